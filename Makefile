@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCES := corpus generators oracles fuzz
+
+.PHONY: fuzz test setup
+
+# Exit status 1 means that bugs were found, which is what this target is for.
+fuzz: setup
+	$(BIN)/grapfuzz run --time 2m || [ $$? -eq 1 ]
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+setup: .venv/installed
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+
+# A strict editable install is a tree of links, so a folder that gained a file needs a new one.
+.venv/installed: pyproject.toml constraints.txt $(shell find $(SOURCES) -type d -not -name __pycache__) | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt \
+		--reinstall-package grapfuzz --config-settings-package grapfuzz:editable_mode=strict \
+		--editable '.[dev,cluster]'
+	touch $@

@@ -1,0 +1,105 @@
+"""What one installation of TensorFlow has: devices, ops and kernels."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from grapfuzz.corpus.case import Runtime
+from grapfuzz.corpus.graph import Attr, Node
+from grapfuzz.corpus.tensor import DTYPES, Type
+
+
+class Argument(Struct, frozen=True):
+    """An input or output of an op, as in OpDef.ArgDef. Fields that do not apply are empty."""
+
+    name: str
+    dtype: str
+    type_attr: str
+    number_attr: str
+    type_list_attr: str
+
+
+class Attribute(Struct, frozen=True):
+    """As in OpDef.AttrDef: `type` is "int", "list(shape)" and so on. No `allowed` values means any."""
+
+    type: str
+    required: bool
+    default: Attr
+    allowed: tuple[str, ...]
+
+
+class Op(Struct, frozen=True):
+    inputs: tuple[Argument, ...]
+    outputs: tuple[Argument, ...]
+    attrs: dict[str, Attribute]
+    stateful: bool
+
+
+class Kernel(Struct, frozen=True):
+    """A kernel for a type of device, and the dtypes to which it restricts each attribute."""
+
+    device: str
+    constraints: dict[str, tuple[str, ...]]
+
+
+class Target(Struct, frozen=True):
+    version: str
+    python: str
+    platform: str
+    # Such as "CPU:0", "CPU:1", "XLA_CPU:0".
+    devices: tuple[str, ...]
+    runtimes: tuple[Runtime, ...]
+    has_onednn: bool
+    counts_bytes: bool
+    # The keys that Settings.rewriter and Settings.data may hold here.
+    rewriter_fields: frozenset[str]
+    data_fields: frozenset[str]
+    # The folder of the tensorflow package.
+    package: str
+    ops: dict[str, Op]
+    kernels: dict[str, tuple[Kernel, ...]]
+
+    def has_kernel(self, op: str, device: str, types: Mapping[str, str]) -> bool:
+        """Whether the op runs on a device ("CPU", "XLA_CPU:0"), given some of its type attributes."""
+        spec = self.ops.get(op)
+        if spec is None:
+            return False
+        for attr, dtype in types.items():
+            if attr in spec.attrs and spec.attrs[attr].allowed and dtype not in spec.attrs[attr].allowed:
+                return False
+        return any(
+            kernel.device in (device.partition(":")[0], "DEFAULT")
+            and all(types[attr] in dtypes for attr, dtypes in kernel.constraints.items() if attr in types)
+            for kernel in self.kernels.get(op, ())
+        )
+
+    def dtypes(self, op: str, device: str = "CPU", attr: str = "T") -> tuple[str, ...]:
+        """The values of one type attribute for which the op runs on the device."""
+        return tuple(dtype for dtype in DTYPES if self.has_kernel(op, device, {attr: dtype}))
+
+    def type_attrs(self, node: Node, inputs: list[Type]) -> dict[str, str]:
+        """The single-type attributes that the node leaves out, from the types around it."""
+        spec = self.ops[node.op]
+        return {
+            argument.type_attr: types[group.start].dtype
+            for arguments, types in ((spec.outputs, list(node.outputs)), (spec.inputs, inputs))
+            for argument, group in zip(arguments, split(arguments, len(types), node), strict=True)
+            if argument.type_attr and group
+        }
+
+
+def split(arguments: tuple[Argument, ...], count: int, node: Node) -> list[range]:
+    """Which of a node's `count` inputs, or outputs, belong to each argument of its op."""
+
+    def stated(argument: Argument) -> int | None:
+        attr = argument.number_attr or argument.type_list_attr
+        value = node.attrs.get(attr) if attr else 1
+        return len(value) if isinstance(value, tuple) else value if isinstance(value, int) else None
+
+    lengths = [stated(argument) for argument in arguments]
+    share = (count - sum(filter(None, lengths))) // max(lengths.count(None), 1)
+    groups, start = [], 0
+    for length in lengths:
+        groups.append(range(start, start + (share if length is None else length)))
+        start = groups[-1].stop
+    return groups

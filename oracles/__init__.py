@@ -1,0 +1,1 @@
+"""Case in, divergences out: the oracles, and the worker that runs TensorFlow for them."""
