@@ -25,6 +25,10 @@ DTYPES = ("bool", *NUMBERS)
 
 # Above this many elements a tensor is stored as its raw bytes, which nobody would read anyway.
 _MOST_SPELLED_OUT = 256
+_NOT_IN_NUMPY: dict[str, np.dtype[Any]] = {
+    "bfloat16": np.dtype(ml_dtypes.bfloat16),
+    "string": np.dtype(object),
+}
 
 
 class Type(Struct, frozen=True, array_like=True):
@@ -92,12 +96,12 @@ class Tensor(Struct, frozen=True, tag="tensor", tag_field="is", forbid_unknown_f
 
 
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
-    return np.dtype({"bfloat16": ml_dtypes.bfloat16, "string": object}.get(dtype, dtype))
+    return _NOT_IN_NUMPY.get(dtype) or np.dtype(dtype)
 
 
 def float_info(dtype: str) -> Any:
     """`numpy.finfo` for any of INEXACT."""
-    return ml_dtypes.finfo(numpy_dtype(dtype))
+    return ml_dtypes.finfo(numpy_dtype(dtype))  # type: ignore[no-untyped-call]
 
 
 def _spell(value: bool | int | float | complex) -> Element:

@@ -1,0 +1,235 @@
+"""The Lab: all that grapfuzz asks of one TensorFlow, with the workers that answer."""
+
+import contextlib
+import functools
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace as updated
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from grapfuzz.corpus.case import MOST_DRAINED, Case, Settings
+from grapfuzz.corpus.edits import map_tensors, prune, renumber
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.graph import Graph
+from grapfuzz.corpus.target import Target
+from grapfuzz.corpus.tensor import Array, Tensor, Type
+from grapfuzz.oracles.observation import Call, Death, Error, FlatNode, Observation
+from grapfuzz.oracles.processes import Died, ForkServer, Limits, Worker
+
+# TensorFlow keeps a little of every graph that it has seen, so a worker retires before that adds up.
+_REQUESTS_PER_WORKER = 1500
+_MOST_POOLED = 12
+_PASS_FAILURE = re.compile(
+    r"meta_optimizer\.cc:\d+\] (\w+ failed: .*)|(Ignoring multi-device function optimization failure: .*)"
+)
+_RUN_PREFIX = re.compile(r"run\d+_/?")
+
+
+class Lab:
+    """Not for use from two threads at once. `breakpoints` instruments the pooled optimized workers."""
+
+    def __init__(
+        self, python: Path | None = None, *, limits: Limits | None = None, breakpoints: Any = None
+    ) -> None:
+        self.python = python or Path(sys.executable)
+        self.limits = limits or Limits()
+        self.breakpoints = breakpoints
+        # Why the breakpoints could not be set, if they could not.
+        self.uninstrumented = ""
+        self._servers: dict[bool, ForkServer] = {}
+        self._pool: dict[object, Worker] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for worker in self._pool.values():
+            worker.close()
+        for server in self._servers.values():
+            server.close()
+        self._pool.clear()
+        self._servers.clear()
+
+    def cpu_seconds(self) -> float:
+        return sum(server.cpu_seconds() for server in self._servers.values())
+
+    @functools.cached_property
+    def target(self) -> Target:
+        return msgspec.convert(self.ask("describe", limits=Limits(seconds=120)), Target)
+
+    def run(self, case: Case, *, optimized: bool, fresh: bool = False) -> Observation:
+        try:
+            with self._worker(case, optimized=optimized, fresh=fresh) as worker:
+                reply = worker.ask(
+                    self.limits, "run", case=plain(case), optimized=optimized, most_drained=MOST_DRAINED
+                )
+                failure = _PASS_FAILURE.search(worker.log)
+                if (
+                    failure and failure[1]
+                ):  # A process logs one such line a minute, so it has no more to tell.
+                    worker.close()
+        except Died as died:
+            return Observation(death=died.death)
+        return Observation(
+            calls=calls_of(reply.get("calls", ())),
+            rejected=reply.get("rejected", ""),
+            peak_bytes=reply.get("peak_bytes", 0),
+            graph=msgspec.convert(reply.get("graph", ()), tuple[FlatNode, ...]),
+            pass_failure=_RUN_PREFIX.sub("", failure[1] or failure[2]) if failure else "",
+            blocks=tuple(reply.get("blocks", ())),
+        )
+
+    def optimize(self, case: Case) -> tuple[FlatNode, ...]:
+        """Close to the optimized graph of a run that failed; nothing if Grappler itself fails or dies."""
+        return msgspec.convert(self.about(case, "optimize") or (), tuple[FlatNode, ...])
+
+    def infer(self, case: Case) -> Case | None:
+        """The case with the top level's types as TensorFlow infers them, or None if it rejects the graph."""
+        reply = self.about(case, "infer")
+        if reply is None:
+            return None
+        types = msgspec.convert(reply, dict[str, tuple[Type, ...]])
+        nodes = tuple(replace(node, outputs=types[node.name]) for node in case.graph.nodes)
+        return replace(case, graph=replace(case.graph, nodes=nodes))
+
+    def differentiate(self, case: Case) -> Case | None:
+        """The case with the gradients of its float results as more results, or None if it has none."""
+        reply = self.about(case, "differentiate")
+        if reply is None:
+            return None
+        graph = msgspec.convert(reply, Graph)
+        # Ours know more of their shapes. A loop or branch comes back changed, to keep values for its gradient.
+        ours = {node.name: node for node in case.graph.nodes if not any(node.bodies())}
+        graph = replace(graph, nodes=tuple(ours.get(node.name, node) for node in graph.nodes))
+        return readable(renumber(prune(replace(case, graph=graph))))
+
+    def load_graph(self, data: bytes, *, is_text: bool) -> Graph:
+        """A GraphDef's nodes, with no results yet."""
+        reply = self.ask("load", data=data, is_text=is_text)
+        if "unreadable" in reply:
+            raise BadInput(reply["unreadable"].strip().partition("\n")[0])
+        return readable(Case(msgspec.convert(reply["graph"], Graph))).graph
+
+    def run_script(self, text: str, *, onednn: bool = False, seconds: float = 120) -> tuple[int, str]:
+        """A script's exit status and output, from a process in which no op has run. Its death gives -1."""
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            contextlib.closing(Worker(self._server(onednn))) as worker,
+        ):
+            path = Path(folder, "repro.py")
+            path.write_text(text, encoding="utf-8")
+            try:
+                return worker.ask(updated(self.limits, seconds=seconds), "script", path=str(path)), worker.log
+            except Died as died:
+                return -1, died.death.log
+
+    def drill(self, failure: str, seconds: float) -> Death | None:
+        """Make a worker suffer an "abort", a "segfault" or a "hang", and give what was noticed of it."""
+        try:
+            self.ask("drill", limits=Limits(seconds=seconds), failure=failure)
+        except Died as died:
+            return died.death
+        return None
+
+    def about(self, case: Case, request: str, **arguments: Any) -> Any:
+        """A request on a case, to a pooled worker of its baseline. None if the worker dies of it."""
+        try:
+            with self._worker(case, optimized=False, fresh=False) as worker:
+                return worker.ask(self.limits, request, case=plain(case), **arguments)
+        except Died:
+            return None
+
+    def ask(self, request: str, *, limits: Limits | None = None, **arguments: Any) -> Any:
+        """A request that needs no case, to a fresh worker."""
+        with contextlib.closing(self._start(Settings(), optimized=False, instrumented=False)) as worker:
+            return worker.ask(limits or self.limits, request, **arguments)
+
+    def warm_up(self, *, onednn: bool) -> None:
+        """Begin the import of TensorFlow for one oneDNN mode, without waiting for it."""
+        self._server(onednn)
+
+    @contextlib.contextmanager
+    def _worker(self, case: Case, *, optimized: bool, fresh: bool) -> Iterator[Worker]:
+        settings = case.settings
+        if fresh or settings.memory_cap_mib:
+            with contextlib.closing(self._start(settings, optimized=optimized, instrumented=False)) as worker:
+                yield worker
+            return
+        if not (optimized and settings.runtime == "function" and _has_dataset_functions(case)):
+            settings = replace(settings, rewriter={})  # Nothing here follows the context's config.
+        key = (optimized, settings.onednn, settings.threads, *sorted(settings.rewriter.items()))
+        self._server(settings.onednn)
+        pooled = self._pool.pop(key, None)
+        if pooled is None or not pooled.is_alive or pooled.requests > _REQUESTS_PER_WORKER:
+            if pooled is not None:
+                pooled.close()
+            pooled = self._start(settings, optimized=optimized, instrumented=optimized)
+        self._pool[key] = pooled
+        if len(self._pool) > _MOST_POOLED:
+            self._pool.pop(next(iter(self._pool))).close()
+        yield pooled
+
+    def _start(self, settings: Settings, *, optimized: bool, instrumented: bool) -> Worker:
+        worker = Worker(self._server(settings.onednn))
+        breakpoints = self.breakpoints if instrumented else None
+        refusal = worker.ask(
+            Limits(seconds=60),
+            "start",
+            settings=asdict(settings),
+            optimized=optimized,
+            breakpoints=breakpoints,
+        )
+        if refusal:
+            self.uninstrumented, self.breakpoints = refusal, None
+        return worker
+
+    def _server(self, onednn: bool) -> ForkServer:
+        if onednn in self._servers and not self._servers[onednn].is_alive:
+            self.close()
+        if onednn not in self._servers:
+            self._servers[onednn] = ForkServer(self.python, onednn=onednn)
+        return self._servers[onednn]
+
+
+def plain(case: Case) -> dict[str, Any]:
+    """The case as the worker takes it, which knows no defaults of the top level."""
+    spelled_out = asdict(case) | {"settings": asdict(case.settings)}
+    return dict(msgspec.to_builtins(spelled_out, builtin_types=(bytes,)))
+
+
+def readable(case: Case) -> Case:
+    """The worker hands tensors back as bytes; spell out the small ones."""
+    return map_tensors(case, lambda tensor: Tensor.of(tensor.array()))
+
+
+def array_of(tensor: dict[str, Any]) -> Array:
+    values = tensor["values"]
+    return Tensor(
+        tensor["dtype"], tuple(tensor["shape"]), values if isinstance(values, bytes) else tuple(values)
+    ).array()
+
+
+def calls_of(calls: Any) -> tuple[Call, ...]:
+    return tuple(
+        Call(
+            step=call["step"],
+            outputs=tuple(map(array_of, call.get("outputs", ()))),
+            variables={name: array_of(value) for name, value in call.get("variables", {}).items()},
+            error=Error(*call["error"]) if "error" in call else None,
+            held_bytes=call["held_bytes"],
+        )
+        for call in calls
+    )
+
+
+def _has_dataset_functions(case: Case) -> bool:
+    return any("Dataset" in node.op and any(node.bodies()) for node in case.walk())

@@ -1,0 +1,187 @@
+"""The driver's end of the worker: the fork server, and the processes that it forks."""
+
+import contextlib
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import sendfds
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import psutil
+
+from grapfuzz.corpus.errors import Fault
+from grapfuzz.oracles.observation import Death
+
+_PROGRAM = Path(__file__).with_name("worker")
+_IMPORT_SECONDS = 300
+_POLL_SECONDS = 0.05
+_LOG_LINES = 12
+_LOG_BYTES = 1 << 16
+# Inherited, these would change what a run does behind the case's back.
+_OURS_TO_SET = ("TF_XLA_FLAGS", "TF_CPU_", "TF_NUM_", "TF_CPP_", "PYTHONPATH", "PYTHONHOME")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """On one request to a worker."""
+
+    seconds: float = 10.0
+    resident_bytes: int = 4 << 30
+
+
+class Died(Exception):
+    def __init__(self, death: Death) -> None:
+        super().__init__(f"{death.cause} {death.signal}\n{death.log}")
+        self.death = death
+
+
+class ForkServer:
+    """One import of TensorFlow, in one oneDNN mode. It ends, with its workers, when our socket closes."""
+
+    def __init__(self, python: Path, *, onednn: bool) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._control: Connection[Any, Any] = Connection(os.dup(self._socket.fileno()))
+        self._log = _log_file()
+        self._python, self._is_ready = python, False
+        self._spent = 0.0
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(_OURS_TO_SET)}
+        environment |= {"TF_ENABLE_ONEDNN_OPTS": str(int(onednn)), "OPENBLAS_NUM_THREADS": "1"}
+        try:
+            with theirs:
+                self._process = subprocess.Popen(
+                    [python, _PROGRAM, str(theirs.fileno())],
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=self._log,
+                    stderr=self._log,
+                    env=environment,
+                    start_new_session=True,  # Ctrl-C is for the coordinator to handle.
+                )
+        except OSError as error:
+            raise Fault(f"cannot start {python}: {error.strerror}") from None
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def fork(self, channel: int, log: int) -> int:
+        if not self._is_ready:
+            self._receive()
+            self._is_ready = True
+        with contextlib.suppress(OSError):  # The reply will be missing, and say why.
+            _send(self._control, ("fork",))
+            sendfds(self._socket, [channel, log])
+        return int(self._receive())
+
+    def end(self, pid: int) -> int:
+        """Kill a worker if it still lives, and give its wait status."""
+        with contextlib.suppress(OSError):
+            _send(self._control, ("end", pid))
+        status, seconds = self._receive()
+        self._spent += seconds
+        return int(status)
+
+    def cpu_seconds(self) -> float:
+        """Of the server and of all its workers, living and dead."""
+        seconds = self._spent
+        with contextlib.suppress(psutil.Error):
+            server = psutil.Process(self._process.pid)
+            for process in (server, *server.children()):
+                seconds += sum(process.cpu_times()[:2])
+        return seconds
+
+    def close(self) -> None:
+        self._control.close()
+        self._socket.close()
+        if not self._is_ready:  # It is still importing, and has no workers.
+            self._process.kill()
+        self._process.wait()
+        self._log.close()
+
+    def _receive(self) -> Any:
+        with contextlib.suppress(EOFError, OSError):
+            if self._control.poll(_IMPORT_SECONDS):
+                return self._control.recv()
+        last_line = _take_log(self._log).strip().rpartition("\n")[2]
+        if self._is_ready:
+            raise Fault("the fork server died")
+        raise Fault(f"{self._python} cannot import TensorFlow: {last_line or 'it ended without a word'}")
+
+
+class Worker:
+    def __init__(self, server: ForkServer) -> None:
+        ours, theirs = socket.socketpair()
+        self._server, self._log = server, _log_file()
+        self._channel: Connection[Any, Any] = Connection(ours.detach())
+        with theirs:
+            self.pid = server.fork(theirs.fileno(), self._log.fileno())
+        self.requests = 0
+        # What TensorFlow logged during the last request.
+        self.log = ""
+
+    @property
+    def is_alive(self) -> bool:
+        return not self._channel.closed
+
+    def ask(self, limits: Limits, name: str, **arguments: Any) -> Any:
+        """Raises Died if the worker crashes or passes a limit, and Fault if our own code in it fails."""
+        self.requests += 1
+        deadline = time.monotonic() + limits.seconds
+        try:
+            _send(self._channel, (name, arguments))
+            while not self._channel.poll(_POLL_SECONDS):
+                if psutil.Process(self.pid).memory_info().rss > limits.resident_bytes:
+                    raise self._died("memory")
+                if time.monotonic() > deadline:
+                    raise self._died("hang")
+            status, reply = self._channel.recv()
+        except (EOFError, OSError, psutil.Error):
+            raise self._died("crash") from None
+        self.log = _take_log(self._log)
+        if status == "fault":
+            raise Fault(f"the worker failed on a {name!r} request:\n{reply}")
+        return reply
+
+    def close(self) -> None:
+        if self.is_alive:
+            self._channel.close()
+            self._log.close()
+            with contextlib.suppress(Fault):
+                self._server.end(self.pid)
+
+    def _died(self, cause: Literal["crash", "hang", "memory"]) -> Died | Fault:
+        self._channel.close()
+        with self._log:
+            status = self._server.end(self.pid)
+            log = "\n".join(_take_log(self._log).splitlines()[-_LOG_LINES:])
+        if cause != "crash":
+            return Died(Death(cause, "", log))
+        code = os.waitstatus_to_exitcode(status)
+        if code in (-signal.SIGKILL, -signal.SIGTERM):  # TensorFlow sends itself neither.
+            return Fault("a worker was killed from outside")
+        return Died(Death(cause, signal.Signals(-code).name if code < 0 else f"exit status {code}", log))
+
+
+def _send(channel: "Connection[Any, Any]", message: object) -> None:
+    channel.send_bytes(pickle.dumps(message, protocol=4))  # The newest that Python 3.7 reads.
+
+
+def _log_file() -> IO[bytes]:
+    return tempfile.TemporaryFile(buffering=0)
+
+
+def _take_log(file: IO[bytes]) -> str:
+    size = file.seek(0, os.SEEK_END)
+    if not size:
+        return ""
+    file.seek(max(size - _LOG_BYTES, 0))
+    text = file.read().decode(errors="replace")
+    file.truncate(file.seek(0))  # The writer shares this offset.
+    return text

@@ -1,0 +1,85 @@
+"""What TensorFlow can say of a case without running it: its optimized graph, its shapes, its gradients."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.core.protobuf import meta_graph_pb2
+from tensorflow.python.grappler import tf_optimizer
+
+from . import values
+from .decode import Decoder, Unreadable, flattened, imported
+from .encode import Encoder
+from .schedule import REFUSALS
+from .session_runtime import add_case
+
+
+def optimize(case: dict[str, Any]) -> list[Any]:
+    """Close to what a run would execute, for a run that failed and so handed back no graph."""
+    encoder = Encoder(case, optimized=True)
+    add_case(encoder)
+    if case["settings"]["runtime"] == "session":  # There a fed tensor may have any shape.
+        for node in encoder.proto.node:
+            if node.op == "Placeholder":
+                values.set_attr(node.attr["shape"], "shape", None, encoder.define)
+    for node in encoder.proto.node:
+        node.device = "/job:localhost/replica:0/task:0" + (node.device or "/device:CPU:0")
+    meta_graph = meta_graph_pb2.MetaGraphDef(graph_def=encoder.proto)
+    kept = [ref.partition(":")[0] for ref in (*case["graph"]["results"], *case["graph"].get("effects", ()))]
+    meta_graph.collection_def["train_op"].node_list.value.extend(encoder.prefix + name for name in kept)
+    try:
+        return flattened([tf_optimizer.OptimizeGraph(encoder.config, meta_graph)])
+    except REFUSALS:
+        return []
+
+
+def infer(case: dict[str, Any]) -> dict[str, Any] | None:
+    """The output types of each node of the top level, if the placeholders have exactly their declared types."""
+    try:
+        graph = _exact_graph(case)
+    except REFUSALS:
+        return None
+    return {
+        op.name: [
+            [each.dtype.base_dtype.name, values.read_shape(each.shape.as_proto())] for each in op.outputs
+        ]
+        for op in graph.get_operations()
+    }
+
+
+def differentiate(case: dict[str, Any]) -> dict[str, Any] | None:
+    """The case's graph, with the gradients of its float results by its float placeholders as more results."""
+    source = case["graph"]
+    try:
+        graph = _exact_graph(case)
+        with graph.as_default():
+            results = [
+                graph.get_tensor_by_name(ref if ":" in ref else ref + ":0") for ref in source["results"]
+            ]
+            fed = [op.outputs[0] for op in graph.get_operations() if op.type == "Placeholder"]
+            gradients = (
+                tf.gradients(_floats(results), _floats(fed)) if _floats(results) and _floats(fed) else []
+            )
+            fetched = [tf.identity(tf.convert_to_tensor(each)) for each in gradients if each is not None]
+        if not fetched:
+            return None
+        names = [each.name for each in (*results, *fetched)]
+        return Decoder(graph.as_graph_def().library).graph(graph, names, source.get("effects", ()))
+    except (*REFUSALS, LookupError, NotImplementedError, AssertionError, AttributeError, Unreadable):
+        return None  # Gradient functions are Python code, and refuse a graph in all these ways.
+
+
+def _floats(tensors: list[Any]) -> list[Any]:
+    return [each for each in tensors if each.dtype.is_floating]
+
+
+def _exact_graph(case: dict[str, Any]) -> Any:
+    nodes = [
+        dict(node, attrs={"shape": node["outputs"][0][1]}) if node["op"] == "Placeholder" else node
+        for node in case["graph"]["nodes"]
+    ]
+    encoder = Encoder(dict(case, graph=dict(case["graph"], nodes=nodes)), optimized=False)
+    encoder.prefix = ""
+    add_case(encoder)
+    return imported(encoder.proto)

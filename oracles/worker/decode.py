@@ -1,0 +1,204 @@
+"""TensorFlow's graphs back to plain data."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import tensorflow as tf
+
+from . import values
+from .encode import unprefixed
+from .registry import OP_DEFS, implied_attrs, signature
+
+# Of the attributes that no op declares, these change how a node runs.
+_KEPT_HINTS = ("_lower_using_switch_merge", "_grappler_do_not_remove", "_XlaMustCompile")
+_SET_BY_THE_WORKER = ("config_proto", "config", "executor_type")
+
+
+class Unreadable(Exception):
+    """The graph cannot become a case. The message names the cause."""
+
+
+def flattened(graphs: list[Any]) -> list[tuple[Any, ...]]:
+    """Every node of some GraphDefs and their libraries, with no more than judging and naming need."""
+    scopes = [("", graph.node) for graph in graphs]
+    functions = {each.signature.name: each for graph in graphs for each in graph.library.function}
+    scopes += [(unprefixed(name), function.node_def) for name, function in functions.items()]
+    return [
+        (
+            unprefixed(node.name),
+            node.op,
+            unprefixed("\n".join(node.input)).splitlines(),
+            node.device.rpartition("device:")[2],
+            {
+                name: values.dtype_name(node.attr[name].type)
+                for name in _type_attrs(node.op)
+                if name in node.attr
+            },
+            function,
+        )
+        for function, nodes in scopes
+        for node in nodes
+    ]
+
+
+@functools.lru_cache(maxsize=None)
+def _type_attrs(op: str) -> list[str]:
+    return [name for name, kind in signature(op).kinds.items() if kind == "type"] if op in OP_DEFS else []
+
+
+def imported(proto: Any) -> Any:
+    """A tf.Graph, with the shapes that TensorFlow infers."""
+    graph = tf.Graph()
+    with graph.as_default():
+        tf.import_graph_def(proto, name="")
+    return graph
+
+
+class Decoder:
+    """Turns tf.Graphs into the graphs of a case. `library` is the FunctionDefLibrary behind their bodies."""
+
+    def __init__(self, library: Any) -> None:
+        self._functions = {function.signature.name: function for function in library.function}
+        self._open: list[str] = []
+
+    def graph(self, graph: Any, results: list[str], effects: Any = ()) -> dict[str, Any]:
+        nodes = [self._node(op) for op in graph.get_operations()]
+        return {
+            "is": "graph",
+            "nodes": _in_order(nodes),
+            "results": [_ref(each) for each in results],
+            "effects": list(effects),
+        }
+
+    def body(self, name: str) -> dict[str, Any]:
+        if name in self._open:
+            raise Unreadable(f"the function {name!r} calls itself")
+        if name not in self._functions:
+            raise Unreadable(f"the function {name!r} is not in the graph's library")
+        function = self._functions[name]
+        self._open.append(name)
+        proto, outputs = self._graph_def(function)
+        results = [outputs[function.ret[argument.name]] for argument in function.signature.output_arg]
+        effects = sorted(set(getattr(function, "control_ret", {}).values()))
+        body = self.graph(imported(proto), results, effects)
+        self._open.pop()
+        arguments = {argument.name: index for index, argument in enumerate(function.signature.input_arg)}
+        body["nodes"].sort(key=lambda node: arguments.get(node["name"], len(arguments)))
+        return dict(body, noinline="_noinline" in function.attr and function.attr["_noinline"].b)
+
+    def _graph_def(self, function: Any) -> tuple[Any, dict[str, str]]:
+        """A function's nodes as a GraphDef, and the GraphDef's name for each of their outputs."""
+        proto, outputs = tf.compat.v1.GraphDef(), {}
+        proto.versions.producer = tf.version.GRAPH_DEF_VERSION
+        proto.library.function.extend(self._called_by(function).values())
+        for index, argument in enumerate(function.signature.input_arg):
+            node = proto.node.add(name=argument.name, op="Placeholder")
+            node.attr["dtype"].type = argument.type
+            shapes = (
+                function.arg_attr[index].attr["_output_shapes"].list.shape
+                if hasattr(function, "arg_attr")
+                else ()
+            )
+            if shapes:
+                node.attr["shape"].shape.CopyFrom(shapes[0])
+            outputs[argument.name] = argument.name
+        for node in function.node_def:
+            port = 0
+            for argument in self._op_def(node.op).output_arg:
+                for index in range(_length(argument, node)):
+                    outputs[f"{node.name}:{argument.name}:{index}"] = f"{node.name}:{port}"
+                    port += 1
+        for node in function.node_def:
+            copy = proto.node.add()
+            copy.CopyFrom(node)
+            copy.input[:] = [outputs.get(ref, ref) for ref in node.input]
+        return proto, outputs
+
+    def _called_by(self, function: Any) -> dict[str, Any]:
+        called, pending = {}, [function]
+        while pending:
+            for node in pending.pop().node_def:
+                names = [
+                    node.op,
+                    *(each.name for attr in node.attr.values() for each in (attr.func, *attr.list.func)),
+                ]
+                for name in names:
+                    if name in self._functions and name not in called:
+                        called[name] = self._functions[name]
+                        pending.append(called[name])
+        return called
+
+    def _op_def(self, op: str) -> Any:
+        if op not in OP_DEFS and op not in self._functions:
+            raise Unreadable(f"TensorFlow {tf.__version__} has no op {op!r}")
+        return OP_DEFS[op] if op in OP_DEFS else self._functions[op].signature
+
+    def _node(self, op: Any) -> dict[str, Any]:
+        proto = op.node_def
+        node = {
+            "name": op.name,
+            "op": op.type,
+            "inputs": [_ref(tensor.name) for tensor in op.inputs],
+            "outputs": [
+                [tensor.dtype.base_dtype.name, values.read_shape(tensor.shape.as_proto())]
+                for tensor in op.outputs
+            ],
+            "after": sorted(each.name for each in op.control_inputs),
+            "device": op.device.rpartition("device:")[2] if "device:" in op.device else "",
+        }
+        if op.type in self._functions:  # A function that is used as an op.
+            return dict(node, op="StatefulPartitionedCall", attrs={"f": self.body(op.type)})
+        spec = signature(op.type)
+        attrs = {
+            name: values.read_attr(proto.attr[name], self.body)
+            for name in sorted(proto.attr)
+            if (name in spec.kinds or name in _KEPT_HINTS)
+            and name not in _SET_BY_THE_WORKER
+            and not (
+                name in spec.defaults.attr
+                and spec.defaults.attr[name] == proto.attr[name]
+                and not _is_length(spec, name)
+            )
+        }
+        implied = implied_attrs(node, [tensor.dtype.base_dtype.name for tensor in op.inputs])
+        lists = [each for each in spec.inputs if each["number_attr"] or each["type_list_attr"]]
+        if len(lists) < 2 or all(attrs.get(name, value) == value for name, value in implied.items()):
+            attrs = {name: value for name, value in attrs.items() if implied.get(name) != value}
+        return dict(node, attrs=attrs)
+
+
+def _is_length(spec: Any, name: str) -> bool:
+    return any(
+        name in (each["number_attr"], each["type_list_attr"]) for each in (*spec.inputs, *spec.outputs)
+    )
+
+
+def _length(argument: Any, node: Any) -> int:
+    if argument.number_attr:
+        return int(node.attr[argument.number_attr].i)
+    return len(node.attr[argument.type_list_attr].list.type) if argument.type_list_attr else 1
+
+
+def _ref(name: str) -> str:
+    return name[:-2] if name.endswith(":0") else name
+
+
+def _in_order(nodes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each node after those that it waits for, bar a loop's back edges; otherwise in the order given."""
+    by_name = {node["name"]: node for node in nodes}
+    ordered, seen = [], set()
+    pending = [(node, False) for node in reversed(nodes)]
+    while pending:
+        node, is_ready = pending.pop()
+        if is_ready:
+            ordered.append(node)
+        elif node["name"] not in seen:
+            seen.add(node["name"])
+            pending.append((node, True))
+            sources = [by_name[ref.partition(":")[0]] for ref in (*node["inputs"], *node["after"])]
+            pending += [
+                (source, False) for source in reversed(sources) if not source["op"].endswith("NextIteration")
+            ]
+    return ordered

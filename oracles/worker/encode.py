@@ -1,0 +1,159 @@
+"""Cases to GraphDefs and FunctionDefs, built directly, with no tracing."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from typing import Any
+
+import tensorflow as tf
+
+from . import process, values
+from .registry import DATA_OPTIONS, implied_attrs, signature, split
+
+_runs = itertools.count()
+_RUN_PREFIX = re.compile(r"run\d+_/?")
+
+
+def unprefixed(text: str) -> str:
+    return _RUN_PREFIX.sub("", text)
+
+
+class Encoder:
+    """Encodes one side of one run. `proto.library` collects the functions as they are defined."""
+
+    def __init__(self, case: dict[str, Any], optimized: bool) -> None:
+        self.case, self.settings, self.optimized = case, case["settings"], optimized
+        self.config = process.config(self.settings, optimized)
+        self.proto = tf.compat.v1.GraphDef()
+        self.proto.versions.producer = tf.version.GRAPH_DEF_VERSION
+        # A leaked resource is filed under its node's name, and would fail every later case that reused it.
+        self.prefix = f"run{next(_runs)}_/"
+
+    def device(self, node: dict[str, Any]) -> str:
+        """Where a node of the top level goes."""
+        default = self.settings["device"]
+        stays_on_host = node["op"] == "Placeholder" or (
+            node["op"] == "IteratorV2" and not default.startswith("CPU")
+        )
+        return _device(node.get("device") or ("" if stays_on_host else default))
+
+    def add_graph(self, graph: dict[str, Any], scope: str = "", device: str | None = None) -> dict[str, Any]:
+        """Append a graph's nodes to the GraphDef, and give them by name."""
+        dtypes, prefix, protos = _dtypes(graph), self.prefix + scope, {}
+        for node in graph["nodes"]:
+            proto = protos[node["name"]] = self.proto.node.add()
+            self._fill(proto, node, dtypes)
+            proto.name = prefix + node["name"]
+            proto.device = self.device(node) if device is None else device
+            proto.input.extend([prefix + ref for ref in node.get("inputs", ())])
+            proto.input.extend(["^" + prefix + name for name in node.get("after", ())])
+        return protos
+
+    def define(self, graph: dict[str, Any], resources: Any = None) -> str:
+        """Add a graph to the library. At the top level the nodes named in `resources` are arguments too."""
+        function = self.proto.library.function.add()
+        name = function.signature.name = f"{self.prefix[:-1]}f{len(self.proto.library.function)}"
+        refs, arguments, nodes = {}, {}, []
+        for node in graph["nodes"]:
+            if node["op"] == "Placeholder" or node["name"] in (resources or ()):
+                refs[node["name"]] = arguments[node["name"]] = self._add_argument(function, node)
+            else:
+                nodes.append(node)
+                refs.update(self._output_names(node))
+        dtypes = _dtypes(graph)
+        for node in nodes:
+            proto = function.node_def.add()
+            self._fill(proto, node, dtypes)
+            proto.name = self.prefix + node["name"]
+            proto.device = _device(node.get("device")) if resources is None else self.device(node)
+            proto.input.extend([refs[ref] for ref in node.get("inputs", ())])
+            proto.input.extend(
+                ["^" + arguments.get(each, self.prefix + each) for each in node.get("after", ())]
+            )
+            function.signature.is_stateful |= signature(node["op"]).stateful
+        for index, ref in enumerate(graph["results"]):
+            function.signature.output_arg.add(name=f"result{index}", type=values.enum(dtypes[ref]))
+            function.ret[f"result{index}"] = refs[ref]
+        # TensorFlow 1 has no control outputs: it runs every stateful node.
+        for index, effect in enumerate(() if process.IS_V1 else graph.get("effects", ())):
+            if effect not in arguments:
+                function.signature.control_output.append(f"effect{index}")
+                function.control_ret[f"effect{index}"] = self.prefix + effect
+        if graph.get("noinline"):
+            function.attr["_noinline"].b = True
+        return name
+
+    def pipeline(self, graph: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """A pipeline with this side's tf.data options on its end, and the attributes of its elements."""
+        (result,) = graph["results"]
+        last = next(node for node in graph["nodes"] if node["name"] == result)
+        dtypes = _dtypes(graph)
+        attrs = {
+            **implied_attrs(last, [dtypes[ref] for ref in last.get("inputs", ())]),
+            **last.get("attrs", {}),
+        }
+        element = {
+            "output_types": attrs.get("output_types") or attrs["Toutput_types"],
+            "output_shapes": attrs["output_shapes"],
+        }
+        if DATA_OPTIONS is None:
+            return graph, element
+        options = {
+            "name": "side_options",
+            "op": "OptionsDataset",
+            "inputs": [result],
+            "outputs": last["outputs"],
+            "attrs": dict(element, serialized_options=self._data_options().decode("latin-1")),
+        }
+        return dict(graph, nodes=[*graph["nodes"], options], results=["side_options"]), element
+
+    def _data_options(self) -> bytes:
+        options = DATA_OPTIONS()  # type: ignore[misc]
+        if self.optimized:
+            for field, value in self.settings["data"].items():
+                setattr(options.optimization_options, field, value)
+        else:
+            options.optimization_options.apply_default_optimizations = False
+            options.autotune_options.enabled = False
+        return bytes(options.SerializeToString())
+
+    def _fill(self, proto: Any, node: dict[str, Any], dtypes: dict[str, str]) -> None:
+        op = signature(node["op"])
+        proto.CopyFrom(op.defaults)
+        attrs = implied_attrs(node, [dtypes[ref] for ref in node.get("inputs", ())])
+        attrs.update(node.get("attrs", ()))
+        for name, value in attrs.items():
+            values.set_attr(proto.attr[name], op.kinds.get(name) or values.kind_of(value), value, self.define)
+        if "config_proto" in op.kinds:  # Left empty, a call is optimized on the baseline too.
+            proto.attr["config_proto"].s = self.config.SerializeToString()
+
+    def _add_argument(self, function: Any, node: dict[str, Any]) -> str:
+        index = len(function.signature.input_arg)
+        function.signature.input_arg.add(name=f"argument{index}", type=values.enum(node["outputs"][0][0]))
+        shape = node.get("attrs", {}).get("shape")
+        if shape is not None and not process.IS_V1:
+            values.set_shape(function.arg_attr[index].attr["_output_shapes"].list.shape.add(), shape)
+        return f"argument{index}"
+
+    def _output_names(self, node: dict[str, Any]) -> dict[str, str]:
+        """A FunctionDef calls an output by its argument's name and its index in that argument."""
+        name, arguments = node["name"], signature(node["op"]).outputs
+        groups = split(arguments, len(node.get("outputs", ())), node.get("attrs", {}))
+        return {
+            f"{name}:{port}" if port else name: f"{self.prefix}{name}:{argument['name']}:{port - group.start}"
+            for argument, group in zip(arguments, groups)
+            for port in group
+        }
+
+
+def _dtypes(graph: dict[str, Any]) -> dict[str, str]:
+    return {
+        f"{node['name']}:{port}" if port else node["name"]: dtype
+        for node in graph["nodes"]
+        for port, (dtype, _) in enumerate(node.get("outputs", ()))
+    }
+
+
+def _device(name: str | None) -> str:
+    return f"/device:{name}" if name else ""

@@ -1,0 +1,85 @@
+"""The fork server: it imports TensorFlow once and runs no op, so that a fresh process costs only a fork."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import os
+import pickle
+import resource
+import signal
+import socket
+import sys
+import traceback
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recvfds
+from typing import Any
+
+from .requests import HANDLERS
+
+_PR_SET_PDEATHSIG = 1
+
+
+def serve(fd: int) -> None:
+    """Answer ("fork",) with a process id and ("end", pid) with its exit, until the driver goes away."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # A collection in a child would touch, and so copy, every page of TensorFlow's Python objects.
+    gc.freeze()
+    control, fd_source = Connection(fd), socket.socket(fileno=os.dup(fd))
+    children = set()
+    try:
+        _send(control, "ready")
+        while True:
+            verb, *arguments = control.recv()
+            if verb == "end":
+                children.remove(arguments[0])
+                _send(control, _end(arguments[0]))
+                continue
+            channel, log = recvfds(fd_source, 2)
+            pid = os.fork()
+            if pid == 0:
+                control.close()
+                fd_source.close()
+                _be_a_worker(channel, log)
+            children.add(pid)
+            os.close(channel)
+            os.close(log)
+            _send(control, pid)
+    finally:
+        for pid in children:
+            _end(pid)
+        os._exit(0)
+
+
+def _end(pid: int) -> tuple[int, float]:
+    """Kill a child if it still lives. Gives its wait status and its CPU seconds."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+    os.kill(pid, signal.SIGKILL)
+    _, status, usage = os.wait4(pid, 0)
+    return status, usage.ru_utime + usage.ru_stime
+
+
+def _be_a_worker(fd: int, log: int) -> None:
+    try:
+        # Its own group, so that what a script forks ends with it.
+        os.setpgid(0, 0)
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        channel = Connection(fd)
+        while True:
+            name, arguments = channel.recv()
+            try:
+                reply = ("ok", HANDLERS[name](**arguments))
+            except Exception:
+                reply = ("fault", traceback.format_exc())
+            _send(channel, reply)
+    finally:
+        os._exit(0)
+
+
+def _send(channel: Connection[Any, Any], message: object) -> None:
+    channel.send_bytes(pickle.dumps(message, protocol=4))

@@ -1,0 +1,65 @@
+"""The settings that a process can choose only once, and the configuration of each side."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import tensorflow as tf
+from google.protobuf import json_format
+from tensorflow.python.eager import context
+
+IS_V1 = tf.__version__.startswith("1.")
+
+_breakpoints: Any = None
+
+
+def start(settings: dict[str, Any], optimized: bool, breakpoints: Any) -> str:
+    """Set this process up before its first op. Gives the reason if it cannot be instrumented."""
+    global _breakpoints
+    os.environ["TF_CPU_ALLOCATOR_USE_BFC"] = "true"
+    if settings["memory_cap_mib"]:
+        os.environ["TF_CPU_BFC_MEM_LIMIT_IN_MB"] = str(settings["memory_cap_mib"])
+    if not IS_V1:
+        os.environ["TF_XLA_FLAGS"] = "--tf_xla_enable_xla_devices"
+        # Dataset functions follow the context's config, whatever the call's config says.
+        context._set_context(context.Context(config=config(settings, optimized)))
+        context.context().ensure_initialized()
+    if breakpoints is not None:
+        from .breakpoints import Breakpoints
+
+        try:
+            _breakpoints = Breakpoints(breakpoints)
+        except OSError as error:
+            return str(error)
+    return ""
+
+
+def config(settings: dict[str, Any], optimized: bool) -> Any:
+    proto = tf.compat.v1.ConfigProto(
+        intra_op_parallelism_threads=1,
+        inter_op_parallelism_threads=settings["threads"],
+        device_count={"CPU": 2},
+    )
+    rewriter = proto.graph_options.rewrite_options
+    if optimized:
+        rewriter.min_graph_nodes = -1
+        json_format.ParseDict(settings["rewriter"], rewriter)
+    else:
+        rewriter.disable_meta_optimizer = True
+        proto.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
+    return proto
+
+
+def new_blocks() -> list[int]:
+    return [] if _breakpoints is None else list(_breakpoints.take())
+
+
+def memory() -> dict[str, int]:
+    """The CPU allocator's `current` and `peak` bytes; zeros where it does not count."""
+    return {"current": 0, "peak": 0} if IS_V1 else dict(tf.config.experimental.get_memory_info("CPU:0"))
+
+
+def reset_peak() -> None:
+    if not IS_V1:
+        tf.config.experimental.reset_memory_stats("CPU:0")

@@ -1,0 +1,20 @@
+"""All that can be asked of a worker."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from . import analysis, drills, load, process, registry, schedule, scripts, taps
+
+HANDLERS: dict[str, Callable[..., Any]] = {
+    "start": process.start,
+    "describe": registry.describe,
+    "run": schedule.run,
+    "probe": taps.probe,
+    "optimize": analysis.optimize,
+    "infer": analysis.infer,
+    "differentiate": analysis.differentiate,
+    "load": load.load,
+    "script": scripts.run,
+    "drill": drills.drill,
+}

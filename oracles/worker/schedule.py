@@ -1,0 +1,92 @@
+"""Play a case's schedule on one side, and note what each call did."""
+
+from __future__ import annotations
+
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Union
+
+import tensorflow as tf
+
+from . import process, values
+from .decode import flattened
+from .encode import Encoder, unprefixed
+from .function_runtime import FunctionRuntime
+from .session_runtime import SessionRuntime
+
+Runtime = Union[FunctionRuntime, SessionRuntime]
+
+# What TensorFlow and protobuf raise for a graph or an attribute that they do not accept.
+REFUSALS = (tf.errors.OpError, ValueError, TypeError, KeyError)
+
+
+def run(case: dict[str, Any], optimized: bool, most_drained: int) -> dict[str, Any]:
+    process.reset_peak()
+    before = process.memory()["current"]
+    try:
+        runtime = open_runtime(case, optimized)
+    except REFUSALS as error:
+        return {"rejected": unprefixed(f"{type(error).__name__}: {getattr(error, 'message', error)}")}
+    with contextlib.closing(runtime):
+        calls = play(runtime, case, most_drained, watch=optimized)
+        graph = flattened(runtime.graphs)
+    for call in calls:
+        call["held_bytes"] -= before
+    return {
+        "calls": calls,
+        "graph": graph,
+        "peak_bytes": process.memory()["peak"] - before,
+        "blocks": process.new_blocks(),
+    }
+
+
+def open_runtime(case: dict[str, Any], optimized: bool) -> Runtime:
+    encoder = Encoder(case, optimized)
+    return FunctionRuntime(encoder) if case["settings"]["runtime"] == "function" else SessionRuntime(encoder)
+
+
+def play(
+    runtime: Runtime, case: dict[str, Any], most_drained: int, watch: bool = False
+) -> list[dict[str, Any]]:
+    feeds = [{name: values.array(value) for name, value in each.items()} for each in case["feeds"]]
+    calls: list[dict[str, Any]] = []
+
+    def attempt(index: int, action: Any) -> dict[str, Any]:
+        call: dict[str, Any] = {"step": index}
+        try:
+            call.update(action())
+        except tf.errors.OpError as error:
+            call["error"] = (type(error).__name__[: -len("Error")], unprefixed(error.message))
+        call["held_bytes"] = process.memory()["current"]
+        return call
+
+    def restart() -> dict[str, Any]:
+        runtime.restart()
+        return {}
+
+    def call(inputs: dict[str, Any], alone: bool = True) -> dict[str, Any]:
+        outputs = runtime.call(inputs, watch=watch and alone and not runtime.graphs)
+        variables = runtime.variables() if alone else {}
+        return {
+            "outputs": [values.plain(output) for output in outputs],
+            "variables": {name: values.plain(value) for name, value in variables.items()},
+        }
+
+    for index, step in enumerate([{"action": "restart"}, *case["schedule"]], start=-1):
+        action, inputs = step["action"], feeds[step.get("feeds", 0)]
+        if action == "restart":
+            outcome = attempt(max(index, 0), restart)
+            if "error" in outcome:  # Without its state no later call means anything.
+                return [*calls, outcome]
+        elif action == "race":
+            with ThreadPoolExecutor(2) as pool:
+                racers = [
+                    pool.submit(attempt, index, lambda inputs=inputs: call(inputs, alone=False)) for _ in "ab"
+                ]
+            calls += [racer.result() for racer in racers]
+        else:
+            for _ in range(most_drained if action == "drain" else 1):
+                calls.append(attempt(index, lambda inputs=inputs: call(inputs)))
+                if "error" in calls[-1]:
+                    break
+    return calls

@@ -1,0 +1,112 @@
+"""Run the baseline with Python callbacks on its edges, which watch the values or disturb them.
+
+A tap is a PyFunc node, so it works wherever a node can stand: in loops, branches and dataset functions.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import zlib
+from typing import Any
+
+import numpy as np
+from tensorflow.python.ops import script_ops
+
+from . import values
+from .schedule import REFUSALS, open_runtime, play
+
+
+class _Trial:
+    """What all taps do in the current play of the schedule."""
+
+    mode = "plain"
+    random = np.random.RandomState(0)
+
+
+class _Tap:
+    def __init__(self, spec: dict[str, Any], trial: _Trial) -> None:
+        self._spec, self._trial = spec, trial
+        self.digest = 0
+        self.facts: dict[str, Any] = {"special": False, "zero": False, "largest": 0.0, "smallest": np.inf}
+
+    def __call__(self, value: Any) -> Any:
+        mode = self._trial.mode
+        if self._spec["watch"]:
+            # A sum, as iterations and dataset elements may come by in any order.
+            self.digest += zlib.crc32((value + 0 if self._spec["eps"] else value).tobytes())
+        if mode == "plain" and self._spec["keep"] and "value" not in self.facts:
+            self.facts["value"] = values.plain(value)
+        if not self._spec["eps"]:
+            return value
+        wide = value.astype(np.complex128 if value.dtype.kind == "c" else np.float64)
+        with np.errstate(all="ignore"):
+            if mode == "plain":
+                self._note(wide)
+                return value
+            disturbed = self._scrubbed(wide) if mode.startswith("scrub") else self._nudged(wide)
+            return np.asarray(disturbed).astype(value.dtype)
+
+    def _note(self, wide: Any) -> None:
+        sizes, facts = np.abs(_parts(wide)), self.facts
+        ordinary = sizes[np.isfinite(sizes) & (sizes > 0)]
+        facts["special"] |= not np.isfinite(sizes).all()
+        facts["zero"] |= bool((sizes == 0).any())
+        if ordinary.size:
+            facts["largest"] = max(facts["largest"], float(ordinary.max()))
+            facts["smallest"] = min(facts["smallest"], float(ordinary.min()))
+
+    def _signs(self, shape: Any) -> Any:
+        mode = self._trial.mode
+        if mode.endswith(("up", "down")):
+            return np.full(shape, 1.0 if mode.endswith("up") else -1.0)
+        return self._trial.random.randint(0, 2, shape) * 2.0 - 1.0
+
+    def _nudged(self, wide: Any) -> Any:
+        """Off by a few units in the last place. A zero stays one: it has no last place."""
+        ulps = self._spec["ulps"]
+        if not ulps:
+            return wide
+
+        def noise() -> Any:
+            return (
+                self._signs(wide.shape)
+                * self._trial.random.uniform(ulps / 2, ulps, wide.shape)
+                * self._spec["eps"]
+            )
+
+        relative = noise() + 1j * noise() if wide.dtype.kind == "c" else noise()
+        return wide + (wide + np.sign(wide.real) if self._spec["absolute"] else wide) * relative
+
+    def _scrubbed(self, wide: Any) -> Any:
+        """With ordinary numbers for NaN and the infinities, and zeros of either sign."""
+        parts = _parts(wide).copy()
+        signs = self._signs(parts.shape)
+        parts = np.where(np.isfinite(parts), parts, signs * self._trial.random.uniform(100, 200, parts.shape))
+        return np.where(parts == 0, signs * 0.0, parts).view(wide.dtype).reshape(wide.shape)
+
+
+def probe(case: dict[str, Any], taps: dict[str, Any], modes: list[str], seed: int, most_drained: int) -> Any:
+    """Play the schedule once in each mode. `taps` describes each PyFunc node's callback, by token."""
+    trial = _Trial()
+    trial.random = np.random.RandomState(seed)
+    callbacks = {token: _Tap(spec, trial) for token, spec in taps.items()}
+    script_ops._py_funcs._funcs.update(callbacks)
+    try:
+        runtime = open_runtime(case, optimized=False)
+    except REFUSALS:
+        return None
+    trials = []
+    with contextlib.closing(runtime):
+        for trial.mode in modes:
+            for tap in callbacks.values():
+                tap.digest = 0
+            calls = play(runtime, case, most_drained)
+            trials.append(
+                {"calls": calls, "digests": {token: tap.digest for token, tap in callbacks.items()}}
+            )
+    return {"trials": trials, "facts": {token: tap.facts for token, tap in callbacks.items()}}
+
+
+def _parts(wide: Any) -> Any:
+    """Flat, with a complex number as two floats."""
+    return np.ascontiguousarray(wide).reshape(-1).view(np.float64)
