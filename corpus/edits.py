@@ -1,7 +1,7 @@
 """Edits on cases that generation, judgement and reduction share. Each returns a new value."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 from msgspec.structs import replace
@@ -142,3 +142,12 @@ def retype(case: Case, dtypes: Mapping[str, str]) -> Case:
             return Tensor.of((array if dtype.kind == "c" else array.real).astype(dtype))
 
     return map_tensors(map_nodes(case, in_node), cast)
+
+
+def on_one_cpu(case: Case) -> Case:
+    case = map_nodes(case, lambda node: replace(node, device="") if node.device else node)
+    return replace(case, settings=replace(case.settings, device=""))
+
+
+def fetching(case: Case, results: Iterable[Ref]) -> Case:
+    return prune(replace(case, graph=replace(case.graph, results=tuple(results))))

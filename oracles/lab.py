@@ -25,6 +25,8 @@ from grapfuzz.oracles.processes import Died, ForkServer, Limits, Worker
 # TensorFlow keeps a little of every graph that it has seen, so a worker retires before that adds up.
 _REQUESTS_PER_WORKER = 1500
 _MOST_POOLED = 12
+# Under a cap each allocation that fails first waits ten seconds for memory to come free.
+_ALLOCATOR_PATIENCE = 60
 _PASS_FAILURE = re.compile(
     r"meta_optimizer\.cc:\d+\] (\w+ failed: .*)|(Ignoring multi-device function optimization failure: .*)"
 )
@@ -67,10 +69,13 @@ class Lab:
         return msgspec.convert(self.ask("describe", limits=Limits(seconds=120)), Target)
 
     def run(self, case: Case, *, optimized: bool, fresh: bool = False) -> Observation:
+        patience = _ALLOCATOR_PATIENCE if case.settings.memory_cap_mib else 0
+        # A fresh process is where a hang is confirmed, so it gets the benefit of the doubt.
+        limits = updated(self.limits, seconds=self.limits.seconds * (2 if fresh else 1) + patience)
         try:
             with self._worker(case, optimized=optimized, fresh=fresh) as worker:
                 reply = worker.ask(
-                    self.limits, "run", case=plain(case), optimized=optimized, most_drained=MOST_DRAINED
+                    limits, "run", case=plain(case), optimized=optimized, most_drained=MOST_DRAINED
                 )
                 failure = _PASS_FAILURE.search(worker.log)
                 if (
@@ -93,7 +98,7 @@ class Lab:
         return msgspec.convert(self.about(case, "optimize") or (), tuple[FlatNode, ...])
 
     def infer(self, case: Case) -> Case | None:
-        """The case with the top level's types as TensorFlow infers them, or None if it rejects the graph."""
+        """The case with its top level's types as TensorFlow infers them; None if it rejects the graph."""
         reply = self.about(case, "infer")
         if reply is None:
             return None

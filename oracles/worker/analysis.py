@@ -35,7 +35,7 @@ def optimize(case: dict[str, Any]) -> list[Any]:
 
 
 def infer(case: dict[str, Any]) -> dict[str, Any] | None:
-    """The output types of each node of the top level, if the placeholders have exactly their declared types."""
+    """The output types of each top-level node, given that the placeholders have their declared types."""
     try:
         graph = _exact_graph(case)
     except REFUSALS:

@@ -27,7 +27,7 @@ def serve(fd: int) -> None:
     # A collection in a child would touch, and so copy, every page of TensorFlow's Python objects.
     gc.freeze()
     control, fd_source = Connection(fd), socket.socket(fileno=os.dup(fd))
-    children = set()
+    children: set[int] = set()
     try:
         _send(control, "ready")
         while True:

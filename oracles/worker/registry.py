@@ -94,7 +94,7 @@ def describe() -> dict[str, Any]:
         if not kernel.label and "JIT" not in kernel.device_type:
             constraints = {each.name: _allowed(each) for each in kernel.constraint}
             by_op.setdefault(kernel.op, []).append({"device": kernel.device_type, "constraints": constraints})
-    data = DATA_OPTIONS().optimization_options.DESCRIPTOR.fields_by_name if DATA_OPTIONS else {}
+    data: Any = DATA_OPTIONS().optimization_options.DESCRIPTOR.fields_by_name if DATA_OPTIONS else {}
     return {
         "version": tf.__version__,
         "python": platform.python_version(),

@@ -72,7 +72,8 @@ def play(
             "variables": {name: values.plain(value) for name, value in variables.items()},
         }
 
-    for index, step in enumerate([{"action": "restart"}, *case["schedule"]], start=-1):
+    steps: list[Any] = [{"action": "restart"}, *case["schedule"]]
+    for index, step in enumerate(steps, start=-1):
         action, inputs = step["action"], feeds[step.get("feeds", 0)]
         if action == "restart":
             outcome = attempt(max(index, 0), restart)

@@ -17,10 +17,11 @@ from .registry import c_api
 
 
 def add_case(encoder: Encoder) -> tuple[list[str], dict[str, str]]:
-    """Encode the whole case as one GraphDef. Gives the nodes that start an epoch, and each variable's reader."""
+    """Encode the case as one GraphDef. Gives the nodes that start an epoch, and each variable's reader."""
     case = encoder.case
     protos = encoder.add_graph(case["graph"])
-    starters, readers = [], {}
+    starters: list[str] = []
+    readers: dict[str, str] = {}
 
     def add(handle: Any, op: str, inputs: list[str], attrs: dict[str, Any]) -> str:
         proto = encoder.proto.node.add(
@@ -103,8 +104,8 @@ class SessionRuntime:
 def _imported(proto: Any) -> Any:
     """`tf.import_graph_def` without a Python object for each node, which would cost as much as the run."""
     graph, options = tf.Graph(), c_api_util.ScopedTFImportGraphDefOptions()
-    with c_api_util.tf_buffer(proto.SerializeToString()) as buffer:
-        with contextlib.nullcontext(graph._c_graph) if IS_V1 else graph._c_graph.get() as c_graph:
-            results = c_api.TF_GraphImportGraphDefWithResults(c_graph, buffer, options.options)
+    handle = contextlib.nullcontext(graph._c_graph) if IS_V1 else graph._c_graph.get()
+    with c_api_util.tf_buffer(proto.SerializeToString()) as buffer, handle as c_graph:
+        results = c_api.TF_GraphImportGraphDefWithResults(c_graph, buffer, options.options)
     c_api.TF_DeleteImportGraphDefResults(results)
     return graph

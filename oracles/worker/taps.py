@@ -27,7 +27,8 @@ class _Tap:
     def __init__(self, spec: dict[str, Any], trial: _Trial) -> None:
         self._spec, self._trial = spec, trial
         self.digest = 0
-        self.facts: dict[str, Any] = {"special": False, "zero": False, "largest": 0.0, "smallest": np.inf}
+        self.facts: dict[str, Any] = dict.fromkeys(("special", "zero", "negative"), False)
+        self.facts.update(largest=0.0, smallest=np.inf)
 
     def __call__(self, value: Any) -> Any:
         mode = self._trial.mode
@@ -41,15 +42,22 @@ class _Tap:
         wide = value.astype(np.complex128 if value.dtype.kind == "c" else np.float64)
         with np.errstate(all="ignore"):
             if mode == "plain":
-                self._note(wide)
+                self._note(value, wide)
                 return value
             disturbed = self._scrubbed(wide) if mode.startswith("scrub") else self._nudged(wide)
             return np.asarray(disturbed).astype(value.dtype)
 
-    def _note(self, wide: Any) -> None:
-        sizes, facts = np.abs(_parts(wide)), self.facts
+    def _note(self, value: Any, wide: Any) -> None:
+        parts, facts = _parts(wide), self.facts
+        if not parts.size:
+            return
+        sizes = np.abs(parts)
+        # Told by its bits, as TensorFlow's threads read a subnormal number as zero.
+        bits = np.frombuffer(value.tobytes(), f"u{value.nbytes // parts.size}")
+        subnormal = ((sizes == 0) & (bits + bits != 0)).any()
         ordinary = sizes[np.isfinite(sizes) & (sizes > 0)]
-        facts["special"] |= not np.isfinite(sizes).all()
+        facts["special"] |= bool(subnormal or not np.isfinite(sizes).all())
+        facts["negative"] |= bool((parts < 0).any())
         facts["zero"] |= bool((sizes == 0).any())
         if ordinary.size:
             facts["largest"] = max(facts["largest"], float(ordinary.max()))

@@ -1,0 +1,27 @@
+"""`crash` and `hang`: the optimized run kills its process, or never returns."""
+
+from collections.abc import Iterator
+
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.oracles.checks.outcomes import outcome
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.runs import Runs
+
+# Past this the baseline is itself too near our limit on resident memory to have "ample room".
+_AMPLE_SHARE = 0.25
+
+
+def deaths(runs: Runs) -> Iterator[Divergence]:
+    death = runs.optimized.death
+    if death is None:
+        return
+    expected, limits = outcome(runs.baseline.calls[0]), runs.lab.limits
+    if death.cause == "crash":
+        yield Divergence(
+            Kind.CRASH, expected, f"the process dies of {death.signal}", signal=death.signal, log=death.log
+        )
+    elif death.cause == "hang":
+        yield Divergence(Kind.HANG, expected, "the call never returns", log=death.log)
+    elif runs.baseline.peak_bytes < limits.resident_bytes * _AMPLE_SHARE:
+        actual = f"the process grows past {limits.resident_bytes >> 20} MiB"
+        yield Divergence(Kind.OOM, expected, actual, log=death.log)

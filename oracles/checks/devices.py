@@ -1,0 +1,42 @@
+"""`device`: the optimized run is right on one CPU, and wrong where the case places it."""
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.edits import on_one_cpu
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.oracles.checks.values import values
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.runs import Runs
+
+
+def _other_devices(runs: Runs) -> set[str]:
+    return {runs.case.settings.device, *(node.device for node in runs.case.walk())} - {"", "CPU:0"}
+
+
+def by_device(runs: Runs, divergences: list[Divergence]) -> list[Divergence]:
+    """The same divergences, with `device` for each wrong value that needs the placement."""
+    if not (any(each.kind is Kind.WRONG_VALUE for each in divergences) and _other_devices(runs)):
+        return divergences
+    at_home = runs.of(on_one_cpu(runs.case))
+    if at_home.optimized.death or any(call.error for call in at_home.optimized.calls):
+        return divergences
+    wrong_at_home = {each.node for each in values(at_home)}
+    return [
+        replace(each, kind=Kind.DEVICE)
+        if each.kind is Kind.WRONG_VALUE and each.node not in wrong_at_home
+        else each
+        for each in divergences
+    ]
+
+
+def kernels_disagree(runs: Runs) -> str:
+    """How another kind of device differs from the CPU with the optimizer off, which is no fault of Grappler's."""
+    if all(device.startswith("CPU") for device in _other_devices(runs)):
+        return ""
+    across = runs.of(on_one_cpu(runs.case)).against(runs.baseline)
+    wrong = next((each for each in values(across) if each.kind is Kind.WRONG_VALUE), None)
+    return (
+        f"with the optimizer off, the CPU gives {wrong.expected}, and the device {wrong.actual}"
+        if wrong
+        else ""
+    )

@@ -1,0 +1,28 @@
+"""When a call may rightly fail on one side and not on the other."""
+
+from grapfuzz.oracles.checks.outcomes import raiser
+from grapfuzz.oracles.observation import Error
+from grapfuzz.oracles.rounding.conditioning import has_decisions
+from grapfuzz.oracles.runs import Pair, Runs
+
+
+def is_excused(runs: Runs, pair: Pair, error: Error) -> bool:
+    """Whether chance, or a decision that rounding can turn, lies between the inputs and this error."""
+    name, owner = raiser(runs.case, error)
+    if owner in runs.unpredictable:
+        return True
+    if not has_decisions(runs.case):
+        return False
+    conditioning = runs.conditioning
+    if conditioning is None:
+        return True
+    checks_numerics = any(node.name == name and node.op == "CheckNumerics" for node in runs.case.walk())
+    if owner in conditioning.brittle or (
+        checks_numerics and owner in conditioning.special | conditioning.extreme
+    ):
+        return True
+    fails = pair.baseline.error is not None
+    return any(
+        pair.index >= len(calls) or (calls[pair.index].error is not None) != fails
+        for calls in conditioning.nudged
+    )

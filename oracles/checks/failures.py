@@ -1,0 +1,70 @@
+"""`error`, `leak`, `kernel-gap` and `oom`: a call raises with the optimizer alone."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Step
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.oracles.checks.excuses import is_excused
+from grapfuzz.oracles.checks.outcomes import is_end_of_data, lacks_kernel, outcome, raiser, summary
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.observation import Error
+from grapfuzz.oracles.runs import Pair, Runs
+
+# These depend on the data, so they say nothing while the state is left to chance.
+_DATA_ERRORS = ("InvalidArgument", "OutOfRange")
+_AMPLE_SHARE = 0.6
+_FIRST_CALL_TRIES = 6
+
+
+def failures(runs: Runs) -> Iterator[Divergence]:
+    for pair in runs.pairs:
+        error = pair.optimized.error
+        if error is None or pair.baseline.error or not (pair.settled or error.code not in _DATA_ERRORS):
+            continue
+        kind = _kind(runs, pair, error)
+        if kind is not None:
+            message = summary(error)
+            peaks = ((runs.baseline.peak_bytes,), (runs.optimized.peak_bytes,)) if kind is Kind.OOM else None
+            yield Divergence(
+                kind,
+                outcome(pair.baseline),
+                message,
+                raiser(runs.case, error)[1],
+                message,
+                log=error.message,
+                memory=peaks,
+            )
+        return
+
+
+def _kind(runs: Runs, pair: Pair, error: Error) -> Kind | None:
+    if error.code == "ResourceExhausted":
+        cap = runs.case.settings.memory_cap_mib
+        return Kind.OOM if cap is None or runs.baseline.peak_bytes <= (cap << 20) * _AMPLE_SHARE else None
+    if lacks_kernel(error):
+        return Kind.KERNEL_GAP
+    if error.code in _DATA_ERRORS and is_excused(runs, pair, error):
+        return None
+    if is_end_of_data(error):
+        return Kind.WRONG_VALUE
+    return Kind.LEAK if _needs_an_earlier_call(runs, pair, error) else Kind.ERROR
+
+
+def _needs_an_earlier_call(runs: Runs, pair: Pair, error: Error) -> bool:
+    case, calls = runs.case, runs.optimized.calls
+    step = case.schedule[pair.optimized.step]
+    earlier = [call for call in calls if call.step < pair.optimized.step] or calls[: pair.index]
+    # A later call sees other data too. That is no leak, though it takes earlier calls to get there.
+    is_about_data = error.code in _DATA_ERRORS and (case.datasets or case.variables)
+    if not earlier or step.action == "race" or is_about_data:
+        return False
+    alone = replace(case, schedule=(Step("call", step.feeds),))
+    for _ in range(_FIRST_CALL_TRIES):  # A race may spare the first call, but not every first call.
+        if any(call.error and call.error.code == error.code for call in runs.of(alone).optimized.calls):
+            return False
+    again = runs.of(case).optimized.calls
+    return any(call.error for call in earlier) or [bool(c.error) for c in again] == [
+        bool(c.error) for c in calls
+    ]

@@ -1,0 +1,45 @@
+"""`lost-effect` and `lost-error`: the baseline raises, and the optimized run returns a value."""
+
+from collections.abc import Iterator
+
+from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.state import owed
+from grapfuzz.oracles.checks.excuses import is_excused
+from grapfuzz.oracles.checks.outcomes import (
+    is_assertion,
+    is_end_of_data,
+    lacks_kernel,
+    outcome,
+    raiser,
+    summary,
+)
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.observation import Error
+from grapfuzz.oracles.runs import Runs
+
+
+def lost_failures(runs: Runs) -> Iterator[Divergence]:
+    for pair in runs.pairs:
+        error = pair.baseline.error
+        if error is None or pair.optimized.error or not pair.settled:
+            continue
+        name, owner = raiser(runs.case, error)
+        kind = _kind(runs, error, name, owner)
+        if kind is not None and not is_excused(runs, pair, error):
+            yield Divergence(kind, summary(error), outcome(pair.optimized), owner, summary(error))
+
+
+def _kind(runs: Runs, error: Error, name: str, owner: str) -> Kind | None:
+    case = runs.case
+    if name not in owed(case.graph) and owner not in case.datasets:
+        return None
+    if is_end_of_data(error):
+        return Kind.WRONG_VALUE
+    if case.settings.rewriter.get("debug_stripper", "OFF") != "OFF":  # Dropping checks is that pass's job.
+        return None
+    if is_assertion(error):
+        return Kind.LOST_EFFECT
+    is_invalid_program = error.code == "InvalidArgument" and not lacks_kernel(error)
+    feeds_a_result = owner in case.graph.ancestors(map(producer, case.graph.results), control=False)
+    return Kind.LOST_ERROR if is_invalid_program and feeds_a_result else None

@@ -1,0 +1,62 @@
+"""`oom` and `leak`, by the allocator's count: a far higher peak, or bytes that pile up from call to call."""
+
+import math
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Step
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.oracles.checks.failures import failures
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.observation import Observation
+from grapfuzz.oracles.runs import Runs
+
+_MIB = 1 << 20
+# The cap leaves the baseline twice its peak, and this much at least, for the allocator's fragmentation.
+_LEAST_ROOM_MIB = 16
+_ROUNDS = 12
+
+
+def peaks(runs: Runs) -> Iterator[Divergence]:
+    """An allocation that fails waits ten seconds first, so only a fresh judgement really sets the cap."""
+    baseline, optimized = runs.baseline.peak_bytes, runs.optimized.peak_bytes
+    cap = math.ceil(max(2 * baseline / _MIB, baseline / _MIB + _LEAST_ROOM_MIB))
+    if runs.case.settings.memory_cap_mib or optimized < cap * _MIB * 1.25:
+        return
+    capped = replace(runs.case, settings=replace(runs.case.settings, memory_cap_mib=cap))
+    expected = f"a peak of {baseline / _MIB:.0f} MiB, which fits under a cap of {cap} MiB"
+    actual = f"a peak of {optimized / _MIB:.0f} MiB, and ResourceExhausted under that cap"
+    if not runs.fresh or any(each.kind is Kind.OOM for each in failures(runs.of(capped))):
+        yield Divergence(Kind.OOM, expected, actual, memory=((baseline,), (optimized,)), variant=capped)
+
+
+def growth(runs: Runs) -> Iterator[Divergence]:
+    """Buffers fill and level off; a leak grows with every round of the schedule."""
+    if len(runs.optimized.calls) < 2 or _growth(runs.optimized) <= max(_growth(runs.baseline), 0):
+        return
+    one_round = (*runs.case.schedule, Step("restart"))
+    longer = runs.of(replace(runs.case, schedule=one_round * _ROUNDS))
+    baseline, optimized = (
+        _held_by_round(each, len(one_round)) for each in (longer.baseline, longer.optimized)
+    )
+    if (
+        len(baseline) == len(optimized) == _ROUNDS
+        and _climbs(optimized)
+        and baseline[-1] <= max(baseline[: _ROUNDS // 2])
+    ):
+        expected = f"holds {baseline[-1]:,} bytes after {_ROUNDS} rounds of calls"
+        actual = f"holds {optimized[0]:,} bytes after one round, and {optimized[-1]:,} after {_ROUNDS}"
+        yield Divergence(Kind.LEAK, expected, actual, memory=(baseline, optimized), variant=longer.case)
+
+
+def _growth(observation: Observation) -> int:
+    return observation.calls[-1].held_bytes - observation.calls[0].held_bytes
+
+
+def _held_by_round(observation: Observation, steps: int) -> tuple[int, ...]:
+    return tuple({call.step // steps: call.held_bytes for call in observation.calls}.values())
+
+
+def _climbs(held: tuple[int, ...]) -> bool:
+    return all(before < after for before, after in zip(held[:-1], held[1:], strict=True))

@@ -1,0 +1,53 @@
+"""Reading the outcome of a call: in words, and for the node that raised."""
+
+import re
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.oracles.observation import Call, Error
+from grapfuzz.oracles.rounding.arrays import show
+
+_NODE = re.compile(r"\{\{node ([^}\s]+)\}\}|\[\[(?:node )?([^\]\s{]+)")
+_FUNCTION_TAG = re.compile(r"\{\{function_node [^}]*\}\} ?")
+_MISSING_KERNEL = re.compile(
+    r"No (registered '\w+' )?OpKernel|Could not satisfy|no (supported|registered) kernel", re.I
+)
+_MOST_SHOWN = 3
+
+
+def outcome(call: Call) -> str:
+    if call.error:
+        return summary(call.error)
+    shown = [show(output) for output in call.outputs[:_MOST_SHOWN]]
+    return "; ".join(shown + ["..."] * (len(call.outputs) > _MOST_SHOWN)) or "the call succeeds"
+
+
+def summary(error: Error) -> str:
+    message = _FUNCTION_TAG.sub("", error.message).strip().partition("\n")[0]
+    return f"{error.code}: {message[:300]}"
+
+
+def lacks_kernel(error: Error) -> bool:
+    return bool(_MISSING_KERNEL.search(error.message))
+
+
+def is_assertion(error: Error) -> bool:
+    return error.code == "InvalidArgument" and "assertion failed" in error.message
+
+
+def is_end_of_data(error: Error) -> bool:
+    return error.code == "OutOfRange" and "End of sequence" in error.message
+
+
+def raiser(case: Case, error: Error) -> tuple[str, str]:
+    """The case's node that raised, and the top-level node that is it or holds it; empty if Grappler made it."""
+    owners = {inner.name: name for name, pipeline in case.datasets.items() for inner in pipeline.walk()}
+    owners |= {
+        inner.name: node.name for node in case.graph.nodes for body in node.bodies() for inner in body.walk()
+    }
+    owners |= {node.name: node.name for node in case.graph.nodes}
+    match = _NODE.search(error.message)
+    name = (match[1] or match[2]) if match else ""
+    # Inlining puts the caller's name before a body's names.
+    while name and name not in owners:
+        name = name.partition("/")[2]
+    return name, owners.get(name, "")

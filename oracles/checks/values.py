@@ -1,0 +1,155 @@
+"""`wrong-value`, `precision`, `special-value`, and `lost-effect` for variables: a call returns other values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.tensor import Array
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.observation import Call
+from grapfuzz.oracles.rounding import arrays
+from grapfuzz.oracles.rounding.arrays import alike, apart, distance, finite, noise_floor
+from grapfuzz.oracles.rounding.conditioning import Conditioning
+from grapfuzz.oracles.runs import Pair, Runs
+
+# A few nudged runs only sample the spread that rounding can cause.
+_SPREAD_MARGIN = 8
+_UPDATES = ("Assign", "ResourceScatter", "ResourceApply")
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """One value of one call: a result by its position, or a variable by its name."""
+
+    call: int
+    key: int | str
+    node: str
+
+    def in_call(self, call: Call) -> Array | None:
+        if isinstance(self.key, str):
+            return call.variables.get(self.key)
+        return call.outputs[self.key] if call.outputs else None
+
+    def in_run(self, calls: tuple[Call, ...], like: Array) -> Array | None:
+        value = self.in_call(calls[self.call]) if self.call < len(calls) else None
+        return value if value is not None and value.shape == like.shape else None
+
+
+def values(runs: Runs) -> Iterator[Divergence]:
+    """At most one divergence of a kind for each result and variable."""
+    reported = set()
+    for pair in runs.pairs:
+        if not pair.settled or pair.baseline.error or pair.optimized.error:
+            continue
+        for slot in _slots(runs, pair):
+            expected, actual = slot.in_call(pair.baseline), slot.in_call(pair.optimized)
+            if expected is None or actual is None or arrays.identical(expected, actual):
+                continue
+            kind = None if slot.node in runs.unpredictable else _kind(runs, slot, expected, actual)
+            if kind is Kind.WRONG_VALUE and _lost_an_update(runs):
+                kind = Kind.LOST_EFFECT
+            if kind is not None and (kind, slot.node) not in reported:
+                reported.add((kind, slot.node))
+                first = int(np.argmax(distance(expected, actual))) if alike(expected, actual) else 0
+                yield Divergence(kind, arrays.show(expected, first), arrays.show(actual, first), slot.node)
+
+
+def _slots(runs: Runs, pair: Pair) -> Iterator[_Slot]:
+    yield from (_Slot(pair.index, name, name) for name in pair.baseline.variables)
+    yield from (_Slot(pair.index, index, producer(ref)) for index, ref in enumerate(runs.case.graph.results))
+
+
+def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | None:
+    """Take away, one excuse after the other, the elements that differ. What is left is wrong."""
+    if alike(expected, actual) and not apart(expected, actual).any():
+        return Kind.SPECIAL_VALUE if arrays.zeros_differ_in_sign(expected, actual) else None
+    conditioning = runs.conditioning
+    if conditioning is None or slot.node in conditioning.flipped:
+        return None
+    slack = _slack(slot, conditioning, expected)
+    if slack is None:
+        return None
+    if not alike(expected, actual):
+        return None if slot.node in conditioning.brittle else Kind.WRONG_VALUE
+
+    exact = slot.in_run(runs.wide.baseline.calls, expected) if runs.wide else None
+    worse = apart(expected, actual) & ~_as_accurate(expected, actual, exact)
+    unexplained = worse & (distance(expected, actual) > slack)
+    special = _touched_by_special_values(slot, conditioning, expected, actual)
+    if (unexplained & ~special).any():
+        return Kind.PRECISION if _left_the_range(runs, slot, conditioning, exact) else Kind.WRONG_VALUE
+    if (worse & special).any() and (unexplained.any() or slot.node in conditioning.special):
+        return Kind.SPECIAL_VALUE
+    # Within the spread of an ill-conditioned result; but a guard such as `+ 1e-9` is there to be exact.
+    collapsed = ~finite(actual) | ((actual == 0) & (expected != 0))
+    if exact is not None and (worse & collapsed & finite(expected) & ~apart(expected, exact)).any():
+        return Kind.PRECISION if _agrees_when_wide(runs, slot, exact) else None
+    return None
+
+
+def _slack(slot: _Slot, conditioning: Conditioning, expected: Array) -> Array | None:
+    """How far rounding can move each element. None if the baseline does not even repeat itself."""
+    plain = slot.in_run(conditioning.plain, expected)
+    spread = None if plain is None else _spread(slot, conditioning.nudged, plain)
+    if plain is None or spread is None:
+        return None
+    with np.errstate(over="ignore"):
+        slack = spread * _SPREAD_MARGIN + noise_floor(expected)
+    return None if (distance(expected, plain) > slack).any() else np.asarray(slack)
+
+
+def _spread(slot: _Slot, trials: list[tuple[Call, ...]], plain: Array) -> Array | None:
+    spread = np.zeros(plain.shape)
+    for calls in trials:
+        value = slot.in_run(calls, plain)
+        if value is None:
+            return None
+        spread = np.maximum(spread, distance(plain, value))
+    return spread
+
+
+def _as_accurate(expected: Array, actual: Array, exact: Array | None) -> Array:
+    """Where the optimized result is about as near to the double-precision one as the baseline's, or nearer."""
+    if exact is None or exact.dtype == expected.dtype:
+        return np.zeros(expected.shape, bool) if exact is None else np.asarray(distance(exact, actual) == 0)
+    error = distance(exact, actual)
+    return np.asarray(np.isfinite(error) & (error / 2 <= distance(exact, expected)))
+
+
+def _touched_by_special_values(
+    slot: _Slot, conditioning: Conditioning, expected: Array, actual: Array
+) -> Array:
+    plain = slot.in_run(conditioning.plain, expected)
+    spread = None if plain is None else _spread(slot, conditioning.scrubbed, plain)
+    if spread is None or slot.node in conditioning.swayed:
+        return np.ones(expected.shape, bool)
+    not_finite = ~(finite(expected) & finite(actual))
+    return np.asarray((spread > 0) | (not_finite & (slot.node in conditioning.special)))
+
+
+def _left_the_range(runs: Runs, slot: _Slot, conditioning: Conditioning, exact: Array | None) -> bool:
+    """Whether an overflow or underflow on the way can explain it.
+
+    That it vanishes in double precision is not enough, as some rewrites fire for one dtype alone.
+    """
+    if slot.node not in conditioning.extreme:
+        return False
+    return (
+        exact is None or slot.node in conditioning.extreme_in_double or _agrees_when_wide(runs, slot, exact)
+    )
+
+
+def _agrees_when_wide(runs: Runs, slot: _Slot, exact: Array) -> bool:
+    optimized = slot.in_run(runs.wide.optimized.calls, exact) if runs.wide else None
+    # To half the digits, as the result may be ill-conditioned in any precision.
+    return optimized is not None and bool((distance(exact, optimized) <= noise_floor(exact) * 1e6).all())
+
+
+def _lost_an_update(runs: Runs) -> bool:
+    if not runs.case.variables:
+        return False
+    before = sum(node.op.startswith(_UPDATES) for node in runs.case.walk())
+    return sum(node.op.startswith(_UPDATES) for node in runs.graph if "/state/" not in node.name) < before

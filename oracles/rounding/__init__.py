@@ -1,0 +1,1 @@
+"""How far rounding alone could move a case's results."""

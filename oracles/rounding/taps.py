@@ -1,0 +1,144 @@
+"""Put taps on a case's edges, and play its baseline while they watch or disturb what passes."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import MOST_DRAINED, Case, Settings
+from grapfuzz.corpus.edits import map_bodies, on_one_cpu
+from grapfuzz.corpus.graph import Graph, Node, Ref
+from grapfuzz.corpus.tensor import DTYPES, INEXACT, Tensor, Type, float_info
+from grapfuzz.oracles.lab import Lab, array_of, calls_of
+from grapfuzz.oracles.observation import Call
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a tap is to do, beside noting the range of the floats that pass."""
+
+    nudge: bool = False
+    absolute: bool = False
+    watch: bool = False
+    keep: bool = False
+
+
+# Given a node, the types of its inputs, and whether the edge is one of those or an output, by its number.
+Plan = Callable[[Node, list[Type], bool, int], Request | None]
+
+
+@dataclass(frozen=True)
+class Tap:
+    node: Node
+    # The top-level node that is it or holds it; for a pipeline, the iterator.
+    owner: str
+    is_input: bool
+    index: int
+    dtype: str
+    request: Request
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Of the undisturbed values. `special` is NaN, an infinity or a subnormal; the sizes are of the others."""
+
+    special: bool
+    zero: bool
+    negative: bool
+    largest: float
+    smallest: float
+    value: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    mode: str
+    calls: tuple[Call, ...]
+    # One for each tap. Those of a watching tap differ between trials if what passed it did.
+    digests: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Probe:
+    taps: tuple[Tap, ...]
+    facts: tuple[Facts, ...]
+    trials: tuple[Trial, ...]
+
+
+def probe(lab: Lab, case: Case, plan: Plan, modes: Sequence[str], seed: int = 0) -> Probe | None:
+    """`modes` are "plain", or "nudge" or "scrub" with an optional " up" or " down". None if it cannot run."""
+    taps: list[Tap] = []
+    case = on_one_cpu(case)
+    tapped = replace(
+        case,
+        graph=_tapped(case.graph, plan, taps, owner=None),
+        datasets={name: _tapped(each, plan, taps, owner=name) for name, each in case.datasets.items()},
+        settings=Settings(runtime="session", onednn=case.settings.onednn),
+    )
+    specs = {f"tap{index}": _spec(tap) for index, tap in enumerate(taps)}
+    reply = lab.about(tapped, "probe", taps=specs, modes=list(modes), seed=seed, most_drained=MOST_DRAINED)
+    if reply is None:
+        return None
+    trials = (
+        Trial(mode, calls_of(trial["calls"]), tuple(trial["digests"].values()))
+        for mode, trial in zip(modes, reply["trials"], strict=True)
+    )
+    return Probe(tuple(taps), tuple(map(_facts, reply["facts"].values())), tuple(trials))
+
+
+def values_seen(lab: Lab, case: Case, most_elements: int) -> dict[Ref, Tensor]:
+    """The first value that each small output takes on the baseline. Names must be unique across bodies."""
+
+    def plan(node: Node, _: list[Type], is_input: bool, index: int) -> Request | None:
+        if is_input or node.op == "Empty":
+            return None
+        size = math.prod(map(abs, node.outputs[index].shape or ()))
+        return Request(keep=True) if size <= most_elements else None
+
+    seen = probe(lab, case, plan, ["plain"])
+    pairs = zip(seen.taps, seen.facts, strict=True) if seen else ()
+    return {tap.node.ref(tap.index): facts.value for tap, facts in pairs if facts.value is not None}
+
+
+def _tapped(graph: Graph, plan: Plan, taps: list[Tap], owner: str | None) -> Graph:
+    types = graph.types()
+    nodes: list[Node] = []
+    moved: dict[Ref, Ref] = {}
+
+    def through(ref: Ref, node: Node, inputs: list[Type], is_input: bool, index: int) -> Ref:
+        type_ = (inputs if is_input else node.outputs)[index]
+        # The edges that close a Switch-and-Merge loop, and those that are references, must stay as they are.
+        is_fixed = node.op.endswith(("NextIteration", "Merge", "Enter", "LoopCond", "VariableV2"))
+        is_fixed |= is_input and index == 0 and node.op.startswith(("Assign", "Apply", "Scatter"))
+        request = None if is_fixed or type_.dtype not in DTYPES else plan(node, inputs, is_input, index)
+        if request is None:
+            return ref
+        token = f"tap{len(taps)}"
+        taps.append(Tap(node, owner or node.name, is_input, index, type_.dtype, request))
+        nodes.append(Node(f"probe/{token}", "PyFunc", (ref,), (type_,), {"token": token}))
+        return nodes[-1].name
+
+    for node in graph.nodes:
+        inputs = [types[ref] for ref in node.inputs]
+        refs = tuple(
+            through(moved.get(ref, ref), node, inputs, True, index) for index, ref in enumerate(node.inputs)
+        )
+        with_bodies = map_bodies(node, lambda body, name=node.name: _tapped(body, plan, taps, owner or name))  # type: ignore[misc]
+        nodes.append(replace(with_bodies, inputs=refs))
+        for index in range(len(node.outputs)):
+            moved[node.ref(index)] = through(node.ref(index), node, inputs, False, index)
+    return replace(graph, nodes=tuple(nodes), results=tuple(moved[ref] for ref in graph.results))
+
+
+def _spec(tap: Tap) -> dict[str, Any]:
+    eps = float(float_info(tap.dtype).eps) if tap.dtype in INEXACT else 0.0
+    # Vectorized functions are off by a few ulps; the 16-bit types compute in float32 and round once.
+    ulps = 2 if eps > 1e-4 else 8
+    return asdict(tap.request) | {"eps": eps, "ulps": ulps if tap.request.nudge else 0}
+
+
+def _facts(plain: dict[str, Any]) -> Facts:
+    value = plain.pop("value", None)
+    return Facts(**plain, value=None if value is None else Tensor.of(array_of(value)))

@@ -1,0 +1,88 @@
+"""The runs of one case, each made once, when the first oracle asks for it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.edits import retype
+from grapfuzz.corpus.state import mutates, unpredictable
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.observation import Call, FlatNode, Observation
+from grapfuzz.oracles.rounding.conditioning import Conditioning, condition
+
+_WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
+
+
+@dataclass(frozen=True)
+class Pair:
+    """The same call on both sides, and its place among the baseline's calls."""
+
+    index: int
+    baseline: Call
+    optimized: Call
+    # False once a failed call or a race has left the state to chance, until the next restart.
+    settled: bool
+
+
+@dataclass(frozen=True)
+class Runs:
+    lab: Lab
+    case: Case
+    # Use fresh processes, and spare no cost.
+    fresh: bool = False
+    # False puts the baseline on both sides, which tests the oracles: they must stay silent.
+    optimize: bool = True
+    # An observation to judge in the optimized run's place.
+    stand_in: Observation | None = None
+
+    def of(self, case: Case) -> "Runs":
+        return replace(self, case=case, stand_in=None)
+
+    def against(self, other: Observation) -> "Runs":
+        return replace(self, optimize=False, stand_in=other)
+
+    @cached_property
+    def baseline(self) -> Observation:
+        return self.lab.run(self.case, optimized=False, fresh=self.fresh)
+
+    @cached_property
+    def optimized(self) -> Observation:
+        return self.stand_in or self.lab.run(self.case, optimized=self.optimize, fresh=self.fresh)
+
+    @cached_property
+    def graph(self) -> tuple[FlatNode, ...]:
+        """The optimized graph, even if no call succeeded; nothing if Grappler dies on it."""
+        return self.optimized.graph or self.lab.optimize(self.case)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Up to the first call that fails on one side alone: from there on the sides are not comparable."""
+        schedule, has_state = self.case.schedule, mutates(self.case)
+        pairs, settled = list[Pair](), True
+        for number, step in enumerate(schedule):
+            ours = [(index, call) for index, call in enumerate(self.baseline.calls) if call.step == number]
+            theirs = [call for call in self.optimized.calls if call.step == number]
+            if theirs and not ours:  # A restart is noted only if it fails.
+                return [*pairs, Pair(len(pairs), Call(number), theirs[0], settled=True)]
+            settled = step.action == "restart" or (settled and not (has_state and step.action == "race"))
+            for (index, baseline), optimized in zip(ours, theirs, strict=False):
+                pairs.append(Pair(index, baseline, optimized, settled))
+                if settled and (baseline.error is None) != (optimized.error is None):
+                    return pairs
+                settled = settled and not (has_state and baseline.error)
+        return pairs
+
+    @cached_property
+    def unpredictable(self) -> set[str]:
+        return unpredictable(self.case, self.lab.target)
+
+    @cached_property
+    def conditioning(self) -> Conditioning | None:
+        return condition(self.lab, self.case, thorough=self.fresh)
+
+    @cached_property
+    def wide(self) -> "Runs | None":
+        """The runs of the same case in double precision, if that is the same computation."""
+        if any(node.op == "Bitcast" for node in self.case.walk()):
+            return None
+        return replace(self, case=retype(self.case, _WIDER), fresh=False, stand_in=None)
