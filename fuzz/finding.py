@@ -12,6 +12,17 @@ from grapfuzz.oracles.observation import FlatNode
 Presence: TypeAlias = Literal["shows", "absent", "cannot-run"]
 
 
+class Profile(Struct, frozen=True):
+    """How to recognize a repeat of a bug without reducing it: by the rewrites, its `marks`, that fire."""
+
+    signature: str
+    kind: Kind
+    cure: tuple[str, ...]
+    marks: tuple[str, ...]
+    # The normalized message, if it is part of the signature.
+    detail: str = ""
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     # A slug of the signature, and the name of the finding's folder.
     id: str
@@ -24,6 +35,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     cure: tuple[str, ...]
     # Names of the case's nodes that the guilty pass removed or changed.
     rewritten: tuple[str, ...]
+    profiles: tuple[Profile, ...] = ()
     # The outcome without and with the optimizer, a line or a few each.
     expected: str
     actual: str
@@ -50,9 +62,15 @@ class Finding(Struct, frozen=True, kw_only=True):
     # From the lists of known bugs.
     known: bool = False
     upstream: str = ""
+    # The TensorFlow given as --base-target shows it too.
+    inherited: bool = False
     # Sightings: how many, the first and the last, and the second of its campaign at which the first came.
     count: int = 1
     first_seen: datetime
     last_seen: datetime
     found_after: float = 0.0
     fixed: bool = False
+
+    def fails(self, *, strict: bool) -> bool:
+        """Whether it is to fail a run."""
+        return not (self.known or self.inherited or self.fixed) and (self.kind.serious or strict)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.oracles.observation import Observation
 from grapfuzz.oracles.checks.deaths import deaths
 from grapfuzz.oracles.checks.devices import by_device, kernels_disagree
 from grapfuzz.oracles.checks.failures import failures
@@ -13,28 +15,32 @@ from grapfuzz.oracles.checks.values import values
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 
-ORACLES = (values, lost_failures, failures, missing_kernels, failed_passes, peaks, growth)
+ORACLES = {
+    values: (Kind.WRONG_VALUE, Kind.DEVICE, Kind.LOST_EFFECT, Kind.PRECISION, Kind.SPECIAL_VALUE),
+    lost_failures: (Kind.LOST_EFFECT, Kind.LOST_ERROR, Kind.WRONG_VALUE, Kind.DEVICE),
+    failures: (Kind.ERROR, Kind.LEAK, Kind.KERNEL_GAP, Kind.OOM, Kind.WRONG_VALUE, Kind.DEVICE),
+    missing_kernels: (Kind.KERNEL_GAP,),
+    failed_passes: (Kind.INVALID_GRAPH,),
+    peaks: (Kind.OOM,),
+    growth: (Kind.LEAK,),
+}
 
 
 @dataclass(frozen=True)
 class Judgement:
     # Worst first.
     divergences: tuple[Divergence, ...] = ()
-    # How the baseline failed, other than by an assertion or at the end of a dataset.
     invalid: str = ""
     # A bug of TensorFlow's that shows with the optimizer off.
     kernel_bug: str = ""
 
 
-def judge(runs: Runs) -> Judgement:
-    baseline = runs.baseline
-    if baseline.death:
-        cause = f"the baseline ends in a {baseline.death.cause} {baseline.death.signal}".strip()
-        return Judgement(invalid=cause, kernel_bug=cause if baseline.death.cause == "crash" else "")
-    if baseline.rejected or not baseline.calls:
-        return Judgement(invalid=baseline.rejected or "the schedule makes no call")
-    errors = (call.error for call in baseline.calls if call.error)
-    invalid = next((summary(each) for each in errors if not (is_assertion(each) or is_end_of_data(each))), "")
+def judge(runs: Runs, only: Kind | None = None) -> Judgement:
+    """`only` spares the oracles that cannot give that kind."""
+    baseline, invalid = runs.baseline, invalidity(runs.baseline)
+    if not baseline.calls:
+        crashed = baseline.death is not None and baseline.death.cause == "crash"
+        return Judgement(invalid=invalid, kernel_bug=invalid if crashed else "")
     if runs.optimized.rejected:
         return Judgement(invalid=runs.optimized.rejected)
     if runs.optimized.death:
@@ -42,5 +48,16 @@ def judge(runs: Runs) -> Judgement:
         return Judgement(() if invalid else tuple(deaths(runs)), invalid)
     if kernel_bug := kernels_disagree(runs):
         return Judgement(invalid=invalid, kernel_bug=kernel_bug)
-    divergences = by_device(runs, [each for oracle in ORACLES for each in oracle(runs)])
+    oracles = [oracle for oracle, kinds in ORACLES.items() if only is None or only in kinds]
+    divergences = by_device(runs, [each for oracle in oracles for each in oracle(runs)])
     return Judgement(tuple(sorted(divergences, key=lambda each: each.kind.rank)), invalid)
+
+
+def invalidity(baseline: Observation) -> str:
+    """How the baseline failed, other than by an assertion or at the end of a dataset."""
+    if baseline.death:
+        return f"the baseline ends in a {baseline.death.cause} {baseline.death.signal}".strip()
+    if not baseline.calls:
+        return baseline.rejected or "the schedule makes no call"
+    errors = (call.error for call in baseline.calls if call.error)
+    return next((summary(each) for each in errors if not (is_assertion(each) or is_end_of_data(each))), "")

@@ -44,6 +44,8 @@ class Lab:
         self.breakpoints = breakpoints
         # Why the breakpoints could not be set, if they could not.
         self.uninstrumented = ""
+        # The blocks that any run has reached, for the owner to take away.
+        self.reached: set[int] = set()
         self._servers: dict[bool, ForkServer] = {}
         self._pool: dict[object, Worker] = {}
 
@@ -84,6 +86,7 @@ class Lab:
                     worker.close()
         except Died as died:
             return Observation(death=died.death)
+        self.reached.update(reply.get("blocks", ()))
         return Observation(
             calls=calls_of(reply.get("calls", ())),
             rejected=reply.get("rejected", ""),

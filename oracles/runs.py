@@ -1,10 +1,12 @@
 """The runs of one case, each made once, when the first oracle asks for it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import retype
+from grapfuzz.corpus.passes import switch_off
 from grapfuzz.corpus.state import mutates, unpredictable
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.observation import Call, FlatNode, Observation
@@ -34,15 +36,29 @@ class Runs:
     optimize: bool = True
     # An observation to judge in the optimized run's place.
     stand_in: Observation | None = None
+    # Runs of the same case but for its passes, whose baseline serves here too.
+    same_baseline: "Runs | None" = None
 
     def of(self, case: Case) -> "Runs":
-        return replace(self, case=case, stand_in=None)
+        return Runs(self.lab, case, self.fresh, self.optimize)
+
+    def again(self) -> "Runs":
+        """The same case, with a new run of the optimized side."""
+        return self._on_the_same_baseline(self.case)
+
+    def without(self, passes: Iterable[str]) -> "Runs":
+        return self._on_the_same_baseline(switch_off(self.case, passes))
+
+    def _on_the_same_baseline(self, case: Case) -> "Runs":
+        return replace(self, case=case, stand_in=None, same_baseline=self.same_baseline or self)
 
     def against(self, other: Observation) -> "Runs":
         return replace(self, optimize=False, stand_in=other)
 
     @cached_property
     def baseline(self) -> Observation:
+        if self.same_baseline:
+            return self.same_baseline.baseline
         return self.lab.run(self.case, optimized=False, fresh=self.fresh)
 
     @cached_property
@@ -78,6 +94,8 @@ class Runs:
 
     @cached_property
     def conditioning(self) -> Conditioning | None:
+        if self.same_baseline:
+            return self.same_baseline.conditioning
         return condition(self.lab, self.case, thorough=self.fresh)
 
     @cached_property
@@ -85,4 +103,4 @@ class Runs:
         """The runs of the same case in double precision, if that is the same computation."""
         if any(node.op == "Bitcast" for node in self.case.walk()):
             return None
-        return replace(self, case=retype(self.case, _WIDER), fresh=False, stand_in=None)
+        return Runs(self.lab, retype(self.case, _WIDER), optimize=self.optimize)

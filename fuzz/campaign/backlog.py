@@ -1,0 +1,46 @@
+"""The suspects that wait for triage. There are more than there is time for, so the most unusual go first."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from grapfuzz.triage.recognize import Suspect
+from grapfuzz.triage.symptom import Symptom
+
+_MOST_WAITING = 400
+_MINOR_PENALTY = 3.0
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self._waiting: list[tuple[Suspect, Symptom, int]] = []
+        # How often a symptom, alone and with each rewrite, has been triaged already.
+        self._symptoms: Counter[Symptom] = Counter()
+        self._marks: Counter[tuple[Symptom, str]] = Counter()
+        self.dropped = 0
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def add(self, suspects: Iterable[Suspect]) -> None:
+        self._waiting += [(each, Symptom.of(each.divergence), sum(1 for _ in each.case.walk())) for each in suspects]
+        if len(self._waiting) > _MOST_WAITING * 1.25:
+            self._waiting.sort(key=self._staleness)
+            self.dropped += len(self._waiting) - _MOST_WAITING
+            del self._waiting[_MOST_WAITING:]
+
+    def take(self) -> Suspect:
+        index = min(range(len(self._waiting)), key=lambda each: self._staleness(self._waiting[each]))
+        suspect, symptom, _ = self._waiting.pop(index)
+        self._symptoms[symptom] += 1
+        self._marks.update((symptom, mark) for mark in suspect.marks)
+        return suspect
+
+    def best(self, count: int) -> list[Suspect]:
+        return [suspect for suspect, _, _ in sorted(self._waiting, key=self._staleness)[:count]]
+
+    def _staleness(self, item: tuple[Suspect, Symptom, int]) -> float:
+        suspect, symptom, size = item
+        tried = self._symptoms[symptom]
+        rarest_rewrite = min((self._marks[symptom, mark] for mark in suspect.marks), default=tried)
+        # A large case is slow to reduce, and has a rare rewrite by its size alone.
+        return rarest_rewrite + tried**0.5 / 2 + size / 40 + _MINOR_PENALTY * (not symptom.kind.serious)

@@ -1,0 +1,235 @@
+"""The loop that keeps every job busy until the deadline. It alone owns the corpus, the findings and the folder."""
+
+import concurrent.futures
+import math
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from msgspec.structs import replace
+
+from grapfuzz.campaign.backlog import Backlog
+from grapfuzz.campaign.executor import Executor, JobLost
+from grapfuzz.campaign.messages import Batch, Greeting, Harvest
+from grapfuzz.campaign.tally import Tally
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.errors import Fault
+from grapfuzz.finding import Finding
+from grapfuzz.known import Known
+from grapfuzz.store.folder import Folder
+from grapfuzz.store.ledger import Ledger
+from grapfuzz.store.records import Entry
+from grapfuzz.triage.recognize import Suspect
+
+_BATCH_SECONDS = 2.0
+_BATCH_CASES = 400
+_REPLAYED_PER_BATCH = 100
+_REDUCTION_SECONDS = 40.0
+_TRIAGE_SHARE = 0.3
+# A short run is there to show findings, so this much triage is not held to the share.
+_EARLY_TRIAGE_SECONDS = 30.0
+_GRACE_SECONDS = 15.0
+_GRACE_AFTER_SIGNAL = 3.0
+_SAVE_EVERY_SECONDS = 10.0
+_SUSPECTS_LEFT = 50
+_MOST_LOST_AT_START = 5
+
+
+@dataclass(frozen=True)
+class Plan:
+    seconds: float = math.inf
+    cases: float = math.inf
+    # Use no stored case, finding or suspect.
+    fresh: bool = False
+    # Cases to run before any is generated.
+    seeds: tuple[Case, ...] = ()
+
+
+class Audience(Protocol):
+    def note(self, text: str) -> None: ...
+    def found(self, finding: Finding) -> None: ...
+    def progress(self, tally: Tally, findings: list[Finding]) -> None: ...
+
+
+@dataclass
+class _Work:
+    job: int
+    batch: Batch | None = None
+    suspect: Suspect | None = None
+
+
+@dataclass
+class Campaign:
+    plan: Plan
+    executor: Executor
+    folder: Folder
+    known: Known
+    audience: Audience
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        self.tally, self._backlog = Tally(), Backlog()
+        self._ledger: Ledger | None = None
+        self._running: dict[Future[Any], _Work] = {}
+        # The corpus in the order in which it grew, and how much of it each job that has greeted us has seen.
+        self._corpus: list[Entry] = []
+        self._told: dict[int, int] = {}
+        self._to_replay, self._to_recheck = list(self.plan.seeds), list[Finding]()
+        self._next_index = self._lost = 0
+        self._saved_at = 0.0
+
+    @property
+    def ledger(self) -> Ledger:
+        assert self._ledger is not None, "no job has said which TensorFlow it runs"
+        return self._ledger
+
+    def run(self) -> list[Finding]:
+        """What the campaign saw. All of it is on disk, however the campaign ends."""
+        try:
+            while not self.stop.is_set() and self.tally.seconds < self.plan.seconds and self._dispatch():
+                self._collect()
+            end = self.tally.seconds + _GRACE_SECONDS
+            while self._running and self.tally.seconds < end:
+                end = min(end, self.tally.seconds + _GRACE_AFTER_SIGNAL) if self.stop.is_set() else end
+                self._collect()
+        finally:
+            if self._ledger is not None:
+                self._close()
+        if self._ledger is None and not self.stop.is_set():
+            raise Fault("the time was up before any job had started TensorFlow")
+        if self.tally.faults.total() > self.tally.cases / 2 and self.tally.cases:
+            raise Fault("most cases ended in a fault of grapfuzz's own:\n" + self.tally.faults.most_common(1)[0][0])
+        return self.ledger.seen() if self._ledger else []
+
+    def _dispatch(self) -> bool:
+        """Give each idle job its next work. False once there is none, and none is under way."""
+        jobs, busy = self.executor.jobs(), {work.job for work in self._running.values()}
+        for job in jobs:
+            if job not in busy:
+                self._assign(job)
+        return bool(self._running) or not jobs
+
+    def _assign(self, job: int) -> None:
+        left = self.plan.seconds - self.tally.seconds
+        promised = sum(work.batch.cases for work in self._running.values() if work.batch)
+        cases = min(self.plan.cases - self.tally.cases - promised, _BATCH_CASES)
+        if job not in self._told:
+            self._running[self.executor.submit(job, "greet")] = _Work(job)
+        elif self._to_recheck:
+            self._running[self.executor.submit(job, "recheck", self._to_recheck.pop())] = _Work(job)
+        elif self._backlog and (cases <= 0 or self._may_triage()):
+            suspect = self._backlog.take()
+            future = self.executor.submit(job, "triage", suspect, self.ledger.profiles(), min(_REDUCTION_SECONDS, left))
+            self._running[future] = _Work(job, suspect=suspect)
+        elif cases > 0:
+            self._start_batch(job, int(cases), min(_BATCH_SECONDS, left))
+
+    def _start_batch(self, job: int, cases: int, seconds: float) -> None:
+        count = min(cases, _REPLAYED_PER_BATCH)
+        replay, self._to_replay = tuple(self._to_replay[:count]), self._to_replay[count:]
+        # A number of cases is a promise, so they are shared out in small batches that always run to their end.
+        if math.isfinite(self.plan.cases):
+            cases, seconds = min(cases, 20), min(self.plan.seconds - self.tally.seconds, 3600)
+        news, self._told[job] = tuple(self._corpus[self._told[job] :]), len(self._corpus)
+        batch = Batch(self._next_index, len(replay) or cases, seconds, self.ledger.profiles(), replay, news)
+        self._next_index += 0 if replay else cases
+        self._running[self.executor.submit(job, "fuzz", batch)] = _Work(job, batch=batch)
+
+    def _may_triage(self) -> bool:
+        under_way = sum(work.suspect is not None for work in self._running.values())
+        allowed = max(self.tally.job_seconds * _TRIAGE_SHARE, _EARLY_TRIAGE_SECONDS)
+        return self.tally.triage_seconds < allowed and under_way < math.ceil(len(self._told) / 2)
+
+    def _collect(self) -> None:
+        if not self._running:
+            self.stop.wait(0.2)
+        done, _ = concurrent.futures.wait(self._running, 0.2, concurrent.futures.FIRST_COMPLETED)
+        for future in done:
+            work = self._running.pop(future)
+            try:
+                result = future.result()
+            except JobLost:
+                self._lose(work)
+                continue
+            if isinstance(result, Greeting):
+                self._welcome(work.job, result)
+            else:
+                self._absorb(result)
+        if self._ledger is not None:
+            self.audience.progress(self.tally, self.ledger.seen())
+            if self.tally.seconds - self._saved_at > _SAVE_EVERY_SECONDS:
+                self._save()
+
+    def _lose(self, work: _Work) -> None:
+        self._lost += 1
+        if self._ledger is None and self._lost > _MOST_LOST_AT_START:
+            raise Fault("every job dies as it starts")
+        self.tally.faults["a job's process died"] += 1
+        self._told.pop(work.job, None)
+        self.executor.dismiss(work.job, "it died")
+        self._backlog.add([work.suspect] if work.suspect else [])
+        self._to_replay += work.batch.replay if work.batch else ()
+
+    def _welcome(self, job: int, greeting: Greeting) -> None:
+        if self._ledger is None:
+            self.tally.version = greeting.version
+            self._resume(greeting.version)
+            self.audience.note(f"Fuzzing TensorFlow {greeting.version}.")
+            if greeting.uninstrumented:
+                self.audience.note(f"No native coverage, so only rewrites guide the fuzzer: {greeting.uninstrumented}")
+        if greeting.version == self.tally.version:
+            self._told[job] = 0
+        else:
+            self.executor.dismiss(job, f"it has TensorFlow {greeting.version}, not {self.tally.version}")
+
+    def _resume(self, version: str) -> None:
+        self._ledger = Ledger(self.folder, self.known, version, fresh=self.plan.fresh)
+        if self.plan.fresh:
+            return
+        self._to_recheck = [each for each in self.ledger.named.values() if version not in each.releases]
+        self._backlog.add(self.folder.take_suspects())
+        for entry in self.folder.corpus():
+            if entry.version == version:
+                self._keep(entry)
+            else:
+                self._to_replay.append(entry.case)
+
+    def _keep(self, entry: Entry) -> None:
+        self._corpus.append(entry)
+        self.tally.blocks |= entry.blocks
+        self.tally.pairs |= entry.pairs
+
+    def _absorb(self, harvest: Harvest) -> None:
+        for entry in harvest.entries:
+            if not (entry.blocks <= self.tally.blocks and entry.pairs <= self.tally.pairs):
+                self.folder.add_to_corpus(entry)
+                self._keep(entry)
+        self.tally.add(harvest)
+        for finding in harvest.findings:
+            is_news = finding.signature not in self.ledger.sightings
+            stored = self.ledger.add(replace(finding, found_after=self.tally.seconds))
+            if is_news:
+                self.audience.found(stored)
+        for profile in harvest.profiles:
+            self.ledger.learn(profile)
+        for signature, times in harvest.repeats.items():
+            self.ledger.count(signature, times)
+        for finding in harvest.gone:
+            self.ledger.mark_fixed(finding)
+            self.audience.note(f"Fixed in {self.tally.version}: {finding.id}")
+        for case, what in harvest.kernel_bugs:
+            self.folder.keep_kernel_bug(case, what)
+        self._backlog.add(harvest.suspects)
+        self._to_replay += harvest.unplayed
+
+    def _save(self) -> None:
+        self._saved_at = self.tally.seconds
+        self.ledger.save()
+        self.folder.update_progress(lambda stored: self.tally.added_to(stored, len(self.ledger.named)))
+
+    def _close(self) -> None:
+        self._backlog.add(work.suspect for work in self._running.values() if work.suspect)
+        self.tally.untriaged = len(self._backlog) + self._backlog.dropped
+        self.folder.leave_suspects(self._backlog.best(_SUSPECTS_LEFT))
+        self._save()

@@ -1,0 +1,71 @@
+"""What the coordinator and a job send each other. A job may be on another machine, so no path is shared."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.finding import Finding, Profile
+from grapfuzz.store.records import Entry, Pair
+from grapfuzz.triage.recognize import Suspect
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What holds for a whole campaign."""
+
+    seed: int
+    engine: str
+    focus: tuple[str, ...] = ()
+    # As --target and --base-target take them.
+    target: str | None = None
+    base_target: str | None = None
+    # False puts the baseline on both sides, to test the oracles.
+    optimize: bool = True
+
+
+@dataclass(frozen=True)
+class Greeting:
+    """A job's TensorFlow, and why there is no native coverage of it, if there is none."""
+
+    version: str
+    uninstrumented: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Run these cases, then generate from `first_index` on, until `cases` or `seconds` are used up."""
+
+    first_index: int
+    cases: int
+    seconds: float
+    profiles: tuple[Profile, ...]
+    replay: tuple[Case, ...] = ()
+    # What the corpus has gained since this job's last batch.
+    news: tuple[Entry, ...] = ()
+
+
+@dataclass
+class Harvest:
+    """What came of a piece of work."""
+
+    cases: int = 0
+    valid: int = 0
+    cpu_seconds: float = 0.0
+    # Wall time, and the part of it that went into recognizing and triaging divergences.
+    seconds: float = 0.0
+    triage_seconds: float = 0.0
+    entries: list[Entry] = field(default_factory=list)
+    blocks: set[int] = field(default_factory=set)
+    pairs: set[Pair] = field(default_factory=set)
+    passes: dict[str, tuple[int, int]] = field(default_factory=dict)
+    suspects: list[Suspect] = field(default_factory=list)
+    repeats: Counter[str] = field(default_factory=Counter)
+    findings: list[Finding] = field(default_factory=list)
+    profiles: list[Profile] = field(default_factory=list)
+    # Stored findings that this TensorFlow no longer shows.
+    gone: list[Finding] = field(default_factory=list)
+    dismissed: list[str] = field(default_factory=list)
+    kernel_bugs: list[tuple[Case, str]] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    # Cases of the batch's `replay` for which there was no time.
+    unplayed: tuple[Case, ...] = ()

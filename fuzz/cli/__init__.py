@@ -1,0 +1,30 @@
+"""The command line. Exit status: 0 nothing new, 1 a new finding, 2 bad input or usage, 3 a failure of ours."""
+
+import sys
+import traceback
+
+import typer
+
+from grapfuzz.cli import bisect, doctor, report, run
+from grapfuzz.cli.output import errors
+from grapfuzz.corpus.errors import BadInput, Fault
+
+app = typer.Typer(
+    help="Find bugs in Grappler, TensorFlow's graph optimizer, by running graphs with it on and off.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (run.run, bisect.bisect, report.report, doctor.doctor):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (BadInput, Fault) as error:
+        errors.print(f"grapfuzz: {error}")
+        sys.exit(2 if isinstance(error, BadInput) else 3)
+    except Exception:  # Python's own status for this is 1, which would read as a finding.
+        traceback.print_exc()
+        sys.exit(3)

@@ -1,0 +1,78 @@
+"""A campaign as it runs, and its summary."""
+
+import contextlib
+from collections.abc import Iterator
+
+from rich.live import Live
+from rich.text import Text
+
+from grapfuzz.campaign.tally import Tally
+from grapfuzz.cli.output import details, errors, headline, results
+from grapfuzz.finding import Finding
+from grapfuzz.store.folder import Folder
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+class Display:
+    """One live line on a terminal, and a plain line now and then in a log."""
+
+    def __init__(self, folder: Folder, live: Live | None) -> None:
+        self._folder, self._live = folder, live
+        self._next_line = _SECONDS_BETWEEN_LINES
+
+    def note(self, text: str) -> None:
+        errors.print(text)
+
+    def found(self, finding: Finding) -> None:
+        errors.print(details(finding, self._folder))
+
+    def progress(self, tally: Tally, findings: list[Finding]) -> None:
+        if self._live:
+            self._live.update(Text(_figures(tally, findings), "bold"))
+        elif tally.seconds > self._next_line:
+            self._next_line += _SECONDS_BETWEEN_LINES
+            errors.print(_figures(tally, findings))
+
+
+@contextlib.contextmanager
+def display(folder: Folder) -> Iterator[Display]:
+    if not errors.is_terminal:
+        yield Display(folder, None)
+        return
+    with Live(Text("Starting TensorFlow...", "bold"), console=errors, transient=True) as live:
+        yield Display(folder, live)
+
+
+def summarize(tally: Tally, findings: list[Finding], folder: Folder) -> None:
+    for title, serious in (("Serious findings", True), ("Minor findings", False)):
+        if group := [each for each in findings if each.kind.serious == serious]:
+            results.print(f"\n{title}", style="bold")
+            for finding in group:
+                results.print(Text(f"{finding.count:>6}x ", "dim") + headline(finding))
+    results.print(f"\n{_figures(tally, findings)}", style="bold")
+    asides = (
+        (tally.untriaged, "divergences that there was no time to triage; the next run takes up the most unusual"),
+        (tally.dismissed.total(), "divergences that triage could not confirm as Grappler's"),
+        (tally.kernel_bugs, f"cases that go wrong with the optimizer off: see {folder.path / 'kernel-bugs'}"),
+        (tally.faults.total(), f"faults of grapfuzz or of the machine: see {folder.path / 'faults.txt'}"),
+    )
+    for count, what in asides:
+        if count:
+            results.print(f"{count:>7,} {what}")
+    if findings:
+        results.print(f"Scripts and issue drafts: {folder.path / 'findings'}\nReport: {folder.path / 'report.html'}")
+
+
+def _figures(tally: Tally, findings: list[Finding]) -> str:
+    minutes, seconds = divmod(int(tally.seconds), 60)
+    new = sum(each.fails(strict=True) for each in findings)
+    parts = (
+        f"{minutes}:{seconds:02}",
+        f"{tally.cases:,} cases",
+        f"{tally.cases / max(tally.seconds, 1):.0f}/s",
+        f"{tally.valid / max(tally.cases, 1):.1%} valid",
+        f"{len(tally.blocks):,} blocks" if tally.blocks else "",
+        f"findings: {len(findings)} ({new} new)",
+    )
+    return "  ".join(filter(None, parts))

@@ -1,0 +1,37 @@
+"""`grapfuzz doctor`."""
+
+import typer
+
+from grapfuzz.cli import options
+from grapfuzz.cli.output import print_json, results
+from grapfuzz.coverage.blocks import NoCoverage, block_map
+from grapfuzz.engines import default_engine
+from grapfuzz.oracles.drills import DRILLS
+
+
+def doctor(target: options.Target = None, json: options.Json = False) -> None:
+    """Show the target and what can be measured there, and prove that a crash, a hang and a leak are detected."""
+    with options.open_lab(target) as lab:
+        found = lab.target
+        try:
+            coverage = f"{sum(total for _, total in block_map(found).by_pass(()).values()):,} blocks"
+        except NoCoverage as reason:
+            coverage = f"no: {reason}"
+        facts = {
+            "TensorFlow": f"{found.version}, on Python {found.python}, {found.platform}",
+            "devices": ", ".join(found.devices),
+            "runtimes": ", ".join(found.runtimes),
+            "ops": f"{len(found.ops):,}",
+            "oneDNN": "on and off" if found.has_onednn else "no",
+            "allocator bytes": "counted" if found.counts_bytes else "no: so no oom, and a leak only if it raises",
+            "native coverage": coverage,
+            "default engine": default_engine(),
+        }
+        proofs = {name: drill(lab) for name, drill in DRILLS.items()}
+    if json:
+        print_json({"target": facts, "detected": proofs})
+    else:
+        verdicts = {True: "detected", False: "NOT DETECTED", None: "cannot be measured here"}
+        for name, text in (facts | {name: verdicts[proof] for name, proof in proofs.items()}).items():
+            results.print(f"{name:<18}{text}")
+    raise typer.Exit(3 if False in proofs.values() else 0)

@@ -1,0 +1,59 @@
+"""How commands show findings, to people and to scripts."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from grapfuzz.finding import Finding
+from grapfuzz.store.folder import Folder
+
+# Node names and messages are the user's, so nothing that is printed is read as markup.
+results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def status_of(finding: Finding) -> str:
+    return "fixed" if finding.fixed else "known" if finding.known else "in base" if finding.inherited else "new"
+
+
+def headline(finding: Finding) -> Text:
+    is_new = status_of(finding) == "new"
+    color = "red" if finding.kind.serious else "yellow"
+    return Text.assemble(
+        (f"{status_of(finding):<5} ", f"bold {color}" if is_new else "dim"), (f"{finding.kind:<13} ", color), finding.title
+    )
+
+
+def details(finding: Finding, folder: Folder) -> Text:
+    rate = f"\n      seen in {finding.hits} of {finding.tries} runs" if finding.hits < finding.tries else ""
+    body = f"\n      off: {finding.expected}\n      on:  {finding.actual}{rate}\n      {folder.path_of(finding) / 'repro.py'}"
+    return headline(finding) + Text(body, "dim")
+
+
+def as_json(finding: Finding, folder: Folder) -> dict[str, Any]:
+    ops = [node.op for node in finding.case.walk()]
+    return {
+        "id": finding.id,
+        "kind": finding.kind.value,
+        "serious": finding.kind.serious,
+        "pass": finding.guilty,
+        "title": finding.title,
+        "known": finding.known or finding.inherited,
+        "path": str(folder.path_of(finding)),
+        "ops": sorted(set(ops)),
+        "nodes": len(ops),
+        "signature": finding.signature,
+        "count": finding.count,
+    }
+
+
+def print_json(fields: dict[str, Any]) -> None:
+    print(json.dumps(fields, indent=1))
+
+
+def conclude(findings: Sequence[Finding], *, strict: bool) -> NoReturn:
+    raise typer.Exit(int(any(each.fails(strict=strict) for each in findings)))

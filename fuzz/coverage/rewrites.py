@@ -1,0 +1,101 @@
+"""Which rewrites fired, told from a case's graph before and after Grappler.
+
+A pass keeps a node's name when it changes the node, and builds the names of new nodes around it. So with the
+unique names of `edits.renumber`, each node of the optimized graph can be traced to the one that it came from.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.graph import Node, producer
+from grapfuzz.oracles.observation import FlatNode
+
+_SOURCE_NAME = re.compile(r"(?<![A-Za-z0-9])n\d+")
+# The runtime swaps these in after Grappler, on both sides.
+_ONEDNN_TWIN = re.compile(r"^_Mkl(Native)?(?!LayerNorm|Swish|FusedMish|FusedInstanceNorm|FusedBatchMatMul)")
+
+# Ops that the same rewrites accept, so that one missing check gets one name whichever of them shows it.
+_FAMILIES = {
+    "Add": "Add AddV2",
+    "Mul": "Mul MulNoNan",
+    "Div": "Div RealDiv Xdivy DivNoNan TruncateDiv FloorDiv",
+    "Logical": "LogicalAnd LogicalOr",
+    "Comparison": "Less LessEqual Greater GreaterEqual Equal NotEqual",
+    "Involution": "Neg Reciprocal Inv Conj Invert LogicalNot",
+    "Unary": """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Elu Erf Erfc Exp Expm1 Floor Log Log1p Relu Relu6
+        Rint Round Rsqrt Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Square Tan Tanh""",
+    "Reduction": "Sum Prod Mean Min Max Any All EuclideanNorm",
+    "ArgExtreme": "ArgMax ArgMin",
+    "MatMul": "MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 SparseMatMul",
+    "Conv": "Conv2D Conv3D DepthwiseConv2dNative",
+    "FusedConv": "_FusedConv2D _FusedConv3D _FusedDepthwiseConv2dNative",
+    "BatchNorm": "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
+    "BiasAdd": "BiasAdd BiasAddV1",
+    "Transpose": "Transpose ConjugateTranspose",
+    "Concat": "Concat ConcatV2",
+    "Split": "Split SplitV",
+    "Slice": "Slice StridedSlice",
+    "Pad": "Pad PadV2 MirrorPad",
+    "Reverse": "Reverse ReverseV2",
+    "Select": "Select SelectV2",
+    "Gather": "Gather GatherV2 ResourceGather",
+    "Shape": "Shape ShapeN Size Rank",
+    "Call": "PartitionedCall StatefulPartitionedCall",
+    "While": "While StatelessWhile",
+    "Branch": "If StatelessIf Case StatelessCase",
+}
+_FAMILY_OF = {op: name for name, ops in _FAMILIES.items() for op in ops.split()}
+
+# These come and go in every graph, and tell nothing about the rewrite.
+SCAFFOLDING = frozenset(("Placeholder", "Const", "Identity", "NoOp", "EnsureShape", "Assert", "VarHandleOp", "IteratorV2"))
+_RUNTIME_OPS = ("_Arg", "_Retval", "_Send", "_Recv", "_HostSend", "_HostRecv", "_DeviceArg", "_DeviceRetval")
+
+
+def family(op: str) -> str:
+    op = _plain(op)
+    return _FAMILY_OF.get(op) or _FAMILY_OF.get("_" + op) or op.lstrip("_")
+
+
+def rewrites(case: Case, graph: Sequence[FlatNode]) -> dict[str, str]:
+    """By node name, what became of each node that changed: "Pack>Tile", "Involution>" if it is gone.
+
+    A node that only reads other inputs than before is "Add~". Pipelines are not seen: tf.data rewrites them
+    out of sight.
+    """
+    same: dict[str, FlatNode] = {}
+    derived: dict[str, set[str]] = defaultdict(set)
+    for flat in graph:
+        sources = _SOURCE_NAME.findall(flat.name)
+        if sources and flat.op not in _RUNTIME_OPS:
+            if flat.name.rpartition("/")[2] == sources[-1]:
+                same.setdefault(sources[-1], flat)
+            elif flat.op not in SCAFFOLDING:
+                derived[sources[-1]].add(family(flat.op))
+    nodes = {node.name: node for node in case.graph.walk()}
+    changed = {}
+    for name, node in nodes.items() if graph else ():
+        if node.op not in SCAFFOLDING and not any(node.bodies()):
+            fate = _fate(node, same.get(name), derived.get(name, set()), nodes)
+            if fate:
+                changed[name] = family(node.op) + fate
+    return changed
+
+
+def _plain(op: str) -> str:
+    return _ONEDNN_TWIN.sub("", op) if op.startswith("_Mkl") else op
+
+
+def _fate(node: Node, now: FlatNode | None, derived: set[str], nodes: dict[str, Node]) -> str:
+    is_kept = now is not None and _plain(now.op).removesuffix("V2") == node.op.removesuffix("V2")
+    if now is not None and not is_kept and now.op not in ("Identity", "Snapshot", "NoOp"):
+        derived = derived | {family(now.op)}
+    if derived or not is_kept:
+        return ">" + "+".join(sorted(derived))
+    assert now is not None
+    # Only between ops that both stayed: inlining, folding and partitioning put their own nodes on edges.
+    before = {producer(ref) for ref in node.inputs}
+    after = {name for ref in now.inputs if ref[0] != "^" for name in [producer(ref).rpartition("/")[2]] if name in nodes}
+    through_scaffolding = any(nodes[name].op in ("Identity", "EnsureShape") for name in before)
+    return "~" if not through_scaffolding and any(nodes[name].op not in SCAFFOLDING for name in after - before) else ""

@@ -1,0 +1,112 @@
+"""The output folder: findings, corpus and progress. Two runs may share one.
+
+grapfuzz.json          the format's version
+findings/ID/           finding.json, and for people: case.json, repro.py, issue.md
+corpus/DIGEST.json     cases that reached something new
+suspects/DIGEST.json   divergences that the last run had no time to triage
+kernel-bugs/           cases that go wrong with the optimizer off
+progress.json          counts and coverage
+"""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from filelock import FileLock
+from msgspec import Struct
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.file import digest, dumps
+from grapfuzz.finding import Finding
+from grapfuzz.reports.issue import issue_text
+from grapfuzz.store.files import read_record, write, write_record
+from grapfuzz.store.records import Entry, Progress
+from grapfuzz.triage.recognize import Suspect
+
+FORMAT = 1
+DEFAULT = Path("grapfuzz-out")
+_MOST_KERNEL_BUGS = 20
+
+
+class _Mark(Struct):
+    format: int
+
+
+class Folder:
+    def __init__(self, path: Path, *, create: bool = True) -> None:
+        self.path = path
+        self._lock = FileLock(path / ".lock")
+        mark = path / "grapfuzz.json"
+        if not mark.exists():
+            if not create:
+                raise BadInput(f"{path}: it is no output folder of grapfuzz")
+            if path.exists() and not path.is_dir():
+                raise BadInput(f"{path}: it is a file, and the output needs a folder")
+            write_record(mark, _Mark(FORMAT))
+        if (version := read_record(mark, _Mark).format) != FORMAT:
+            raise BadInput(f"{path}: it has format {version}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz")
+
+    def path_of(self, finding: Finding) -> Path:
+        return self.path / "findings" / finding.id
+
+    def findings(self) -> list[Finding]:
+        """Worst first."""
+        found = (read_record(path, Finding) for path in self.path.glob("findings/*/finding.json"))
+        return sorted(found, key=lambda finding: (finding.kind.rank, finding.id))
+
+    def update_finding(self, finding: Finding, merge: Callable[[Finding], Finding]) -> Finding:
+        """Store a finding; or, if the folder has one of its name, what `merge` makes of that one."""
+        home = self.path_of(finding)
+        with self._lock:
+            stored = read_record(home / "finding.json", Finding) if (home / "finding.json").exists() else None
+            finding = finding if stored is None else merge(stored)
+            if stored is None or (stored.case, stored.releases, stored.upstream) != (finding.case, finding.releases, finding.upstream):
+                write(home / "case.json", dumps(finding.case))
+                write(home / "repro.py", finding.script)
+                write(home / "issue.md", issue_text(finding))
+            # Last, as a folder without it counts as not there.
+            write_record(home / "finding.json", finding)
+        return finding
+
+    def corpus(self) -> Iterator[Entry]:
+        for path in sorted(self.path.glob("corpus/*.json")):
+            yield read_record(path, Entry)
+
+    def add_to_corpus(self, entry: Entry) -> None:
+        write_record(self.path / "corpus" / f"{digest(entry.case)}.json", entry)
+
+    def progress(self) -> Progress:
+        path = self.path / "progress.json"
+        return read_record(path, Progress) if path.exists() else Progress()
+
+    def update_progress(self, change: Callable[[Progress], Progress]) -> None:
+        with self._lock:
+            write_record(self.path / "progress.json", change(self.progress()))
+
+    def take_suspects(self) -> list[Suspect]:
+        with self._lock:
+            paths = sorted(self.path.glob("suspects/*.json"))
+            suspects = [read_record(path, Suspect) for path in paths]
+            for path in paths:
+                path.unlink()
+        return suspects
+
+    def leave_suspects(self, suspects: Iterable[Suspect]) -> None:
+        with self._lock:
+            for suspect in suspects:
+                write_record(self.path / "suspects" / f"{digest(suspect.case)}.json", suspect)
+
+    def keep_kernel_bug(self, case: Case, what: str) -> None:
+        if sum(1 for _ in self.path.glob("kernel-bugs/*.json")) < _MOST_KERNEL_BUGS:
+            write(self.path / "kernel-bugs" / f"{digest(case)}.txt", what + "\n")
+            write(self.path / "kernel-bugs" / f"{digest(case)}.json", dumps(case))
+
+
+def locate(name: str | Path, default: Path = DEFAULT) -> tuple[Folder, Finding]:
+    """A finding by its folder's path, or by its id in the output folder `default`."""
+    for home in (Path(name), default / "findings" / str(name)):
+        with contextlib.suppress(OSError):
+            if (home / "finding.json").is_file():
+                return Folder(home.resolve().parent.parent, create=False), read_record(home / "finding.json", Finding)
+    raise BadInput(f"{name}: it is neither a finding's folder, nor the id of a finding in {default}")

@@ -1,0 +1,1 @@
+"""From a divergence to a finding: recognize, blame, reduce, name, confirm, report."""

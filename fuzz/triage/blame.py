@@ -1,0 +1,60 @@
+"""Which passes are behind a divergence, found by switching them off."""
+
+from dataclasses import dataclass
+
+from grapfuzz.corpus import passes
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.symptom import Symptom
+
+# These mostly bring nodes together, or clear them away, so that another pass's rewrite matches or shows.
+_ENABLERS = ("model_pruner", "function_optimizer", "common_subgraph_elimination", "shape_optimizer", "dependency_optimizer")
+
+
+@dataclass(frozen=True)
+class Blame:
+    # Smallest sets of passes whose absence cures it, the likeliest first. Nearly always one pass each.
+    cures: tuple[tuple[str, ...], ...]
+
+    @property
+    def cure(self) -> tuple[str, ...]:
+        return self.cures[0]
+
+    @property
+    def guilty(self) -> str:
+        return self.cure[0]
+
+
+def blame(runs: Runs, symptom: Symptom, node: str = "") -> Blame | None:
+    """None if it stays with every pass off, and so is not Grappler's."""
+
+    def is_cured_without(names: list[str]) -> bool:
+        return is_cure(runs, symptom, names, node)
+
+    active = passes.active(runs.case, runs.lab.target)
+    if not is_cured_without(active):
+        return None
+    needed = [name for name in active if is_cured_without([name])]
+    if needed:
+        return Blame(tuple((name,) for name in _likeliest_first(runs, needed)))
+    # Several passes can each do the damage.
+    cure = active
+    for name in active:
+        fewer = [each for each in cure if each != name]
+        cure = fewer if is_cured_without(fewer) else cure
+    return Blame((tuple(sorted(cure, key=lambda name: name in _ENABLERS)),)) if cure else None
+
+
+def is_cure(runs: Runs, symptom: Symptom, names: list[str] | tuple[str, ...], node: str = "") -> bool:
+    return symptom.shown_by(runs.without(names), node) is None
+
+
+def _likeliest_first(runs: Runs, needed: list[str]) -> list[str]:
+    """Of passes that are all needed, the last to rewrite went wrong, and the earlier ones set it up."""
+    # The arithmetic optimizer's switch turns common subgraph elimination off as well.
+    only_by_its_switch = "common_subgraph_elimination" in needed and not any(
+        "ArithmeticOptimizer" in node.name for node in runs.graph
+    )
+    return sorted(
+        reversed(needed),
+        key=lambda name: (name == "arithmetic_optimizer" and only_by_its_switch, name in _ENABLERS),
+    )

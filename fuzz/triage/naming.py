@@ -1,0 +1,91 @@
+"""Name a reduced case by its root cause: the kind, the pass, and what the pass did."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.passes import PASSES
+from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites
+from grapfuzz.finding import Profile
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.blame import Blame
+from grapfuzz.triage.symptom import Symptom
+
+_HARM = {
+    Kind.WRONG_VALUE: "returns a wrong value",
+    Kind.LOST_EFFECT: "skips an assertion or a variable update",
+    Kind.CRASH: "crashes",
+    Kind.HANG: "hangs",
+    Kind.LEAK: "leaks a resource from call to call",
+    Kind.ERROR: "makes a valid graph fail",
+    Kind.KERNEL_GAP: "inserts an op without a kernel",
+    Kind.OOM: "runs out of memory",
+    Kind.DEVICE: "returns a wrong value on one device",
+    Kind.PRECISION: "loses all precision",
+    Kind.SPECIAL_VALUE: "changes a NaN, an infinity or a signed zero",
+    Kind.LOST_ERROR: "hides the error of an invalid graph",
+    Kind.INVALID_GRAPH: "fails silently",
+}
+_MOST_IN_TITLE = 3
+
+
+@dataclass(frozen=True)
+class Name:
+    profile: Profile
+    title: str
+    # The nodes that the guilty pass rewrote.
+    rewritten: tuple[str, ...]
+
+
+def name(runs: Runs, divergence: Divergence, blame: Blame) -> Name:
+    changes = _changes(runs, blame)
+    marks = tuple(sorted(set(changes.values())))
+    detail = Symptom.of(divergence).detail
+    # A node that merely chokes on a wrong operand, or a check that is lost, says nothing of the cause.
+    is_bystander = divergence.node and divergence.node not in changes and divergence.kind is Kind.ERROR
+    if is_bystander or divergence.kind is Kind.LOST_ERROR:
+        detail = ""
+    parts = (divergence.kind.value, blame.guilty, " ".join(marks), detail or divergence.signal)
+    ops = {node.name: node.op for node in runs.case.walk()}
+    subject = ", ".join(list(dict.fromkeys(ops[each] for each in changes))[:_MOST_IN_TITLE])
+    title = f"{blame.guilty} {_HARM[divergence.kind]}" + (f" when it rewrites {subject}" if subject else "")
+    profile = Profile(" | ".join(filter(None, parts)), divergence.kind, blame.cure, marks, detail)
+    return Name(profile, title, tuple(changes))
+
+
+def slug(signature: str) -> str:
+    """A file name that a person can read, with a hash to keep it apart."""
+    kind, guilty, *rest = signature.split(" | ")
+    words = dict.fromkeys(re.findall(r"[a-z0-9]+", " ".join(rest[:1]).lower()))
+    digest = hashlib.blake2b(signature.encode(), digest_size=3).hexdigest()
+    return "-".join([kind, guilty.removesuffix("_optimizer").replace("_", "-"), *list(words)[:3], digest])
+
+
+def marks_of(runs: Runs) -> dict[str, str]:
+    """By node name: its rewrite, or, where Grappler's output is not to be had, the family of its op."""
+    pipelines = [node for each in runs.case.datasets.values() for node in each.walk()]
+    unseen = pipelines if runs.graph else runs.case.walk()
+    return {node.name: family(node.op) for node in unseen if node.op not in SCAFFOLDING} | rewrites(runs.case, runs.graph)
+
+
+def _changes(runs: Runs, blame: Blame) -> dict[str, str]:
+    marks = marks_of(runs)
+    if PASSES[blame.guilty].data:
+        # The source of a pipeline is any that gives elements.
+        stages = {node.name for node in runs.case.walk() if "Dataset" in node.op and _reads_a_dataset(runs, node.inputs)}
+        return {name: mark for name, mark in marks.items() if name in stages}
+    if not runs.graph:
+        return marks
+    otherwise = marks_of(runs.without(blame.cure))
+    changes = {name: mark for name, mark in marks.items() if mark != otherwise.get(name)}
+    # What was rewired or folded mostly follows from another rewrite, and counts only if there is none.
+    for is_telling in (lambda mark: not mark.endswith(("~", ">Const")), lambda mark: not mark.endswith("~")):
+        if telling := {name: mark for name, mark in changes.items() if is_telling(mark)}:
+            return telling
+    return changes or {node.name: family(node.op) for node in runs.case.walk() if node.op not in SCAFFOLDING}
+
+
+def _reads_a_dataset(runs: Runs, inputs: tuple[str, ...]) -> bool:
+    return any("Dataset" in node.op and node.name in inputs for node in runs.case.walk())

@@ -1,0 +1,151 @@
+"""Triage, from top to bottom: reproduce, blame, reduce, name, confirm, and write the script."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.edits import renumber
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.script import CHANGED, scripts, workaround
+from grapfuzz.finding import Finding, Profile
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.judge import invalidity
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.blame import Blame, blame, is_cure
+from grapfuzz.triage.naming import Name, name, slug
+from grapfuzz.triage.rates import rate, repeats
+from grapfuzz.triage.reduce.passes import reduce
+from grapfuzz.triage.symptom import Symptom
+
+
+
+@dataclass(frozen=True)
+class Dismissed:
+    """A divergence that is no finding, and why."""
+
+    reason: str
+
+
+def triage(
+    lab: Lab, case: Case, divergence: Divergence, *, seconds: float, named: Collection[str] = ()
+) -> Finding | Profile | Dismissed:
+    """`seconds` is the budget for reduction. A bug whose signature is in `named` gives only its profile.
+
+    The case's nodes must be named by `renumber`.
+    """
+    deadline = time.monotonic() + seconds
+    uncapped = replace(case, settings=replace(case.settings, memory_cap_mib=None))
+    if case.settings.memory_cap_mib and Symptom.of(divergence).shown_by(Runs(lab, uncapped)):
+        case, divergence = uncapped, replace(divergence, node="")  # Peaks are far quicker to compare.
+    with _short_of_patience(lab, case, divergence):
+        symptom = _reproduced(Runs(lab, case), divergence)
+        if symptom is None:
+            return Dismissed("it did not happen again")
+        suspects = blame(Runs(lab, case), symptom, divergence.node)
+        if suspects is None:
+            return Dismissed("it stays with every pass off")
+        # The name needs only the bare structure, and a repeat needs nothing more.
+        for polish in (False, True):
+            case = _reduced(lab, case, symptom, suspects, deadline, polish=polish)
+            runs = Runs(lab, case)
+            shown, blamed = symptom.shown_by(runs), blame(runs, symptom)
+            if shown is None or blamed is None:
+                return Dismissed("it did not survive reduction")
+            called = name(runs, shown, blamed)
+            if called.profile.signature in named:
+                return called.profile
+    return _confirmed(lab, case, symptom, blamed, called)
+
+
+@contextlib.contextmanager
+def _short_of_patience(lab: Lab, case: Case, divergence: Divergence) -> Iterator[None]:
+    """Each run that hangs takes the whole limit, so cut the limit to what the baseline calls for."""
+    limits = lab.limits
+    if divergence.kind is Kind.HANG:
+        start = time.monotonic()
+        lab.run(case, optimized=False)
+        lab.limits = dataclasses.replace(limits, seconds=min(limits.seconds, 1 + 10 * (time.monotonic() - start)))
+    try:
+        yield
+    finally:
+        lab.limits = limits
+
+
+def _reproduced(runs: Runs, divergence: Divergence) -> Symptom | None:
+    """The symptom, with as many tries as it takes to see it again nearly always."""
+    symptom = Symptom.of(divergence)
+    hits, tries = rate(runs, symptom)
+    return dataclasses.replace(symptom, tries=repeats(hits, tries)) if hits else None
+
+
+def _reduced(lab: Lab, case: Case, symptom: Symptom, suspects: Blame, deadline: float, *, polish: bool) -> Case:
+    was_invalid = bool(invalidity(Runs(lab, case).baseline))
+
+    def holds(candidate: Case) -> bool:
+        runs = Runs(lab, candidate)
+        if not was_invalid and invalidity(runs.baseline):
+            return False
+        # A pass that only set the bug up may cease to matter, but no other pass may take over.
+        return symptom.shown_by(runs) is not None and any(is_cure(runs, symptom, each) for each in suspects.cures)
+
+    return renumber(reduce(lab, case, holds, deadline, polish=polish))
+
+
+def _confirmed(lab: Lab, case: Case, symptom: Symptom, blamed: Blame, called: Name) -> Finding | Dismissed:
+    fresh = Runs(lab, case, fresh=True)
+    hits, tries = rate(fresh, symptom)
+    shown = dataclasses.replace(symptom, tries=repeats(hits, tries)).shown_by(fresh) if hits else None
+    if shown is None:
+        return Dismissed("it does not show in a fresh process")
+    if not is_cure(fresh, symptom, blamed.cure):
+        return Dismissed("in a fresh process it stays with its pass off")
+    after, case, target = Runs(lab, case).graph, shown.variant or case, lab.target
+    script = _script(lab, case, shown.kind, called.title, repeats(hits, tries), blamed.cure)
+    if script is None:
+        return Dismissed("no stand-alone script shows it, and is cured by the workaround")
+    now = datetime.now(UTC)
+    return Finding(
+        id=slug(called.profile.signature),
+        signature=called.profile.signature,
+        kind=shown.kind,
+        title=called.title,
+        guilty=blamed.guilty,
+        cure=blamed.cure,
+        rewritten=called.rewritten,
+        profiles=(called.profile,),
+        expected=shown.expected,
+        actual=shown.actual,
+        log=shown.log,
+        signal=shown.signal,
+        hits=hits,
+        tries=tries,
+        case=case,
+        after=after,
+        memory=shown.memory,
+        script=script,
+        workaround=workaround(case, target, blamed.cure),
+        version=target.version,
+        python=target.python,
+        platform=target.platform,
+        releases={target.version: "shows"},
+        first_seen=now,
+        last_seen=now,
+    )
+
+
+def _script(lab: Lab, case: Case, kind: Kind, title: str, loops: int, cure: tuple[str, ...]) -> str | None:
+    """The friendliest script that shows the bug, and no longer does with the workaround in it."""
+    plain = scripts(case, lab.target, kind, title=title, repeats=loops)
+    cured = scripts(case, lab.target, kind, title=title, repeats=loops, off=cure)
+    for script, with_workaround in zip(plain, cured, strict=False):
+        status, output = lab.run_script(script, onednn=case.settings.onednn)
+        if status == 1 and CHANGED in output and lab.run_script(with_workaround, onednn=case.settings.onednn)[0] == 0:
+            return script
+    return None

@@ -1,0 +1,118 @@
+"""Passes on loops, branches, calls and dataset functions."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case, Step
+from grapfuzz.corpus.edits import map_bodies, redirect
+from grapfuzz.corpus.graph import Graph, Node
+from grapfuzz.corpus.state import LOOPS
+from grapfuzz.corpus.tensor import DTYPES
+from grapfuzz.oracles.rounding.taps import values_seen
+from grapfuzz.triage.reduce.nodes import fresh_names, home, in_home, stand_in, with_node
+from grapfuzz.triage.reduce.reducer import Item, Reducer
+
+_MOST_KEPT_ELEMENTS = 1 << 16
+
+
+def promote(reducer: Reducer) -> None:
+    """Make one body the whole case."""
+    if not any(any(node.bodies()) for node in reducer.case.walk()):
+        return
+    seen = values_seen(reducer.lab, reducer.case, _MOST_KEPT_ELEMENTS)
+
+    def alone(body: Graph) -> Case:
+        names, types = fresh_names(reducer.case), body.types()
+        values = {node.name: seen.get(node.name) or stand_in(node.outputs[0]) for node in body.parameters()}
+        feeds = {name: value for name, value in values.items() if value is not None}
+        fetches = [Node(next(names), "Identity", (ref,), (types[ref],)) for ref in body.results if types[ref].dtype in DTYPES]
+        graph = Graph((*body.nodes, *fetches), tuple(node.name for node in fetches), body.effects)
+        return Case(graph, (feeds,), schedule=(Step("call"),), settings=reducer.case.settings)
+
+    reducer.each_node(lambda node: map(alone, node.bodies()))
+
+
+def inline(reducer: Reducer) -> None:
+    """Put a call's body, a branch, or one trip of a loop in the node's place."""
+
+    def edits(node: Node) -> Iterator[Case]:
+        for body in node.bodies() if "Dataset" not in node.op else ():
+            types = body.types()
+            if [types[ref].dtype for ref in body.results] == [each.dtype for each in node.outputs]:
+                yield in_home(reducer.case, node.name, lambda graph, body=body: _inlined(graph, node, body))  # type: ignore[misc]
+
+    reducer.each_node(edits)
+
+
+def narrow(reducer: Reducer) -> None:
+    """Drop the arguments, results and loop variables that nothing needs."""
+
+    def edits(node: Node) -> Iterator[Case]:
+        if not any(node.bodies()) or "Dataset" in node.op:
+            return
+        graph = home(reducer.case, node.name)
+        read = {*graph.results, *(ref for each in graph.nodes for ref in each.inputs)}
+        unread = [index for index in range(len(node.outputs)) if node.ref(index) not in read]
+        if node.op in LOOPS:
+            yield from (_narrowed(reducer.case, node, index, index) for index in reversed(unread))
+        else:
+            yield from (_narrowed(reducer.case, node, None, index) for index in reversed(unread))
+            count = len(next(node.bodies()).parameters())
+            yield from (_narrowed(reducer.case, node, index, None) for index in reversed(range(count)))
+        if any(body.noinline for body in node.bodies()):
+            yield with_node(reducer.case, map_bodies(node, lambda body: replace(body, noinline=False)))
+
+    before = None
+    while before is not reducer.case:
+        before = reducer.case
+        reducer.each_node(edits)
+
+
+def _inlined(graph: Graph, node: Node, body: Graph) -> Graph:
+    parameters = body.parameters()
+    arguments = node.inputs[len(node.inputs) - len(parameters) :]
+    body = redirect(body, {each.name: ref for each, ref in zip(parameters, arguments, strict=True)})
+    gone = {each.name for each in parameters}
+    inner = [
+        replace(each, after=(*(name for name in each.after if name not in gone), *node.after))
+        for each in body.nodes
+        if each.name not in gone
+    ]
+    # It keeps the node's name, for whatever waits for the node.
+    finished = Node(node.name, "NoOp", after=tuple(name for name in (*body.effects, *node.after) if name not in gone))
+    nodes: list[Node] = []
+    for each in graph.nodes:
+        if each.name == node.name:
+            nodes += [*inner, finished]
+        else:
+            waits = bool(body.effects) and node.name in each.predecessors() and node.name not in each.after
+            nodes.append(replace(each, after=(*each.after, node.name)) if waits else each)
+    return redirect(replace(graph, nodes=tuple(nodes)), {node.ref(index): ref for index, ref in enumerate(body.results)})
+
+
+def _narrowed(case: Case, node: Node, argument: int | None, result: int | None) -> Case:
+    count, results = len(next(node.bodies()).parameters()), len(node.outputs)
+
+    def in_body(body: Graph) -> Graph:
+        is_condition = body is node.attrs.get("cond")
+        body = replace(body, results=body.results if is_condition else _without(body.results, result))
+        live = body.ancestors([*(ref.partition(":")[0] for ref in body.results), *body.effects])
+        dropped = None if argument is None else body.parameters()[argument].name
+        nodes = (each for each in body.nodes if each.name != dropped and (each.name in live or each.op == "Placeholder"))
+        return replace(body, nodes=tuple(nodes))
+
+    narrowed = map_bodies(node, in_body)
+    shapes = node.attrs.get("output_shapes")
+    narrowed = replace(
+        narrowed,
+        inputs=_without(node.inputs, None if argument is None else len(node.inputs) - count + argument),
+        outputs=_without(node.outputs, result),
+        attrs=narrowed.attrs | ({"output_shapes": _without(shapes, result)} if isinstance(shapes, tuple) else {}),
+    )
+    shifted = {} if result is None else {node.ref(index): node.ref(index - 1) for index in range(result + 1, results)}
+    return in_home(with_node(case, narrowed), node.name, lambda graph: redirect(graph, shifted))
+
+
+def _without(items: tuple[Item, ...], index: int | None) -> tuple[Item, ...]:
+    return items if index is None else items[:index] + items[index + 1 :]

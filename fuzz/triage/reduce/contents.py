@@ -1,0 +1,95 @@
+"""Passes that simplify shapes, dtypes, values and attributes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.edits import map_nodes, map_tensors, retype
+from grapfuzz.corpus.graph import Attr, Node
+from grapfuzz.corpus.tensor import FLOATS, INTEGERS, NUMBERS, Shape, Tensor, Type
+from grapfuzz.triage.reduce.nodes import stand_in, with_node
+from grapfuzz.triage.reduce.reducer import Reducer
+
+_SHAPE_ATTRS = ("shape", "output_shapes")
+_MOST_RANK = 8
+
+
+def shrink_dimensions(reducer: Reducer) -> None:
+    """Exchange one length for a smaller one wherever it stands, which mostly keeps the shapes in step."""
+    lengths = {size for node in reducer.case.walk() for each in node.outputs for size in each.shape or ()}
+    for length in sorted((each for each in lengths if each > 1), reverse=True):
+        for smaller in dict.fromkeys((1, 2, 3, 8, length // 64, length // 8, length // 2)):
+            if 0 < smaller < length and reducer.attempt(_resized(reducer.case, length, smaller)):
+                break
+
+
+def plain_dtypes(reducer: Reducer) -> None:
+    dtypes = {each.dtype for node in reducer.case.walk() for each in node.outputs}
+    for dtype in sorted(dtypes.intersection(NUMBERS) - {"float32", "int32"}):
+        plainer = ("int32", "float32") if dtype in INTEGERS else ("float32",)
+        reducer.first(retype(reducer.case, {dtype: each}) for each in plainer)
+
+
+def plain_values(reducer: Reducer) -> None:
+    """Small whole numbers, which also shortens loops and gives away no weights."""
+    for tensor in dict.fromkeys(_tensors(reducer.case)):
+        reducer.first(
+            map_tensors(reducer.case, lambda each, old=tensor, new=plainer: new if each == old else each)  # type: ignore[misc]
+            for plainer in _plainer(tensor)
+        )
+
+
+def default_attributes(reducer: Reducer) -> None:
+    def edits(node: Node) -> Iterator[Case]:
+        spec = reducer.lab.target.ops[node.op].attrs
+        for name in node.attrs:
+            if name not in (*_SHAPE_ATTRS, "_lower_using_switch_merge") and not (name in spec and spec[name].required):
+                yield with_node(reducer.case, replace(node, attrs={key: value for key, value in node.attrs.items() if key != name}))
+
+    reducer.each_node(edits)
+
+
+def _tensors(case: Case) -> list[Tensor]:
+    found: list[Tensor] = []
+    map_tensors(case, lambda tensor: found.append(tensor) or tensor)  # type: ignore[func-returns-value]
+    return found
+
+
+def _plainer(tensor: Tensor) -> Iterator[Tensor]:
+    if tensor.dtype not in NUMBERS:
+        return
+    array = tensor.array()
+    if tensor.size == 1:
+        yield from (Tensor.of(np.full_like(array, each)) for each in (1, 2, 3))
+    # Other numbers in a short integer vector would be other axes or another shape.
+    elif (counting := stand_in(tensor.type)) and (tensor.dtype not in ("int32", "int64") or array.ndim > 1):
+        yield Tensor.of(np.ones_like(array)) if tensor.size > 64 else counting
+        yield counting
+    if tensor.dtype in FLOATS:
+        with np.errstate(all="ignore"):
+            yield Tensor.of(np.asarray(np.round(array.astype(np.float64))).astype(array.dtype))
+
+
+def _resized(case: Case, old: int, new: int) -> Case:
+    def shape(sizes: Shape) -> Shape:
+        return tuple(new if size == old else size for size in sizes)
+
+    def tensor(value: Tensor) -> Tensor:
+        array = value.array()[tuple(slice(size) for size in shape(value.shape))]
+        if value.dtype in ("int32", "int64") and value.size <= _MOST_RANK and value.shape == shape(value.shape):
+            array = np.where(array == old, new, array).astype(array.dtype)
+        return Tensor.of(np.asarray(array, value.array().dtype))
+
+    def attr(value: Attr) -> Attr:
+        if not isinstance(value, tuple):
+            return value
+        return tuple(shape(each) if isinstance(each, tuple) else new if each == old else each for each in value)
+
+    def node(each: Node) -> Node:
+        outputs = tuple(Type(one.dtype, None if one.shape is None else shape(one.shape)) for one in each.outputs)
+        shapes = {name: attr(value) for name, value in each.attrs.items() if name in _SHAPE_ATTRS}
+        return replace(each, outputs=outputs, attrs=each.attrs | shapes)
+
+    return map_tensors(map_nodes(case, node), tensor)

@@ -1,0 +1,46 @@
+"""The order of the passes: those that take most away, first."""
+
+import contextlib
+from collections.abc import Callable
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.triage.reduce import bodies, contents, context, nodes
+from grapfuzz.triage.reduce.reducer import OutOfTime, Reducer
+
+STRUCTURE = (
+    nodes.drop_results,
+    context.shorten_schedule,
+    context.one_device,
+    context.default_settings,
+    nodes.drop_control_edges,
+    nodes.fetch_earlier,
+    bodies.promote,
+    bodies.inline,
+    nodes.cut,
+    nodes.fetch_an_input,
+    nodes.shorten_lists,
+    nodes.bypass,
+    bodies.narrow,
+)
+POLISH = (
+    nodes.constants_to_inputs,
+    contents.plain_dtypes,
+    contents.shrink_dimensions,
+    contents.plain_values,
+    contents.default_attributes,
+)
+
+
+def reduce(lab: Lab, case: Case, holds: Callable[[Case], bool], deadline: float, *, polish: bool = True) -> Case:
+    """The simplest case found by the deadline for which `holds` is true. Node names must be `renumber`'s."""
+    reducer = Reducer(lab, case, holds, deadline)
+    with contextlib.suppress(OutOfTime):
+        before = None
+        while before is not reducer.case:
+            before = reducer.case
+            for each in STRUCTURE:
+                each(reducer)
+            for each in POLISH if polish else ():
+                each(reducer)
+    return reducer.case

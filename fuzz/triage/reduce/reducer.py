@@ -1,0 +1,107 @@
+"""The state of a reduction, and the ordering by which one case is simpler than another."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.edits import prune
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.file import digest
+from grapfuzz.corpus.graph import Node
+from grapfuzz.corpus.tensor import Tensor
+from grapfuzz.corpus.validate import validate
+from grapfuzz.oracles.lab import Lab
+
+Item = TypeVar("Item")
+
+_USUAL_DTYPES = ("float32", "int32", "bool", "resource", "variant")
+_LEAVES = ("Placeholder", "Const")
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Reducer:
+    """`case` is always the simplest so far for which `holds` was true."""
+
+    def __init__(self, lab: Lab, case: Case, holds: Callable[[Case], bool], deadline: float) -> None:
+        self.lab, self.case = lab, case
+        self._holds, self._deadline = holds, deadline
+        self._weight = weight(case)
+        self._tried: set[str] = set()
+
+    def attempt(self, candidate: Case | None) -> bool:
+        """Adopt the candidate if it is simpler, well formed, and still shows the bug."""
+        if time.monotonic() > self._deadline:
+            raise OutOfTime
+        if candidate is None:
+            return False
+        try:
+            candidate = prune(candidate)
+            validate(candidate)
+        except (BadInput, KeyError):  # A pass need not foresee every edge that its edit leaves dangling.
+            return False
+        heft = weight(candidate)
+        if heft >= self._weight or (key := digest(candidate)) in self._tried:
+            return False
+        self._tried.add(key)
+        if not self._holds(candidate):
+            return False
+        self.case, self._weight = candidate, heft
+        return True
+
+    def first(self, candidates: Iterable[Case | None]) -> bool:
+        return any(map(self.attempt, candidates))
+
+    def each_node(self, edits: Callable[[Node], Iterable[Case | None]]) -> None:
+        """Try edits on each node, last first, as it stands once the earlier edits are made."""
+        nodes, seen = {node.name: node for node in self.case.walk()}, self.case
+        for name in reversed(list(nodes)):
+            if self.case is not seen:
+                nodes, seen = {node.name: node for node in self.case.walk()}, self.case
+            if name in nodes:
+                self.first(edits(nodes[name]))
+
+    def in_chunks(self, items: Callable[[], Sequence[Item]], without: Callable[[Sequence[Item]], Case | None]) -> None:
+        """Delta debugging: do without all of the items, then halves of them, down to single ones."""
+        size = len(items())
+        while size:
+            start = 0
+            while start < len(current := items()):
+                if not self.attempt(without(current[start : start + size])) or len(items()) >= len(current):
+                    start += size
+            size = min(size // 2, len(items()))
+
+
+def weight(case: Case) -> tuple[int, ...]:
+    nodes = list(case.walk())
+    tensors = [
+        *(value for node in nodes for value in node.attrs.values() if isinstance(value, Tensor)),
+        *(value for each in (*case.feeds, case.variables) for value in each.values()),
+    ]
+    return (
+        sum(node.op not in (*_LEAVES, "Identity", "EnsureShape") for node in nodes),
+        len(nodes),
+        len(case.graph.results) + len(case.schedule) + len(case.feeds) + sum(step.action != "call" for step in case.schedule),
+        sum(len(node.after) + len(node.inputs) + len(node.outputs) + bool(node.device) for node in nodes),
+        # An input says "any value will do"; a constant is there because the rewrite needs one.
+        sum(node.op == "Const" and node.outputs[0].dtype not in ("int32", "int64") for node in nodes),
+        sum(output.dtype not in _USUAL_DTYPES for node in nodes for output in node.outputs),
+        sum(tensor.size for tensor in tensors),
+        sum(map(_oddness, tensors)),
+        len(msgspec.json.encode(case.settings)) + sum(len(node.attrs) for node in nodes),
+        sum(body.noinline + len(body.effects) for node in nodes for body in node.bodies()),
+    )
+
+
+def _oddness(tensor: Tensor) -> int:
+    """Short numbers before long ones, small before large, and positive before negative."""
+    if isinstance(tensor.values, bytes):
+        return 100 * len(tensor.values)
+    spelled = sum(len(str(value).removesuffix(".0")) for value in tensor.values)
+    small = sum(min(abs(value), 9) for value in tensor.values if isinstance(value, int)) if tensor.size == 1 else 0
+    return 10 * spelled + small

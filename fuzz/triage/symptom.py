@@ -1,0 +1,52 @@
+"""What must stay the same about a divergence while triage changes its case."""
+
+import re
+from dataclasses import dataclass
+
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.tensor import DTYPES
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.runs import Runs
+
+_DTYPE_NAMES = "|".join((*DTYPES, "half", "float", "double", r"DT_\w+"))
+_PARTICULARS = (
+    (re.compile(r"\{\{[^}]*\}\}|\[\[.*|\S*(?<![A-Za-z0-9])n\d+\S*|\S*/\S+|0x[0-9a-f]+"), ""),
+    (re.compile(r"(is not in the list|NodeDef|Registered|\. ).*"), ""),
+    (re.compile(rf"\b({_DTYPE_NAMES})\b"), "T"),
+    (re.compile(r"\[[-\d, ?]*\]"), ""),
+    (re.compile(r"(?<![A-Za-z])-?\d+(\.\d+)?"), "N"),
+    (re.compile(r"[^\w\[\],:']+"), " "),
+)
+_MOST_MESSAGE = 90
+
+
+def normalized(message: str) -> str:
+    """The message without the names, numbers, shapes and dtypes of one case."""
+    for pattern, replacement in _PARTICULARS:
+        message = pattern.sub(replacement, message)
+    return message[:_MOST_MESSAGE].strip(" :,")
+
+
+@dataclass(frozen=True)
+class Symptom:
+    kind: Kind
+    # The normalized message.
+    detail: str
+    # How many runs to try: more than one for a race.
+    tries: int = 1
+
+    @staticmethod
+    def of(divergence: Divergence) -> "Symptom":
+        # An assertion's text is the user's, and which allocation fails is chance.
+        keeps_message = divergence.kind not in (Kind.LOST_EFFECT, Kind.WRONG_VALUE, Kind.OOM)
+        return Symptom(divergence.kind, normalized(divergence.message) if keeps_message else "")
+
+    def shown_by(self, runs: Runs, node: str = "") -> Divergence | None:
+        """The divergence with this symptom, at the given node if there is one."""
+        for attempt in range(self.tries):
+            judgement = judge(runs.again() if attempt else runs, only=self.kind)
+            for divergence in judgement.divergences:
+                if Symptom.of(divergence) == Symptom(self.kind, self.detail) and node in ("", divergence.node):
+                    return divergence
+        return None

@@ -1,0 +1,57 @@
+"""Cause each failure that leaves no value behind, and see that it is noticed."""
+
+from collections.abc import Callable
+
+from grapfuzz.corpus.case import Case, Step
+from grapfuzz.corpus.graph import Graph, Node
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.tensor import Tensor, Type
+from grapfuzz.oracles.checks.memory import growth
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.observation import Observation
+from grapfuzz.oracles.runs import Runs
+
+_HANG_SECONDS = 2
+_CRASH_SECONDS = 60
+
+
+def _dies(failure: str, cause: str, signal: str, seconds: float) -> Callable[[Lab], bool]:
+    def drill(lab: Lab) -> bool:
+        death = lab.drill(failure, seconds)
+        return death is not None and (death.cause, death.signal) == (cause, signal)
+
+    return drill
+
+
+class _Leaking(Runs):
+    """Runs whose "optimized" side puts its input in a queue at each call, and never takes it out."""
+
+    def of(self, case: Case) -> Runs:
+        return _Leaking(self.lab, case)
+
+    @property
+    def optimized(self) -> Observation:  # type: ignore[override]
+        value, result = self.case.graph.nodes
+        queue = Node("queue", "FIFOQueueV2", (), (Type("resource"),), {"component_types": ("float32",)})
+        enqueue = Node("enqueue", "QueueEnqueueV2", ("queue", value.name))
+        graph = Graph((value, result, queue, enqueue), (result.name,), (enqueue.name,))
+        leaking = Case(graph, self.case.feeds, schedule=self.case.schedule, settings=self.case.settings)
+        return self.lab.run(leaking, optimized=True, fresh=True)
+
+
+def _leak(lab: Lab) -> bool | None:
+    if not lab.target.counts_bytes:
+        return None
+    vector = Type("float32", (1024,))
+    graph = Graph((Node("x", "Placeholder", (), (vector,)), Node("y", "Neg", ("x",), (vector,))), ("y",))
+    case = Case(graph, ({"x": Tensor("float32", (1024,), (1.0,))},), schedule=(Step("call"),) * 2)
+    return any(each.kind is Kind.LEAK for each in growth(_Leaking(lab, case)))
+
+
+# Each says whether its failure was detected, or None if the target cannot show it.
+DRILLS: dict[str, Callable[[Lab], bool | None]] = {
+    "abort": _dies("abort", "crash", "SIGABRT", _CRASH_SECONDS),
+    "segfault": _dies("segfault", "crash", "SIGSEGV", _CRASH_SECONDS),
+    "hang": _dies("hang", "hang", "", _HANG_SECONDS),
+    "leak": _leak,
+}
