@@ -1,0 +1,1 @@
+"""How much of Grappler a case reaches: its machine code, and its rewrites."""

@@ -1,0 +1,171 @@
+"""The basic blocks of Grappler's machine code in a stock wheel, by function and by pass."""
+
+import csv
+import hashlib
+import importlib.util
+import platform
+from collections import Counter
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import platformdirs
+from elftools.common.exceptions import ELFError
+from filelock import FileLock
+from msgspec import Struct
+
+from grapfuzz.corpus.target import Target
+from grapfuzz.coverage.attribution import pass_names, pass_of, readable
+
+# The first holds the graph passes, the second tf.data's.
+_LIBRARIES = ("libtensorflow_framework.so.2", "libtensorflow_cc.so.2")
+# Raise it when a change to the scan or the attribution makes cached maps stale.
+_FORMAT = 1
+
+
+class NoCoverage(Exception):
+    """Native coverage cannot work here. The message says why."""
+
+
+class Function(Struct, frozen=True, array_like=True):
+    """Overloads, lambdas and the compiler's clones each have their own, under one name."""
+
+    name: str
+    pass_name: str
+    blocks: int
+
+
+class Library(Struct, frozen=True):
+    """Each block's offset from the load address (ascending, as uint64) and its first byte."""
+
+    name: str
+    offsets: bytes
+    first_bytes: bytes
+    functions: tuple[Function, ...]
+
+
+class BlockMap:
+    """A block is an index below `len(self)`, counted through the libraries in order.
+
+    `key` is equal for two maps only if their indices mean the same.
+    """
+
+    def __init__(self, package: Path, libraries: tuple[Library, ...], key: str) -> None:
+        self.key = key
+        self._package, self._libraries = package, libraries
+        self._owners = [
+            each for library in libraries for each in library.functions for _ in range(each.blocks)
+        ]
+
+    def __len__(self) -> int:
+        return len(self._owners)
+
+    def function_of(self, block: int) -> str:
+        return self._owners[block].name
+
+    def pass_of(self, block: int) -> str:
+        """A name as in PASSES, or Grappler's name for a pass without a switch, or "shared"."""
+        return self._owners[block].pass_name
+
+    def by_pass(self, covered: Iterable[int]) -> dict[str, tuple[int, int]]:
+        """The covered and the total blocks of each pass, the largest pass first."""
+        return _tally(map(self.pass_of, set(covered)), self._pass_sizes)
+
+    def by_function(self, covered: Iterable[int], pass_name: str) -> dict[str, tuple[int, int]]:
+        """The covered and the total blocks of each function of one pass, the largest function first."""
+
+        def names(blocks: Iterable[int]) -> Iterable[str]:
+            return (self.function_of(block) for block in blocks if self.pass_of(block) == pass_name)
+
+        return _tally(names(set(covered)), Counter(names(range(len(self)))))
+
+    def plan(self, skip: Collection[int] = ()) -> dict[str, Any]:
+        """What the worker's Breakpoints needs to arm all blocks but those in `skip`, as plain data."""
+        from grapfuzz.coverage.handler import machine_code  # It needs iced-x86.
+
+        armed = np.ones(len(self), bool)
+        armed[list(skip)] = False
+        libraries = [
+            {"path": str(self._package / each.name), "offsets": each.offsets, "first_bytes": each.first_bytes}
+            for each in self._libraries
+        ]
+        return {"handler": machine_code(), "libraries": libraries, "armed": armed.tobytes()}
+
+    @cached_property
+    def _pass_sizes(self) -> Counter[str]:
+        return Counter(owner.pass_name for owner in self._owners)
+
+
+def block_map(target: Target) -> BlockMap:
+    """The first call for a build of TensorFlow scans it, which takes some seconds. Raises NoCoverage."""
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise NoCoverage(f"it needs x86-64 Linux, and this is {platform.machine()} {platform.system()}")
+    if importlib.util.find_spec("iced_x86") is None:
+        raise NoCoverage("the package iced-x86 is not installed")
+    package = Path(target.package)
+    paths = [package / name for name in _LIBRARIES if (package / name).is_file()]
+    if not paths:
+        raise NoCoverage(f"TensorFlow {target.version} has no {_LIBRARIES[0]}")
+    try:
+        key = _key(paths)
+        return BlockMap(package, _cached_scan(paths, key), key)
+    except (OSError, ELFError) as error:
+        raise NoCoverage(f"cannot map the code of TensorFlow {target.version}: {error}") from None
+
+
+def _tally(covered: Iterable[str], totals: Counter[str]) -> dict[str, tuple[int, int]]:
+    counts = Counter(covered)
+    return {name: (counts[name], total) for name, total in totals.most_common()}
+
+
+def _key(paths: list[Path]) -> str:
+    """From the installer's hashes: recent libraries have no build id, and hashing them takes seconds."""
+    site = paths[0].parent.parent
+    names = {path.relative_to(site).as_posix() for path in paths}
+    rows = sorted(
+        row
+        for pattern in ("tensorflow*.dist-info/RECORD", "tf_nightly*.dist-info/RECORD")
+        for record in site.glob(pattern)
+        for row in csv.reader(record.read_text(encoding="utf-8").splitlines())
+        if row and row[0] in names
+    )
+    if not rows:
+        raise NoCoverage(f"{paths[0].parent} was not installed from a wheel")
+    sizes = [path.stat().st_size for path in paths]
+    return hashlib.blake2b(repr((_FORMAT, rows, sizes)).encode(), digest_size=12).hexdigest()
+
+
+def _cached_scan(paths: list[Path], key: str) -> tuple[Library, ...]:
+    file = platformdirs.user_cache_path("grapfuzz") / "blocks" / f"{key}.msgpack"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(file.with_suffix(".lock")):
+        try:
+            return msgspec.msgpack.decode(file.read_bytes(), type=tuple[Library, ...])
+        except (FileNotFoundError, msgspec.DecodeError):
+            libraries = tuple(map(_scan, paths))
+        if not any(library.functions for library in libraries):
+            raise NoCoverage(f"{paths[0]} is stripped of Grappler's symbols")
+        draft = file.with_suffix(".draft")
+        draft.write_bytes(msgspec.msgpack.encode(libraries))
+        draft.replace(file)
+        return libraries
+
+
+def _scan(path: Path) -> Library:
+    from grapfuzz.coverage.scan import scan  # It needs iced-x86.
+
+    symbols = scan(path)
+    names = [readable(symbol.mangled) for symbol in symbols]
+    passes = pass_names(names)
+    return Library(
+        name=path.name,
+        offsets=np.array([offset for symbol in symbols for offset in symbol.blocks], "<u8").tobytes(),
+        first_bytes=bytes(byte for symbol in symbols for byte in symbol.blocks.values()),
+        functions=tuple(
+            Function(name, pass_of(name, symbol.file, passes), len(symbol.blocks))
+            for name, symbol in zip(names, symbols, strict=True)
+        ),
+    )
