@@ -1,0 +1,129 @@
+import os
+import subprocess
+import sys
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from grapfuzz.corpus.errors import BadInput, Fault
+from grapfuzz.targets import interpreter
+
+
+@pytest.fixture(autouse=True)
+def index(tmp_path, monkeypatch):
+    """An empty cache, and a folder of wheels in place of the package index."""
+    folder = tmp_path / "index"
+    folder.mkdir()
+    (tmp_path / "uv.toml").write_text(
+        f'offline = true\n[[index]]\nurl = "{folder.as_uri()}"\ndefault = true\n'
+    )
+    for name in [name for name in os.environ if name.startswith("UV_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "uv.toml"))
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return folder
+
+
+def wheel(folder, version, *, name="tensorflow", code=None, requires=""):
+    """A tiny stand-in for TensorFlow, listed as a simple index lists it."""
+    home = folder / name.replace("_", "-")
+    home.mkdir(parents=True, exist_ok=True)
+    path, info = home / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("tensorflow/__init__.py", code or f"__version__ = {version!r}")
+        archive.writestr(
+            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}"
+        )
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(f"{info}/RECORD", "")
+    (home / "index.html").write_text("".join(f'<a href="{p.name}">{p.name}</a>' for p in home.glob("*.whl")))
+    return path
+
+
+def version_in(python):
+    code = "import tensorflow; print(tensorflow.__version__)"
+    return subprocess.check_output([python, "-c", code], text=True).strip()
+
+
+def silent(line):
+    raise AssertionError(f"nothing should be built, but: {line}")
+
+
+def test_interpreters_and_environments_are_taken_as_they_are(tmp_path, monkeypatch):
+    link = tmp_path / "venv" / "bin" / "python"
+    link.parent.mkdir(parents=True)
+    link.symlink_to(sys.executable)
+    monkeypatch.chdir(tmp_path)
+    assert interpreter(None, silent) == Path(sys.executable)
+    assert interpreter("venv", silent) == interpreter("venv/bin/python", silent) == link
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ("", "no path that exists"),
+        ("latest", "no path that exists"),
+        ("2.18.1; true", "no path that exists"),
+        ("index", "no interpreter"),
+        ("uv.toml", "no interpreter"),
+        ("missing.whl", "No such file"),
+        ("renamed.whl", "must keep the name"),
+        ("1.4.0", "too old"),
+    ],
+)
+def test_bad_specs(spec, cause, tmp_path, monkeypatch):
+    (tmp_path / "renamed.whl").touch()
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(BadInput, match=cause):
+        interpreter(spec, silent)
+
+
+def test_a_release_is_built_once_however_many_ask(index):
+    wheel(index, "2.21.0")
+    wheel(index, "2.22.0")
+    lines = []
+    with ThreadPoolExecutor() as pool:
+        (python,) = set(pool.map(lambda spec: interpreter(spec, lines.append), ["2.21.0", "2.21", "2.21.0"]))
+    assert version_in(python) == "2.21.0"
+    assert sum(line.startswith("Installing") for line in lines) == 1
+    assert interpreter("2.21.0", silent) == python
+
+
+def test_a_release_that_does_not_exist(index):
+    wheel(index, "2.21.0")
+    with pytest.raises(BadInput, match=r"no TensorFlow 2\.99\.0"):
+        interpreter("2.99.0", print)
+
+
+def test_a_wheel_is_known_by_its_content(tmp_path):
+    folder = tmp_path / "my builds #1"
+    first = interpreter(str(wheel(folder, "2.23.0", code="__version__ = 'first'")), print)
+    path = wheel(folder, "2.23.0", code="__version__ = 'second'")
+    second = interpreter(str(path), print)
+    assert (version_in(first), version_in(second)) == ("first", "second")
+    assert interpreter(str(path), silent) == second
+
+
+def test_nightly_is_refreshed_after_a_day_and_yesterdays_stays_usable(index):
+    wheel(index, "2.23.0.dev1", name="tf_nightly")
+    old = interpreter("nightly", print)
+    wheel(index, "2.23.0.dev2", name="tf_nightly")
+    assert interpreter("nightly", silent) == old
+    os.utime(old.parents[2] / "current", (0, 0), follow_symlinks=False)
+    assert version_in(interpreter("nightly", print)) == "2.23.0.dev2"
+    assert version_in(old) == "2.23.0.dev1"
+
+
+@pytest.mark.parametrize(
+    ("flaw", "cause"),
+    [({"requires": "Requires-Dist: absent\n"}, "absent"), ({"code": "raise OSError('no AVX')"}, "no AVX")],
+)
+def test_a_failed_build_says_why_and_leaves_nothing(flaw, cause, tmp_path):
+    path = wheel(tmp_path, "2.23.0", **flaw)
+    for _ in range(2):
+        with pytest.raises(Fault, match=cause):
+            interpreter(str(path), print)
+    assert not list(tmp_path.glob("cache/grapfuzz/targets/*/env-*"))
