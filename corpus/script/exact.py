@@ -1,0 +1,172 @@
+"""The script of last resort: the very protos that the worker runs, run in the same way."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.graph import Attr, Node
+from grapfuzz.corpus.script import options, text
+from grapfuzz.corpus.script.protos import SCOPE, SIDE_OPTIONS, GraphText
+from grapfuzz.corpus.script.schedule import Driver, Program, caught, steps
+from grapfuzz.corpus.script.text import block, listed, quoted
+from grapfuzz.corpus.target import Target
+from grapfuzz.corpus.tensor import Type
+
+
+def exact(case: Case, target: Target, off: Sequence[str], *, weighs: bool) -> Program:
+    graph = GraphText(case, target)
+    write = _as_function if case.settings.runtime == "function" else _in_session
+    setup, driver = write(case, graph)
+    lines = options.side_config(case, faithful=True)
+    workaround = options.grappler_workaround(case.settings.runtime, off)
+    if case.settings.runtime == "function":
+        lines = [
+            "from tensorflow.python.eager import context, execute",
+            *lines,
+            "# A dataset's functions follow the config with which the context was made.",
+            "context._set_context(context.Context(config=config))",
+            *workaround,
+            "config = context.context().config",
+            "config.allow_soft_placement = False",
+        ]
+    else:
+        lines += workaround
+    lines += _stamped_graph(case, target, off)
+    lines += [*setup, *caught([*driver.restart, *steps(case, driver, weighs=weighs)])]
+    return Program([['GRAPH = r"""', *graph.lines(), '"""']], lines)
+
+
+def _stamped_graph(case: Case, target: Target, off: Sequence[str]) -> list[str]:
+    """Make `graph`, with the side's options on the nodes that carry their own."""
+    lines = [
+        "graph = text_format.Parse(GRAPH, tf.compat.v1.GraphDef())",
+        "graph.versions.producer = tf.version.GRAPH_DEF_VERSION",
+    ]
+    stamps = []
+    if any("config_proto" in target.ops[node.op].attrs for node in case.walk()):
+        stamps += block(
+            'if node.op.endswith("PartitionedCall"):',
+            ['node.attr["config_proto"].s = config.SerializeToString()'],
+        )
+    if case.datasets and target.data_fields:
+        lines += options.side_data_options(case, off)
+        stamps += block(
+            f'if node.name.endswith("/{SIDE_OPTIONS}"):',
+            ['node.attr["serialized_options"].s = options._to_proto().SerializeToString()'],
+        )
+    if stamps:
+        lines += block(
+            "for node in [*graph.node, *(node for f in graph.library.function for node in f.node_def)]:",
+            stamps,
+        )
+    return lines
+
+
+def _as_function(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
+    resources = {*case.variables, *case.datasets}
+    main = graph.define(case.graph, resources)
+    setup = [
+        "context.context().ensure_initialized()",
+        *block("for function in graph.library.function:", ["context.context().add_function_def(function)"]),
+        *block(
+            "def call(name, count, inputs, config=config):",
+            [
+                'attrs = ("executor_type", "", "config_proto", config.SerializeToString())',
+                "return execute.execute(name, count, inputs, attrs, context.context()) or []",
+            ],
+        ),
+    ]
+    if case.datasets:
+        setup += [
+            "unoptimized = tf.compat.v1.ConfigProto()  # An eager program builds its datasets out of Grappler's sight.",
+            "unoptimized.graph_options.rewrite_options.disable_meta_optimizer = True",
+        ]
+    feeds: list[list[str]] = [[] for _ in case.feeds]
+    restart, inputs, variables = list[str](), list[str](), dict[str, str]()
+    for node in case.graph.nodes:
+        name, placed = f"input{len(inputs)}", f"with tf.device({quoted(graph.device(node) or 'CPU:0')}):"
+        if node.name in case.variables:
+            initial = text.numpy_array(case.variables[node.name])
+            setup += block(placed, [f"{name} = tf.Variable({initial})"])
+            restart.append(f"{name}.assign({initial})")
+            variables[node.name] = name
+            inputs.append(f"{name}.handle")
+        elif node.name in case.datasets:
+            pipeline, element = graph.pipeline(case.datasets[node.name])
+            types = text.attribute("list(type)", element["output_types"])
+            shapes = text.attribute("list(shape)", element["output_shapes"])
+            restart += block(
+                placed,
+                [
+                    f'[dataset] = call(b"{graph.define(pipeline)}", 1, [], unoptimized)',
+                    f"{name} = tf.raw_ops.AnonymousIteratorV3(output_types={types}, output_shapes={shapes})",
+                    f"tf.raw_ops.MakeIterator(dataset=dataset, iterator={name})",
+                ],
+            )
+            inputs.append(name)
+        elif node.op == "Placeholder":
+            for lines, values in zip(feeds, case.feeds, strict=True):
+                lines.append(f"{name} = tf.constant({text.numpy_array(values[node.name])})")
+            inputs.append(name)
+    call = f'call(b"{main}", {len(case.graph.results)}, {listed(inputs)})'
+    if variables:
+        call = listed([f"*{call}", *(variables[name] for name in case.variables)])
+    return setup, Driver(feeds, call, restart)
+
+
+def _in_session(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
+    types = case.graph.types()
+    starters, readers = list[str](), dict[str, str]()
+
+    def beside(
+        handle: Node, op: str, inputs: tuple[str, ...], output: Type | None = None, **attrs: Attr
+    ) -> str:
+        node = Node(f"{handle.name}/state/{op}", op, inputs, (output,) if output else (), attrs)
+        types.update({node.name: output} if output else {})
+        graph.add(node, types, graph.device(handle))
+        return node.name
+
+    for node in case.graph.nodes:
+        attrs = dict(node.attrs)
+        if node.name in case.variables:
+            value = case.variables[node.name]
+            attrs |= {"shared_name": f"variable{len(readers)}", "dtype": value.dtype, "shape": value.shape}
+            initial = beside(node, "Const", (), value.type, value=value)
+            if node.op == "VariableV2":
+                starters.append(beside(node, "Assign", (node.name, initial), value.type))
+                readers[node.name] = beside(node, "Identity", (node.name,), value.type)
+            else:
+                starters.append(beside(node, "AssignVariableOp", (node.name, initial)))
+                readers[node.name] = beside(node, "ReadVariableOp", (node.name,), value.type)
+        elif node.name in case.datasets:
+            pipeline, element = graph.pipeline(case.datasets[node.name])
+            attrs |= {"shared_name": "", "container": "", **element}
+            scope = f"{node.name}/pipeline/"
+            for stage in pipeline.nodes:
+                graph.add(stage, pipeline.types(), graph.device(node), SCOPE + scope)
+            types[scope + pipeline.results[0]] = Type("variant")
+            starters.append(beside(node, "MakeIterator", (scope + pipeline.results[0], node.name)))
+        graph.add(replace(node, attrs=attrs), types, graph.device(node))
+    setup = [
+        *block(
+            "with tf.Graph().as_default():",
+            ['tf.import_graph_def(graph, name="")', "session = tf.compat.v1.Session(config=config)"],
+        ),
+        f"fetches = {listed(map(_tensor_name, case.graph.results))}, {listed(quoted(SCOPE + name) for name in case.graph.effects)}",
+    ]
+    call = "session.run(fetches, feeds)[0]"
+    if readers:
+        call += f" + session.run({listed(_tensor_name(readers[name]) for name in case.variables)})"
+    feeds = [
+        [
+            f"feeds = {{{', '.join(f'{_tensor_name(name)}: {text.numpy_array(value)}' for name, value in each.items())}}}"
+        ]
+        for each in case.feeds
+    ]
+    restart = [f"session.run({listed(quoted(SCOPE + name) for name in starters)})"] if starters else []
+    return setup, Driver(feeds, call, restart)
+
+
+def _tensor_name(ref: str) -> str:
+    return quoted(SCOPE + (ref if ":" in ref else f"{ref}:0"))

@@ -1,0 +1,162 @@
+"""A case as a function `model`, and the lines that run it under `tf.function` or in a Session."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.graph import Node
+from grapfuzz.corpus.script import options, text
+from grapfuzz.corpus.script.friendly.scope import Unfriendly, Value
+from grapfuzz.corpus.script.friendly.writer import Writer
+from grapfuzz.corpus.script.schedule import Driver, Program, caught, steps
+from grapfuzz.corpus.script.text import block, listed, quoted
+from grapfuzz.corpus.target import Target
+
+_SWITCH = 'tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not optimize, "min_graph_nodes": -1})'
+
+
+@dataclass(frozen=True)
+class _Model:
+    definition: list[str]
+    # The Python name of each placeholder, variable and iterator, in the order of `model`'s parameters.
+    names: dict[str, str]
+    # The lines that build the pipelines, and an expression for each iterator's dataset.
+    pipelines: list[str]
+    datasets: dict[str, str]
+
+
+def friendly(case: Case, target: Target, off: Sequence[str], *, weighs: bool, faithful: bool) -> Program:
+    """Raises Unfriendly. If `faithful`, it also sets what few bugs depend on: threads, and tf.data's options."""
+    model = _model(case, target, off, faithful=faithful)
+    if case.settings.runtime == "function":
+        setup, driver = _under_function(case, model)
+        preamble = [_process_settings(case, faithful=faithful), options.grappler_workaround("function", off)]
+    else:
+        setup, driver = _in_session(case, model)
+        preamble = []
+    lines = [*model.pipelines, *setup, *steps(case, driver, weighs=weighs)]
+    if faithful and case.datasets:  # tf.data rewrites a pipeline, and may fail, when it makes the iterator.
+        lines = caught(lines)
+    if case.settings.runtime == "function":
+        return Program([*preamble, model.definition], [_SWITCH, *lines])
+    session = block("with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:", lines)
+    config = [*options.side_config(case, faithful=faithful), *options.grappler_workaround("session", off)]
+    return Program([model.definition], config + session)
+
+
+def _model(case: Case, target: Target, off: Sequence[str], *, faithful: bool) -> _Model:
+    graph, is_traced = case.graph, case.settings.runtime == "function"
+    writer = Writer(target, is_traced)
+    given = {node.name: Value(writer.names.fresh("x")) for node in graph.parameters()}
+    given |= {name: Value(writer.names.fresh("v"), "variable") for name in case.variables}
+    given |= {name: Value(writer.names.fresh("iterator"), "iterator") for name in case.datasets}
+    if any(node.op == "VariableV2" for node in graph.nodes):
+        raise Unfriendly
+    scope = writer.write(graph, given)
+    if is_traced:
+        waits, returned = writer.returned(graph, scope, graph.results, "[]")
+    else:
+        waits, returned = [], listed(scope.values[ref].tensor for ref in graph.results)
+        returned += (
+            f", {listed(scope.controls[name] for name in graph.effects if name in scope.controls)}"
+            * bool(graph.effects)
+        )
+    body = [*scope.lines, *waits, f"return {returned}"]
+    if case.settings.device:
+        body = block(f"with tf.device({quoted(case.settings.device)}):", body)
+    names = {name: value.text for name, value in given.items()}
+
+    has_options = bool(case.datasets and target.data_fields and (faithful or options.data_off(off)))
+    pipelines, datasets = options.side_data_options(case, off) if has_options else [], {}
+    for name, pipeline in case.datasets.items():
+        scope = writer.write(pipeline, {})
+        datasets[name] = scope.named(pipeline.results[0]).text + ".with_options(options)" * has_options
+        pipelines += scope.lines
+    return _Model(block(f"def model({', '.join(names.values())}):", body), names, pipelines, datasets)
+
+
+def _process_settings(case: Case, *, faithful: bool) -> list[str]:
+    lines, devices = [], options.devices(case)
+    if faithful:
+        lines.append("tf.config.threading.set_intra_op_parallelism_threads(1)")
+    if faithful or case.settings.threads > 1:
+        lines.append(f"tf.config.threading.set_inter_op_parallelism_threads({case.settings.threads})")
+    if "CPU:1" in devices:
+        lines += [
+            '[cpu] = tf.config.list_physical_devices("CPU")',
+            "tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)",
+        ]
+    if devices:
+        lines.append("tf.config.set_soft_device_placement(False)")
+    return lines + options.context_lines(case.settings.rewriter)
+
+
+def _under_function(case: Case, model: _Model) -> tuple[list[str], Driver]:
+    names, parameters = model.names, case.graph.parameters()
+    iterators = [f"{names[name]} = iter({dataset})" for name, dataset in model.datasets.items()]
+    setup = [*_variables(case, model, "tf.Variable({})"), *iterators]
+    if all(_told(node) == feeds[node.name].shape for node in parameters for feeds in case.feeds):
+        setup.append("step = tf.function(model)")
+    else:
+        specs = {
+            node.name: f"tf.TensorSpec({text.shape(_told(node))}, tf.{node.outputs[0].dtype})"
+            for node in parameters
+        }
+        setup.append(
+            f"step = tf.function(model).get_concrete_function({', '.join((names | specs).values())})"
+        )
+    call = f"step({', '.join(names.values())})"
+    if case.variables:
+        call = listed([f"*{call}", *(names[name] for name in case.variables)])
+    feeds = [
+        [f"{names[name]} = {text.numpy_array(value)}" for name, value in each.items()] for each in case.feeds
+    ]
+    resets = [f"{names[name]}.assign({text.numpy_array(value)})" for name, value in case.variables.items()]
+    return setup, Driver(feeds, call, resets + iterators)
+
+
+def _in_session(case: Case, model: _Model) -> tuple[list[str], Driver]:
+    names = model.names
+    starters = listed(f"{names[name]}.initializer" for name in (*case.variables, *case.datasets))
+    restart = [f"session.run({starters})"] if case.variables or case.datasets else []
+    setup = [
+        *(
+            f"{names[node.name]} = tf.compat.v1.placeholder(tf.{node.outputs[0].dtype}, {text.shape(_told(node))})"
+            for node in case.graph.parameters()
+        ),
+        *_variables(case, model, "tf.compat.v1.Variable({}, use_resource=True)"),
+        *(
+            f"{names[name]} = tf.compat.v1.data.make_initializable_iterator({each})"
+            for name, each in model.datasets.items()
+        ),
+        f"results = model({', '.join(names.values())})",
+        *restart,
+    ]
+    call = (
+        f"session.run(results{', feeds' * bool(case.graph.parameters())}){'[0]' * bool(case.graph.effects)}"
+    )
+    if case.variables:
+        call += f" + session.run({listed(names[name] for name in case.variables)})"
+    feeds = [
+        [
+            f"feeds = {{{', '.join(f'{names[name]}: {text.numpy_array(value)}' for name, value in each.items())}}}"
+        ]
+        if each
+        else []
+        for each in case.feeds
+    ]
+    return setup, Driver(feeds, call, restart)
+
+
+def _variables(case: Case, model: _Model, template: str) -> list[str]:
+    lines, nodes = [], case.graph.by_name()
+    for name, value in case.variables.items():
+        line = f"{model.names[name]} = {template.format(text.numpy_array(value))}"
+        device = nodes[name].device or case.settings.device
+        lines += block(f"with tf.device({quoted(device)}):", [line]) if device else [line]
+    return lines
+
+
+def _told(placeholder: Node) -> Any:
+    return placeholder.attrs.get("shape")

@@ -1,0 +1,74 @@
+"""The Python names and statements of one function that is being written."""
+
+import builtins
+import itertools
+import keyword
+from dataclasses import dataclass, field
+from typing import Literal
+
+from grapfuzz.corpus.graph import Ref
+from grapfuzz.corpus.tensor import Tensor
+
+_SCRIPTS_OWN = (
+    "agree attempt base64 changed complaints concurrent config context cpu effects error feeds grows isolated "
+    "model multiprocessing np off on optimize options os pool re resource results rewrites run same session "
+    "signal step tempfile tf"
+)
+_SERIES = {"x": ("x", "y", "z", "w")}
+
+
+class Unfriendly(Exception):
+    """The public API has no way to write this case."""
+
+
+@dataclass(frozen=True)
+class Value:
+    """A Python expression."""
+
+    text: str
+    role: Literal["tensor", "variable", "iterator", "dataset"] = "tensor"
+    # Set while it has no name: what to call it, should it need one.
+    stem: str = ""
+    is_operation: bool = False
+    constant: Tensor | None = None
+    # What its readers must wait for: a variable that a loop hands on is read after the loop.
+    after: tuple[str, ...] = ()
+
+    @property
+    def tensor(self) -> str:
+        if self.role in ("iterator", "dataset"):
+            raise Unfriendly
+        return f"{self.text}.handle" if self.role == "variable" else self.text
+
+
+class Names:
+    """Hands out each name once, so that no nested function hides what it should capture."""
+
+    def __init__(self) -> None:
+        self._taken = {*_SCRIPTS_OWN.split(), *keyword.kwlist, *dir(builtins)}
+
+    def fresh(self, stem: str) -> str:
+        numbered = (f"{stem}{'_' * stem[-1].isdigit()}{number}" for number in itertools.count(1))
+        name = next(
+            each for each in itertools.chain(_SERIES.get(stem, (stem,)), numbered) if each not in self._taken
+        )
+        self._taken.add(name)
+        return name
+
+
+@dataclass
+class Scope:
+    names: Names
+    values: dict[Ref, Value]
+    lines: list[str] = field(default_factory=list)
+    # What stands for each node in `tf.control_dependencies`.
+    controls: dict[str, str] = field(default_factory=dict)
+
+    def named(self, ref: Ref) -> Value:
+        """The value under a name, so that its nodes are built here and not where it is used."""
+        value = self.values[ref]
+        if value.stem:
+            name = self.names.fresh(value.stem)
+            self.lines.append(f"{name} = {value.text}")
+            self.values[ref] = Value(name, value.role)
+        return self.values[ref]

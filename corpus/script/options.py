@@ -1,0 +1,141 @@
+"""The lines that set Grappler's and tf.data's options: those that a case needs, and a user's workaround."""
+
+from collections.abc import Mapping, Sequence
+
+from grapfuzz.corpus.case import Case, Runtime
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.passes import PASSES
+from grapfuzz.corpus.script.text import block, quoted
+from grapfuzz.corpus.target import Target
+
+Fields = Mapping[str, str | bool]
+
+# The fields that `set_experimental_options` knows. It ignores any other without a word.
+_TOGGLES = frozenset(
+    {
+        "arithmetic_optimization",
+        "constant_folding",
+        "debug_stripper",
+        "dependency_optimization",
+        "disable_model_pruning",
+        "function_optimization",
+        "implementation_selector",
+        "layout_optimizer",
+        "loop_optimization",
+        "pin_to_host_optimization",
+        "remapping",
+        "scoped_allocator_optimization",
+        "shape_optimization",
+    }
+)
+_SWITCHES: dict[str | bool, bool] = {"ON": True, "OFF": False, True: True, False: False}
+
+REWRITES = "rewrites = config.graph_options.rewrite_options"
+NEW_OPTIONS = "options = tf.data.Options()"
+
+
+def workaround(case: Case, target: Target, off: Sequence[str]) -> str:
+    """The narrowest lines that switch the passes named in `off` off in a program like the case's."""
+    data = data_off(off) if target.data_fields else {}
+    lines = grappler_workaround(case.settings.runtime, off)
+    if data:
+        lines += [NEW_OPTIONS, *data_lines(data), "dataset = dataset.with_options(options)"]
+    return "\n".join(lines)
+
+
+def grappler_workaround(runtime: Runtime, off: Sequence[str]) -> list[str]:
+    fields = {PASSES[name].field: PASSES[name].off for name in off if not PASSES[name].data}
+    if runtime == "function":
+        return context_lines(fields)
+    return (
+        ["# On the ConfigProto that the Session gets:", REWRITES, *rewriter_lines(fields)] if fields else []
+    )
+
+
+def data_off(off: Sequence[str]) -> dict[str, bool]:
+    return {PASSES[name].field: False for name in off if PASSES[name].data}
+
+
+def context_lines(fields: Fields) -> list[str]:
+    """Set fields of RewriterConfig for every `tf.function`."""
+    toggles = {name: value for name, value in fields.items() if name in _TOGGLES and value in _SWITCHES}
+    others = {name: value for name, value in fields.items() if name not in toggles}
+    lines = []
+    if others:
+        lines += [
+            "# Before the first op runs. tf.config.optimizer has no switch for this.",
+            "from tensorflow.python.eager import context",
+            "config = context.context().config",
+            REWRITES,
+            *rewriter_lines(others),
+            "context.context()._config = config",
+        ]
+    if toggles:
+        items = ", ".join(f"{quoted(name)}: {_SWITCHES[value]}" for name, value in toggles.items())
+        lines.append(f"tf.config.optimizer.set_experimental_options({{{items}}})")
+    return lines
+
+
+def rewriter_lines(fields: Fields) -> list[str]:
+    return [
+        f"rewrites.{_identifier(name)} = {value if isinstance(value, bool) else 'rewrites.' + _identifier(value)}"
+        for name, value in fields.items()
+    ]
+
+
+def data_lines(fields: Mapping[str, bool]) -> list[str]:
+    return [
+        f"options.experimental_optimization.{_identifier(name)} = {value}" for name, value in fields.items()
+    ]
+
+
+def side_data_options(case: Case, off: Sequence[str]) -> list[str]:
+    """Make `options`, which switch tf.data's own rewrites with the side."""
+    lines = [
+        NEW_OPTIONS,
+        *block(
+            "if not optimize:",
+            [
+                "options.experimental_optimization.apply_default_optimizations = False",
+                "options.autotune.enabled = False",
+            ],
+        ),
+    ]
+    if case.settings.data:
+        lines += block("else:", data_lines(case.settings.data))
+    return lines + data_lines(data_off(off))
+
+
+def side_config(case: Case, *, faithful: bool) -> list[str]:
+    """Make `config`, the side's ConfigProto. If `faithful`, with all that grapfuzz's own runs set."""
+    fields = []
+    if faithful:
+        fields.append("intra_op_parallelism_threads=1")
+    if faithful or case.settings.threads > 1:
+        fields.append(f"inter_op_parallelism_threads={case.settings.threads}")
+    if faithful or "CPU:1" in devices(case):
+        fields.append('device_count={"CPU": 2}')
+    lines = [
+        f"config = tf.compat.v1.ConfigProto({', '.join(fields)})",
+        REWRITES,
+        "rewrites.disable_meta_optimizer = not optimize",
+        "rewrites.min_graph_nodes = -1",
+        *rewriter_lines(case.settings.rewriter),
+    ]
+    if faithful:
+        lines += block(
+            "if not optimize:",
+            ["config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0"],
+        )
+    return lines
+
+
+def devices(case: Case) -> set[str]:
+    return {case.settings.device, *(node.device for node in case.walk())} - {""}
+
+
+def _identifier(name: str) -> str:
+    """A case file is a user's text, and must not become code."""
+    if not name.isidentifier():
+        raise BadInput(f"{name!r} is no option of the optimizer")
+    return name

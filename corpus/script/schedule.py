@@ -1,0 +1,91 @@
+"""A case's schedule as the body of a generator, which yields the outcome of each call."""
+
+from dataclasses import dataclass
+
+from grapfuzz.corpus.case import MOST_DRAINED, Case, Step
+from grapfuzz.corpus.script.text import block
+
+# Enough rounds to tell a leak from buffers that fill and level off.
+_ROUNDS = 12
+_RESTART = Step("restart")
+_CATCH = block("except tf.errors.OpError as error:", ['yield f"{type(error).__name__}: {error.message}"'])
+
+
+@dataclass(frozen=True)
+class Program:
+    """What one way of writing a case gives to a script."""
+
+    # Paragraphs for the top level.
+    definitions: list[list[str]]
+    # The body of `run(optimize)`, a generator of one side's outcomes: the results of a call, then the variables.
+    run: list[str]
+
+
+@dataclass(frozen=True)
+class Driver:
+    """How one runtime takes each step."""
+
+    # The lines that choose each set of feeds.
+    feeds: list[list[str]]
+    # An expression for the list of one call's values.
+    call: str
+    restart: list[str]
+
+
+def attempt(case: Case) -> list[str]:
+    """The helper through which `steps` makes each call."""
+    values = ["yield [np.array(value) for value in call()]"]
+    if any(step.action == "drain" for step in case.schedule):
+        return block("def attempt(call, times=1):", caught(block("for _ in range(times):", values)))
+    return block("def attempt(call):", caught(values))
+
+
+def caught(lines: list[str]) -> list[str]:
+    """These lines, with an error from TensorFlow as their last outcome."""
+    return [*block("try:", lines), *_CATCH]
+
+
+def steps(case: Case, driver: Driver, *, weighs: bool) -> list[str]:
+    """If it `weighs`, the schedule runs for many rounds, and yields the bytes held after each."""
+    period, rounds = _period(case.schedule)
+    if weighs:
+        calls = period[:-1] if period[-1] == _RESTART else period
+        held = 'yield tf.config.experimental.get_memory_info("CPU:0")["current"]'
+        return block(
+            f"for _ in range({max(rounds, _ROUNDS)}):", [*_lines(calls, driver), held, *driver.restart]
+        )
+    lines = _lines(period, driver)
+    return block(f"for _ in range({rounds}):", lines) if rounds > 1 and lines else lines
+
+
+def is_in_rounds(case: Case) -> bool:
+    return _period(case.schedule)[1] >= _ROUNDS
+
+
+def _period(schedule: tuple[Step, ...]) -> tuple[tuple[Step, ...], int]:
+    count = len(schedule)
+    length = next(
+        n for n in range(1, count + 1) if count % n == 0 and schedule[:n] * (count // n) == schedule
+    )
+    return schedule[:length], count // length
+
+
+def _lines(schedule: tuple[Step, ...], driver: Driver) -> list[str]:
+    lines, fed = list[str](), None
+    for step in schedule:
+        if step.action == "restart":
+            lines += driver.restart
+            continue
+        if step.feeds != fed:
+            lines += driver.feeds[step.feeds]
+            fed = step.feeds
+        times = f", times={MOST_DRAINED}" if step.action == "drain" else ""
+        outcomes = f"attempt(lambda: {driver.call}{times})"
+        if step.action == "race":
+            racers = f"pool.map(list, [{outcomes} for _ in range(2)])"
+            lines += block(
+                "with concurrent.futures.ThreadPoolExecutor(2) as pool:", [f"yield from sum({racers}, [])"]
+            )
+        else:
+            lines.append(f"yield from {outcomes}")
+    return lines
