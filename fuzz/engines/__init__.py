@@ -1,0 +1,58 @@
+"""Engines choose the next case: blindly, or guided by what earlier cases covered."""
+
+import importlib
+import random
+from collections.abc import Sequence
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.target import Target
+from grapfuzz.engines.engine import FEATURES, Engine, RandomEngine
+from grapfuzz.engines.guided import GuidedEngine
+from grapfuzz.generators.choices import Choices
+from grapfuzz.generators.generate import Differentiate, case_at
+
+__all__ = ["ENGINES", "FEATURES", "Engine", "default_engine", "open_engine"]
+
+ENGINES = ("atheris", "random")
+
+
+def default_engine() -> str:
+    try:
+        importlib.import_module("atheris")
+    except ImportError:
+        return "random"
+    return "atheris"
+
+
+def open_engine(
+    name: str,
+    target: Target,
+    *,
+    seed: int,
+    number: int = 0,
+    focus: Sequence[str] = (),
+    differentiate: Differentiate | None = None,
+) -> Engine:
+    """`number` is the job's: engines of one campaign share their seed, and must not breed alike."""
+    if name not in ENGINES:
+        raise BadInput(f"there is no engine {name!r}: choose {' or '.join(ENGINES)}")
+
+    def fresh(index: int) -> Case:
+        return case_at(seed, index, target, focus=focus, differentiate=differentiate)
+
+    if name == "random":
+        return RandomEngine(fresh)
+    if default_engine() != "atheris":
+        raise BadInput("Atheris does not import here: use --engine random")
+    from grapfuzz.generators.mutate import crossover, mutate
+
+    rng = random.Random(f"engine {seed} {number}")
+    choices = Choices.seeded(rng.getrandbits(64))
+
+    def breed(parent: Case, mate: Case | None = None) -> Case:
+        if mate is None:
+            return mutate(parent, choices, target, focus=focus)
+        return crossover(parent, mate, choices, target)
+
+    return GuidedEngine(fresh, breed, rng)

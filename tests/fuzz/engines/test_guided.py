@@ -1,0 +1,168 @@
+"""The guided engine and real libFuzzer, on toy cases that spell a word."""
+
+import contextlib
+import os
+import random
+import select
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.errors import Fault
+from grapfuzz.corpus.graph import Graph
+from grapfuzz.engines import FEATURES
+from grapfuzz.engines.guided import FRESH_SHARE, GuidedEngine
+
+pytest.importorskip("atheris")
+
+SECRET = "cabdbcaddb"
+
+
+def spelling(word):
+    return Case(Graph((), (word,)))
+
+
+def word_of(case):
+    return case.graph.results[0]
+
+
+def toy_engine(seed=0, *, breed=None, **options):
+    rng = random.Random(seed)
+
+    def misspell(parent, mate=None):
+        word, at = word_of(parent), rng.randrange(len(SECRET))
+        return spelling(word[:at] + (word_of(mate)[at:] if mate else rng.choice("abcd") + word[at + 1 :]))
+
+    def fresh(index):
+        return spelling("".join(random.Random(index).choices("abcd", k=len(SECRET))))
+
+    return contextlib.closing(GuidedEngine(fresh, breed or misspell, rng, **options))
+
+
+def drive(engine, count, features=lambda word: (), wasted=lambda word: False):
+    words = []
+    for index in range(count):
+        words.append(word_of(engine.next_case(index)))
+        engine.feedback(features(words[-1]), wasted=wasted(words[-1]))
+    return words
+
+
+def right_letters(word):
+    return [FEATURES - 2 - depth for depth in range(len(os.path.commonprefix([word, SECRET])))]
+
+
+def tagging():
+    """Breeds children that name their parents."""
+    serial = iter(range(10**6))
+    return lambda *parents: spelling(f"{'+'.join(map(word_of, parents))}/{next(serial)}")
+
+
+def test_guidance_finds_what_chance_does_not_and_repeats_no_case():
+    with toy_engine() as engine:
+        words = drive(engine, 6000, right_letters)
+    assert SECRET in words
+    assert len(set(words)) == len(words)
+    with toy_engine() as engine:
+        assert SECRET not in drive(engine, 6000)
+
+
+def test_a_seed_fixes_the_cases():
+    def words(seed):
+        with toy_engine(seed) as engine:
+            return drive(engine, 300, right_letters)
+
+    assert words(1) == words(1) != words(2)
+
+
+def test_adopted_cases_are_bred_from_and_never_run():
+    with toy_engine() as engine:
+        first_fresh = engine.next_case(0)
+    with toy_engine(breed=tagging()) as engine:
+        engine.adopt(first_fresh, ())
+        running = engine.next_case(0)
+        engine.adopt(spelling("A"), [0])
+        engine.adopt(spelling("B"), [5, 1 << 17])
+        engine.adopt(spelling("nothing new"), [5])
+        engine.feedback((), wasted=False)
+        words = [word_of(running), *drive(engine, 600)]
+    assert not {word_of(first_fresh), "A", "B"} & set(words)
+    parents = [word.partition("/")[0] for word in words if "/" in word]
+    assert set(parents) == {"A", "B", "A+B", "B+A"}
+    assert 1 - len(parents) / len(words) == pytest.approx(FRESH_SHARE, abs=0.1)
+
+
+def test_a_parent_of_wasted_children_gets_fewer():
+    with toy_engine(breed=tagging()) as engine:
+        for feature, name in enumerate(("good", "bad", "fine")):
+            engine.adopt(spelling(name), [feature])
+        words = drive(engine, 1000, wasted=lambda word: word.startswith("bad/"))
+    good, bad = (sum(word.startswith(f"{name}/") for word in words) for name in ("good", "bad"))
+    assert 0 < bad < good / 5
+
+
+def test_a_full_corpus_forgets_its_oldest():
+    with toy_engine(breed=tagging(), most_bytes=200) as engine:
+        for feature in range(10):
+            engine.adopt(spelling(f"entry{feature}"), [feature])
+        bred = " ".join(drive(engine, 300))
+    assert "entry9" in bred and "entry0" not in bred
+
+
+def test_it_goes_on_after_a_generator_fails():
+    def breed(*parents):
+        if next(failures, False):
+            raise ZeroDivisionError
+        return child(*parents)
+
+    failures, child = iter([True]), tagging()
+    with toy_engine(breed=breed) as engine:
+        engine.adopt(spelling("A"), [0])
+        with pytest.raises(ZeroDivisionError):
+            drive(engine, 50)
+        assert any(word.startswith("A/") for word in drive(engine, 50))
+
+
+def test_a_slow_case_is_no_timeout():
+    with toy_engine() as engine:
+        engine.next_case(0)
+        with pytest.raises(subprocess.TimeoutExpired):
+            engine.libfuzzer.process.wait(2.5)
+
+
+def test_the_death_of_libfuzzer_is_a_fault():
+    with toy_engine() as engine:
+        drive(engine, 3)
+        assert engine.cpu_seconds() > 0
+        engine.libfuzzer.process.kill()
+        with pytest.raises(Fault, match="libFuzzer ended"):
+            drive(engine, 3)
+
+
+ORPHANING = """
+import sys
+from grapfuzz.engines.libfuzzer import LibFuzzer
+
+libfuzzer = LibFuzzer(0)
+for feature in range(20):
+    libfuzzer.propose()
+    libfuzzer.report([feature])
+print(libfuzzer.process.pid, flush=True)
+sys.stdin.read()
+"""
+
+
+def test_libfuzzer_is_light_and_silent_and_dies_with_its_parent(tmp_path):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", ORPHANING], cwd=tmp_path, **pipes) as parent:
+        child = psutil.Process(int(parent.stdout.readline()))
+        assert "numpy" not in Path(f"/proc/{child.pid}/maps").read_text()
+        ended = os.pidfd_open(child.pid)
+        parent.kill()
+        assert parent.communicate() == (b"", b"")
+    assert select.select([ended], [], [], 60)[0]
+    os.close(ended)
+    assert not list(tmp_path.iterdir())
