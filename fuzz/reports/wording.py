@@ -1,0 +1,72 @@
+"""What every report says of a finding in the same way."""
+
+import re
+from collections.abc import Iterable
+
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.finding import Finding
+
+MEANINGS = {
+    Kind.WRONG_VALUE: "With the optimizer on, the graph returns another value, and rounding does not explain it.",
+    Kind.LOST_EFFECT: "With the optimizer on, an assertion or a variable update that a result waits for is skipped.",
+    Kind.CRASH: "With the optimizer on, the process dies.",
+    Kind.HANG: "With the optimizer on, the call never returns.",
+    Kind.LEAK: "With the optimizer on, a call leaves something behind: later calls fail, or memory grows.",
+    Kind.ERROR: "With the optimizer on, a valid graph raises an error.",
+    Kind.KERNEL_GAP: "The optimized graph holds a node that has no kernel for its device and type.",
+    Kind.OOM: "With the optimizer on, the graph runs out of memory where it otherwise has ample room.",
+    Kind.DEVICE: "With the optimizer on, the graph is right on one device and wrong on another.",
+    Kind.PRECISION: "The optimized graph is equal over the reals, but far less accurate.",
+    Kind.SPECIAL_VALUE: "With the optimizer on, the result changes where a value is NaN, infinite or a signed zero.",
+    Kind.LOST_ERROR: "With the optimizer on, an invalid graph returns a value and no error.",
+    Kind.INVALID_GRAPH: "A pass fails or emits a malformed graph, and Grappler carries on without it.",
+}
+
+_CORRUPTION_SIGNALS = ("SIGSEGV", "SIGBUS", "SIGILL")
+# What glibc says before it aborts on a damaged heap or stack.
+_CORRUPTION_LOG = re.compile(r"(free|malloc|realloc|munmap_chunk)\(\): |double free|corrupted|stack smashing")
+# The folders of an absolute path, which may hold spaces if it is quoted. A device's name has colons.
+_FOLDERS = re.compile(r"""(?<=["'])/[^"'\n:]+/|(?:file://|(?<![\w./]))~?/(?:[^\s/:"']+/)+""")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """Worst first, and within a kind the new ones first."""
+    return sorted(findings, key=lambda each: (each.fixed, each.kind.rank, status(each) != "new", each.id))
+
+
+def status(finding: Finding) -> str:
+    if finding.fixed:
+        return "fixed"
+    return "known" if finding.known else "inherited" if finding.inherited else "new"
+
+
+def releases(finding: Finding) -> list[tuple[str, str]]:
+    """Each version that was tried, oldest first, and what it does."""
+    words = {"shows": "affected", "absent": "not affected", "cannot-run": "cannot run the case"}
+    order = sorted(finding.releases, key=lambda version: [int(part) for part in re.findall(r"\d+", version)])
+    return [(version, words[finding.releases[version]]) for version in order]
+
+
+def may_corrupt_memory(finding: Finding) -> bool:
+    return finding.signal in _CORRUPTION_SIGNALS or bool(
+        finding.signal and _CORRUPTION_LOG.search(finding.log)
+    )
+
+
+def upstream_url(finding: Finding) -> str:
+    """The upstream report's address, if it is one that is safe to link to."""
+    return finding.upstream if re.fullmatch(r"https?://[\w./#?=&%~:-]+", finding.upstream) else ""
+
+
+def comparison(finding: Finding) -> str:
+    return scrubbed(f"optimizer off: {finding.expected}\noptimizer on:  {finding.actual}")
+
+
+def scrubbed(text: str) -> str:
+    """Without this machine's folders, and without the characters that XML cannot hold."""
+
+    def shortened(match: re.Match[str]) -> str:
+        return ".../" + "".join(re.split(r"(?:site|dist)-packages/", match[0])[1:][-1:])
+
+    return _UNPRINTABLE.sub("\ufffd", _FOLDERS.sub(shortened, text))
