@@ -15,7 +15,6 @@ from msgspec.structs import asdict, replace
 
 from grapfuzz.corpus.case import MOST_DRAINED, Case, Settings
 from grapfuzz.corpus.edits import map_tensors, prune, renumber
-from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.graph import Graph
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import Array, Tensor, Type
@@ -115,17 +114,10 @@ class Lab:
         if reply is None:
             return None
         graph = msgspec.convert(reply, Graph)
-        # Ours know more of their shapes. A loop or branch comes back changed, to keep values for its gradient.
+        # Ours know more of their shapes. A loop or branch comes back changed, to serve its gradient.
         ours = {node.name: node for node in case.graph.nodes if not any(node.bodies())}
         graph = replace(graph, nodes=tuple(ours.get(node.name, node) for node in graph.nodes))
         return readable(renumber(prune(replace(case, graph=graph))))
-
-    def load_graph(self, data: bytes, *, is_text: bool) -> Graph:
-        """A GraphDef's nodes, with no results yet."""
-        reply = self.ask("load", data=data, is_text=is_text)
-        if "unreadable" in reply:
-            raise BadInput(reply["unreadable"].strip().partition("\n")[0])
-        return readable(Case(msgspec.convert(reply["graph"], Graph))).graph
 
     def run_script(self, text: str, *, onednn: bool = False, seconds: float = 120) -> tuple[int, str]:
         """A script's exit status and output, from a process in which no op has run. Its death gives -1."""

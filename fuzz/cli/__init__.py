@@ -1,11 +1,11 @@
-"""The command line. Exit status: 0 nothing new, 1 a new finding, 2 bad input or usage, 3 a failure of ours."""
+"""The command line. Exit status: 0 nothing new, 1 a new finding, 2 bad input, 3 a failure of ours."""
 
 import sys
 import traceback
 
 import typer
 
-from grapfuzz.cli import bisect, doctor, report, run
+from grapfuzz.cli import bisect, check, doctor, report, run
 from grapfuzz.cli.output import errors
 from grapfuzz.corpus.errors import BadInput, Fault
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run.run, bisect.bisect, report.report, doctor.doctor):
+for command in (run.run, check.check, check.reduce, bisect.bisect, report.report, doctor.doctor):
     app.command()(command)
 
 

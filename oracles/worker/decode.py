@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
 import tensorflow as tf
@@ -56,12 +57,20 @@ def imported(proto: Any) -> Any:
     return graph
 
 
+@functools.lru_cache(maxsize=None)
+def device_name(device: str) -> str:
+    """Such as "GPU:0", from any spelling: "/job:worker/gpu:0", "/device:GPU:*"."""
+    spec = tf.DeviceSpec.from_string(device)
+    return f"{spec.device_type}:{spec.device_index or 0}" if spec.device_type else ""
+
+
 class Decoder:
     """Turns tf.Graphs into the graphs of a case. `library` is the FunctionDefLibrary behind their bodies."""
 
     def __init__(self, library: Any) -> None:
         self._functions = {function.signature.name: function for function in library.function}
         self._open: list[str] = []
+        self._bodies: dict[str, dict[str, Any]] = {}
 
     def graph(self, graph: Any, results: list[str], effects: Any = ()) -> dict[str, Any]:
         nodes = [self._node(op) for op in graph.get_operations()]
@@ -73,6 +82,11 @@ class Decoder:
         }
 
     def body(self, name: str) -> dict[str, Any]:
+        if name not in self._bodies:
+            self._bodies[name] = self._decoded(name)
+        return self._bodies[name]
+
+    def _decoded(self, name: str) -> dict[str, Any]:
         if name in self._open:
             raise Unreadable(f"the function {name!r} calls itself")
         if name not in self._functions:
@@ -146,13 +160,13 @@ class Decoder:
                 for tensor in op.outputs
             ],
             "after": sorted(each.name for each in op.control_inputs),
-            "device": op.device.rpartition("device:")[2] if "device:" in op.device else "",
+            "device": device_name(op.device),
         }
         if op.type in self._functions:  # A function that is used as an op.
             return dict(node, op="StatefulPartitionedCall", attrs={"f": self.body(op.type)})
         spec = signature(op.type)
         attrs = {
-            name: values.read_attr(proto.attr[name], self.body)
+            name: self._attr(proto.attr[name])
             for name in sorted(proto.attr)
             if (name in spec.kinds or name in _KEPT_HINTS)
             and name not in _SET_BY_THE_WORKER
@@ -167,6 +181,28 @@ class Decoder:
         if len(lists) < 2 or all(attrs.get(name, value) == value for name, value in implied.items()):
             attrs = {name: value for name, value in attrs.items() if implied.get(name) != value}
         return dict(node, attrs=attrs)
+
+    def _attr(self, proto: Any) -> Any:
+        if not proto.HasField("tensor") or proto.tensor.tensor_content:
+            return values.read_attr(proto, self.body)
+        # One value that fills a large shape stays one value.
+        stored = [value for field, value in proto.tensor.ListFields() if field.name.endswith("_val")]
+        if stored and len(stored[0]) > 1:
+            return values.read_tensor(proto.tensor)
+        scalar = type(proto.tensor)()
+        scalar.CopyFrom(proto.tensor)
+        scalar.ClearField("tensor_shape")
+        (value,) = tf.make_ndarray(scalar).reshape(1).tolist()
+        spelled = value.decode("latin-1") if isinstance(value, bytes) else value
+        is_number = isinstance(value, (bytes, int)) or (isinstance(value, float) and math.isfinite(value))
+        shape = values.read_shape(proto.tensor.tensor_shape)
+        dtype = values.dtype_name(proto.tensor.dtype)
+        return {
+            "is": "tensor",
+            "dtype": dtype,
+            "shape": shape,
+            "values": [spelled if is_number else repr(value)],
+        }
 
 
 def _is_length(spec: Any, name: str) -> bool:

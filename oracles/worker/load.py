@@ -1,24 +1,84 @@
-"""A user's model as the graph of a case."""
+"""A user's model as a case, with the signatures by which it is called."""
 
 from __future__ import annotations
 
+import inspect
+import os
+import runpy
+import sys
 from typing import Any
 
 import tensorflow as tf
-from google.protobuf import message, text_format
 
-from .decode import Decoder, Unreadable, imported
-from .schedule import REFUSALS
+from . import saved_graphs
+from .concrete import case_of
+from .decode import Unreadable
 
 
-def load(data: bytes, is_text: bool) -> dict[str, Any]:
-    """A GraphDef as {"graph": ...} with no results yet, or {"unreadable": cause}."""
-    proto = tf.compat.v1.GraphDef()
+def load(path: str, function: str, fed: dict[str, Any]) -> dict[str, Any]:
+    """{"case": ...} or {"unreadable": cause}. `fed` has the dtype and shape of each feed, by name."""
+    specs = {name: tf.TensorSpec(shape, dtype) for name, (dtype, shape) in fed.items()} if fed else {}
     try:
-        if is_text:
-            text_format.Parse(data.decode("utf-8-sig"), proto)
-        else:
-            proto.ParseFromString(data)
-        return {"graph": Decoder(proto.library).graph(imported(proto), [])}
-    except (*REFUSALS, Unreadable, text_format.ParseError, message.DecodeError) as error:
-        return {"unreadable": str(getattr(error, "message", error))}
+        if path.endswith(".py"):
+            return _traced(_defined(path, function), specs)
+        if path.endswith(".keras"):
+            return _traced(tf.keras.models.load_model(path, compile=False, safe_mode=True), specs)
+        if os.path.basename(path).startswith("saved_model.pb"):
+            return saved_graphs.saved_model(path)
+        return saved_graphs.graph_file(path)
+    except Unreadable as error:
+        return {"unreadable": str(error)}
+    except (Exception, SystemExit) as error:  # The user's own code runs here, and may raise anything.
+        return {"unreadable": f"{type(error).__name__}: {_cause(error)}"}
+
+
+def _cause(error: BaseException) -> str:
+    text = str(getattr(error, "message", error)).strip()
+    # AutoGraph puts a traceback before the cause.
+    return text.splitlines()[-1].strip() if text.startswith("in user code") else text
+
+
+def _defined(path: str, name: str) -> Any:
+    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
+    sys.argv = [path]
+    defined = runpy.run_path(path, run_name="grapfuzz_model")
+    if not callable(defined.get(name)):
+        raise Unreadable(f"it defines no function {name!r}")
+    return defined[name]
+
+
+def _traced(function: Any, specs: dict[str, Any]) -> dict[str, Any]:
+    """A ConcreteFunction, a Keras model, a tf.function or a plain function."""
+    if isinstance(function, tf.types.experimental.ConcreteFunction):
+        concrete = function
+    elif hasattr(function, "layers"):
+        concrete = _inference(function, specs)
+    elif getattr(function, "input_signature", None) is not None:
+        concrete = function.get_concrete_function()
+    else:
+        parameters = inspect.signature(function).parameters
+        for name, parameter in parameters.items():
+            is_optional = parameter.default is not parameter.empty or "VAR" in parameter.kind.name
+            if name not in specs and not is_optional:
+                raise Unreadable(
+                    f"nothing says what {name!r} is: give the function an input_signature, or pass --feeds"
+                )
+        traced = function if hasattr(function, "get_concrete_function") else tf.function(function)
+        concrete = traced.get_concrete_function(**{name: specs[name] for name in parameters if name in specs})
+    # A placeholder's name is its argument's, but for case and punctuation.
+    named = [each.op for each in concrete.inputs if "_user_specified_name" in each.op.node_def.attr]
+    inputs = {op.get_attr("_user_specified_name").decode(): op.name for op in named}
+    return {"case": case_of(concrete), "signatures": {"": {"inputs": inputs, "outputs": {}}}}
+
+
+def _inference(model: Any, specs: dict[str, Any]) -> Any:
+    if getattr(model, "inputs", None):
+        inputs = [tf.TensorSpec(each.shape, each.dtype, each.name) for each in model.inputs]
+        structure = model.input if len(inputs) > 1 else inputs[0]
+        argument = tf.nest.pack_sequence_as(structure, inputs)
+    elif specs:
+        inputs = [tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in specs.items()]
+        argument = inputs if len(inputs) > 1 else inputs[0]
+    else:
+        raise Unreadable("the model does not declare its inputs: pass --feeds")
+    return tf.function(lambda inputs: model(inputs, training=False)).get_concrete_function(argument)
