@@ -28,7 +28,7 @@ _INNERMOST_BRACKETS = re.compile(r"<[^<>()]*>|\([^<>()]*\)")
 
 def readable(mangled: str) -> str:
     """Such as `ConstantFolding::SimplifyPad`, with no namespace or types. A lambda gets its host's name."""
-    name = _NOISE.sub("", _demangled(mangled.partition("@")[0]))
+    name = _NOISE.sub("", _demangled(mangled))
     name, count = _OPERATOR.sub("operator", name), 1
     while count:
         name, count = _INNERMOST_BRACKETS.subn("", name)

@@ -16,6 +16,7 @@ import platformdirs
 from elftools.common.exceptions import ELFError
 from filelock import FileLock
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from grapfuzz.corpus.target import Target
 from grapfuzz.coverage.attribution import pass_names, pass_of, readable
@@ -23,7 +24,7 @@ from grapfuzz.coverage.attribution import pass_names, pass_of, readable
 # The first holds the graph passes, the second tf.data's.
 _LIBRARIES = ("libtensorflow_framework.so.2", "libtensorflow_cc.so.2")
 # Raise it when a change to the scan or the attribution makes cached maps stale.
-_FORMAT = 1
+_FORMAT = 2
 
 
 class NoCoverage(Exception):
@@ -39,26 +40,28 @@ class Function(Struct, frozen=True, array_like=True):
 
 
 class Library(Struct, frozen=True):
-    """Each block's offset from the load address (ascending, as uint64) and its first byte."""
+    """Columns with a row per breakpoint: its offset from the load address (ascending, as int64), the
+    byte that stands there, and its block (as int32)."""
 
     name: str
     offsets: bytes
     first_bytes: bytes
+    blocks: bytes
+
+
+class Layout(Struct, frozen=True):
+    libraries: tuple[Library, ...]
+    # In the order of their blocks.
     functions: tuple[Function, ...]
 
 
 class BlockMap:
-    """A block is an index below `len(self)`, counted through the libraries in order.
+    """A block is an index below `len(self)`. Two maps have one `key` only if their indices mean the same."""
 
-    `key` is equal for two maps only if their indices mean the same.
-    """
-
-    def __init__(self, package: Path, libraries: tuple[Library, ...], key: str) -> None:
+    def __init__(self, package: Path, layout: Layout, key: str) -> None:
         self.key = key
-        self._package, self._libraries = package, libraries
-        self._owners = [
-            each for library in libraries for each in library.functions for _ in range(each.blocks)
-        ]
+        self._package, self._libraries = package, layout.libraries
+        self._owners = [function for function in layout.functions for _ in range(function.blocks)]
 
     def __len__(self) -> int:
         return len(self._owners)
@@ -88,10 +91,7 @@ class BlockMap:
 
         armed = np.ones(len(self), bool)
         armed[list(skip)] = False
-        libraries = [
-            {"path": str(self._package / each.name), "offsets": each.offsets, "first_bytes": each.first_bytes}
-            for each in self._libraries
-        ]
+        libraries = [asdict(each) | {"path": str(self._package / each.name)} for each in self._libraries]
         return {"handler": machine_code(), "libraries": libraries, "armed": armed.tobytes()}
 
     @cached_property
@@ -111,7 +111,7 @@ def block_map(target: Target) -> BlockMap:
         raise NoCoverage(f"TensorFlow {target.version} has no {_LIBRARIES[0]}")
     try:
         key = _key(paths)
-        return BlockMap(package, _cached_scan(paths, key), key)
+        return BlockMap(package, _cached_layout(paths, key), key)
     except (OSError, ELFError) as error:
         raise NoCoverage(f"cannot map the code of TensorFlow {target.version}: {error}") from None
 
@@ -138,34 +138,41 @@ def _key(paths: list[Path]) -> str:
     return hashlib.blake2b(repr((_FORMAT, rows, sizes)).encode(), digest_size=12).hexdigest()
 
 
-def _cached_scan(paths: list[Path], key: str) -> tuple[Library, ...]:
+def _cached_layout(paths: list[Path], key: str) -> Layout:
     file = platformdirs.user_cache_path("grapfuzz") / "blocks" / f"{key}.msgpack"
     file.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(file.with_suffix(".lock")):
         try:
-            return msgspec.msgpack.decode(file.read_bytes(), type=tuple[Library, ...])
+            return msgspec.msgpack.decode(file.read_bytes(), type=Layout)
         except (FileNotFoundError, msgspec.DecodeError):
-            libraries = tuple(map(_scan, paths))
-        if not any(library.functions for library in libraries):
+            layout = _layout(paths)
+        if not layout.functions:
             raise NoCoverage(f"{paths[0]} is stripped of Grappler's symbols")
         draft = file.with_suffix(".draft")
-        draft.write_bytes(msgspec.msgpack.encode(libraries))
+        draft.write_bytes(msgspec.msgpack.encode(layout))
         draft.replace(file)
-        return libraries
+        return layout
 
 
-def _scan(path: Path) -> Library:
+def _layout(paths: list[Path]) -> Layout:
     from grapfuzz.coverage.scan import scan  # It needs iced-x86.
 
-    symbols = scan(path)
-    names = [readable(symbol.mangled) for symbol in symbols]
-    passes = pass_names(names)
-    return Library(
-        name=path.name,
-        offsets=np.array([offset for symbol in symbols for offset in symbol.blocks], "<u8").tobytes(),
-        first_bytes=bytes(byte for symbol in symbols for byte in symbol.blocks.values()),
-        functions=tuple(
-            Function(name, pass_of(name, symbol.file, passes), len(symbol.blocks))
-            for name, symbol in zip(names, symbols, strict=True)
-        ),
-    )
+    # Some releases link the passes into both libraries. The copies of a function share their blocks.
+    numbered: dict[tuple[str, Function], range] = {}
+    libraries, count = [], 0
+    for path in paths:
+        symbols = scan(path)
+        names = [readable(symbol.mangled) for symbol in symbols]
+        passes = pass_names(names)
+        blocks: list[int] = []
+        for name, symbol in zip(names, symbols, strict=True):
+            identity = symbol.mangled, Function(name, pass_of(name, symbol.file, passes), len(symbol.blocks))
+            if identity not in numbered:
+                numbered[identity] = range(count, count := count + len(symbol.blocks))
+            blocks += numbered[identity]
+        offsets = np.array([offset for symbol in symbols for offset in symbol.blocks], np.int64)
+        first_bytes = bytes(byte for symbol in symbols for byte in symbol.blocks.values())
+        libraries.append(
+            Library(path.name, offsets.tobytes(), first_bytes, np.array(blocks, np.int32).tobytes())
+        )
+    return Layout(tuple(libraries), tuple(function for _, function in numbered))

@@ -89,4 +89,7 @@ def _functions(table: bytes, names: bytes) -> Iterator[tuple[int, tuple[str, str
         if info & 0xF == _STT_FILE:  # It stands ahead of the local symbols of its file.
             file = text(name)
         elif section:
-            yield address, (text(name), file if info >> 4 == _STB_LOCAL else "", section, size)
+            yield (
+                address,
+                (text(name).partition("@")[0], file if info >> 4 == _STB_LOCAL else "", section, size),
+            )

@@ -24,21 +24,23 @@ class Breakpoints:
         libraries = [library for library in plan["libraries"] if library["offsets"]]
         addresses = np.concatenate([_writable_addresses(library) for library in libraries])
         originals = np.frombuffer(b"".join(library["first_bytes"] for library in libraries), np.uint8)
-        armed = np.flatnonzero(np.frombuffer(plan["armed"], bool))
+        blocks = np.frombuffer(b"".join(library["blocks"] for library in libraries), np.int32)
+        armed = np.flatnonzero(np.frombuffer(plan["armed"], bool)[blocks])
         # The handler bisects, and the libraries may be loaded in any order.
-        self._blocks = armed[np.argsort(addresses[armed], kind="stable")]
+        armed = armed[np.argsort(addresses[armed], kind="stable")]
+        self._blocks = blocks[armed]
         hits = _immortal(bytes(len(armed)))
         self._hits = _memory(hits, len(armed)).view(bool)
-        columns = (_immortal(column[self._blocks].tobytes()) for column in (addresses, originals))
+        columns = (_immortal(column[armed].tobytes()) for column in (addresses, originals))
         _install(plan["handler"] + struct.pack("4Q", len(armed), *columns, hits))
         start = int(addresses.min())
         _memory(start, int(addresses.max()) + 1 - start)[addresses[armed] - start] = _INT3
 
     def take(self) -> list[int]:
-        """The blocks that were hit since the last call. None of them will be reported again."""
+        """The blocks that were hit since the last call. Their breakpoints are gone."""
         found = np.flatnonzero(self._hits)
         self._hits[found] = False
-        return sorted(self._blocks[found].tolist())
+        return sorted(set(self._blocks[found].tolist()))
 
 
 def _writable_addresses(library: dict[str, Any]) -> Any:

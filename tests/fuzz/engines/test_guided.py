@@ -52,7 +52,7 @@ def drive(engine, count, features=lambda word: (), wasted=lambda word: False):
 
 
 def right_letters(word):
-    return [FEATURES - 2 - depth for depth in range(len(os.path.commonprefix([word, SECRET])))]
+    return [FEATURES - 2 - depth for depth in range(len(SECRET)) if word.startswith(SECRET[: depth + 1])]
 
 
 def tagging():
