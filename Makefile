@@ -23,7 +23,7 @@ $(BIN)/uv:
 
 # A strict editable install is a tree of links, so a folder that gained a file needs a new one.
 .venv/installed: pyproject.toml constraints.txt $(shell find $(SOURCES) -type d -not -name __pycache__) | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt \
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt \
 		--reinstall-package grapfuzz --config-settings-package grapfuzz:editable_mode=strict \
 		--editable '.[dev,cluster]'
 	touch $@

@@ -30,7 +30,9 @@ class Examination:
     kernel_bugs: list[str] = field(default_factory=list)
 
 
-def examine(lab: Lab, case: Case, *, seconds: float, progress: Callable[[str], None] = lambda _: None) -> Examination:
+def examine(
+    lab: Lab, case: Case, *, seconds: float, progress: Callable[[str], None] = lambda _: None
+) -> Examination:
     """`seconds` is the budget for reducing each finding."""
     result, profiles = Examination(), list[Profile]()
     for variant in variants(renumber(prune(case)), lab.target):

@@ -34,7 +34,9 @@ Known = Mapping[str, KnownBug]
 def load_known(files: Iterable[Path] = (), *, shipped: bool = True) -> Known:
     """By signature. A later file overrules an earlier one, and all overrule the shipped list."""
     paths = [Path(str(resources.files("grapfuzz.corpus") / "known.toml"))] * shipped + list(files)
-    return {_key(each): bug for path in paths for bug in read_known(path) for each in (bug.signature, *bug.also)}
+    return {
+        _key(each): bug for path in paths for bug in read_known(path) for each in (bug.signature, *bug.also)
+    }
 
 
 def read_known(path: Path) -> tuple[KnownBug, ...]:

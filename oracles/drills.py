@@ -30,7 +30,7 @@ class _Leaking(Runs):
         return _Leaking(self.lab, case)
 
     @property
-    def optimized(self) -> Observation:  # type: ignore[override]
+    def optimized(self) -> Observation:
         value, result = self.case.graph.nodes
         queue = Node("queue", "FIFOQueueV2", (), (Type("resource"),), {"component_types": ("float32",)})
         enqueue = Node("enqueue", "QueueEnqueueV2", ("queue", value.name))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.oracles.observation import Observation
 from grapfuzz.oracles.checks.deaths import deaths
 from grapfuzz.oracles.checks.devices import by_device, kernels_disagree
 from grapfuzz.oracles.checks.failures import failures
@@ -24,6 +23,8 @@ ORACLES = {
     peaks: (Kind.OOM,),
     growth: (Kind.LEAK,),
 }
+# A result on the untaken side of a Switch comes back as an empty vector of floats.
+_MISTYPED = "a result is dead, or not of its declared type"
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Judgement:
 
 def judge(runs: Runs, only: Kind | None = None) -> Judgement:
     """`only` spares the oracles that cannot give that kind."""
-    baseline, invalid = runs.baseline, invalidity(runs.baseline)
-    if not baseline.calls:
+    baseline, invalid = runs.baseline, invalidity(runs)
+    if not baseline.calls or invalid == _MISTYPED:
         crashed = baseline.death is not None and baseline.death.cause == "crash"
         return Judgement(invalid=invalid, kernel_bug=invalid if crashed else "")
     if runs.optimized.rejected:
@@ -53,11 +54,17 @@ def judge(runs: Runs, only: Kind | None = None) -> Judgement:
     return Judgement(tuple(sorted(divergences, key=lambda each: each.kind.rank)), invalid)
 
 
-def invalidity(baseline: Observation) -> str:
+def invalidity(runs: Runs) -> str:
     """How the baseline failed, other than by an assertion or at the end of a dataset."""
+    baseline = runs.baseline
     if baseline.death:
         return f"the baseline ends in a {baseline.death.cause} {baseline.death.signal}".strip()
     if not baseline.calls:
         return baseline.rejected or "the schedule makes no call"
+    types = runs.case.graph.types()
+    for call in baseline.calls:
+        for ref, output in zip(runs.case.graph.results, call.outputs, strict=False):
+            if not types[ref].admits(output.shape) or types[ref].dtype not in (output.dtype.name, "string"):
+                return _MISTYPED
     errors = (call.error for call in baseline.calls if call.error)
     return next((summary(each) for each in errors if not (is_assertion(each) or is_end_of_data(each))), "")

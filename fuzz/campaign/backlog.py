@@ -1,5 +1,6 @@
 """The suspects that wait for triage. There are more than there is time for, so the most unusual go first."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 
@@ -22,7 +23,9 @@ class Backlog:
         return len(self._waiting)
 
     def add(self, suspects: Iterable[Suspect]) -> None:
-        self._waiting += [(each, Symptom.of(each.divergence), sum(1 for _ in each.case.walk())) for each in suspects]
+        self._waiting += [
+            (each, Symptom.of(each.divergence), sum(1 for _ in each.case.walk())) for each in suspects
+        ]
         if len(self._waiting) > _MOST_WAITING * 1.25:
             self._waiting.sort(key=self._staleness)
             self.dropped += len(self._waiting) - _MOST_WAITING
@@ -43,4 +46,4 @@ class Backlog:
         tried = self._symptoms[symptom]
         rarest_rewrite = min((self._marks[symptom, mark] for mark in suspect.marks), default=tried)
         # A large case is slow to reduce, and has a rare rewrite by its size alone.
-        return rarest_rewrite + tried**0.5 / 2 + size / 40 + _MINOR_PENALTY * (not symptom.kind.serious)
+        return rarest_rewrite + math.sqrt(tried) / 2 + size / 40 + _MINOR_PENALTY * (not symptom.kind.serious)

@@ -1,4 +1,4 @@
-"""The loop that keeps every job busy until the deadline. It alone owns the corpus, the findings and the folder."""
+"""The loop that keeps every job busy. It alone owns the corpus, the findings and the folder."""
 
 import concurrent.futures
 import math
@@ -99,7 +99,9 @@ class Campaign:
         if self._ledger is None and not self.stop.is_set():
             raise Fault("the time was up before any job had started TensorFlow")
         if self.tally.faults.total() > self.tally.cases / 2 and self.tally.cases:
-            raise Fault("most cases ended in a fault of grapfuzz's own:\n" + self.tally.faults.most_common(1)[0][0])
+            raise Fault(
+                "most cases ended in a fault of grapfuzz's own:\n" + self.tally.faults.most_common(1)[0][0]
+            )
         return self.ledger.seen() if self._ledger else []
 
     def _dispatch(self) -> bool:
@@ -120,7 +122,9 @@ class Campaign:
             self._running[self.executor.submit(job, "recheck", self._to_recheck.pop())] = _Work(job)
         elif self._backlog and (cases <= 0 or self._may_triage()):
             suspect = self._backlog.take()
-            future = self.executor.submit(job, "triage", suspect, self.ledger.profiles(), min(_REDUCTION_SECONDS, left))
+            future = self.executor.submit(
+                job, "triage", suspect, self.ledger.profiles(), min(_REDUCTION_SECONDS, left)
+            )
             self._running[future] = _Work(job, suspect=suspect)
         elif cases > 0:
             self._start_batch(job, int(cases), min(_BATCH_SECONDS, left))
@@ -128,7 +132,7 @@ class Campaign:
     def _start_batch(self, job: int, cases: int, seconds: float) -> None:
         count = min(cases, _REPLAYED_PER_BATCH)
         replay, self._to_replay = tuple(self._to_replay[:count]), self._to_replay[count:]
-        # A number of cases is a promise, so they are shared out in small batches that always run to their end.
+        # With --cases no index may be skipped, so batches are small and run to their end.
         if math.isfinite(self.plan.cases):
             cases, seconds = min(cases, 20), min(self.plan.seconds - self.tally.seconds, 3600)
         news, self._told[job] = tuple(self._corpus[self._told[job] :]), len(self._corpus)
@@ -177,7 +181,9 @@ class Campaign:
             self._resume(greeting.version)
             self.audience.note(f"Fuzzing TensorFlow {greeting.version}.")
             if greeting.uninstrumented:
-                self.audience.note(f"No native coverage, so only rewrites guide the fuzzer: {greeting.uninstrumented}")
+                self.audience.note(
+                    f"No native coverage, so only rewrites guide the fuzzer: {greeting.uninstrumented}"
+                )
         if greeting.version == self.tally.version:
             self._told[job] = 0
         else:

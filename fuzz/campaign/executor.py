@@ -50,7 +50,9 @@ class LocalJobs:
 
     def jobs(self) -> Collection[int]:
         while len(self._pools) < self._count:
-            self._pools[next(self._numbers)] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
+            self._pools[next(self._numbers)] = ProcessPoolExecutor(
+                1, multiprocessing.get_context("spawn"), _follow_parent
+            )
         return list(self._pools)
 
     def submit(self, job: int, method: str, *arguments: Any) -> Future[Any]:

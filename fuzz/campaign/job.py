@@ -44,13 +44,22 @@ class Job:
         except NoCoverage as reason:
             self.lab.uninstrumented = str(reason)
         self.engine = open_engine(
-            setup.engine, self.lab.target, seed=setup.seed, number=number, focus=setup.focus, differentiate=self.lab.differentiate
+            setup.engine,
+            self.lab.target,
+            seed=setup.seed,
+            number=number,
+            focus=setup.focus,
+            differentiate=self.lab.differentiate,
         )
         self._cpu_reported = 0.0
 
     @functools.cached_property
     def base(self) -> Lab | None:
-        return None if self.setup.base_target is None else Lab(interpreter(self.setup.base_target, lambda _: None))
+        return (
+            None
+            if self.setup.base_target is None
+            else Lab(interpreter(self.setup.base_target, lambda _: None))
+        )
 
     def greet(self) -> Greeting:
         return Greeting(self.lab.target.version, self.lab.uninstrumented)
@@ -113,7 +122,7 @@ class Job:
             self.engine.adopt(case, self._run(case, batch, harvest)[0])
 
     def _run(self, case: Case, batch: Batch, harvest: Harvest) -> tuple[frozenset[int], bool]:
-        """Judge one case. Gives its features, and whether it was wasted on a known bug or an invalid graph."""
+        """Judge a case. Gives its features, and whether it was wasted on a known bug or an invalid graph."""
         runs = Runs(self.lab, case, optimize=self.setup.optimize)
         judgement = judge(runs)
         harvest.valid += not judgement.invalid
@@ -181,5 +190,7 @@ def _pairs(runs: Runs) -> set[Pair]:
 
 
 def _features(blocks: Collection[int], pairs: Collection[Pair]) -> frozenset[int]:
-    hashed = (_FIRST_PAIR_FEATURE + zlib.crc32(" ".join(pair).encode()) % _FIRST_PAIR_FEATURE for pair in pairs)
+    hashed = (
+        _FIRST_PAIR_FEATURE + zlib.crc32(" ".join(pair).encode()) % _FIRST_PAIR_FEATURE for pair in pairs
+    )
     return frozenset((*blocks, *hashed))

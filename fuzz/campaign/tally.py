@@ -44,7 +44,9 @@ class Tally:
         self.triage_seconds += harvest.triage_seconds
         self.blocks |= harvest.blocks
         self.pairs |= harvest.pairs
-        self.passes |= {name: max(counts, self.passes.get(name, counts)) for name, counts in harvest.passes.items()}
+        self.passes |= {
+            name: max(counts, self.passes.get(name, counts)) for name, counts in harvest.passes.items()
+        }
         self.kernel_bugs += len(harvest.kernel_bugs)
         self.dismissed.update(harvest.dismissed)
         self.faults.update(harvest.faults)
@@ -59,7 +61,8 @@ class Tally:
             seconds=stored.seconds + now - self._saved_seconds,
             blocks=same.blocks | self.blocks,
             pairs=stored.pairs | self.pairs,
-            passes=same.passes | {name: max(counts, same.passes.get(name, counts)) for name, counts in self.passes.items()},
+            passes=same.passes
+            | {name: max(counts, same.passes.get(name, counts)) for name, counts in self.passes.items()},
         )
         self._saved_cases, self._saved_seconds = self.cases, now
         sample = Sample(progress.seconds, progress.cases, len(progress.blocks), len(progress.pairs), findings)

@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from grapfuzz.cli import bisect, check, doctor, report, run
+from grapfuzz.cli import bisect, check, diagnose, doctor, report, run
 from grapfuzz.cli.output import errors
 from grapfuzz.corpus.errors import BadInput, Fault
 
@@ -15,7 +15,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run.run, check.check, check.reduce, bisect.bisect, report.report, doctor.doctor):
+for command in (
+    run.run,
+    check.check,
+    check.reduce,
+    diagnose.diagnose,
+    bisect.bisect,
+    report.report,
+    doctor.doctor,
+):
     app.command()(command)
 
 

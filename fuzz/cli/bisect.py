@@ -39,7 +39,14 @@ def bisect(
     found = folder.update_finding(found, lambda stored: replace(stored, releases=stored.releases | tried))
     releases = dict(sorted(found.releases.items(), key=lambda item: _age(item[0])))
     if json:
-        print_json({"id": found.id, "releases": releases, "history": list(history(releases)), "unavailable": unavailable})
+        print_json(
+            {
+                "id": found.id,
+                "releases": releases,
+                "history": list(history(releases)),
+                "unavailable": unavailable,
+            }
+        )
     else:
         results.print(headline(found))
         for version, state in releases.items():

@@ -52,7 +52,10 @@ def summarize(tally: Tally, findings: list[Finding], folder: Folder) -> None:
                 results.print(Text(f"{finding.count:>6}x ", "dim") + headline(finding))
     results.print(f"\n{_figures(tally, findings)}", style="bold")
     asides = (
-        (tally.untriaged, "divergences that there was no time to triage; the next run takes up the most unusual"),
+        (
+            tally.untriaged,
+            "divergences that there was no time to triage; the next run takes up the most unusual",
+        ),
         (tally.dismissed.total(), "divergences that triage could not confirm as Grappler's"),
         (tally.kernel_bugs, f"cases that go wrong with the optimizer off: see {folder.path / 'kernel-bugs'}"),
         (tally.faults.total(), f"faults of grapfuzz or of the machine: see {folder.path / 'faults.txt'}"),
@@ -61,7 +64,9 @@ def summarize(tally: Tally, findings: list[Finding], folder: Folder) -> None:
         if count:
             results.print(f"{count:>7,} {what}")
     if findings:
-        results.print(f"Scripts and issue drafts: {folder.path / 'findings'}\nReport: {folder.path / 'report.html'}")
+        results.print(
+            f"Scripts and issue drafts: {folder.path / 'findings'}\nReport: {folder.path / 'report.html'}"
+        )
 
 
 def _figures(tally: Tally, findings: list[Finding]) -> str:

@@ -10,7 +10,7 @@ from grapfuzz.oracles.drills import DRILLS
 
 
 def doctor(target: options.Target = None, json: options.Json = False) -> None:
-    """Show the target and what can be measured there, and prove that a crash, a hang and a leak are detected."""
+    """Show what can be measured on the target, and prove that a crash, a hang and a leak are detected."""
     with options.open_lab(target) as lab:
         found = lab.target
         try:
@@ -23,7 +23,9 @@ def doctor(target: options.Target = None, json: options.Json = False) -> None:
             "runtimes": ", ".join(found.runtimes),
             "ops": f"{len(found.ops):,}",
             "oneDNN": "on and off" if found.has_onednn else "no",
-            "allocator bytes": "counted" if found.counts_bytes else "no: so no oom, and a leak only if it raises",
+            "allocator bytes": "counted"
+            if found.counts_bytes
+            else "no: so no oom, and a leak only if it raises",
             "native coverage": coverage,
             "default engine": default_engine(),
         }

@@ -17,21 +17,27 @@ errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, std
 
 
 def status_of(finding: Finding) -> str:
-    return "fixed" if finding.fixed else "known" if finding.known else "in base" if finding.inherited else "new"
+    return (
+        "fixed" if finding.fixed else "known" if finding.known else "in base" if finding.inherited else "new"
+    )
 
 
 def headline(finding: Finding) -> Text:
     is_new = status_of(finding) == "new"
     color = "red" if finding.kind.serious else "yellow"
     return Text.assemble(
-        (f"{status_of(finding):<5} ", f"bold {color}" if is_new else "dim"), (f"{finding.kind:<13} ", color), finding.title
+        (f"{status_of(finding):<5} ", f"bold {color}" if is_new else "dim"),
+        (f"{finding.kind:<13} ", color),
+        finding.title,
     )
 
 
 def details(finding: Finding, folder: Folder) -> Text:
-    rate = f"\n      seen in {finding.hits} of {finding.tries} runs" if finding.hits < finding.tries else ""
-    body = f"\n      off: {finding.expected}\n      on:  {finding.actual}{rate}\n      {folder.path_of(finding) / 'repro.py'}"
-    return headline(finding) + Text(body, "dim")
+    lines = [f"off: {finding.expected}", f"on:  {finding.actual}"]
+    if finding.hits < finding.tries:
+        lines.append(f"a race, seen in {finding.hits} of {finding.tries} runs")
+    lines.append(str(folder.path_of(finding) / "repro.py"))
+    return headline(finding) + Text("".join(f"\n      {line}" for line in lines), "dim")
 
 
 def as_json(finding: Finding, folder: Folder) -> dict[str, Any]:

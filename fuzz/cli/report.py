@@ -27,8 +27,13 @@ class Format(StrEnum):
 
 
 def report(
-    path: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder, or one finding's folder or id.")] = DEFAULT,
-    format: Annotated[Format, typer.Option(case_sensitive=False, help="html is written into the folder; the rest is printed.")] = Format.HTML,
+    path: Annotated[
+        Path, typer.Argument(metavar="DIR", help="An output folder, or one finding's folder or id.")
+    ] = DEFAULT,
+    format: Annotated[
+        Format,
+        typer.Option(case_sensitive=False, help="html is written into the folder; the rest is printed."),
+    ] = Format.HTML,
     strict: options.Strict = False,
 ) -> None:
     """Report on an output folder."""

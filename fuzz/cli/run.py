@@ -26,30 +26,60 @@ _DEFAULT_SECONDS = 600.0
 
 
 def run(
-    time: Annotated[float | None, typer.Option(parser=options.duration, metavar="DURATION", help="Such as 90s, 10m or 8h.", show_default="10m, or none with --cases")] = None,
+    time: Annotated[
+        float | None,
+        typer.Option(
+            parser=options.duration,
+            metavar="DURATION",
+            help="Such as 90s, 10m or 8h.",
+            show_default="10m, or none with --cases",
+        ),
+    ] = None,
     cases: Annotated[int | None, typer.Option(min=1, help="Stop after this many cases.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="Where generation starts.", show_default="random")] = None,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Cases to run at once.", show_default="one a core, up to 8")] = None,
-    focus: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A pass, a kind of finding or a feature.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="Where generation starts.", show_default="random")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Cases to run at once.", show_default="one a core, up to 8")
+    ] = None,
+    focus: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A pass, a kind of finding or a feature.")
+    ] = None,
     out: options.Out = DEFAULT,
     fresh: Annotated[bool, typer.Option("--fresh", help="Use no shipped or stored case.")] = False,
-    engine: Annotated[str | None, typer.Option(metavar="|".join(ENGINES), help="What chooses the cases.", show_default="atheris")] = None,
+    engine: Annotated[
+        str | None,
+        typer.Option(metavar="|".join(ENGINES), help="What chooses the cases.", show_default="atheris"),
+    ] = None,
     known: options.KnownFiles = None,
     no_known: options.NoKnown = False,
     strict: options.Strict = False,
     target: options.Target = None,
-    base_target: Annotated[str | None, typer.Option(help="Count as new only what this TensorFlow does not show.")] = None,
+    base_target: Annotated[
+        str | None, typer.Option(help="Count as new only what this TensorFlow does not show.")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Fuzz, and turn each divergence into a reduced finding with its script and issue draft."""
-    for what, given, allowed in (("--focus", focus or [], FOCUSES), ("--engine", [engine] if engine else [], ENGINES)):
+    for what, given, allowed in (
+        ("--focus", focus or [], FOCUSES),
+        ("--engine", [engine] if engine else [], ENGINES),
+    ):
         for name in set(given).difference(allowed):
             raise BadInput(f"{what} takes one of {', '.join(allowed)}; not {name!r}")
     known_bugs = load_known(known or (), shipped=not no_known)
     options.built(target), options.built(base_target)
     folder = Folder(out)
-    setup = Setup(random.randrange(1 << 31) if seed is None else seed, engine or default_engine(), tuple(focus or ()), target, base_target)
-    plan = Plan(time if time is not None else math.inf if cases else _DEFAULT_SECONDS, cases or math.inf, fresh)
+    setup = Setup(
+        random.randrange(1 << 31) if seed is None else seed,
+        engine or default_engine(),
+        tuple(focus or ()),
+        target,
+        base_target,
+    )
+    plan = Plan(
+        time if time is not None else math.inf if cases else _DEFAULT_SECONDS, cases or math.inf, fresh
+    )
     count = jobs or min(os.cpu_count() or 1, 8)
     errors.print(f"Seed {setup.seed}, engine {setup.engine}, jobs {count}.")
 
@@ -60,7 +90,10 @@ def run(
         findings = campaign.run()
     tally = campaign.tally
     if tally.faults:
-        files.write(folder.path / "faults.txt", "\n".join(f"{count} times: {fault}" for fault, count in tally.faults.most_common(20)))
+        files.write(
+            folder.path / "faults.txt",
+            "\n".join(f"{count} times: {fault}" for fault, count in tally.faults.most_common(20)),
+        )
     write_page(folder)
 
     if json:
@@ -77,7 +110,9 @@ def run(
                 "dismissed": dict(tally.dismissed),
                 "kernel_bugs": tally.kernel_bugs,
                 "faults": tally.faults.total(),
-                "findings": [as_json(each, folder) | {"found_after": round(each.found_after, 1)} for each in findings],
+                "findings": [
+                    as_json(each, folder) | {"found_after": round(each.found_after, 1)} for each in findings
+                ],
             }
         )
     else:

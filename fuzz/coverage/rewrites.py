@@ -24,8 +24,8 @@ _FAMILIES = {
     "Logical": "LogicalAnd LogicalOr",
     "Comparison": "Less LessEqual Greater GreaterEqual Equal NotEqual",
     "Involution": "Neg Reciprocal Inv Conj Invert LogicalNot",
-    "Unary": """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Elu Erf Erfc Exp Expm1 Floor Log Log1p Relu Relu6
-        Rint Round Rsqrt Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Square Tan Tanh""",
+    "Unary": """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Elu Erf Erfc Exp Expm1 Floor Log Log1p
+        Relu Relu6 Rint Round Rsqrt Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Square Tan Tanh""",
     "Reduction": "Sum Prod Mean Min Max Any All EuclideanNorm",
     "ArgExtreme": "ArgMax ArgMin",
     "MatMul": "MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 SparseMatMul",
@@ -49,7 +49,9 @@ _FAMILIES = {
 _FAMILY_OF = {op: name for name, ops in _FAMILIES.items() for op in ops.split()}
 
 # These come and go in every graph, and tell nothing about the rewrite.
-SCAFFOLDING = frozenset(("Placeholder", "Const", "Identity", "NoOp", "EnsureShape", "Assert", "VarHandleOp", "IteratorV2"))
+SCAFFOLDING = frozenset(
+    ("Placeholder", "Const", "Identity", "NoOp", "EnsureShape", "Assert", "VarHandleOp", "IteratorV2")
+)
 _RUNTIME_OPS = ("_Arg", "_Retval", "_Send", "_Recv", "_HostSend", "_HostRecv", "_DeviceArg", "_DeviceRetval")
 
 
@@ -73,13 +75,16 @@ def rewrites(case: Case, graph: Sequence[FlatNode]) -> dict[str, str]:
                 same.setdefault(sources[-1], flat)
             elif flat.op not in SCAFFOLDING:
                 derived[sources[-1]].add(family(flat.op))
-    nodes = {node.name: node for node in case.graph.walk()}
     changed = {}
-    for name, node in nodes.items() if graph else ():
-        if node.op not in SCAFFOLDING and not any(node.bodies()):
-            fate = _fate(node, same.get(name), derived.get(name, set()), nodes)
-            if fate:
-                changed[name] = family(node.op) + fate
+    for body in (
+        (case.graph, *(body for node in case.graph.walk() for body in node.bodies())) if graph else ()
+    ):
+        nodes = body.by_name()
+        for name, node in nodes.items():
+            if node.op not in SCAFFOLDING and not any(node.bodies()):
+                fate = _fate(node, same.get(name), derived.get(name, set()), nodes)
+                if fate:
+                    changed[name] = family(node.op) + fate
     return changed
 
 
@@ -88,14 +93,28 @@ def _plain(op: str) -> str:
 
 
 def _fate(node: Node, now: FlatNode | None, derived: set[str], nodes: dict[str, Node]) -> str:
-    is_kept = now is not None and _plain(now.op).removesuffix("V2") == node.op.removesuffix("V2")
-    if now is not None and not is_kept and now.op not in ("Identity", "Snapshot", "NoOp"):
+    if now is not None and _plain(now.op).removesuffix("V2") == node.op.removesuffix("V2") and not derived:
+        return "~" if _is_rewired(node, now, nodes) else ""
+    if (
+        now is not None
+        and family(now.op) not in ("Identity", "Snapshot", "NoOp")
+        and _plain(now.op) != node.op
+    ):
         derived = derived | {family(now.op)}
-    if derived or not is_kept:
-        return ">" + "+".join(sorted(derived))
-    assert now is not None
-    # Only between ops that both stayed: inlining, folding and partitioning put their own nodes on edges.
-    before = {producer(ref) for ref in node.inputs}
-    after = {name for ref in now.inputs if ref[0] != "^" for name in [producer(ref).rpartition("/")[2]] if name in nodes}
-    through_scaffolding = any(nodes[name].op in ("Identity", "EnsureShape") for name in before)
-    return "~" if not through_scaffolding and any(nodes[name].op not in SCAFFOLDING for name in after - before) else ""
+    return ">" + "+".join(sorted(derived))
+
+
+def _is_rewired(node: Node, now: FlatNode, nodes: dict[str, Node]) -> bool:
+    """Whether it reads a node of its own graph that it did not read, not even through identities."""
+    before, pending = set(), list(node.inputs)
+    while pending:
+        source = nodes[producer(pending.pop())]
+        before.add(source.name)
+        pending += source.inputs if source.op in ("Identity", "EnsureShape") else ()
+    # Equal constants are merged.
+    had_constant = any(nodes[name].op == "Const" for name in before)
+    after = (producer(ref).rpartition("/")[2] for ref in now.inputs if ref[0] != "^")
+    return any(
+        name in nodes and name not in before and not (had_constant and nodes[name].op == "Const")
+        for name in after
+    )

@@ -13,4 +13,6 @@ def coverage_table(progress: Progress) -> CoverageTable | None:
         tried[rewrite].update([hazard] if hazard else [])
     if not tried and not progress.passes:
         return None
-    return CoverageTable(progress.passes, {name: frozenset(tried[name]) for name in sorted(tried)}, tuple(hazards.NAMES))
+    return CoverageTable(
+        progress.passes, {name: frozenset(tried[name]) for name in sorted(tried)}, tuple(hazards.NAMES)
+    )

@@ -45,7 +45,9 @@ class Folder:
                 raise BadInput(f"{path}: it is a file, and the output needs a folder")
             write_record(mark, _Mark(FORMAT))
         if (version := read_record(mark, _Mark).format) != FORMAT:
-            raise BadInput(f"{path}: it has format {version}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz")
+            raise BadInput(
+                f"{path}: it has format {version}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz"
+            )
 
     def path_of(self, finding: Finding) -> Path:
         return self.path / "findings" / finding.id
@@ -61,7 +63,11 @@ class Folder:
         with self._lock:
             stored = read_record(home / "finding.json", Finding) if (home / "finding.json").exists() else None
             finding = finding if stored is None else merge(stored)
-            if stored is None or (stored.case, stored.releases, stored.upstream) != (finding.case, finding.releases, finding.upstream):
+            if stored is None or (stored.case, stored.releases, stored.upstream) != (
+                finding.case,
+                finding.releases,
+                finding.upstream,
+            ):
                 write(home / "case.json", dumps(finding.case))
                 write(home / "repro.py", finding.script)
                 write(home / "issue.md", issue_text(finding))
@@ -108,5 +114,7 @@ def locate(name: str | Path, default: Path = DEFAULT) -> tuple[Folder, Finding]:
     for home in (Path(name), default / "findings" / str(name)):
         with contextlib.suppress(OSError):
             if (home / "finding.json").is_file():
-                return Folder(home.resolve().parent.parent, create=False), read_record(home / "finding.json", Finding)
+                return Folder(home.resolve().parent.parent, create=False), read_record(
+                    home / "finding.json", Finding
+                )
     raise BadInput(f"{name}: it is neither a finding's folder, nor the id of a finding in {default}")

@@ -27,7 +27,9 @@ class Ledger:
 
     def seen(self) -> list[Finding]:
         """What this command saw, worst first, with its own counts."""
-        findings = (replace(self.named[signature], count=count) for signature, count in self.sightings.items())
+        findings = (
+            replace(self.named[signature], count=count) for signature, count in self.sightings.items()
+        )
         return sorted(findings, key=lambda finding: (finding.kind.rank, finding.id))
 
     def add(self, finding: Finding) -> Finding:
@@ -37,9 +39,17 @@ class Ledger:
         def merge(stored: Finding) -> Finding:
             # A bug that comes back after its fix is news, whatever the lists say.
             better = finding if stored.fixed or _size(finding) < _size(stored) else stored
-            return replace(self._sighted(finding, 1, stored), case=better.case, script=better.script, after=better.after,
-                           rewritten=better.rewritten, expected=better.expected, actual=better.actual,
-                           known=finding.known and not stored.fixed, fixed=False)
+            return replace(
+                self._sighted(finding, 1, stored),
+                case=better.case,
+                script=better.script,
+                after=better.after,
+                rewritten=better.rewritten,
+                expected=better.expected,
+                actual=better.actual,
+                known=finding.known and not stored.fixed,
+                fixed=False,
+            )
 
         self.named[finding.signature] = self._folder.update_finding(finding, merge)
         self.sightings[finding.signature] += 1
@@ -58,7 +68,8 @@ class Ledger:
 
     def mark_fixed(self, finding: Finding) -> None:
         self._folder.update_finding(
-            finding, lambda stored: replace(stored, fixed=True, releases=stored.releases | {self._version: "absent"})
+            finding,
+            lambda stored: replace(stored, fixed=True, releases=stored.releases | {self._version: "absent"}),
         )
         self.named.pop(finding.signature, None)
 

@@ -3,11 +3,18 @@
 from dataclasses import dataclass
 
 from grapfuzz.corpus import passes
+from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.symptom import Symptom
 
 # These mostly bring nodes together, or clear them away, so that another pass's rewrite matches or shows.
-_ENABLERS = ("model_pruner", "function_optimizer", "common_subgraph_elimination", "shape_optimizer", "dependency_optimizer")
+_ENABLERS = (
+    "model_pruner",
+    "function_optimizer",
+    "common_subgraph_elimination",
+    "shape_optimizer",
+    "dependency_optimizer",
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,12 @@ def _likeliest_first(runs: Runs, needed: list[str]) -> list[str]:
     only_by_its_switch = "common_subgraph_elimination" in needed and not any(
         "ArithmeticOptimizer" in node.name for node in runs.graph
     )
-    return sorted(
-        reversed(needed),
-        key=lambda name: (name == "arithmetic_optimizer" and only_by_its_switch, name in _ENABLERS),
-    )
+
+    def doubt(name: str) -> tuple[bool, ...]:
+        # Without a pass that merely passes the damage on, the damage takes another form.
+        remains = len(needed) > 1 and any(
+            each.kind.serious for each in judge(runs.without([name])).divergences
+        )
+        return remains, name == "arithmetic_optimizer" and only_by_its_switch, name in _ENABLERS
+
+    return sorted(needed[::-1], key=doubt)

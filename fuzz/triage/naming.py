@@ -67,22 +67,28 @@ def marks_of(runs: Runs) -> dict[str, str]:
     """By node name: its rewrite, or, where Grappler's output is not to be had, the family of its op."""
     pipelines = [node for each in runs.case.datasets.values() for node in each.walk()]
     unseen = pipelines if runs.graph else runs.case.walk()
-    return {node.name: family(node.op) for node in unseen if node.op not in SCAFFOLDING} | rewrites(runs.case, runs.graph)
+    return {node.name: family(node.op) for node in unseen if node.op not in SCAFFOLDING} | rewrites(
+        runs.case, runs.graph
+    )
 
 
 def _changes(runs: Runs, blame: Blame) -> dict[str, str]:
     marks = marks_of(runs)
     if PASSES[blame.guilty].data:
         # The source of a pipeline is any that gives elements.
-        stages = {node.name for node in runs.case.walk() if "Dataset" in node.op and _reads_a_dataset(runs, node.inputs)}
+        stages = {
+            node.name
+            for node in runs.case.walk()
+            if "Dataset" in node.op and _reads_a_dataset(runs, node.inputs)
+        }
         return {name: mark for name, mark in marks.items() if name in stages}
     if not runs.graph:
         return marks
     otherwise = marks_of(runs.without(blame.cure))
     changes = {name: mark for name, mark in marks.items() if mark != otherwise.get(name)}
     # What was rewired or folded mostly follows from another rewrite, and counts only if there is none.
-    for is_telling in (lambda mark: not mark.endswith(("~", ">Const")), lambda mark: not mark.endswith("~")):
-        if telling := {name: mark for name, mark in changes.items() if is_telling(mark)}:
+    for lesser in (("~", ">Const"), ("~",)):
+        if telling := {name: mark for name, mark in changes.items() if not mark.endswith(lesser)}:
             return telling
     return changes or {node.name: family(node.op) for node in runs.case.walk() if node.op not in SCAFFOLDING}
 

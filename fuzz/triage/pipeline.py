@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import renumber
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.script import CHANGED, scripts, workaround
+from grapfuzz.corpus.script import DIFFERS, scripts, workaround
 from grapfuzz.finding import Finding, Profile
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity
@@ -23,7 +23,6 @@ from grapfuzz.triage.naming import Name, name, slug
 from grapfuzz.triage.rates import rate, repeats
 from grapfuzz.triage.reduce.passes import reduce
 from grapfuzz.triage.symptom import Symptom
-
 
 
 @dataclass(frozen=True)
@@ -61,17 +60,18 @@ def triage(
             called = name(runs, shown, blamed)
             if called.profile.signature in named:
                 return called.profile
+    assert blamed is not None
     return _confirmed(lab, case, symptom, blamed, called)
 
 
 @contextlib.contextmanager
 def _short_of_patience(lab: Lab, case: Case, divergence: Divergence) -> Iterator[None]:
-    """Each run that hangs takes the whole limit, so cut the limit to what the baseline calls for."""
-    limits = lab.limits
-    if divergence.kind is Kind.HANG:
-        start = time.monotonic()
-        lab.run(case, optimized=False)
-        lab.limits = dataclasses.replace(limits, seconds=min(limits.seconds, 1 + 10 * (time.monotonic() - start)))
+    """Reduction makes endless loops, and each takes the whole limit: cut that to what the case calls for."""
+    limits, optimized = lab.limits, divergence.kind not in (Kind.HANG, Kind.CRASH)
+    lab.run(case, optimized=optimized)  # This one may have to start a worker.
+    start = time.monotonic()
+    lab.run(case, optimized=optimized)
+    lab.limits = dataclasses.replace(limits, seconds=min(limits.seconds, 1 + 10 * (time.monotonic() - start)))
     try:
         yield
     finally:
@@ -85,15 +85,19 @@ def _reproduced(runs: Runs, divergence: Divergence) -> Symptom | None:
     return dataclasses.replace(symptom, tries=repeats(hits, tries)) if hits else None
 
 
-def _reduced(lab: Lab, case: Case, symptom: Symptom, suspects: Blame, deadline: float, *, polish: bool) -> Case:
-    was_invalid = bool(invalidity(Runs(lab, case).baseline))
+def _reduced(
+    lab: Lab, case: Case, symptom: Symptom, suspects: Blame, deadline: float, *, polish: bool
+) -> Case:
+    was_invalid = bool(invalidity(Runs(lab, case)))
 
     def holds(candidate: Case) -> bool:
         runs = Runs(lab, candidate)
-        if not was_invalid and invalidity(runs.baseline):
+        if not was_invalid and invalidity(runs):
             return False
         # A pass that only set the bug up may cease to matter, but no other pass may take over.
-        return symptom.shown_by(runs) is not None and any(is_cure(runs, symptom, each) for each in suspects.cures)
+        return symptom.shown_by(runs) is not None and any(
+            is_cure(runs, symptom, each) for each in suspects.cures
+        )
 
     return renumber(reduce(lab, case, holds, deadline, polish=polish))
 
@@ -146,6 +150,10 @@ def _script(lab: Lab, case: Case, kind: Kind, title: str, loops: int, cure: tupl
     cured = scripts(case, lab.target, kind, title=title, repeats=loops, off=cure)
     for script, with_workaround in zip(plain, cured, strict=False):
         status, output = lab.run_script(script, onednn=case.settings.onednn)
-        if status == 1 and CHANGED in output and lab.run_script(with_workaround, onednn=case.settings.onednn)[0] == 0:
+        if (
+            status == 1
+            and DIFFERS in output
+            and lab.run_script(with_workaround, onednn=case.settings.onednn)[0] == 0
+        ):
             return script
     return None

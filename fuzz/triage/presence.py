@@ -3,14 +3,14 @@
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.passes import PASSES
+from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.validate import missing_from
 from grapfuzz.finding import Finding, Presence
 from grapfuzz.oracles.judge import invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.target import Target
 from grapfuzz.triage.rates import repeats
 
 
@@ -20,13 +20,17 @@ def presence(lab: Lab, finding: Finding) -> Presence:
     if missing_from(lab.target, case):
         return "cannot-run"
     runs = Runs(lab, case, fresh=True)
-    if not runs.baseline.calls or (invalidity(runs.baseline) and finding.kind is not Kind.LOST_ERROR):
+    if not runs.baseline.calls or (invalidity(runs) and finding.kind is not Kind.LOST_ERROR):
         return "cannot-run"
 
     def diverges(attempt: Runs) -> bool:
         return any(each.kind.serious == finding.kind.serious for each in judge(attempt).divergences)
 
-    switchable = [name for name in finding.cure if PASSES[name].field in lab.target.rewriter_fields | lab.target.data_fields]
+    switchable = [
+        name
+        for name in finding.cure
+        if PASSES[name].field in lab.target.rewriter_fields | lab.target.data_fields
+    ]
     # Even what always showed where it was found may be a race on another release.
     for _ in range(max(repeats(finding.hits, finding.tries), 3 if case.settings.threads > 1 else 1)):
         if diverges(runs.again()):

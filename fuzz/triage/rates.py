@@ -23,7 +23,11 @@ def rate(runs: Runs, symptom: Symptom) -> tuple[int, int]:
     if runs.fresh and symptom.kind in (Kind.OOM, Kind.HANG):
         return hits(1), 1
     first = hits(_FIRST_TRIES)
-    return (first, _FIRST_TRIES) if first == _FIRST_TRIES else (first + hits(_RACE_TRIES - _FIRST_TRIES), _RACE_TRIES)
+    return (
+        (first, _FIRST_TRIES)
+        if first == _FIRST_TRIES
+        else (first + hits(_RACE_TRIES - _FIRST_TRIES), _RACE_TRIES)
+    )
 
 
 def repeats(hits: int, tries: int) -> int:

@@ -50,9 +50,14 @@ def sort_out(runs: Runs, divergences: Sequence[Divergence], profiles: Sequence[P
     repeats: dict[str, None] = {}
     for _ in range(_MOST_ROUNDS):
         distinct = {Symptom.of(each): each for each in reversed(divergences)}
-        found = next((hit for each in reversed(distinct.values()) for hit in _recognized(runs, each, profiles)), None)
+        found = next(
+            (hit for each in reversed(distinct.values()) for hit in _recognized(runs, each, profiles)), None
+        )
         if found is None:
-            suspects = (Suspect(runs.case, each, frozenset(_marks_before(runs, each).values())) for each in distinct.values())
+            suspects = (
+                Suspect(runs.case, each, frozenset(_marks_before(runs, each).values()))
+                for each in distinct.values()
+            )
             return Sorted(tuple(repeats), tuple(suspects))
         profile, runs, divergences = found
         repeats[profile.signature] = None
@@ -67,7 +72,9 @@ def could_be(profile: Profile, divergence: Divergence, marks: set[str]) -> bool:
     return fits and marks.issuperset(profile.marks)
 
 
-def _recognized(runs: Runs, divergence: Divergence, profiles: Sequence[Profile]) -> Iterator[tuple[Profile, Runs, Sequence[Divergence]]]:
+def _recognized(
+    runs: Runs, divergence: Divergence, profiles: Sequence[Profile]
+) -> Iterator[tuple[Profile, Runs, Sequence[Divergence]]]:
     marks = _marks_before(runs, divergence)
     # A bug that no rewrite marks is known by its ops.
     ops = {node.name: family(node.op) for node in runs.case.walk() if node.op not in SCAFFOLDING}
@@ -77,7 +84,9 @@ def _recognized(runs: Runs, divergence: Divergence, profiles: Sequence[Profile])
         sites = {name for names in (marks, ops) for name, mark in names.items() if mark in profile.marks}
         blocked = runs.of(_blocked(runs.case, sites, profile))
         judgement = judge(blocked)
-        if _count(judgement.divergences, divergence) == 0 or _is_gone(blocked, judgement.divergences, runs, divergence):
+        if _count(judgement.divergences, divergence) == 0 or _is_gone(
+            blocked, judgement.divergences, runs, divergence
+        ):
             yield profile, blocked, judgement.divergences
 
 
@@ -110,17 +119,25 @@ def _marks_before(runs: Runs, divergence: Divergence) -> dict[str, str]:
 
 def _blocked(case: Case, sites: set[str], profile: Profile) -> Case:
     """The case with an opaque identity on each input of these nodes, so that no rewrite matches across it."""
-    if PASSES[profile.cure[0]].data or profile.kind in (Kind.OOM, Kind.LEAK) or "memory_optimizer" in profile.cure:
+    if (
+        PASSES[profile.cure[0]].data
+        or profile.kind in (Kind.OOM, Kind.LEAK)
+        or "memory_optimizer" in profile.cure
+    ):
         return switch_off(case, profile.cure)  # These rewrites look at no operand.
 
     def in_graph(graph: Graph) -> Graph:
         types, nodes = graph.types(), []
         for node in graph.nodes:
             inputs = list(node.inputs)
-            for index, ref in enumerate(inputs if node.name in sites and not node.op.endswith("Merge") else ()):
+            for index, ref in enumerate(
+                inputs if node.name in sites and not node.op.endswith("Merge") else ()
+            ):
                 if types[ref].dtype in DTYPES:
                     inputs[index] = f"{node.name}_{index}"
-                    nodes.append(Node(inputs[index], "GuaranteeConst", (ref,), (types[ref],), device=node.device))
+                    nodes.append(
+                        Node(inputs[index], "GuaranteeConst", (ref,), (types[ref],), device=node.device)
+                    )
             nodes.append(replace(node, inputs=tuple(inputs)))
         return replace(graph, nodes=tuple(nodes))
 

@@ -47,6 +47,9 @@ class Symptom:
         for attempt in range(self.tries):
             judgement = judge(runs.again() if attempt else runs, only=self.kind)
             for divergence in judgement.divergences:
-                if Symptom.of(divergence) == Symptom(self.kind, self.detail) and node in ("", divergence.node):
+                if Symptom.of(divergence) == Symptom(self.kind, self.detail) and node in (
+                    "",
+                    divergence.node,
+                ):
                     return divergence
         return None

@@ -30,7 +30,7 @@ def by_device(runs: Runs, divergences: list[Divergence]) -> list[Divergence]:
 
 
 def kernels_disagree(runs: Runs) -> str:
-    """How another kind of device differs from the CPU with the optimizer off, which is no fault of Grappler's."""
+    """How another kind of device differs from the CPU with the optimizer off: no fault of Grappler's."""
     if all(device.startswith("CPU") for device in _other_devices(runs)):
         return ""
     across = runs.of(on_one_cpu(runs.case)).against(runs.baseline)

@@ -7,7 +7,14 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case import Step
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.checks.excuses import is_excused
-from grapfuzz.oracles.checks.outcomes import is_end_of_data, lacks_kernel, outcome, raiser, summary
+from grapfuzz.oracles.checks.outcomes import (
+    is_assertion,
+    is_end_of_data,
+    lacks_kernel,
+    outcome,
+    raiser,
+    summary,
+)
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.observation import Error
 from grapfuzz.oracles.runs import Pair, Runs
@@ -21,7 +28,9 @@ _FIRST_CALL_TRIES = 6
 def failures(runs: Runs) -> Iterator[Divergence]:
     for pair in runs.pairs:
         error = pair.optimized.error
-        if error is None or pair.baseline.error or not (pair.settled or error.code not in _DATA_ERRORS):
+        if error is None or not (pair.settled or error.code not in _DATA_ERRORS):
+            continue
+        if pair.baseline.error and not (is_end_of_data(pair.baseline.error) and _spoils_the_end(runs, error)):
             continue
         kind = _kind(runs, pair, error)
         if kind is not None:
@@ -37,6 +46,14 @@ def failures(runs: Runs) -> Iterator[Divergence]:
                 memory=peaks,
             )
         return
+
+
+def _spoils_the_end(runs: Runs, error: Error) -> bool:
+    """Whether the pipeline raises where it should just end. Any other op may beat the iterator to failing."""
+    name, _ = raiser(runs.case, error)
+    ops = {node.name: node.op for node in runs.case.walk()}
+    is_in_pipeline = not name or ops[name].startswith("Iterator") or "Dataset" in ops[name]
+    return is_in_pipeline and error.code not in ("OutOfRange", "Cancelled") and not is_assertion(error)
 
 
 def _kind(runs: Runs, pair: Pair, error: Error) -> Kind | None:

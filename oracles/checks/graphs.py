@@ -25,8 +25,8 @@ def missing_kernels(runs: Runs) -> Iterator[Divergence]:
     written = set()
     for graph in graphs(runs.case):
         types = graph.types()
-        for node in graph.nodes:
-            written.add((node.op, target.type_attrs(node, [types[ref] for ref in node.inputs]).get("T")))
+        for each in graph.nodes:
+            written.add((each.op, target.type_attrs(each, [types[ref] for ref in each.inputs]).get("T")))
     for node in suspects:
         if (node.op, node.types.get("T")) not in written:
             message = f"No registered '{node.op}' OpKernel for {node.device or device} with {node.types}"

@@ -1,5 +1,6 @@
 """`oom` and `leak`, by the allocator's count: a far higher peak, or bytes that pile up from call to call."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -59,4 +60,4 @@ def _held_by_round(observation: Observation, steps: int) -> tuple[int, ...]:
 
 
 def _climbs(held: tuple[int, ...]) -> bool:
-    return all(before < after for before, after in zip(held[:-1], held[1:], strict=True))
+    return all(before < after for before, after in itertools.pairwise(held))

@@ -39,7 +39,7 @@ def is_end_of_data(error: Error) -> bool:
 
 
 def raiser(case: Case, error: Error) -> tuple[str, str]:
-    """The case's node that raised, and the top-level node that is it or holds it; empty if Grappler made it."""
+    """The node that raised, and the top-level node that is it or holds it; empty if Grappler made it."""
     owners = {inner.name: name for name, pipeline in case.datasets.items() for inner in pipeline.walk()}
     owners |= {
         inner.name: node.name for node in case.graph.nodes for body in node.bodies() for inner in body.walk()

@@ -1,4 +1,4 @@
-"""`wrong-value`, `precision`, `special-value`, and `lost-effect` for variables: a call returns other values."""
+"""`wrong-value`, `precision`, `special-value`, and `lost-effect` for variables: the values differ."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -112,7 +112,7 @@ def _spread(slot: _Slot, trials: list[tuple[Call, ...]], plain: Array) -> Array 
 
 
 def _as_accurate(expected: Array, actual: Array, exact: Array | None) -> Array:
-    """Where the optimized result is about as near to the double-precision one as the baseline's, or nearer."""
+    """Where the optimized result is at least about as near to the double-precision one as the baseline's."""
     if exact is None or exact.dtype == expected.dtype:
         return np.zeros(expected.shape, bool) if exact is None else np.asarray(distance(exact, actual) == 0)
     error = distance(exact, actual)

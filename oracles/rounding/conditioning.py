@@ -27,7 +27,7 @@ class Conditioning:
     scrubbed: list[tuple[Call, ...]]
     # After a decision (a Floor, a comparison, an ArgMax) that a nudge flips.
     flipped: set[str]
-    # After a NaN, an infinity or a subnormal; and after a decision that one of those, or a zero's sign, sways.
+    # After a NaN, an infinity or a subnormal; and after a decision that those, or a zero's sign, sway.
     special: set[str]
     swayed: set[str]
     # After arithmetic on numbers so large or small that another grouping could leave the dtype's range.

@@ -42,7 +42,7 @@ class Tap:
 
 @dataclass(frozen=True)
 class Facts:
-    """Of the undisturbed values. `special` is NaN, an infinity or a subnormal; the sizes are of the others."""
+    """Of the undisturbed values. `special` is NaN, an infinity or a subnormal; sizes are of the others."""
 
     special: bool
     zero: bool

@@ -17,16 +17,13 @@ from .session_runtime import add_case
 
 def optimize(case: dict[str, Any]) -> list[Any]:
     """Close to what a run would execute, for a run that failed and so handed back no graph."""
-    encoder = Encoder(case, optimized=True)
+    graph = _as_function(case["graph"]) if case["settings"]["runtime"] == "function" else case["graph"]
+    encoder = Encoder(dict(case, graph=graph), optimized=True)
     add_case(encoder)
-    if case["settings"]["runtime"] == "session":  # There a fed tensor may have any shape.
-        for node in encoder.proto.node:
-            if node.op == "Placeholder":
-                values.set_attr(node.attr["shape"], "shape", None, encoder.define)
     for node in encoder.proto.node:
         node.device = "/job:localhost/replica:0/task:0" + (node.device or "/device:CPU:0")
     meta_graph = meta_graph_pb2.MetaGraphDef(graph_def=encoder.proto)
-    kept = [ref.partition(":")[0] for ref in (*case["graph"]["results"], *case["graph"].get("effects", ()))]
+    kept = [ref.partition(":")[0] for ref in (*graph["results"], *graph.get("effects", ()))]
     meta_graph.collection_def["train_op"].node_list.value.extend(encoder.prefix + name for name in kept)
     try:
         return flattened([tf_optimizer.OptimizeGraph(encoder.config, meta_graph)])
@@ -68,6 +65,28 @@ def differentiate(case: dict[str, Any]) -> dict[str, Any] | None:
         return Decoder(graph.as_graph_def().library).graph(graph, names, source.get("effects", ()))
     except (*REFUSALS, LookupError, NotImplementedError, AssertionError, AttributeError, Unreadable):
         return None  # Gradient functions are Python code, and refuse a graph in all these ways.
+
+
+def _as_function(graph: dict[str, Any]) -> dict[str, Any]:
+    """In a function an argument keeps its shape, which a feed loses, and a result's node may be rewritten."""
+    nodes = []
+    for node in graph["nodes"]:
+        if node["op"] == "Placeholder" and node.get("attrs", {}).get("shape") is not None:
+            nodes.append(dict(node, name=f"feed{len(nodes)}"))
+            node = dict(node, op="EnsureShape", inputs=[nodes[-1]["name"]])
+        nodes.append(node)
+    types = {node["name"]: node.get("outputs", ()) for node in nodes}
+    returns = [
+        {
+            "name": f"result{index}",
+            "op": "Identity",
+            "inputs": [ref],
+            "outputs": [types[name][int(port or 0)]],
+        }
+        for index, ref in enumerate(graph["results"])
+        for name, _, port in [ref.partition(":")]
+    ]
+    return dict(graph, nodes=nodes + returns, results=[node["name"] for node in returns])
 
 
 def _floats(tensors: list[Any]) -> list[Any]:

@@ -11,6 +11,8 @@ import tensorflow as tf
 from . import process, values
 from .registry import DATA_OPTIONS, implied_attrs, signature, split
 
+# An argument's name is more restricted than a node's.
+_PLAIN_NAME = re.compile(r"[a-z][0-9]+")
 _runs = itertools.count()
 _RUN_PREFIX = re.compile(r"run\d+_/?")
 
@@ -130,11 +132,12 @@ class Encoder:
 
     def _add_argument(self, function: Any, node: dict[str, Any]) -> str:
         index = len(function.signature.input_arg)
-        function.signature.input_arg.add(name=f"argument{index}", type=values.enum(node["outputs"][0][0]))
+        name = node["name"] if _PLAIN_NAME.fullmatch(node["name"]) else f"argument{index}"
+        function.signature.input_arg.add(name=name, type=values.enum(node["outputs"][0][0]))
         shape = node.get("attrs", {}).get("shape")
         if shape is not None and not process.IS_V1:
             values.set_shape(function.arg_attr[index].attr["_output_shapes"].list.shape.add(), shape)
-        return f"argument{index}"
+        return str(name)
 
     def _output_names(self, node: dict[str, Any]) -> dict[str, str]:
         """A FunctionDef calls an output by its argument's name and its index in that argument."""

@@ -26,7 +26,11 @@ def promote(reducer: Reducer) -> None:
         names, types = fresh_names(reducer.case), body.types()
         values = {node.name: seen.get(node.name) or stand_in(node.outputs[0]) for node in body.parameters()}
         feeds = {name: value for name, value in values.items() if value is not None}
-        fetches = [Node(next(names), "Identity", (ref,), (types[ref],)) for ref in body.results if types[ref].dtype in DTYPES]
+        fetches = [
+            Node(next(names), "Identity", (ref,), (types[ref],))
+            for ref in body.results
+            if types[ref].dtype in DTYPES
+        ]
         graph = Graph((*body.nodes, *fetches), tuple(node.name for node in fetches), body.effects)
         return Case(graph, (feeds,), schedule=(Step("call"),), settings=reducer.case.settings)
 
@@ -80,7 +84,9 @@ def _inlined(graph: Graph, node: Node, body: Graph) -> Graph:
         if each.name not in gone
     ]
     # It keeps the node's name, for whatever waits for the node.
-    finished = Node(node.name, "NoOp", after=tuple(name for name in (*body.effects, *node.after) if name not in gone))
+    finished = Node(
+        node.name, "NoOp", after=tuple(name for name in (*body.effects, *node.after) if name not in gone)
+    )
     nodes: list[Node] = []
     for each in graph.nodes:
         if each.name == node.name:
@@ -88,7 +94,9 @@ def _inlined(graph: Graph, node: Node, body: Graph) -> Graph:
         else:
             waits = bool(body.effects) and node.name in each.predecessors() and node.name not in each.after
             nodes.append(replace(each, after=(*each.after, node.name)) if waits else each)
-    return redirect(replace(graph, nodes=tuple(nodes)), {node.ref(index): ref for index, ref in enumerate(body.results)})
+    return redirect(
+        replace(graph, nodes=tuple(nodes)), {node.ref(index): ref for index, ref in enumerate(body.results)}
+    )
 
 
 def _narrowed(case: Case, node: Node, argument: int | None, result: int | None) -> Case:
@@ -99,7 +107,11 @@ def _narrowed(case: Case, node: Node, argument: int | None, result: int | None) 
         body = replace(body, results=body.results if is_condition else _without(body.results, result))
         live = body.ancestors([*(ref.partition(":")[0] for ref in body.results), *body.effects])
         dropped = None if argument is None else body.parameters()[argument].name
-        nodes = (each for each in body.nodes if each.name != dropped and (each.name in live or each.op == "Placeholder"))
+        nodes = (
+            each
+            for each in body.nodes
+            if each.name != dropped and (each.name in live or each.op == "Placeholder")
+        )
         return replace(body, nodes=tuple(nodes))
 
     narrowed = map_bodies(node, in_body)
@@ -108,9 +120,14 @@ def _narrowed(case: Case, node: Node, argument: int | None, result: int | None) 
         narrowed,
         inputs=_without(node.inputs, None if argument is None else len(node.inputs) - count + argument),
         outputs=_without(node.outputs, result),
-        attrs=narrowed.attrs | ({"output_shapes": _without(shapes, result)} if isinstance(shapes, tuple) else {}),
+        attrs=narrowed.attrs
+        | ({"output_shapes": _without(shapes, result)} if isinstance(shapes, tuple) else {}),
     )
-    shifted = {} if result is None else {node.ref(index): node.ref(index - 1) for index in range(result + 1, results)}
+    shifted = (
+        {}
+        if result is None
+        else {node.ref(index): node.ref(index - 1) for index in range(result + 1, results)}
+    )
     return in_home(with_node(case, narrowed), node.name, lambda graph: redirect(graph, shifted))
 
 

@@ -45,8 +45,13 @@ def default_attributes(reducer: Reducer) -> None:
     def edits(node: Node) -> Iterator[Case]:
         spec = reducer.lab.target.ops[node.op].attrs
         for name in node.attrs:
-            if name not in (*_SHAPE_ATTRS, "_lower_using_switch_merge") and not (name in spec and spec[name].required):
-                yield with_node(reducer.case, replace(node, attrs={key: value for key, value in node.attrs.items() if key != name}))
+            if name not in (*_SHAPE_ATTRS, "_lower_using_switch_merge") and not (
+                name in spec and spec[name].required
+            ):
+                yield with_node(
+                    reducer.case,
+                    replace(node, attrs={key: value for key, value in node.attrs.items() if key != name}),
+                )
 
     reducer.each_node(edits)
 
@@ -78,17 +83,25 @@ def _resized(case: Case, old: int, new: int) -> Case:
 
     def tensor(value: Tensor) -> Tensor:
         array = value.array()[tuple(slice(size) for size in shape(value.shape))]
-        if value.dtype in ("int32", "int64") and value.size <= _MOST_RANK and value.shape == shape(value.shape):
+        if (
+            value.dtype in ("int32", "int64")
+            and value.size <= _MOST_RANK
+            and value.shape == shape(value.shape)
+        ):
             array = np.where(array == old, new, array).astype(array.dtype)
         return Tensor.of(np.asarray(array, value.array().dtype))
 
     def attr(value: Attr) -> Attr:
         if not isinstance(value, tuple):
             return value
-        return tuple(shape(each) if isinstance(each, tuple) else new if each == old else each for each in value)
+        return tuple(
+            shape(each) if isinstance(each, tuple) else new if each == old else each for each in value
+        )
 
     def node(each: Node) -> Node:
-        outputs = tuple(Type(one.dtype, None if one.shape is None else shape(one.shape)) for one in each.outputs)
+        outputs = tuple(
+            Type(one.dtype, None if one.shape is None else shape(one.shape)) for one in each.outputs
+        )
         shapes = {name: attr(value) for name, value in each.attrs.items() if name in _SHAPE_ATTRS}
         return replace(each, outputs=outputs, attrs=each.attrs | shapes)
 

@@ -14,13 +14,19 @@ from grapfuzz.triage.reduce.reducer import Reducer
 def shorten_schedule(reducer: Reducer) -> None:
     def with_steps(steps: Sequence[Step]) -> Case:
         used = sorted({step.feeds for step in steps if step.action != "restart"}) or [0]
-        renumbered = (Step(step.action, used.index(step.feeds) if step.feeds in used else 0) for step in steps)
-        return replace(reducer.case, schedule=tuple(renumbered), feeds=tuple(reducer.case.feeds[each] for each in used))
+        renumbered = (
+            Step(step.action, used.index(step.feeds) if step.feeds in used else 0) for step in steps
+        )
+        return replace(
+            reducer.case, schedule=tuple(renumbered), feeds=tuple(reducer.case.feeds[each] for each in used)
+        )
 
     reducer.first(with_steps([Step("call", feeds)]) for feeds in range(len(reducer.case.feeds)))
     reducer.in_chunks(
         lambda: range(len(reducer.case.schedule)),
-        lambda dropped: with_steps([step for index, step in enumerate(reducer.case.schedule) if index not in dropped]),
+        lambda dropped: with_steps(
+            [step for index, step in enumerate(reducer.case.schedule) if index not in dropped]
+        ),
     )
     reducer.attempt(with_steps([Step(step.action) for step in reducer.case.schedule]))
     for index in range(len(reducer.case.schedule)):
@@ -38,7 +44,15 @@ def default_settings(reducer: Reducer) -> None:
     attempt(threads=1)
     for field in ("rewriter", "data"):
         for key in list(getattr(reducer.case.settings, field)):
-            attempt(**{field: {name: value for name, value in getattr(reducer.case.settings, field).items() if name != key}})
+            attempt(
+                **{
+                    field: {
+                        name: value
+                        for name, value in getattr(reducer.case.settings, field).items()
+                        if name != key
+                    }
+                }
+            )
 
 
 def one_device(reducer: Reducer) -> None:

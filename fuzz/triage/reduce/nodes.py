@@ -52,7 +52,9 @@ def fetch_an_input(reducer: Reducer) -> None:
             last = nodes[producer(fetch.inputs[0])] if fetch.op == "Identity" else fetch
             for ref in last.inputs:
                 if types[ref].dtype in DTYPES and nodes[producer(ref)].op not in _LEAVES:
-                    identity = Node(fetch.name, "Identity", (ref,), (types[ref],), after=(*fetch.after, *last.after))
+                    identity = Node(
+                        fetch.name, "Identity", (ref,), (types[ref],), after=(*fetch.after, *last.after)
+                    )
                     yield with_node(reducer.case, identity)
 
     while reducer.first(peeled()):
@@ -67,7 +69,11 @@ def cut(reducer: Reducer) -> None:
         # Most rewrites skip a fetched node, so the identity before a result has to stay.
         fetched = set(map(producer, reducer.case.graph.results))
         nodes = [node for node in reducer.case.walk() if node.op not in (*_LEAVES, "EnsureShape")]
-        return [node.name for node in nodes if node.name not in fetched and all(each.dtype in DTYPES for each in node.outputs)]
+        return [
+            node.name
+            for node in nodes
+            if node.name not in fetched and all(each.dtype in DTYPES for each in node.outputs)
+        ]
 
     reducer.in_chunks(cuttable, lambda names: _cut(reducer.case, set(names), seen, as_constants=False))
     reducer.in_chunks(cuttable, lambda names: _cut(reducer.case, set(names), seen, as_constants=True))
@@ -77,7 +83,9 @@ def constants_to_inputs(reducer: Reducer) -> None:
     def edits(node: Node) -> Iterator[Case]:
         value = node.attrs.get("value")
         if node.op == "Const" and isinstance(value, Tensor) and node.name in reducer.case.graph.by_name():
-            case = with_node(reducer.case, Node(node.name, "Placeholder", (), (value.type,), {"shape": value.shape}))
+            case = with_node(
+                reducer.case, Node(node.name, "Placeholder", (), (value.type,), {"shape": value.shape})
+            )
             yield replace(case, feeds=tuple(feeds | {node.name: value} for feeds in case.feeds))
 
     reducer.each_node(edits)
@@ -97,12 +105,24 @@ def bypass(reducer: Reducer) -> None:
             yield _bypassed(reducer.case, node, {})
             return
         position = [each.name for each in graph.nodes].index(node.name)
-        leaves = [each.name for each in graph.nodes[:position] if each.op == "Placeholder" and node.op != "Placeholder"]
-        options = [[ref for ref in (*node.inputs, *leaves) if _fits(types[ref], types[each])] for each in outputs]
+        leaves = [
+            each.name
+            for each in graph.nodes[:position]
+            if each.op == "Placeholder" and node.op != "Placeholder"
+        ]
+        options = [
+            [ref for ref in (*node.inputs, *leaves) if _fits(types[ref], types[each])] for each in outputs
+        ]
         for choice in range(min(_MOST_STAND_INS, *map(len, options))):
-            yield _bypassed(reducer.case, node, {ref: each[choice] for ref, each in zip(outputs, options, strict=True)})
+            yield _bypassed(
+                reducer.case, node, {ref: each[choice] for ref, each in zip(outputs, options, strict=True)}
+            )
         if len(outputs) == 1 and graph is reducer.case.graph:
-            reshaped = [ref for ref in node.inputs if types[ref].dtype == types[outputs[0]].dtype and ref not in options[0]]
+            reshaped = [
+                ref
+                for ref in node.inputs
+                if types[ref].dtype == types[outputs[0]].dtype and ref not in options[0]
+            ]
             for ref in reshaped[:1]:
                 yield reducer.lab.infer(_bypassed(reducer.case, node, {outputs[0]: ref}))
 
@@ -119,8 +139,15 @@ def drop_control_edges(reducer: Reducer) -> None:
         gone = set(dropped)
 
         def in_graph(graph: Graph) -> Graph:
-            nodes = (replace(node, after=tuple(each for each in node.after if (node.name, each) not in gone)) for node in graph.nodes)
-            return replace(graph, nodes=tuple(nodes), effects=tuple(each for each in graph.effects if ("", each) not in gone))
+            nodes = (
+                replace(node, after=tuple(each for each in node.after if (node.name, each) not in gone))
+                for node in graph.nodes
+            )
+            return replace(
+                graph,
+                nodes=tuple(nodes),
+                effects=tuple(each for each in graph.effects if ("", each) not in gone),
+            )
 
         return map_graphs(reducer.case, in_graph)
 
@@ -132,9 +159,15 @@ def shorten_lists(reducer: Reducer) -> None:
 
     def edits(node: Node) -> Iterator[Case | None]:
         spec = reducer.lab.target.ops[node.op]
-        if len(node.outputs) == 1 and not any(node.bodies()) and any(each.number_attr or each.type_list_attr for each in spec.inputs):
+        if (
+            len(node.outputs) == 1
+            and not any(node.bodies())
+            and any(each.number_attr or each.type_list_attr for each in spec.inputs)
+        ):
             for index in range(len(node.inputs)):
-                shorter = with_node(reducer.case, replace(node, inputs=node.inputs[:index] + node.inputs[index + 1 :]))
+                shorter = with_node(
+                    reducer.case, replace(node, inputs=node.inputs[:index] + node.inputs[index + 1 :])
+                )
                 yield shorter if node.op == "AddN" else reducer.lab.infer(shorter)
 
     before = None
@@ -148,7 +181,9 @@ def home(case: Case, name: str) -> Graph:
 
 
 def in_home(case: Case, name: str, edit: Callable[[Graph], Graph]) -> Case:
-    return map_graphs(case, lambda graph: edit(graph) if any(node.name == name for node in graph.nodes) else graph)
+    return map_graphs(
+        case, lambda graph: edit(graph) if any(node.name == name for node in graph.nodes) else graph
+    )
 
 
 def with_node(case: Case, new: Node) -> Case:
@@ -176,7 +211,9 @@ def _with_graph(case: Case, **changes: object) -> Case:
 
 
 def _fits(given: Type, wanted: Type) -> bool:
-    return given.dtype == wanted.dtype and (given.shape == wanted.shape or not (given.is_fixed and wanted.is_fixed))
+    return given.dtype == wanted.dtype and (
+        given.shape == wanted.shape or not (given.is_fixed and wanted.is_fixed)
+    )
 
 
 def _fetching_all(case: Case, nodes: Sequence[Node]) -> Case:
@@ -204,7 +241,11 @@ def _bypassed(case: Case, gone: Node, refs: Mapping[Ref, Ref]) -> Case:
             sources = [*gone.after, *map(producer, refs.values())] if gone.name in names else gone.after
             return tuple(dict.fromkeys([*kept, *sources])) if inherits else names
 
-        nodes = (replace(node, after=after(node.after, gone.name in node.predecessors())) for node in graph.nodes if node.name != gone.name)
+        nodes = (
+            replace(node, after=after(node.after, gone.name in node.predecessors()))
+            for node in graph.nodes
+            if node.name != gone.name
+        )
         effects = after(graph.effects, gone.name in graph.effects)
         return redirect(replace(graph, nodes=tuple(nodes), effects=effects), refs)
 
@@ -222,7 +263,10 @@ def _cut(case: Case, names: set[str], seen: Mapping[Ref, Tensor], *, as_constant
         fed[placeholder.name] = value
         if case.settings.runtime == "function":
             return [placeholder]
-        return [placeholder, Node(next(fresh), "EnsureShape", (placeholder.name,), (value.type,), {"shape": value.shape})]
+        return [
+            placeholder,
+            Node(next(fresh), "EnsureShape", (placeholder.name,), (value.type,), {"shape": value.shape}),
+        ]
 
     def in_graph(graph: Graph) -> Graph:
         nodes, refs, gone = [], {}, set()

@@ -32,7 +32,9 @@ POLISH = (
 )
 
 
-def reduce(lab: Lab, case: Case, holds: Callable[[Case], bool], deadline: float, *, polish: bool = True) -> Case:
+def reduce(
+    lab: Lab, case: Case, holds: Callable[[Case], bool], deadline: float, *, polish: bool = True
+) -> Case:
     """The simplest case found by the deadline for which `holds` is true. Node names must be `renumber`'s."""
     reducer = Reducer(lab, case, holds, deadline)
     with contextlib.suppress(OutOfTime):

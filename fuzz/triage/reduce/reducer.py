@@ -14,6 +14,7 @@ from grapfuzz.corpus.graph import Node
 from grapfuzz.corpus.tensor import Tensor
 from grapfuzz.corpus.validate import validate
 from grapfuzz.oracles.lab import Lab
+from grapfuzz.triage.reduce.loops import uncounted_loops
 
 Item = TypeVar("Item")
 
@@ -49,7 +50,7 @@ class Reducer:
         if heft >= self._weight or (key := digest(candidate)) in self._tried:
             return False
         self._tried.add(key)
-        if not self._holds(candidate):
+        if not (uncounted_loops(candidate) <= uncounted_loops(self.case) and self._holds(candidate)):
             return False
         self.case, self._weight = candidate, heft
         return True
@@ -66,7 +67,9 @@ class Reducer:
             if name in nodes:
                 self.first(edits(nodes[name]))
 
-    def in_chunks(self, items: Callable[[], Sequence[Item]], without: Callable[[Sequence[Item]], Case | None]) -> None:
+    def in_chunks(
+        self, items: Callable[[], Sequence[Item]], without: Callable[[Sequence[Item]], Case | None]
+    ) -> None:
         """Delta debugging: do without all of the items, then halves of them, down to single ones."""
         size = len(items())
         while size:
@@ -86,7 +89,10 @@ def weight(case: Case) -> tuple[int, ...]:
     return (
         sum(node.op not in (*_LEAVES, "Identity", "EnsureShape") for node in nodes),
         len(nodes),
-        len(case.graph.results) + len(case.schedule) + len(case.feeds) + sum(step.action != "call" for step in case.schedule),
+        len(case.graph.results)
+        + len(case.schedule)
+        + len(case.feeds)
+        + sum(step.action != "call" for step in case.schedule),
         sum(len(node.after) + len(node.inputs) + len(node.outputs) + bool(node.device) for node in nodes),
         # An input says "any value will do"; a constant is there because the rewrite needs one.
         sum(node.op == "Const" and node.outputs[0].dtype not in ("int32", "int64") for node in nodes),
@@ -103,5 +109,9 @@ def _oddness(tensor: Tensor) -> int:
     if isinstance(tensor.values, bytes):
         return 100 * len(tensor.values)
     spelled = sum(len(str(value).removesuffix(".0")) for value in tensor.values)
-    small = sum(min(abs(value), 9) for value in tensor.values if isinstance(value, int)) if tensor.size == 1 else 0
+    small = (
+        sum(min(abs(value), 9) for value in tensor.values if isinstance(value, int))
+        if tensor.size == 1
+        else 0
+    )
     return 10 * spelled + small

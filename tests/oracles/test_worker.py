@@ -1,0 +1,88 @@
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from sketch import Sketch
+
+from grapfuzz.corpus.errors import Fault
+from grapfuzz.corpus.tensor import DTYPES, Type
+from grapfuzz.oracles.drills import DRILLS
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.processes import Limits
+
+
+def negation():
+    s = Sketch()
+    return s.case(s.op("Neg", s.input([1, 2])))
+
+
+@pytest.mark.parametrize("drill", DRILLS)
+def test_each_failure_is_detected_and_the_lab_goes_on(lab, drill):
+    assert DRILLS[drill](lab) is True
+    assert lab.run(negation(), optimized=True).calls[0].outputs[0].tolist() == [-1, -2]
+
+
+def test_an_abort_comes_with_its_last_log_lines(lab):
+    assert "drill" in lab.drill("abort", 60).log
+
+
+def test_a_worker_that_grows_too_large_is_ended(lab, monkeypatch):
+    s, size = Sketch(), 1 << 28
+    large = s.op("Fill", s.const([size], "int32"), s.input(1), out=Type("float32", (size,)))
+    monkeypatch.setattr(lab, "limits", Limits(seconds=60, resident_bytes=1 << 30))
+    case = s.case(
+        s.op("Sum", s.op("Sin", large), s.const(0, "int32"), out=Type("float32")), steps=["call"] * 20
+    )
+    assert lab.run(case, optimized=False, fresh=True).death.cause == "memory"
+
+
+@pytest.mark.parametrize("runtime", ["function", "session"])
+def test_every_dtype_comes_back_as_it_went_in(lab, runtime):
+    s = Sketch()
+    case = s.case(*(s.input([[1, 0, 1]], dtype) for dtype in DTYPES), runtime=runtime)
+    outputs = lab.run(case, optimized=False).calls[0].outputs
+    assert [(each.dtype.name, each.tolist()) for each in outputs] == [
+        (dtype, [[1, 0, 1]]) for dtype in DTYPES
+    ]
+
+
+@pytest.mark.parametrize("runtime", ["function", "session"])
+def test_a_restart_resets_variables_and_iterators(lab, runtime):
+    source, s = Sketch(), Sketch()
+    element = s.op("Cast", s.next_of(source.graph(source.range(3))), out=Type("float32"))
+    update = s.op("AssignAddVariableOp", s.variable(10), element, out=())
+    case = s.case(
+        s.op("Identity", element, after=[update]), steps=("drain", "restart", "call"), runtime=runtime
+    )
+    calls = lab.run(case, optimized=True).calls
+    seen = [call.error.code if call.error else float(*call.variables.values()) for call in calls]
+    assert seen == [10, 11, 13, "OutOfRange", 10]
+
+
+def test_gradients_are_ordinary_nodes(lab):
+    s = Sketch()
+    case = lab.differentiate(s.case(s.op("Square", s.input([1, 3]))))
+    assert [each.tolist() for each in lab.run(case, optimized=False).calls[0].outputs] == [[1, 9], [2, 6]]
+
+
+def test_an_interpreter_without_tensorflow_is_named(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
+    with (
+        Lab(tmp_path / "bin" / "python") as lab,
+        pytest.raises(Fault, match="cannot import TensorFlow: ModuleNotFound"),
+    ):
+        lab.run(negation(), optimized=False)
+
+
+def test_no_process_outlives_a_killed_driver():
+    code = "from grapfuzz.oracles.lab import Lab; lab = Lab(); lab.target; print(flush=True); lab.drill('hang', 600)"
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as driver:
+        driver.stdout.readline()
+        while len(family := psutil.Process(driver.pid).children(recursive=True)) < 2:
+            pass
+        os.kill(driver.pid, signal.SIGKILL)
+    _, alive = psutil.wait_procs(family, timeout=60)
+    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
