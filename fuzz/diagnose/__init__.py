@@ -1,0 +1,1 @@
+"""Is it the optimizer? The answer for a whole script, from running it with passes on and off."""
