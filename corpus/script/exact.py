@@ -40,6 +40,7 @@ def exact(case: Case, target: Target, off: Sequence[str], *, weighs: bool) -> Pr
 def _stamped_graph(case: Case, target: Target, off: Sequence[str]) -> list[str]:
     """Make `graph`, with the side's options on the nodes that carry their own."""
     lines = [
+        "from tensorflow.python.framework.graph_io import text_format",
         "graph = text_format.Parse(GRAPH, tf.compat.v1.GraphDef())",
         "graph.versions.producer = tf.version.GRAPH_DEF_VERSION",
     ]
@@ -79,13 +80,14 @@ def _as_function(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
     ]
     if case.datasets:
         setup += [
-            "unoptimized = tf.compat.v1.ConfigProto()  # An eager program builds its datasets out of Grappler's sight.",
+            "# An eager program builds its datasets out of Grappler's sight.",
+            "unoptimized = tf.compat.v1.ConfigProto()",
             "unoptimized.graph_options.rewrite_options.disable_meta_optimizer = True",
         ]
     feeds: list[list[str]] = [[] for _ in case.feeds]
     restart, inputs, variables = list[str](), list[str](), dict[str, str]()
     for node in case.graph.nodes:
-        name, placed = f"input{len(inputs)}", f"with tf.device({quoted(graph.device(node) or 'CPU:0')}):"
+        name, placed = f"input{len(inputs)}", f"with {text.device(graph.device(node) or 'CPU:0')}:"
         if node.name in case.variables:
             initial = text.numpy_array(case.variables[node.name])
             setup += block(placed, [f"{name} = tf.Variable({initial})"])
@@ -153,14 +155,16 @@ def _in_session(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
             "with tf.Graph().as_default():",
             ['tf.import_graph_def(graph, name="")', "session = tf.compat.v1.Session(config=config)"],
         ),
-        f"fetches = {listed(map(_tensor_name, case.graph.results))}, {listed(quoted(SCOPE + name) for name in case.graph.effects)}",
+        f"results = {listed(map(_tensor_name, case.graph.results))}",
+        f"effects = {listed(quoted(SCOPE + name) for name in case.graph.effects)}",
     ]
-    call = "session.run(fetches, feeds)[0]"
+    call = "session.run([results, effects], feeds)[0]"
     if readers:
         call += f" + session.run({listed(_tensor_name(readers[name]) for name in case.variables)})"
     feeds = [
         [
-            f"feeds = {{{', '.join(f'{_tensor_name(name)}: {text.numpy_array(value)}' for name, value in each.items())}}}"
+            "feeds = "
+            + text.mapping({_tensor_name(name): text.numpy_array(value) for name, value in each.items()})
         ]
         for each in case.feeds
     ]

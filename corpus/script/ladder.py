@@ -55,11 +55,16 @@ def scripts(
         "Dataset" in node.op and any(node.bodies()) for node in case.walk()
     )
     is_about_data = bool(case.settings.data) or {node.op for node in case.graph.nodes} <= _ONLY_READS_DATA
-    rungs = [(loose, is_about_data or kind is Kind.OOM), (tight, True)]
+
+    def readable(verdict: Verdict, *, faithful: bool, keeps_order: bool) -> str:
+        program = friendly(
+            case, target, off, weighs=verdict.weighs, faithful=faithful, keeps_order=keeps_order
+        )
+        return script(program, verdict, isolated=faithful and has_dataset_functions)
+
     with contextlib.suppress(Unfriendly):
-        for verdict, faithful in rungs[: 1 if rungs[0] == rungs[1] else 2]:
-            program = friendly(case, target, off, weighs=verdict.weighs, faithful=faithful)
-            yield script(program, verdict, isolated=faithful and has_dataset_functions)
+        plain = readable(loose, faithful=is_about_data or kind is Kind.OOM, keeps_order=False)
+        yield from dict.fromkeys([plain, readable(tight, faithful=True, keeps_order=True)])
     yield script(exact(case, target, off, weighs=last.weighs), last, isolated=is_function)
 
 
@@ -83,7 +88,7 @@ def _head(case: Case, kind: Kind, title: str, body: str, *, weighs: bool) -> lis
     before = [f'os.environ["{name}"] = "{value}"' for name, value in environment.items()]
     if kind is Kind.OOM and not cap:
         before.append(f"resource.setrlimit(resource.RLIMIT_DATA, ({_MOST_BYTES}, {_MOST_BYTES}))")
-    after = ["from google.protobuf import text_format"] if "text_format.Parse(" in body else []
+    after = []
     if any(device.startswith("XLA") for device in devices(case)):
         flag = 'os.environ["TF_XLA_FLAGS"] = "--tf_xla_enable_xla_devices"'
         if case.settings.runtime == "function":

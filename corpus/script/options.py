@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from grapfuzz.corpus.case import Case, Runtime
-from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.passes import PASSES
-from grapfuzz.corpus.script.text import block, quoted
+from grapfuzz.corpus.script.text import block, identifier, mapping, quoted
 from grapfuzz.corpus.target import Target
 
 Fields = Mapping[str, str | bool]
@@ -71,21 +70,26 @@ def context_lines(fields: Fields) -> list[str]:
             "context.context()._config = config",
         ]
     if toggles:
-        items = ", ".join(f"{quoted(name)}: {_SWITCHES[value]}" for name, value in toggles.items())
-        lines.append(f"tf.config.optimizer.set_experimental_options({{{items}}})")
+        lines.append(set_options({name: _SWITCHES[value] for name, value in toggles.items()}))
     return lines
+
+
+def set_options(values: Mapping[str, object]) -> str:
+    items = mapping({quoted(name): value for name, value in values.items()})
+    return f"tf.config.optimizer.set_experimental_options({items})"
 
 
 def rewriter_lines(fields: Fields) -> list[str]:
     return [
-        f"rewrites.{_identifier(name)} = {value if isinstance(value, bool) else 'rewrites.' + _identifier(value)}"
+        f"rewrites.{identifier(name)} = "
+        + (str(value) if isinstance(value, bool) else f"rewrites.{identifier(value)}")
         for name, value in fields.items()
     ]
 
 
 def data_lines(fields: Mapping[str, bool]) -> list[str]:
     return [
-        f"options.experimental_optimization.{_identifier(name)} = {value}" for name, value in fields.items()
+        f"options.experimental_optimization.{identifier(name)} = {value}" for name, value in fields.items()
     ]
 
 
@@ -132,10 +136,3 @@ def side_config(case: Case, *, faithful: bool) -> list[str]:
 
 def devices(case: Case) -> set[str]:
     return {case.settings.device, *(node.device for node in case.walk())} - {""}
-
-
-def _identifier(name: str) -> str:
-    """A case file is a user's text, and must not become code."""
-    if not name.isidentifier():
-        raise BadInput(f"{name!r} is no option of the optimizer")
-    return name

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.graph import Attr, Graph, Node, Ref
 from grapfuzz.corpus.script.nodes import Typed
+from grapfuzz.corpus.script.text import identifier
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import Shape, Tensor, Type
 
@@ -94,9 +95,8 @@ class GraphText:
                 body.append(f'control_ret {{ key: "effect{index}" value: {_string(SCOPE + effect)} }}')
             for index, node in enumerate(arguments):
                 if (shape := node.attrs.get("shape")) is not None:
-                    body.append(
-                        f"arg_attr {{ key: {index} value {{ {self._attr('_output_shapes', 'list(shape)', (shape,))} }} }}"
-                    )
+                    told = self._attr("_output_shapes", "list(shape)", (shape,))
+                    body.append(f"arg_attr {{ key: {index} value {{ {told} }} }}")
         if graph.noinline:
             body.append(self._attr("_noinline", "bool", True))
         name = f"function{len(self._functions)}"
@@ -105,7 +105,7 @@ class GraphText:
         return name
 
     def pipeline(self, graph: Graph) -> tuple[Graph, dict[str, Attr]]:
-        """A pipeline with a node for the side's tf.data options on its end, and the attributes of its elements."""
+        """A pipeline that ends in a node for the side's tf.data options, and its elements' attributes."""
         last = graph.by_name()[graph.results[0]]
         attrs = Typed.of(last, graph.types(), self._target).attrs
         element = {
@@ -170,7 +170,7 @@ def _kind_of(value: Any) -> str:
 
 
 def _enum(dtype: str) -> str:
-    return f"DT_{_ENUMS.get(dtype) or dtype.upper()}"
+    return f"DT_{_ENUMS.get(dtype) or identifier(dtype).upper()}"
 
 
 def _number(value: float) -> str:
@@ -178,7 +178,7 @@ def _number(value: float) -> str:
 
 
 def _shape(sizes: Shape | None) -> str:
-    fields = ["unknown_rank: true"] if sizes is None else [f"dim {{ size: {size} }}" for size in sizes]
+    fields = ["unknown_rank: true"] if sizes is None else [f"dim {{ size: {int(size)} }}" for size in sizes]
     return " ".join(["{", *fields, "}"])
 
 

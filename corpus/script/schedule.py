@@ -17,7 +17,7 @@ class Program:
 
     # Paragraphs for the top level.
     definitions: list[list[str]]
-    # The body of `run(optimize)`, a generator of one side's outcomes: the results of a call, then the variables.
+    # The body of `run(optimize)`, which yields for each call its results and then the variables.
     run: list[str]
 
 

@@ -3,11 +3,12 @@
 import base64
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.graph import Attr
 from grapfuzz.corpus.tensor import UNKNOWN, Shape, Tensor
 
@@ -27,12 +28,29 @@ def listed(items: Iterable[str]) -> str:
     return f"[{', '.join(items)}]"
 
 
+def mapping(items: Mapping[str, object]) -> str:
+    return "{" + ", ".join(f"{key}: {value}" for key, value in items.items()) + "}"
+
+
+def identifier(name: str) -> str:
+    """A case file is a user's text, and must not become code."""
+    if not name.isidentifier():
+        raise BadInput(f"{name!r} is no name of a type or an option")
+    return name
+
+
 def quoted(text: str) -> str:
     return json.dumps(text) if text.isascii() else ascii(text)
 
 
+def device(name: str) -> str:
+    return f"tf.device({quoted('/device:' + name)})"
+
+
 def shape(sizes: Shape | None) -> str:
-    return "None" if sizes is None else listed("None" if size == UNKNOWN else str(size) for size in sizes)
+    return (
+        "None" if sizes is None else listed("None" if size == UNKNOWN else str(int(size)) for size in sizes)
+    )
 
 
 def elements(tensor: Tensor) -> str:
@@ -75,7 +93,7 @@ def attribute(kind: str, value: Attr) -> str:
         return listed(attribute(kind[5:-1], item) for item in given)
     match kind:
         case "type":
-            return f"tf.{given}"
+            return f"tf.{identifier(given)}"
         case "shape":
             return shape(given)
         case "tensor":
@@ -84,7 +102,9 @@ def attribute(kind: str, value: Attr) -> str:
             return _real(np.float32(given))
         case "string":
             return quoted(given) if given.isascii() else repr(given.encode("latin-1"))
-    return repr(given)
+        case "bool":
+            return str(bool(given))
+    return str(int(given))
 
 
 def _is_fill(tensor: Tensor) -> bool:

@@ -1,4 +1,4 @@
-"""The end of a script: run both sides, print them, and say whether they differ in the way of one kind of bug."""
+"""The end of a script: run both sides, print them, and say whether they show one kind of bug."""
 
 from dataclasses import dataclass, field
 
@@ -148,9 +148,8 @@ def _same(case: Case, kind: Kind, dtypes: set[str], *, tight: bool) -> list[str]
     if splits:
         lines.append("x, y = (each.astype(complex).reshape(-1).view(float) for each in (x, y))")
     elif "bfloat16" in inexact:
-        lines.append(
-            f"x, y = (each.astype({'float' if inexact.isdisjoint(COMPLEX) else 'complex'}) for each in (x, y))"
-        )
+        wider = "float" if inexact.isdisjoint(COMPLEX) else "complex"
+        lines.append(f"x, y = x.astype({wider}), y.astype({wider})")
     if kind is Kind.SPECIAL_VALUE:
         lines.append("zeros = (x == 0) & (y == 0)")
         close += " and np.array_equal(np.signbit(x[zeros]), np.signbit(y[zeros]))"

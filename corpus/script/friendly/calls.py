@@ -7,7 +7,14 @@ from dataclasses import dataclass
 
 from grapfuzz.corpus.script import text
 from grapfuzz.corpus.script.friendly.scope import Unfriendly, Value
-from grapfuzz.corpus.script.friendly.spellings import ARITHMETIC, FUNCTIONS, METHODS, ONLY_IF, OPERATORS
+from grapfuzz.corpus.script.friendly.spellings import (
+    ARITHMETIC,
+    FUNCTIONS,
+    METHODS,
+    ONLY_IF,
+    OPERATORS,
+    RENAMED,
+)
 from grapfuzz.corpus.script.nodes import Typed
 from grapfuzz.corpus.target import Argument
 from grapfuzz.corpus.tensor import COMPLEX
@@ -42,7 +49,8 @@ def spell(typed: Typed, operands: list[Value], functions: Mapping[str, str], *, 
             return Call(_filled(FUNCTIONS[op], typed, _arguments(typed, operands), {}), unpacks)
     if is_v1 or op.startswith("_") or op.endswith("NextIteration") or "Dataset" in op:
         raise Unfriendly
-    keywords = dict(zip((each.name for each in typed.op.inputs), _arguments(typed, operands), strict=True))
+    names = (RENAMED.get((op, each.name), each.name) for each in typed.op.inputs)
+    keywords = dict(zip(names, _arguments(typed, operands), strict=True))
     keywords |= {
         name: text.attribute(typed.op.attrs[name].type, value) for name, value in typed.chosen.items()
     }

@@ -10,10 +10,10 @@ from grapfuzz.corpus.script import options, text
 from grapfuzz.corpus.script.friendly.scope import Unfriendly, Value
 from grapfuzz.corpus.script.friendly.writer import Writer
 from grapfuzz.corpus.script.schedule import Driver, Program, caught, steps
-from grapfuzz.corpus.script.text import block, listed, quoted
+from grapfuzz.corpus.script.text import block, listed
 from grapfuzz.corpus.target import Target
 
-_SWITCH = 'tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not optimize, "min_graph_nodes": -1})'
+_SWITCH = options.set_options({"disable_meta_optimizer": "not optimize", "min_graph_nodes": -1})
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,12 @@ class _Model:
     datasets: dict[str, str]
 
 
-def friendly(case: Case, target: Target, off: Sequence[str], *, weighs: bool, faithful: bool) -> Program:
-    """Raises Unfriendly. If `faithful`, it also sets what few bugs depend on: threads, and tf.data's options."""
-    model = _model(case, target, off, faithful=faithful)
+def friendly(
+    case: Case, target: Target, off: Sequence[str], *, weighs: bool, faithful: bool, keeps_order: bool
+) -> Program:
+    """Raises Unfriendly. If `faithful`, it also sets what few bugs need: threads, and tf.data's options."""
+    writer = Writer(target, case.settings.runtime == "function", keeps_order)
+    model = _model(case, writer, off, faithful=faithful)
     if case.settings.runtime == "function":
         setup, driver = _under_function(case, model)
         preamble = [_process_settings(case, faithful=faithful), options.grappler_workaround("function", off)]
@@ -45,16 +48,15 @@ def friendly(case: Case, target: Target, off: Sequence[str], *, weighs: bool, fa
     return Program([model.definition], config + session)
 
 
-def _model(case: Case, target: Target, off: Sequence[str], *, faithful: bool) -> _Model:
-    graph, is_traced = case.graph, case.settings.runtime == "function"
-    writer = Writer(target, is_traced)
+def _model(case: Case, writer: Writer, off: Sequence[str], *, faithful: bool) -> _Model:
+    graph = case.graph
     given = {node.name: Value(writer.names.fresh("x")) for node in graph.parameters()}
     given |= {name: Value(writer.names.fresh("v"), "variable") for name in case.variables}
     given |= {name: Value(writer.names.fresh("iterator"), "iterator") for name in case.datasets}
     if any(node.op == "VariableV2" for node in graph.nodes):
         raise Unfriendly
     scope = writer.write(graph, given)
-    if is_traced:
+    if writer.is_traced:
         waits, returned = writer.returned(graph, scope, graph.results, "[]")
     else:
         waits, returned = [], listed(scope.values[ref].tensor for ref in graph.results)
@@ -64,10 +66,10 @@ def _model(case: Case, target: Target, off: Sequence[str], *, faithful: bool) ->
         )
     body = [*scope.lines, *waits, f"return {returned}"]
     if case.settings.device:
-        body = block(f"with tf.device({quoted(case.settings.device)}):", body)
+        body = block(f"with {text.device(case.settings.device)}:", body)
     names = {name: value.text for name, value in given.items()}
 
-    has_options = bool(case.datasets and target.data_fields and (faithful or options.data_off(off)))
+    has_options = bool(case.datasets and writer.target.data_fields and (faithful or options.data_off(off)))
     pipelines, datasets = options.side_data_options(case, off) if has_options else [], {}
     for name, pipeline in case.datasets.items():
         scope = writer.write(pipeline, {})
@@ -100,8 +102,7 @@ def _under_function(case: Case, model: _Model) -> tuple[list[str], Driver]:
         setup.append("step = tf.function(model)")
     else:
         specs = {
-            node.name: f"tf.TensorSpec({text.shape(_told(node))}, tf.{node.outputs[0].dtype})"
-            for node in parameters
+            node.name: f"tf.TensorSpec({text.shape(_told(node))}, {_dtype(node)})" for node in parameters
         }
         setup.append(
             f"step = tf.function(model).get_concrete_function({', '.join((names | specs).values())})"
@@ -122,7 +123,7 @@ def _in_session(case: Case, model: _Model) -> tuple[list[str], Driver]:
     restart = [f"session.run({starters})"] if case.variables or case.datasets else []
     setup = [
         *(
-            f"{names[node.name]} = tf.compat.v1.placeholder(tf.{node.outputs[0].dtype}, {text.shape(_told(node))})"
+            f"{names[node.name]} = tf.compat.v1.placeholder({_dtype(node)}, {text.shape(_told(node))})"
             for node in case.graph.parameters()
         ),
         *_variables(case, model, "tf.compat.v1.Variable({}, use_resource=True)"),
@@ -139,9 +140,7 @@ def _in_session(case: Case, model: _Model) -> tuple[list[str], Driver]:
     if case.variables:
         call += f" + session.run({listed(names[name] for name in case.variables)})"
     feeds = [
-        [
-            f"feeds = {{{', '.join(f'{names[name]}: {text.numpy_array(value)}' for name, value in each.items())}}}"
-        ]
+        [f"feeds = {text.mapping({names[name]: text.numpy_array(value) for name, value in each.items()})}"]
         if each
         else []
         for each in case.feeds
@@ -154,8 +153,12 @@ def _variables(case: Case, model: _Model, template: str) -> list[str]:
     for name, value in case.variables.items():
         line = f"{model.names[name]} = {template.format(text.numpy_array(value))}"
         device = nodes[name].device or case.settings.device
-        lines += block(f"with tf.device({quoted(device)}):", [line]) if device else [line]
+        lines += block(f"with {text.device(device)}:", [line]) if device else [line]
     return lines
+
+
+def _dtype(placeholder: Node) -> str:
+    return text.attribute("type", placeholder.outputs[0].dtype)
 
 
 def _told(placeholder: Node) -> Any:

@@ -3,14 +3,16 @@
 import builtins
 import itertools
 import keyword
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-from grapfuzz.corpus.graph import Ref
+from grapfuzz.corpus.graph import Graph, Ref, producer
+from grapfuzz.corpus.script.friendly.spellings import COMMUTATIVE
 from grapfuzz.corpus.tensor import Tensor
 
 _SCRIPTS_OWN = (
-    "agree attempt base64 changed complaints concurrent config context cpu effects error feeds grows isolated "
+    "agree attempt base64 changed complaints concurrent config context cpu error feeds grows isolated "
     "model multiprocessing np off on optimize options os pool re resource results rewrites run same session "
     "signal step tempfile tf"
 )
@@ -60,9 +62,25 @@ class Names:
 class Scope:
     names: Names
     values: dict[Ref, Value]
-    lines: list[str] = field(default_factory=list)
     # What stands for each node in `tf.control_dependencies`.
-    controls: dict[str, str] = field(default_factory=dict)
+    controls: dict[str, str]
+    reads: Counter[Ref]
+    awaited: set[str]
+    # The nodes that commutative ops read, in the order of their names.
+    sorted_operands: list[str]
+    lines: list[str] = field(default_factory=list)
+
+    @staticmethod
+    def of(graph: Graph, names: Names, given: dict[Ref, Value]) -> "Scope":
+        commuting = (node for node in graph.nodes if node.op in COMMUTATIVE and len(set(node.inputs)) > 1)
+        return Scope(
+            names,
+            values=dict(given),
+            controls={name: value.text for name, value in given.items() if value.role == "tensor"},
+            reads=Counter([*(ref for node in graph.nodes for ref in node.inputs), *graph.results]),
+            awaited={*graph.effects, *(name for node in graph.nodes for name in node.after)},
+            sorted_operands=sorted({producer(ref) for node in commuting for ref in node.inputs}),
+        )
 
     def named(self, ref: Ref) -> Value:
         """The value under a name, so that its nodes are built here and not where it is used."""

@@ -1,7 +1,8 @@
 """How people write each op. An entry builds the op's node and no other.
 
 `{0}` is the op's first argument, and `{axis}` an attribute. A keyword is left out while its attribute has
-its default. A node with an attribute that its entry lacks, like an op with no entry, goes through `tf.raw_ops`.
+its default. A node with an attribute that its entry lacks, like an op with no entry, goes through
+`tf.raw_ops`.
 """
 
 from collections.abc import Callable
@@ -74,7 +75,7 @@ FUNCTIONS = {
     "Cast": "tf.cast({0}, {DstT})",
     "CheckNumerics": "tf.debugging.check_numerics({0}, {message})",
     "ConjugateTranspose": "tf.transpose({0}, {1}, conjugate=True)",
-    "Conv2D": "tf.nn.conv2d({0}, {1}, {strides}, {padding}, data_format={data_format}, dilations={dilations})",
+    "Conv2D": "tf.nn.conv2d({0}, {1}, {strides}, {padding}, dilations={dilations})",
     "EnsureShape": "tf.ensure_shape({0}, {shape})",
     "GatherV2": "tf.gather({0}, {1}, axis={2})",
     "Invert": "tf.bitwise.invert({0})",
@@ -142,6 +143,15 @@ ONLY_IF: dict[str, Callable[[Typed], bool]] = {
     "Sign": lambda typed: typed.inputs[0].dtype not in COMPLEX,
 }
 
+# The arguments that `tf.raw_ops` does not call as the op's definition does.
+RENAMED = {
+    ("EuclideanNorm", "reduction_indices"): "axis",
+    ("SplitV", "split_dim"): "axis",
+    ("Where", "input"): "condition",
+}
+
+COMMUTATIVE = ("Add", "AddN", "AddV2", "Mul", "SquaredDifference", "Equal", "LogicalAnd", "LogicalOr")
+
 # Names for results. Any other is named after its op.
 NAMES = {
     "Add": "total",
@@ -154,6 +164,7 @@ NAMES = {
     "Const": "c",
     "Empty": "ballast",
     "EnsureShape": "x",
+    "Identity": "result",
     "IteratorGetNext": "element",
     "MatMul": "product",
     "Mul": "product",

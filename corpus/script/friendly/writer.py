@@ -1,7 +1,6 @@
 """A graph as Python statements, with its loops, branches and calls as nested functions."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,12 +11,13 @@ from grapfuzz.corpus.script.friendly.calls import Call, spell
 from grapfuzz.corpus.script.friendly.scope import Names, Scope, Unfriendly, Value
 from grapfuzz.corpus.script.friendly.spellings import NAMES
 from grapfuzz.corpus.script.nodes import Typed
-from grapfuzz.corpus.script.text import block, listed, quoted
+from grapfuzz.corpus.script.text import block, listed
 from grapfuzz.corpus.state import CALLS, LOOPS
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import Tensor
 
-_LONGEST_UNNAMED = 64
+_LONGEST_UNNAMED = 56
+_LONGEST_LAMBDA = 48
 _IFS = ("If", "StatelessIf")
 _CASES = ("Case", "StatelessCase")
 _DEFAULT_PARALLEL_ITERATIONS = 10
@@ -28,21 +28,19 @@ class Writer:
     target: Target
     # Whether `tf.function` sees to it that every stateful op runs, in the order of the program.
     is_traced: bool
+    # Whether to name nodes so that they sort as in the case: Grappler orders the operands of `+` by name.
+    keeps_order: bool
     names: Names = field(default_factory=Names)
 
     def write(self, graph: Graph, given: dict[Ref, Value]) -> Scope:
         """The statements of a graph whose parameters, variables and iterators have the `given` values."""
-        scope = Scope(self.names, dict(given))
-        scope.controls = {name: value.text for name, value in given.items() if value.role == "tensor"}
-        types = graph.types()
-        reads = Counter([*(ref for node in graph.nodes for ref in node.inputs), *graph.results])
-        awaited = {*graph.effects, *(name for node in graph.nodes for name in node.after)}
+        scope, types = Scope.of(graph, self.names, given), graph.types()
         for node in graph.nodes:
             if node.name in given:
                 continue
             if any(ref not in scope.values for ref in node.inputs):  # The back edge of a hand-made loop.
                 raise Unfriendly
-            self._add(scope, Typed.of(node, types, self.target), reads, is_awaited=node.name in awaited)
+            self._add(scope, Typed.of(node, types, self.target))
         return scope
 
     def returned(
@@ -67,57 +65,62 @@ class Writer:
         is_bare = len(items) == 1 and brackets == "()"
         return lines, items[0] if is_bare else f"{brackets[0]}{', '.join(items)}{brackets[1]}"
 
-    def _add(self, scope: Scope, typed: Typed, reads: Counter[Ref], *, is_awaited: bool) -> None:
-        node = typed.node
-        after = [scope.controls[name] for name in node.after if name in scope.controls]
-        after += [name for ref in node.inputs for name in scope.values[ref].after]
-        contexts = [f"tf.device({quoted(node.device)})"] if node.device else []
-        contexts += [f"tf.control_dependencies({listed(dict.fromkeys(after))})"] if after else []
+    def _add(self, scope: Scope, typed: Typed) -> None:
+        node, reads = typed.node, scope.reads
+        contexts = self._contexts(scope, node)
         for ref in node.inputs if contexts else ():
-            # What is built inside the block gets its edges too, which only a stateful op's constants can bear.
+            # What is built inside the block gets its edges too. Only a stateful op's constants can bear that.
             if not (typed.op.stateful and scope.values[ref].constant):
                 scope.named(ref)
         ports = list(range(len(node.outputs)))
-        constant = node.attrs["value"] if node.op == "Const" else None
-        if isinstance(constant, Tensor):
+        value = node.attrs["value"] if node.op == "Const" else None
+        constant = value if isinstance(value, Tensor) else None
+        if constant:
             call = Call(text.constant(constant), unpacks=False)
         elif node.op in LOOPS:
-            call, ports = self._loop(scope, typed, reads)
+            call, ports = self._loop(scope, node)
         else:
             call = self._call(scope, typed)
         role: Any = "dataset" if "Dataset" in node.op and node.outputs[0].dtype == "variant" else "tensor"
         stem = "dataset" if role == "dataset" else _stem(node)
-        is_free = not (contexts or is_awaited or call.unpacks or (typed.op.stateful and role == "tensor"))
-        if (
-            is_free
-            and len(ports) == 1
-            and reads[node.name] == 1
-            and (len(call.text) <= _LONGEST_UNNAMED or role == "dataset")
-        ):
-            known = constant if isinstance(constant, Tensor) else None
-            scope.values[node.name] = Value(call.text, role, stem, call.is_operation, known)
+        is_awaited = node.name in scope.awaited
+        is_bound = contexts or is_awaited or call.unpacks or (typed.op.stateful and role == "tensor")
+        is_short = len(call.text) <= _LONGEST_UNNAMED * (1 if role == "tensor" else 2)
+        if not is_bound and is_short and len(ports) == 1 and reads[node.name] == 1:
+            scope.values[node.name] = Value(call.text, role, stem, call.is_operation, constant)
             return
-        hands_on = [node.ref(port) for port in range(len(node.outputs)) if port not in ports]
+        handed_on = [node.ref(port) for port in range(len(node.outputs)) if port not in ports]
+        waiting = [] if self.is_traced else [ref for ref in handed_on if reads[ref]]
         names = [
             self.names.fresh(stem)
-            if reads[node.ref(port)] or (index == 0 and (is_awaited or hands_on))
+            if reads[node.ref(port)] or (index == 0 and (is_awaited or waiting))
             else "_"
             for index, port in enumerate(ports or [0])
         ]
         scope.values |= {node.ref(port): Value(name, role) for port, name in zip(ports, names, strict=False)}
+        scope.values |= {ref: replace(scope.values[ref], after=(names[0],)) for ref in waiting}
         scope.controls[node.name] = names[0]
-        if not self.is_traced:
-            scope.values |= {ref: replace(scope.values[ref], after=(names[0],)) for ref in hands_on}
         assigned = listed(names) if call.unpacks and len(names) == 1 else ", ".join(names)
+        assigned = re.sub(r"(, _){2,}$", ", *_", assigned)
         statement = call.text if set(names) == {"_"} else f"{assigned} = {call.text}"
         scope.lines += block(f"with {', '.join(contexts)}:", [statement]) if contexts else [statement]
+
+    def _contexts(self, scope: Scope, node: Node) -> list[str]:
+        after = [scope.controls[name] for name in node.after if name in scope.controls]
+        after += [name for ref in node.inputs for name in scope.values[ref].after]
+        contexts = [text.device(node.device)] if node.device else []
+        if after:
+            contexts.append(f"tf.control_dependencies({listed(dict.fromkeys(after))})")
+        if self.keeps_order and node.name in scope.sorted_operands:
+            contexts.append(f'tf.name_scope("z{scope.sorted_operands.index(node.name):03}")')
+        return contexts
 
     def _call(self, scope: Scope, typed: Typed) -> Call:
         node, is_v1 = typed.node, self.target.version.startswith("1.")
         attrs: dict[str, Any] = node.attrs
         unpacks = len(node.outputs) > 1
         if node.op in (*_IFS, *_CASES):
-            captured = [scope.named(ref) for ref in node.inputs[1:]]
+            captured = [_captured(scope, node, index) for index in range(1, len(node.inputs))]
             selector = scope.values[node.inputs[0]].tensor
             if node.op in _CASES:
                 branches = [self._function(scope, "branch", body, captured) for body in attrs["branches"]]
@@ -143,17 +146,26 @@ class Writer:
                 functions[name] = self._function(
                     scope, "keep" if name == "predicate" else "transform", body, [*element, *captured]
                 )
-        return spell(typed, [scope.values[ref] for ref in node.inputs], functions, is_v1=is_v1)
+        call = spell(typed, [scope.values[ref] for ref in node.inputs], functions, is_v1=is_v1)
+        if len(call.text) <= _LONGEST_UNNAMED * 1.5:
+            return call
+        operands = [
+            scope.values[ref] if scope.values[ref].constant else scope.named(ref) for ref in node.inputs
+        ]
+        return spell(typed, operands, functions, is_v1=is_v1)
 
-    def _loop(self, scope: Scope, typed: Typed, reads: Counter[Ref]) -> tuple[Call, list[int]]:
+    def _loop(self, scope: Scope, node: Node) -> tuple[Call, list[int]]:
         """The call, and the ports that are loop variables. The functions capture what no trip changes."""
-        node = typed.node
         attrs: dict[str, Any] = node.attrs
         parameters = attrs["body"].parameters()
         captured: list[Value | None] = []
         for port, ref in enumerate(node.inputs):
-            is_invariant = attrs["body"].results[port] == parameters[port].name and not reads[node.ref(port)]
-            captured.append(scope.named(ref) if is_invariant or scope.values[ref].role != "tensor" else None)
+            is_invariant = (
+                attrs["body"].results[port] == parameters[port].name and not scope.reads[node.ref(port)]
+            )
+            captured.append(
+                _captured(scope, node, port) if is_invariant or scope.values[ref].role != "tensor" else None
+            )
         scope.values |= {node.ref(port): value for port, value in enumerate(captured) if value}
         ports = [port for port, value in enumerate(captured) if value is None]
         if not ports:
@@ -195,11 +207,22 @@ class Writer:
         scope = self.write(graph, given)
         results = graph.results if ports is None else [graph.results[port] for port in ports]
         waits, returned = self.returned(graph, scope, results, "()" if ports is None else "[]")
-        if not scope.lines and not waits:
+        if not scope.lines and not waits and len(parameters + returned) <= _LONGEST_LAMBDA:
             return f"lambda {parameters}: {returned}" if parameters else f"lambda: {returned}"
         name = self.names.fresh(stem)
         outer.lines += block(f"def {name}({parameters}):", [*scope.lines, *waits, f"return {returned}"])
         return name
+
+
+def _captured(scope: Scope, node: Node, index: int) -> Value:
+    """An input of a loop or branch for its bodies to capture. A constant that none reads is never written."""
+    ref = node.inputs[index]
+    for body in node.bodies():
+        parameter = body.parameters()[index - len(node.inputs)].name
+        is_returned = body.results.count(parameter) > (body is node.attrs.get("body"))
+        if is_returned or any(parameter in each.predecessors() for each in body.nodes):
+            return scope.named(ref)
+    return scope.values[ref] if scope.values[ref].constant else scope.named(ref)
 
 
 def _stem(node: Node) -> str:
