@@ -1,0 +1,1 @@
+"""What a graph holds beside plain ops: control flow, state, datasets and memory."""

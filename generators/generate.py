@@ -1,0 +1,78 @@
+"""Choices in, case out."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case, Settings
+from grapfuzz.corpus.target import Target
+from grapfuzz.generators import focus as focusing
+from grapfuzz.generators import growth, weights
+from grapfuzz.generators.builder import Builder
+from grapfuzz.generators.choices import Choices
+from grapfuzz.generators.features import memory
+from grapfuzz.generators.features.control import listed
+from grapfuzz.generators.finish import finish
+from grapfuzz.generators.focus import FOCUSES
+from grapfuzz.generators.pattern import Pattern
+from grapfuzz.generators.scope import Draft
+
+__all__ = ["FOCUSES", "case_at", "generate", "planted"]
+
+Differentiate = Callable[[Case], Case | None]
+
+
+def generate(
+    choices: Choices,
+    target: Target,
+    *,
+    size: int = 30,
+    focus: Sequence[str] = (),
+    differentiate: Differentiate | None = None,
+) -> Case:
+    """A valid case of about `size` nodes."""
+    wanted = focusing.expanded(focus)
+
+    def has(trait: str, probability: float) -> bool:
+        return choices.chance(weights.FOCUS if trait in wanted else probability)
+
+    home, elsewhere = focusing.draw_placement(choices, target, wanted)
+    settings = replace(focusing.draw_settings(choices, target, wanted), device=home)
+    draft = Draft(choices, target, settings, tame=not has("extremes", weights.WILD))
+    if not choices.chance(weights.SECOND_FEEDS):
+        draft.feeds.pop()
+    b = Builder(draft)
+    if has("large-tensors", weights.LARGE_TENSORS):
+        b.attempt(lambda: b.offer(memory.large_chain(b)))
+    # The rest are the Identity nodes through which results are fetched.
+    growth.grow(b, focusing.draw_plan(choices, target, wanted, elsewhere), size * 5 // 6 - draft.named)
+    if has("invalid-operands", weights.INVALID_OPERAND):
+        b.attempt(lambda: growth.add_invalid_operand(b))
+    if draft.datasets:
+        data = focusing.draw_data_options(choices, target, wanted)
+        draft.settings = replace(draft.settings, data=data | draft.settings.data)
+    case = finish(b)
+    if has("gradients", weights.GRADIENTS) and differentiate and "XLA" not in home + elsewhere:
+        return differentiate(case) or case
+    return case
+
+
+def case_at(
+    seed: int,
+    index: int,
+    target: Target,
+    *,
+    focus: Sequence[str] = (),
+    differentiate: Differentiate | None = None,
+) -> Case:
+    """The same case in every process, for one target."""
+    choices = Choices.seeded(f"{seed}:{index}")
+    size = choices.weighted(weights.SIZES)
+    return generate(choices, target, size=size, focus=focus, differentiate=differentiate)
+
+
+def planted(choices: Choices, target: Target, pattern: Pattern) -> Case | None:
+    """A tame case of the pattern alone, with no hazard applied; None if these choices do not fit it."""
+    b = Builder(Draft(choices, target, pattern.configure(Settings(runtime=target.runtimes[0]))))
+    results = b.attempt(lambda: listed(pattern.build(b)))
+    return None if results is None else finish(b, results)

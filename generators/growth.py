@@ -1,0 +1,241 @@
+"""Growth: the steps by which a graph gets its ops, patterns and features, nested in one another."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from grapfuzz.corpus.tensor import Type
+from grapfuzz.generators import hazards, spans, weights
+from grapfuzz.generators.builder import Builder, Unfit, Value
+from grapfuzz.generators.features import control, datasets, lists, memory, state
+from grapfuzz.generators.ops import FAMILIES
+from grapfuzz.generators.pattern import Pattern, plant
+
+_MOST_MISFITS = 12
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What one case is made of."""
+
+    # The weight of each of STEPS.
+    steps: dict[str, int]
+    patterns: Sequence[Pattern]
+    # Where some steps go, if the case is spread over two devices.
+    elsewhere: str = ""
+
+
+def grow(b: Builder, plan: Plan, size: int) -> None:
+    """Add about `size` nodes, counting those in bodies."""
+    goal, misfits = b.draft.named + size, 0
+    while b.draft.named < goal and misfits < _MOST_MISFITS:
+        before = b.draft.named
+        is_moved = plan.elsewhere and not b.parent and b.choices.chance(weights.STEP_ELSEWHERE)
+        with b.on(plan.elsewhere if is_moved else b.device):
+            if not b.attempt(partial(_step, b, plan, goal - before)):
+                misfits += 1
+                goal += b.draft.named - before
+
+
+def _step(b: Builder, plan: Plan, room: int) -> bool:
+    STEPS[b.choices.weighted(plan.steps)](b, plan, min(room, b.choices.between(2, 12)))
+    return True
+
+
+def _grown(b: Builder, plan: Plan, size: int) -> list[Value]:
+    """Grow a body, and give what it should return."""
+    grow(b, plan, size)
+    return [memory.summarized(b, each) for each in b.sinks()] or [b.operand()]
+
+
+def _like(b: Builder, wanted: Value) -> Value:
+    """A new value of the same type that depends on the wanted one."""
+    if wanted.dtype == "bool":
+        return b.op("LogicalNot", wanted)
+    partner = b.operand(wanted.dtype, b.choices.pick((wanted.shape, wanted.shape, ())))
+    return b.op(
+        b.choices.pick(("Add", "Sub", "Mul", b.available("AddV2", "Add"))),
+        *b.choices.shuffled([wanted, partner]),
+    )
+
+
+def add_op(b: Builder, plan: Plan, size: int) -> None:
+    b.offer(b.op(b.choices.pick(FAMILIES[b.choices.weighted(weights.OP_FAMILIES)])))
+
+
+def add_pattern(b: Builder, plan: Plan, size: int) -> None:
+    _have_read(b, plant(b, b.choices.pick(plan.patterns)))
+
+
+def _have_read(b: Builder, values: Sequence[Value]) -> None:
+    """Only the first output of an unread node counts as a sink, so pass the later ones on."""
+    for each in values:
+        if ":" in each.ref and each.is_plain:
+            b.identity(each)
+
+
+def add_hazard(b: Builder, plan: Plan, size: int) -> None:
+    mark = max(len(b.nodes) - 12, 1)
+    if not hazards.apply(b, b.made_since(mark), b.sinks(mark)):
+        raise Unfit("no hazard fitted")
+
+
+def add_sum(b: Builder, plan: Plan, size: int) -> None:
+    memory.summation(b)
+
+
+def add_control_edges(b: Builder, plan: Plan, size: int) -> None:
+    recent = [node.name for node in b.made_since(max(len(b.nodes) - 16, 0)) if node.op != "Empty"]
+    sources = [b.choices.pick(recent) for _ in range(b.choices.between(1, 3))]
+    waiting = b.op(b.choices.pick(("Identity", "Add", "Mul", "Neg")))
+    gate = b.emit_all("NoOp", (), ())[0] if b.choices.chance(0.4) else waiting.node
+    for source in sources:
+        b.control(source, gate)
+    if gate != waiting.node:
+        b.control(gate, waiting)
+
+
+def add_call(b: Builder, plan: Plan, size: int) -> None:
+    arguments = [b.operand() for _ in range(b.choices.below(3))]
+    outputs = control.call(b, lambda inner, *_: _grown(inner, plan, size), arguments)
+    _have_read(b, b.choices.subset(outputs, 0.8))
+
+
+def add_branch(b: Builder, plan: Plan, size: int) -> None:
+    first: list[Value] = []
+
+    def one(inner: Builder, *_: Value) -> list[Value]:
+        first.extend(each for each in _grown(inner, plan, size) if each.is_plain)
+        return first
+
+    def other(inner: Builder, *_: Value) -> list[Value]:
+        grow(inner, plan, size // 3)
+        return [inner.operand(each.dtype, each.shape) for each in first]
+
+    is_case = b.choices.chance(0.3)
+    selector = b.operand("int32", ()) if is_case else control.predicate(b)
+    bodies = [one, *[other] * (b.choices.between(1, 2) if is_case else 1)]
+    _have_read(b, control.branch(b, selector, bodies, [b.operand() for _ in range(b.choices.below(2))]))
+
+
+def add_switch(b: Builder, plan: Plan, size: int) -> None:
+    def side(inner: Builder, value: Value) -> Value:
+        grow(inner, plan, size // 2)
+        return inner.op(
+            inner.choices.pick(FAMILIES["arithmetic"]), inner.choices.pick(inner.pool[-3:] or [value])
+        )
+
+    control.switch_merge(b, b.operand(), side)
+
+
+def add_loop(b: Builder, plan: Plan, size: int) -> None:
+    def body(inner: Builder, _: Value, *carried: Value) -> list[Value]:
+        grow(inner, plan, size)
+        if plan.steps.get("ballast") and inner.choices.chance(weights.BALLAST_IN_LOOP):
+            inner.attempt(partial(add_ballast, inner, plan, size))
+        following = [each if inner.choices.chance(0.1) else _like(inner, each) for each in carried]
+        taken = {each.ref for each in following}
+        return [
+            *following,
+            *(memory.summarized(inner, each) for each in inner.sinks() if each.ref not in taken),
+        ]
+
+    def condition(inner: Builder, counter: Value, *carried: Value) -> Value:
+        return control.truth_of(inner, inner.choices.pick((*carried, counter)))
+
+    is_long = not b.parent and b.choices.chance(0.5 if plan.steps.get("ballast") else 0.05)
+    outputs = control.loop(
+        b,
+        body,
+        [b.operand() for _ in range(b.choices.between(1, 2))],
+        trips=weights.MANY_TRIPS if is_long else None,
+        condition=condition if b.choices.chance(0.2) else None,
+    )
+    b.draft.concurrent |= is_long
+    _have_read(b, outputs)
+
+
+def add_list(b: Builder, plan: Plan, size: int) -> None:
+    b.offer(b.choices.pick((lists.mapped_rows, lists.pushed_and_popped))(b, _like))
+
+
+def add_variable_use(b: Builder, plan: Plan, size: int) -> None:
+    variable = state.some_variable(b)
+    uses: Sequence[Callable[[Builder, state.Variable], object]] = (
+        state.read,
+        state.update,
+        state.read,
+        state.update,
+        state.sparse_access,
+        state.descend,
+    )
+    for _ in range(b.choices.between(1, 3)):
+        b.choices.pick(uses)(b, variable)
+
+
+def add_assertion(b: Builder, plan: Plan, size: int) -> None:
+    guard = state.assertion(b, control.predicate(b) if b.choices.chance(0.1) else None)
+    b.offer(b.identity(b.operand(), [guard]))
+
+
+def add_dataset_read(b: Builder, plan: Plan, size: int) -> None:
+    datasets.get_next(b, datasets.iterator(b))
+
+
+def add_ballast(b: Builder, plan: Plan, size: int) -> None:
+    """A sum whose terms become ready at different times, with ballast and other steps in between."""
+    if b.choices.chance(0.15):
+        b.offer(memory.summarized(b, _like(b, memory.large_on_paper(b, b.dtype_for("Add", "Mul", "Sub")))))
+        return
+    seed = (
+        memory.large(b, 1 << 16)
+        if b.choices.chance(0.3)
+        else b.varying(b.dtypes_for("AddN", "Mul"), filled=True)
+    )
+    terms = [_like(b, seed)]
+    gate: list[Value | str] = [memory.ballast(b, terms)]
+    if b.choices.chance(0.7):
+        mark, effect = len(b.nodes), b.last_effect
+        feature = b.choices.weighted(
+            {name: weight for name, weight in plan.steps.items() if name != "ballast"}
+        )
+        b.attempt(partial(STEPS[feature], b, plan, size // 2))
+        between = (
+            b.last_effect if b.last_effect != effect else next((each.node for each in b.sinks(mark)), "")
+        )
+        if between:
+            b.control(gate[0], between)
+            gate = [between]
+    late = b.identity(seed, gate)
+    for _ in range(b.choices.between(2, 3)):
+        terms.append(_like(b, late))
+    b.offer(memory.summarized(b, memory.add_up(b, b.choices.shuffled(terms))))
+
+
+def add_invalid_operand(b: Builder) -> None:
+    """An index that is out of range, so that the baseline fails and a rewrite may lose the error."""
+    x = b.operand(b.dtypes_for("Slice", "Gather"), rank=1, filled=True, sources=weights.PARTNER_SOURCES)
+    beyond = x.size + b.choices.between(1, 2)
+    if b.choices.chance(0.6):
+        inputs, op = [x, b.const([b.choices.below(2)]), b.const([beyond])], "Slice"
+    else:
+        inputs, op = [x, b.const([beyond])], "Gather"
+    b.emit(op, inputs, Type(x.dtype, None), span=spans.ANY)
+
+
+STEPS: dict[str, Callable[[Builder, Plan, int], None]] = {
+    "op": add_op,
+    "pattern": add_pattern,
+    "hazard": add_hazard,
+    "sums": add_sum,
+    "control-edges": add_control_edges,
+    "calls": add_call,
+    "branches": add_branch,
+    "switches": add_switch,
+    "loops": add_loop,
+    "lists": add_list,
+    "variables": add_variable_use,
+    "assertions": add_assertion,
+    "datasets": add_dataset_read,
+    "ballast": add_ballast,
+}

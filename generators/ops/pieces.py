@@ -1,0 +1,265 @@
+"""Ops that join, cut, pad and index tensors."""
+
+import math
+from collections.abc import Sequence
+
+from grapfuzz.corpus.tensor import UNKNOWN, Shape, Type
+from grapfuzz.generators import spans
+from grapfuzz.generators.ops.site import NOT_SCALAR, Form, Ints, Operand, Site, require
+from grapfuzz.generators.scope import Value
+
+Paddings = Sequence[Sequence[int]] | None
+
+
+def _resized(shape: Shape, axis: int, size: int) -> Shape:
+    axis %= len(shape)
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def concat(o: Site, values: Sequence[Value] | None = None, axis: int | None = None) -> Value:
+    first = o.first(values[0] if values else None, NOT_SCALAR)
+    axis = o.axis(axis, first.rank)
+    if not values:
+        sizes = [o.choices.pick((first.shape[axis], 1, 2, 3)) for _ in range(o.choices.between(1, 3))]
+        values = o.choices.shuffled([first, *(o.other(None, _resized(first.shape, axis, n)) for n in sizes)])
+    for each in values:
+        require(each.rank == first.rank)
+        o.other(each, _resized(first.shape, axis, each.shape[axis]))
+    inputs = [*values, o.index(axis, "Tidx")] if o.op == "ConcatV2" else [o.index(axis % first.rank), *values]
+    return o.emit(inputs, _resized(first.shape, axis, sum(each.shape[axis] for each in values)))
+
+
+def pack(o: Site, values: Sequence[Value] | None = None) -> Value:
+    first = o.first(values[0] if values else None, range(5))
+    rest = values[1:] if values else [None] * o.choices.below(4)
+    values = [first, *(o.other(each, first.shape) for each in rest)]
+    at = o.attr("axis", [o.axis(None, first.rank + 1)]) % (first.rank + 1)
+    return o.emit(values, (*first.shape[:at], len(values), *first.shape[at:]))
+
+
+def unpack(o: Site, x: Operand = None) -> Value:
+    x = o.first(x, NOT_SCALAR)
+    shape = list(x.shape)
+    count = shape.pop(o.axis(o.attr("axis", [o.axis(None, x.rank)]), x.rank))
+    require(0 < count <= 9)
+    return o.emit_all([x], [Type(x.dtype, tuple(shape))] * count, x.span)
+
+
+def split(o: Site, x: Operand = None, axis: int | None = None) -> Value:
+    x = o.first(x, NOT_SCALAR)
+    axis = o.axis(axis, x.rank)
+    count = o.attr("num_split", [each for each in (2, 1, 3, 4) if x.shape[axis] % each == 0])
+    require(x.shape[axis] % count == 0)
+    piece = Type(x.dtype, _resized(x.shape, axis, x.shape[axis] // o.attrs.pop("num_split")))
+    return o.emit_all([o.index(axis), x], [piece] * count, x.span)
+
+
+def split_v(o: Site, x: Operand = None, sizes: Ints = None, axis: int | None = None) -> Value:
+    x = o.first(x, NOT_SCALAR)
+    axis = o.axis(axis, x.rank)
+    if sizes is None:
+        cuts = sorted(o.choices.between(0, x.shape[axis]) for _ in range(o.choices.below(3)))
+        sizes = [end - start for start, end in zip([0, *cuts], [*cuts, x.shape[axis]], strict=True)]
+    require(sum(sizes) == x.shape[axis])
+    pieces = [Type(x.dtype, _resized(x.shape, axis, size)) for size in sizes]
+    told = [*sizes[:-1], -1] if o.choices.chance(0.2) else sizes
+    return o.emit_all([x, o.index(told, "Tlen"), o.index(axis)], pieces, x.span)
+
+
+def plain_slice(o: Site, x: Operand = None, begin: Ints = None, size: Ints = None) -> Value:
+    x = o.first(x, NOT_SCALAR)
+    if begin is None:
+        begin = [o.choices.pick((0, o.choices.below(max(length, 1)))) for length in x.shape]
+    left = [length - start for length, start in zip(x.shape, begin, strict=True)]
+    if size is None:
+        size = [o.choices.pick((most, -1, o.choices.between(min(most, 1), most))) for most in left]
+    shape = [most if each == -1 else each for each, most in zip(size, left, strict=True)]
+    require(all(0 <= each <= most for each, most in zip(shape, left, strict=True)))
+    dtype = o.index_dtype("Index")
+    return o.emit([x, o.index(begin, dtype=dtype), o.index(size, dtype=dtype)], shape, span=x.span)
+
+
+# As between Python's brackets: an integer, a slice, None for a new axis, or an ellipsis.
+Subscript = Sequence[object]
+
+
+def _draw_subscript(o: Site, shape: Shape) -> Subscript:
+    def item(length: int) -> object:
+        way = o.choices.below(5)
+        if way == 4 and length:
+            return o.choices.between(-length, length - 1)
+        if way < 2:
+            return slice(None) if way == 0 else slice(0, length)
+        ends = [o.choices.pick((None, o.choices.between(-length - 1, length + 1))) for _ in "ab"]
+        return slice(ends[0], ends[1], o.choices.pick((1, 1, 2, -1)))
+
+    count = o.choices.between(1, len(shape))
+    if o.choices.chance(0.2):
+        return [..., *map(item, shape[len(shape) - count + 1 :])]
+    items = list(map(item, shape[:count]))
+    if len(shape) < 4 and o.choices.chance(0.15):
+        items.insert(o.choices.below(count + 1), None)
+    return items
+
+
+def _strided(o: Site, shape: Shape, subscript: Subscript | None) -> tuple[list[Value], Shape]:
+    """Sets the masks, and gives the operands begin, end and strides with the shape of the slice."""
+    subscript = _draw_subscript(o, shape) if subscript is None else subscript
+    masks = dict.fromkeys(("begin", "end", "ellipsis", "new_axis", "shrink_axis"), 0)
+    rows, result, left = [], [], list(shape)
+    for position, item in enumerate(subscript):
+        row, bit = (0, 0, 1), 1 << position
+        if item is None:
+            masks["new_axis"] |= bit
+            result.append(1)
+        elif isinstance(item, slice):
+            require(left)
+            masks["begin"] |= bit * (item.start is None)
+            masks["end"] |= bit * (item.stop is None)
+            row = (item.start or 0, item.stop or 0, item.step or 1)
+            result.append(len(range(left.pop(0))[item]))
+        elif isinstance(item, int):
+            require(left and -left[0] <= item < left.pop(0))
+            masks["shrink_axis"] |= bit
+            row = (item, item + 1, 1)
+        else:
+            masks["ellipsis"] |= bit
+            skipped = len(left) - sum(each is not None for each in subscript[position + 1 :])
+            result, left = result + left[:skipped], left[skipped:]
+        rows.append(row)
+    o.attrs.update({f"{name}_mask": mask for name, mask in masks.items() if mask})
+    dtype = o.index_dtype("Index")
+    return [o.index(column, dtype=dtype) for column in zip(*rows, strict=True)], (*result, *left)
+
+
+def strided_slice(o: Site, x: Operand = None, subscript: Subscript | None = None) -> Value:
+    x = o.first(x, NOT_SCALAR)
+    bounds, shape = _strided(o, x.shape, subscript)
+    return o.emit([x, *bounds], shape, span=x.span)
+
+
+def strided_slice_grad(o: Site) -> Value:
+    whole = o.b.shape(range(1, 4), filled=True)
+    bounds, shape = _strided(o, whole, None)
+    gradient = o.first(None, shape=shape, filled=True)
+    return o.emit([o.index(whole, dtype=bounds[0].dtype), *bounds, gradient], whole)
+
+
+def pad(o: Site, x: Operand = None, paddings: Paddings = None, value: Operand = None) -> Value:
+    is_mirror = o.op == "MirrorPad"
+    x = o.first(x, NOT_SCALAR, filled=is_mirror)
+    if paddings is None:
+        most = [min(2, size - 1) if is_mirror else 2 for size in x.shape]
+        paddings = [[o.choices.pick((0, o.choices.between(0, each))) for _ in "ab"] for each in most]
+    o.attr("mode")
+    inputs = [x, o.index(paddings, "Tpaddings"), *([o.other(value, ())] if o.op == "PadV2" else [])]
+    return o.emit(inputs, [size + sum(pair) for size, pair in zip(x.shape, paddings, strict=True)])
+
+
+def reverse(o: Site, x: Operand = None, axes: Ints = None) -> Value:
+    x = o.first(x, NOT_SCALAR)
+    axes = o.choices.subset(range(x.rank)) if axes is None else axes
+    if o.op == "Reverse":
+        return o.emit([x, o.index([axis in axes for axis in range(x.rank)], dtype="bool")], x.shape)
+    return o.emit([x, o.index(axes, "Tidx")], x.shape, span=x.span)
+
+
+def reverse_sequence(o: Site, x: Operand = None) -> Value:
+    x = o.first(x, range(2, 6), filled=True)
+    batch, along = o.choices.shuffled(range(x.rank))[:2]
+    require(x.shape[batch] <= 64)
+    o.attrs.update(batch_dim=batch, seq_dim=along)
+    lengths = [o.choices.between(0, x.shape[along]) for _ in range(x.shape[batch])]
+    return o.emit([x, o.index(lengths, "Tlen")], x.shape, span=x.span)
+
+
+def roll(o: Site, x: Operand = None) -> Value:
+    x = o.first(x, NOT_SCALAR, filled=True)
+    shift, axis = o.index(o.choices.between(-2, 3), "Tshift"), o.index(o.choices.below(x.rank), "Taxis")
+    return o.emit([x, shift, axis], x.shape, span=x.span)
+
+
+def _indices(o: Site, length: int) -> Value:
+    shape = o.choices.pick(((2,), (), (1,), (3,), (2, 2)))
+    values = [o.choices.below(length) for _ in range(math.prod(shape))]
+    return o.index(values, "Tindices", shape=shape)
+
+
+def gather(o: Site, x: Operand = None, indices: Operand = None, axis: int | None = None) -> Value:
+    x = o.first(x, range(1, 5), attr="Tparams", filled=True)
+    axis = o.axis(axis, x.rank) if o.op == "GatherV2" else 0
+    at = axis % x.rank
+    indices = indices or _indices(o, x.shape[at])
+    inputs = [x, indices, *([o.index(axis, "Taxis")] if o.op == "GatherV2" else [])]
+    return o.emit(inputs, (*x.shape[:at], *indices.shape, *x.shape[at + 1 :]), span=x.span)
+
+
+def _points(o: Site, shape: Shape) -> tuple[Value, Shape]:
+    """Distinct indices into the leading axes, as repeats would scatter in any order; and what they select."""
+    depth = o.choices.between(1, len(shape))
+    drawn = [tuple(o.choices.below(size) for size in shape[:depth]) for _ in range(o.choices.between(1, 3))]
+    points = list(dict.fromkeys(drawn))
+    return o.index(points, "Tindices"), (len(points), *shape[depth:])
+
+
+def gather_nd(o: Site, x: Operand = None) -> Value:
+    x = o.first(x, NOT_SCALAR, attr="Tparams", filled=True)
+    points, shape = _points(o, x.shape)
+    return o.emit([x, points], shape, span=x.span)
+
+
+def scatter_nd(o: Site) -> Value:
+    whole = o.b.shape(range(1, 4), filled=True)
+    points, shape = _points(o, whole)
+    return o.emit([points, o.first(None, shape=shape), o.index(whole, dtype=points.dtype)], whole)
+
+
+def tensor_scatter(o: Site, x: Operand = None) -> Value:
+    x = o.first(x, NOT_SCALAR, filled=True)
+    points, shape = _points(o, x.shape)
+    updates = o.other(None, shape)
+    return o.emit([x, points, updates], x.shape, span=spans.around(x.span.reach + updates.span.reach))
+
+
+def one_hot(o: Site, indices: Operand = None) -> Value:
+    on, depth = o.first(None, 0), o.choices.between(1, 4)
+    indices = indices or o.b.operand(o.dtypes("TI", ("int32", "int64", "uint8")), rank=range(4), filled=True)
+    at = o.attr("axis", range(-1, indices.rank + 1)) % (indices.rank + 1)
+    shape = (*indices.shape[:at], depth, *indices.shape[at:])
+    return o.emit([indices, o.index(depth), on, o.other(None, ())], shape)
+
+
+def dynamic_partition(o: Site, x: Operand = None) -> Value:
+    x = o.first(x, NOT_SCALAR, filled=True)
+    partitions = o.b.input("int32", x.shape[:1], domain=spans.UNIT)
+    return o.emit_all([x, partitions], [Type(x.dtype, (UNKNOWN, *x.shape[1:]))] * 2, x.span)
+
+
+def dynamic_stitch(o: Site, x: Operand = None) -> Value:
+    x = o.first(x, NOT_SCALAR, filled=True)
+    require(x.shape[0] <= 16)
+    y, order = o.other(None, x.shape), o.choices.shuffled(range(2 * x.shape[0]))
+    return o.emit([o.index(order[::2]), o.index(order[1::2]), x, y], (len(order), *x.shape[1:]))
+
+
+FORMS: dict[str, Form] = {
+    **dict.fromkeys(("Concat", "ConcatV2"), concat),
+    **dict.fromkeys(("Pad", "PadV2", "MirrorPad"), pad),
+    **dict.fromkeys(("Reverse", "ReverseV2"), reverse),
+    **dict.fromkeys(("Gather", "GatherV2"), gather),
+    **dict.fromkeys(("DynamicStitch", "ParallelDynamicStitch"), dynamic_stitch),
+    **{f"TensorScatter{name}": tensor_scatter for name in ("Update", "Add", "Sub", "Min", "Max")},
+    "DynamicPartition": dynamic_partition,
+    "GatherNd": gather_nd,
+    "OneHot": one_hot,
+    "Pack": pack,
+    "ReverseSequence": reverse_sequence,
+    "Roll": roll,
+    "ScatterNd": scatter_nd,
+    "Slice": plain_slice,
+    "Split": split,
+    "SplitV": split_v,
+    "StridedSlice": strided_slice,
+    "StridedSliceGrad": strided_slice_grad,
+    "Unpack": unpack,
+}

@@ -1,0 +1,79 @@
+"""A pattern plants what one rewrite matches, and leaves types, shapes, values and surroundings to chance."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Runtime, Settings
+from grapfuzz.corpus.target import Target
+from grapfuzz.generators import hazards, weights
+from grapfuzz.generators.builder import Builder, Unfit, Value
+from grapfuzz.generators.features.control import Values, listed
+
+Build = Callable[[Builder], Values]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    name: str
+    # A name in corpus.passes.PASSES.
+    pass_name: str
+    build: Build
+    # The settings without which the rewrite does not run.
+    rewriter: Mapping[str, str | bool] = field(default_factory=dict)
+    data: Mapping[str, bool] = field(default_factory=dict)
+    onednn: bool | None = None
+    runtime: Runtime | None = None
+
+    def suits(self, target: Target) -> bool:
+        return (
+            target.rewriter_fields.issuperset(self.rewriter)
+            and target.data_fields.issuperset(self.data)
+            and (target.has_onednn or not self.onednn)
+            and self.runtime in (None, *target.runtimes)
+        )
+
+    def configure(self, settings: Settings) -> Settings:
+        return replace(
+            settings,
+            rewriter={**settings.rewriter, **self.rewriter},
+            data={**settings.data, **self.data},
+            onednn=settings.onednn if self.onednn is None else self.onednn,
+            runtime=self.runtime or settings.runtime,
+        )
+
+
+def pattern(
+    pass_name: str,
+    *,
+    rewriter: Mapping[str, str | bool] | None = None,
+    data: Mapping[str, bool] | None = None,
+    onednn: bool | None = None,
+    runtime: Runtime | None = None,
+) -> Callable[[Build], Pattern]:
+    """Make a function a Pattern of its own name."""
+    return lambda build: Pattern(
+        build.__name__, pass_name, build, rewriter or {}, data or {}, onednn, runtime
+    )
+
+
+def plant(b: Builder, planted: Pattern) -> list[Value]:
+    """Build the pattern in a drawn place, cross it with drawn hazards, and give its results. May be Unfit."""
+    settings = planted.configure(b.draft.settings)
+    if not planted.suits(b.target) or settings.runtime != b.draft.settings.runtime:
+        raise Unfit("the pattern needs another target or runtime")
+    b.draft.settings = settings
+
+    def build(inner: Builder) -> list[Value]:
+        mark, pooled = len(inner.nodes), len(inner.pool)
+        results = listed(planted.build(inner))
+        # Whether anything else reads the inner nodes is for the hazards to decide.
+        del inner.pool[pooled:]
+        made = inner.made_since(mark)
+        for _ in range(b.choices.weighted(weights.HAZARDS_PER_PATTERN)):
+            hazards.apply(inner, made, results)
+        inner.offer(*results)
+        return results
+
+    return hazards.PLACES[b.choices.weighted(weights.PLACES)](b, build)

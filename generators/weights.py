@@ -1,0 +1,151 @@
+"""How often the generators do what. Tables hold relative weights, plainest first; the rest are chances."""
+
+# Cases
+SIZES = {10: 2, 20: 4, 30: 5, 45: 5, 60: 3, 80: 2}
+WILD = 0.25
+SECOND_FEEDS = 0.85
+GRADIENTS = 0.025
+INVALID_OPERAND = 0.007
+FETCH_DIRECTLY = 0.1
+# The chance that a step of a focused case, or a setting of it, serves the focus.
+FOCUS = 0.6
+
+# Settings
+SESSION = 0.4
+ONEDNN = 0.5
+AGGRESSIVE = 0.15
+OPTIONAL_PASS = 0.06
+OPTIONAL_DATA_PASS = 0.3
+THREADS = 0.1
+THREADS_WHEN_CONCURRENT = 0.65
+PLACEMENTS = {"anywhere": 176, "partly second": 17, "wholly second": 3, "partly other": 1, "wholly other": 3}
+STEP_ELSEWHERE = 0.4
+
+# Schedules
+RACE = 0.04
+CALL_AGAIN = 0.15
+DRAIN = 0.8
+
+# What a step of growth adds. Each case uses only some of the features, which lets those meet more often.
+STEPS = {"op": 50, "pattern": 36, "hazard": 4}
+FEATURES = {
+    "sums": 14,
+    "control-edges": 8,
+    "calls": 10,
+    "branches": 12,
+    "switches": 8,
+    "loops": 14,
+    "lists": 5,
+    "variables": 12,
+    "assertions": 7,
+    "datasets": 12,
+    "ballast": 14,
+}
+FEATURE_ENABLED = 0.22
+LARGE_TENSORS = 0.03
+MOST_NESTING = 3
+
+# Operands
+SOURCES = {"pool": 60, "input": 18, "constant": 14, "later output": 5, "producer": 3}
+PARTNER_SOURCES = {"pool": 38, "input": 20, "constant": 34, "later output": 5, "producer": 3}
+VARYING_SOURCES = {"input": 42, "pool": 42, "later output": 11, "producer": 5}
+SAME_OPERAND = 0.1
+BROADCAST = 0.4
+CLAMP = 0.3
+FED_INDEX = 0.05
+WIDE_INDEX = 0.25
+DECLARED_SHAPES = {"whole": 82, "some dimensions": 12, "nothing": 6}
+ENSURE_SHAPE = 0.9
+
+DTYPES = {
+    "float32": 110,
+    "int32": 22,
+    "float64": 16,
+    "int64": 10,
+    "float16": 9,
+    "bfloat16": 7,
+    "complex64": 7,
+    "bool": 6,
+    "uint8": 6,
+    "int8": 4,
+    "int16": 4,
+    "complex128": 3,
+    "uint16": 2,
+    "uint32": 2,
+    "uint64": 2,
+}
+RANKS = {0: 10, 1: 24, 2: 36, 3: 17, 4: 10, 5: 2}
+DIMENSIONS = {2: 60, 1: 36, 3: 44, 4: 32, 5: 8, 6: 6, 8: 8, 9: 3, 16: 3, 17: 2, 33: 1}
+EMPTY = 0.035
+
+# Values. A constant is more often one of the numbers that rewrites look for.
+INPUT_STYLES = {"integers": 8, "fractions": 8, "ties": 2, "zeros": 1}
+CONSTANT_STYLES = {"integers": 6, "fractions": 5, "uniform": 6, "ones": 4, "zeros": 3, "minus ones": 1}
+WILD_STYLES = {"rough": 3, "extremes": 3, "specials": 3, "one extreme": 3, "one special": 1}
+WILD_TENSOR = 0.45
+
+# Control flow
+LOWERED = 0.65
+NOINLINE = 0.25
+TRIPS = {2: 6, 1: 3, 3: 6, 0: 2, 5: 3}
+MANY_TRIPS = 24
+PARALLEL_ITERATIONS = {10: 6, 1: 2, 2: 1, 32: 2}
+CONSTANT_PREDICATE = 0.25
+ASSERTION_FAILS = 0.3
+
+# Sums and memory
+TERMS = {2: 8, 3: 12, 4: 8, 5: 4, 8: 2, 17: 1, 32: 1}
+BALLAST_IN_LOOP = 0.25
+
+# Hazards
+HAZARDS_PER_PATTERN = {0: 5, 1: 4, 2: 1}
+HAZARDS = {
+    "also fetched": 3,
+    "also consumed": 3,
+    "control in": 3,
+    "control out": 3,
+    "after assertion": 3,
+    "after update": 2,
+    "later output": 4,
+    "fed": 1,
+    "hidden shape": 2,
+    "other device": 1,
+}
+PLACES = {
+    "here": 80,
+    "function": 4,
+    "loop body": 5,
+    "loop condition": 1,
+    "branch": 4,
+    "switch": 5,
+    "dataset function": 1,
+}
+
+# Mutations
+MUTATIONS = {
+    "pattern": 10,
+    "grow": 5,
+    "hazard": 10,
+    "splice": 5,
+    "wrap": 3,
+    "dtype": 4,
+    "shape": 3,
+    "value": 4,
+    "attribute": 3,
+    "op": 3,
+    "setting": 3,
+}
+
+# Ops
+OP_FAMILIES = {
+    "arithmetic": 22,
+    "unary": 16,
+    "binary": 12,
+    "elementwise": 9,
+    "reductions": 10,
+    "shapes": 11,
+    "pieces": 12,
+    "matrices": 3,
+    "windows": 2,
+    "layers": 3,
+}
