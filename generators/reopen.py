@@ -1,0 +1,56 @@
+"""A finished case as a builder again, so that mutations are written with the same tools as patterns."""
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.graph import Node
+from grapfuzz.corpus.target import Target
+from grapfuzz.corpus.tensor import COMPLEX, DTYPES, Tensor
+from grapfuzz.generators import spans
+from grapfuzz.generators.builder import Builder
+from grapfuzz.generators.choices import Choices
+from grapfuzz.generators.finish import finish
+from grapfuzz.generators.scope import Draft
+from grapfuzz.generators.spans import ANY, Span
+
+
+def reopen(case: Case, choices: Choices, target: Target) -> Builder:
+    """The case's names must be those that `renumber` gives, which the builder never uses."""
+    draft = Draft(choices, target, case.settings)
+    draft.feeds = [dict(feeds) for feeds in case.feeds]
+    draft.variables, draft.datasets = dict(case.variables), dict(case.datasets)
+    b = Builder(draft)
+    for node in case.graph.nodes:
+        values = b.add(node, _span(case, node))
+        # Later outputs may be dead or unspecified.
+        if node.op not in ("Switch", "VariableV2", "Empty"):
+            b.offer(*values[:1])
+        if is_effect(node, target):
+            b.last_effect, b.has_effects = node.name, True
+    if b.last_effect in b.gated:
+        b.last_effect, b.has_effects, b.pure = "", False, True
+    return b
+
+
+def close(b: Builder, case: Case) -> Case:
+    """The case with the builder's graph, and with a new schedule if there is new state to exercise."""
+    closed = finish(b, [b.values[ref] for ref in case.graph.results], case.graph.effects)
+    has_more_state = len(closed.datasets) + len(closed.variables) > len(case.datasets) + len(case.variables)
+    if has_more_state or b.draft.may_fail:
+        return closed
+    return replace(closed, schedule=case.schedule)
+
+
+def is_effect(node: Node, target: Target) -> bool:
+    spec = target.ops.get(node.op)
+    return bool(node.inputs) and node.op != "Empty" and (spec is None or spec.stateful)
+
+
+def _span(case: Case, node: Node) -> Span:
+    held = [node.attrs.get("value")] if node.op == "Const" else [each.get(node.name) for each in case.feeds]
+    known = [each for each in held if isinstance(each, Tensor)]
+    if not known or known[0].dtype not in DTYPES or known[0].dtype in COMPLEX:
+        return ANY
+    if any(isinstance(each.values, bytes) for each in known):
+        return ANY
+    return spans.of(float(value) for each in known for value in each.values)

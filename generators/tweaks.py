@@ -1,0 +1,160 @@
+"""Mutations that leave the wiring alone: of a dtype, a shape, a value, an attribute, an op or a setting."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus import edits
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.graph import Attr, Node
+from grapfuzz.corpus.target import Target
+from grapfuzz.corpus.tensor import FLOATS, INTEGERS, UNKNOWN, Tensor
+from grapfuzz.generators import focus, tensors, weights
+from grapfuzz.generators.choices import Choices, Unfit
+from grapfuzz.generators.kernels import kernels_of
+
+# Ops of one signature and one shape rule.
+_KIN = (
+    ("Add", "AddV2", "Sub", "Mul", "Maximum", "Minimum", "SquaredDifference"),
+    ("Neg", "Abs", "Relu", "Relu6", "Elu", "Floor", "Sign", "Square", "Tanh", "Sigmoid", "Sin", "Softsign"),
+    ("Less", "LessEqual", "Greater", "GreaterEqual"),
+    ("Max", "Min", "Sum"),
+    ("ArgMax", "ArgMin"),
+    ("Transpose", "ConjugateTranspose"),
+)
+# Attributes on which no type depends.
+_FREE_ATTRS: dict[str, tuple[Attr, ...]] = {
+    "_lower_using_switch_merge": (True, False),
+    "parallel_iterations": tuple(weights.PARALLEL_ITERATIONS),
+    "reverse": (True, False),
+    "alpha": (0.0, 0.25, 1.0, 2.0),
+    "epsilon": (0.25, 0.001),
+}
+# Their kernels or attributes tie them to particular float types in ways that the registry does not tell.
+_TIED = ("Bitcast", "Complex", "Resize", "Fused", "Quant", "Dataset", "TensorList", "Pool", "Conv", "Empty")
+
+
+def is_touchy(node: Node) -> bool:
+    """Whether other float operands could make the node fail, loop for ever, or do something undefined."""
+    truncates = node.op == "Cast" and node.outputs[0].dtype in INTEGERS
+    is_picky = node.op in ("CheckNumerics", "TopKV2", "NthElement", "Range", "Bitcast") or "Quant" in node.op
+    return truncates or is_picky or any(node.bodies())
+
+
+def pinned(case: Case) -> set[str]:
+    """The nodes of the top level whose values must stay as they are."""
+    return case.graph.ancestors([node.name for node in case.graph.nodes if is_touchy(node)], control=False)
+
+
+def _with(case: Case, changed: Node) -> Case:
+    return edits.map_nodes(case, lambda node: changed if node.name == changed.name else node)
+
+
+def _checked(case: Case, target: Target) -> Case:
+    kernels = kernels_of(target)
+    for graph in edits.graphs(case):
+        types = graph.types()
+        for node in graph.nodes:
+            inputs = [types[ref].dtype for ref in node.inputs]
+            if not kernels.runs(node, inputs, node.device or case.settings.device):
+                raise Unfit(f"no kernel for {node.op}")
+    return case
+
+
+def change_dtype(case: Case, choices: Choices, target: Target) -> Case:
+    used = {each.dtype for node in case.walk() for each in node.outputs}
+    old = choices.pick([dtype for dtype in FLOATS if dtype in used])
+    new = choices.pick([dtype for dtype in FLOATS if dtype != old])
+    if new == "bfloat16" and "function" not in target.runtimes:
+        raise Unfit("TensorFlow 1 cannot cast to it")
+    for node in case.walk():
+        spec = target.ops.get(node.op)
+        is_tied = spec is None or any(each.dtype == old for each in (*spec.inputs, *spec.outputs))
+        if is_tied or any(word in node.op for word in _TIED) or node.op in ("Real", "Imag", "Angle"):
+            raise Unfit(f"{node.op} is tied to its dtypes")
+    return _checked(edits.retype(case, {old: new}), target)
+
+
+def change_shape(case: Case, choices: Choices, target: Target) -> Case:
+    """Tell TensorFlow more or less of a shape."""
+    node = choices.pick(
+        [each for each in case.graph.nodes if each.op in ("Placeholder", "EnsureShape") and each.outputs[0].is_fixed]
+    )
+    shape = tuple(choices.pick((size, size, UNKNOWN)) for size in node.outputs[0].shape or ())
+    return _with(case, replace(node, attrs=node.attrs | {"shape": shape}))
+
+
+def change_value(case: Case, choices: Choices, target: Target) -> Case:
+    fixed = pinned(case)
+    node = choices.pick(
+        [
+            each
+            for each in case.graph.nodes
+            if each.op in ("Const", "Placeholder") and each.name not in fixed
+            if each.outputs[0].dtype in FLOATS and each.outputs[0].is_fixed
+        ]
+    )
+    old = node.attrs.get("value") or case.feeds[0][node.name]
+    assert isinstance(old, Tensor)
+    style = choices.weighted(weights.WILD_STYLES if choices.chance(weights.WILD) else weights.CONSTANT_STYLES)
+    if old.size > 4096:
+        style = "uniform"
+    values, _ = tensors.draw_tensors(choices, old.dtype, old.shape, style, count=len(case.feeds))
+    if node.op == "Const":
+        return _with(case, replace(node, attrs={"value": values[0]}))
+    return replace(case, feeds=tuple(feeds | {node.name: each} for feeds, each in zip(case.feeds, values, strict=True)))
+
+
+def change_attribute(case: Case, choices: Choices, target: Target) -> Case:
+    fixed = pinned(case)
+    node, name = choices.pick(
+        [
+            (node, name)
+            for node in case.graph.nodes
+            for name in node.attrs
+            if name in _FREE_ATTRS and (node.name not in fixed or any(node.bodies()))
+        ]
+    )
+    return _with(case, replace(node, attrs=node.attrs | {name: choices.pick(_FREE_ATTRS[name])}))
+
+
+def change_op(case: Case, choices: Choices, target: Target) -> Case:
+    fixed, types = pinned(case), case.graph.types()
+    node, kin = choices.pick(
+        [
+            (node, kin)
+            for node in case.graph.nodes
+            for kin in _KIN
+            if node.op in kin and node.name not in fixed and types[node.inputs[0]].dtype in FLOATS
+        ]
+    )
+    changed = replace(node, op=choices.pick(kin))
+    inputs = [types[ref].dtype for ref in node.inputs]
+    if not kernels_of(target).runs(changed, inputs, node.device or case.settings.device):
+        raise Unfit(f"no kernel for {changed.op}")
+    return _with(case, changed)
+
+
+def change_setting(case: Case, choices: Choices, target: Target) -> Case:
+    drawn = focus.draw_settings(choices, target, frozenset())
+    options: dict[str, object] = {
+        "onednn": drawn.onednn,
+        "rewriter": drawn.rewriter,
+        "threads": choices.pick((1, 4)),
+        "data": focus.draw_data_options(choices, target, frozenset()) if case.datasets else {},
+    }
+    # Raw loops and reference variables exist only in sessions.
+    if not any(node.op in ("Enter", "VariableV2") for node in case.graph.nodes):
+        options["runtime"] = choices.pick(target.runtimes)
+    name = choices.pick(list(options))
+    return replace(case, settings=replace(case.settings, **{name: options[name]}))
+
+
+TWEAKS: dict[str, Callable[[Case, Choices, Target], Case]] = {
+    "dtype": change_dtype,
+    "shape": change_shape,
+    "value": change_value,
+    "attribute": change_attribute,
+    "op": change_op,
+    "setting": change_setting,
+}
