@@ -9,6 +9,7 @@ from grapfuzz.corpus.tensor import Tensor
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 LOOPS = ("While", "StatelessWhile")
+BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
 
 _PASS_HANDLES_ON = ("Identity", "IdentityN", "Switch", "Merge", "Enter", "Exit", "NextIteration")
 _ONLY_READ = ("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "VarIsInitializedOp")

@@ -7,7 +7,7 @@ from functools import cached_property
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import retype
 from grapfuzz.corpus.passes import switch_off
-from grapfuzz.corpus.state import mutates, unpredictable
+from grapfuzz.corpus.state import BRANCHES, CALLS, LOOPS, mutates, unpredictable
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.observation import Call, FlatNode, Observation
 from grapfuzz.oracles.rounding.conditioning import Conditioning, condition
@@ -68,7 +68,15 @@ class Runs:
     @cached_property
     def graph(self) -> tuple[FlatNode, ...]:
         """The optimized graph, even if no call succeeded; nothing if Grappler dies on it."""
-        return self.optimized.graph or self.lab.optimize(self.case)
+        graph = self.optimized.graph
+        if not graph:
+            return self.lab.optimize(self.case)
+        # A Session hands back no functions, and a function's own are optimized only when they are called.
+        hidden = CALLS if self.case.settings.runtime == "function" else (*CALLS, *LOOPS, *BRANCHES)
+        if not any(node.op in hidden for node in graph):
+            return graph
+        functions = (node for node in self.lab.optimize(self.case) if node.function)
+        return (*(node for node in graph if not node.function), *functions)
 
     @cached_property
     def pairs(self) -> list[Pair]:

@@ -6,7 +6,7 @@ from grapfuzz.corpus.tensor import Type
 
 
 def leak(*, ballast=True, add_n=True, steps=("drain", "restart", "drain"), runtime="function"):
-    """TensorFlow issue 130303: the step that finds the end of a dataset leaves a temporary variable behind."""
+    """TensorFlow issue 130303: the step that finds the end of a dataset leaves a temporary behind."""
     source = Sketch()
     keep = body(lambda s, x: s.op("GreaterEqual", x, s.const(0, "int64"), out=BOOL), INT64)
     pipeline = source.graph(source.stage("FilterDataset", source.range(2), predicate=keep))

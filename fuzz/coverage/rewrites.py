@@ -6,10 +6,11 @@ unique names of `edits.renumber`, each node of the optimized graph can be traced
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Node, producer
+from grapfuzz.corpus.graph import Graph, Node, producer
+from grapfuzz.corpus.state import BRANCHES, CALLS, LOOPS
 from grapfuzz.oracles.observation import FlatNode
 
 _SOURCE_NAME = re.compile(r"(?<![A-Za-z0-9])n\d+")
@@ -52,6 +53,7 @@ _FAMILY_OF = {op: name for name, ops in _FAMILIES.items() for op in ops.split()}
 SCAFFOLDING = frozenset(
     ("Placeholder", "Const", "Identity", "NoOp", "EnsureShape", "Assert", "VarHandleOp", "IteratorV2")
 )
+_CALLERS = (*CALLS, *LOOPS, *BRANCHES)
 _RUNTIME_OPS = ("_Arg", "_Retval", "_Send", "_Recv", "_HostSend", "_HostRecv", "_DeviceArg", "_DeviceRetval")
 
 
@@ -76,9 +78,13 @@ def rewrites(case: Case, graph: Sequence[FlatNode]) -> dict[str, str]:
             elif flat.op not in SCAFFOLDING:
                 derived[sources[-1]].add(family(flat.op))
     changed = {}
-    for body in (
-        (case.graph, *(body for node in case.graph.walk() for body in node.bodies())) if graph else ()
-    ):
+    # Where the graph comes without its functions, a body that was not inlined cannot be seen.
+    hidden = (
+        set()
+        if any(flat.function for flat in graph)
+        else {name for name in same if same[name].op in _CALLERS}
+    )
+    for body in _visible(case.graph, hidden) if graph else ():
         nodes = body.by_name()
         for name, node in nodes.items():
             if node.op not in SCAFFOLDING and not any(node.bodies()):
@@ -86,6 +92,13 @@ def rewrites(case: Case, graph: Sequence[FlatNode]) -> dict[str, str]:
                 if fate:
                     changed[name] = family(node.op) + fate
     return changed
+
+
+def _visible(graph: Graph, hidden: set[str]) -> Iterator[Graph]:
+    yield graph
+    for node in graph.nodes:
+        for body in node.bodies() if node.name not in hidden and "Dataset" not in node.op else ():
+            yield from _visible(body, hidden)
 
 
 def _plain(op: str) -> str:

@@ -69,4 +69,4 @@ def _likeliest_first(runs: Runs, needed: list[str]) -> list[str]:
         )
         return remains, name == "arithmetic_optimizer" and only_by_its_switch, name in _ENABLERS
 
-    return sorted(needed[::-1], key=doubt)
+    return sorted(needed, key=lambda name: (*doubt(name), -needed.index(name)))

@@ -4,16 +4,19 @@ from collections.abc import Iterator
 
 from grapfuzz.corpus.edits import graphs
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.state import BRANCHES
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 
 
 def missing_kernels(runs: Runs) -> Iterator[Divergence]:
-    """The top level has run, so it has its kernels; a function that this run never called may not."""
+    """The top level has run, so it has its kernels; a branch that this run never took may not."""
     target, device = runs.lab.target, runs.case.settings.device or "CPU"
+    if not any(node.op in BRANCHES for node in runs.optimized.graph):
+        return
     suspects = [
         node
-        for node in runs.optimized.graph
+        for node in runs.graph
         if node.function
         # oneDNN's kernels are registered under labels, and take the place of ops that have none.
         and node.op in target.kernels

@@ -17,14 +17,13 @@ _EXACT = (_STEPS - {"FloorDiv", "TruncateDiv", "Sign"}) | _ops("""
     Placeholder PlaceholderWithDefault Const Identity IdentityN Snapshot StopGradient PreventGradient
     EnsureShape GuaranteeConst DeepCopy Print Switch Merge Enter Exit NextIteration ReadVariableOp
     ResourceGather VariableV2 IteratorGetNext IteratorGetNextSync Empty Fill ZerosLike OnesLike OneHot
-    Reshape ExpandDims Squeeze Transpose ConjugateTranspose Reverse ReverseV2 ReverseSequence
-    Roll Tile BroadcastTo Pack Unpack Concat ConcatV2 Split SplitV Slice StridedSlice StridedSliceGrad
-    Pad PadV2 MirrorPad Gather GatherV2 GatherNd DynamicPartition DynamicStitch Select SelectV2 TopKV2 NthElement
-    SpaceToDepth DepthToSpace SpaceToBatch BatchToSpace SpaceToBatchND BatchToSpaceND
-    Diag DiagPart MatrixDiag MatrixDiagPart MatrixBandPart MatrixSetDiag
-    Neg Abs Conj Real Imag Complex Relu Relu6 Maximum Minimum ClipByValue Max Min MaxPool MaxPoolV2 MaxPool3D
-    SegmentMax SegmentMin UnsortedSegmentMax UnsortedSegmentMin
-    TensorListGetItem TensorListPopBack TensorListStack TensorListGather
+    Reshape ExpandDims Squeeze Transpose ConjugateTranspose Reverse ReverseV2 ReverseSequence Roll Tile
+    BroadcastTo Pack Unpack Concat ConcatV2 Split SplitV Slice StridedSlice StridedSliceGrad Pad PadV2
+    MirrorPad Gather GatherV2 GatherNd DynamicPartition DynamicStitch Select SelectV2 TopKV2 NthElement
+    SpaceToDepth DepthToSpace SpaceToBatch BatchToSpace SpaceToBatchND BatchToSpaceND Diag DiagPart
+    MatrixDiag MatrixDiagPart MatrixBandPart MatrixSetDiag Neg Abs Conj Real Imag Complex Relu Relu6 Maximum
+    Minimum ClipByValue Max Min MaxPool MaxPoolV2 MaxPool3D SegmentMax SegmentMin UnsortedSegmentMax
+    UnsortedSegmentMin TensorListGetItem TensorListPopBack TensorListStack TensorListGather
 """)
 
 # Near zero these subtract from a number near one, so their error is absolute, not relative.

@@ -69,7 +69,7 @@ def differentiate(case: dict[str, Any]) -> dict[str, Any] | None:
 
 def _as_function(graph: dict[str, Any]) -> dict[str, Any]:
     """In a function an argument keeps its shape, which a feed loses, and a result's node may be rewritten."""
-    nodes = []
+    nodes: list[Any] = []
     for node in graph["nodes"]:
         if node["op"] == "Placeholder" and node.get("attrs", {}).get("shape") is not None:
             nodes.append(dict(node, name=f"feed{len(nodes)}"))

@@ -1,4 +1,4 @@
-"""The optimizer's switch reaches every place: log(softmax([0, 200])) starts with -inf, or rewritten with -200."""
+"""The optimizer's switch reaches every place: log(softmax([0, 200])) starts with -inf, or else -200."""
 
 import numpy as np
 import pytest

@@ -78,7 +78,7 @@ def test_an_interpreter_without_tensorflow_is_named(tmp_path):
 
 
 def test_no_process_outlives_a_killed_driver():
-    code = "from grapfuzz.oracles.lab import Lab; lab = Lab(); lab.target; print(flush=True); lab.drill('hang', 600)"
+    code = "from grapfuzz.oracles.lab import *; a = Lab(); a.target; print(flush=True); a.drill('hang', 99)"
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as driver:
         driver.stdout.readline()
         while len(family := psutil.Process(driver.pid).children(recursive=True)) < 2:

@@ -1,0 +1,71 @@
+"""The oracles that no reference graph sets off."""
+
+import pytest
+from sketch import BOOL, Sketch, body, with_settings
+
+from grapfuzz.corpus.tensor import Type
+from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.observation import Death, Observation
+from grapfuzz.oracles.runs import Runs
+
+
+def kinds(runs):
+    return [each.kind for each in judge(runs).divergences]
+
+
+def negation():
+    s = Sketch()
+    return s.case(s.op("Neg", s.input(1)), steps=("call", "call"))
+
+
+@pytest.mark.parametrize(("cause", "kind"), [("hang", "hang"), ("memory", "oom")])
+def test_a_worker_that_passes_a_limit_on_the_optimized_side_alone(lab, cause, kind):
+    assert kinds(Runs(lab, negation()).against(Observation(death=Death(cause, "", "")))) == [kind]
+    assert kinds(Runs(lab, negation())) == []
+
+
+def test_a_crash_of_the_baseline_is_a_kernels_bug(lab):
+    s = Sketch()
+    abort = s.op("Abort", out=())
+    judgement = judge(Runs(lab, s.case(s.op("Neg", s.input(1), after=[abort]))))
+    assert (judgement.divergences, judgement.kernel_bug) == ((), "the baseline ends in a crash SIGABRT")
+
+
+@pytest.mark.parametrize(("dtype", "expected"), [("uint8", ["kernel-gap"]), ("int8", [])])
+def test_a_missing_kernel_is_seen_in_a_branch_that_never_ran(lab, dtype, expected):
+    s, type_ = Sketch(), Type(dtype, (1,))
+
+    def from_zero(inner, x):
+        return inner.op(
+            "Identity", inner.op("Sub", inner.const([0], dtype), inner.op("EnsureShape", x, shape=(1,)))
+        )
+
+    branches = {
+        "then_branch": body(lambda inner, x: inner.op("Identity", x), type_),
+        "else_branch": body(from_zero, type_),
+    }
+    chosen = s.op("If", s.input(True, "bool"), s.input([2], dtype), out=type_, **branches)
+    assert kinds(Runs(lab, s.case(chosen, runtime="session"))) == expected
+
+
+@pytest.mark.parametrize(("stripper", "expected"), [("OFF", ["lost-effect"]), ("ON", [])])
+def test_the_debug_stripper_may_drop_an_assertion(lab, stripper, expected):
+    s = Sketch()
+    guard = s.op("Assert", s.input(False, "bool"), s.const(0), out=())
+    case = s.case(s.op("Neg", s.op("Neg", s.input(1), after=[guard])))
+    assert kinds(Runs(lab, with_settings(case, rewriter={"debug_stripper": stripper}))) == expected
+
+
+def test_a_skipped_variable_update_is_a_lost_effect(lab):
+    s = Sketch()
+    update = s.op("AssignAddVariableOp", s.variable(1), s.input(1), out=())
+    case = s.case(s.op("Neg", s.op("Neg", s.input(1), after=[update])), runtime="session")
+    assert kinds(Runs(lab, case)) == ["lost-effect"]
+
+
+def test_an_assertion_that_rounding_decides_may_pass_on_one_side(lab):
+    s = Sketch()
+    is_whole = s.op("GreaterEqual", s.op("RealDiv", s.input(41), s.const(41)), s.input(1), out=BOOL)
+    runs = Runs(lab, s.case(s.op("Neg", s.input(1), after=[s.op("Assert", is_whole, s.const(0), out=())])))
+    assert (runs.baseline.calls[0].error, runs.optimized.calls[0].error.code) == (None, "InvalidArgument")
+    assert kinds(runs) == []
