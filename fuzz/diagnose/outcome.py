@@ -9,10 +9,8 @@ from grapfuzz.oracles.checks.outcomes import summary
 from grapfuzz.oracles.observation import Death, Error
 
 # Before its cause, a graph's error tells where in Python the node was made.
-_PREAMBLE = re.compile(
-    r"\A(?:(?:Graph execution error:|Detected at node .*|Node: .*|\d+ root error.*| +(?![ (]).*|)\n)*"
-    r"(?: +\(\d\) \w+: *)?"
-)
+_PREAMBLE_LINE = r"(?:Graph execution|Detected at node|<stack traces|Node: |\d+ root error| +(?![ (])).*"
+_PREAMBLE = re.compile(rf"\A(?:\n|{_PREAMBLE_LINE}\n)*(?: +\(\d\) \w+: *)?")
 
 
 class GraphCall(Struct, frozen=True):

@@ -170,7 +170,10 @@ def _suspects(fields: frozenset[str], *, has_datasets: bool) -> list[str]:
     passes = [
         each for each in reversed(PASSES.values()) if each.field in fields and (has_datasets or not each.data)
     ]
-    return [each.name for each in sorted(passes, key=lambda each: (each.data, each.name in _ENABLERS))]
+    return [
+        each.name
+        for each in sorted(passes, key=lambda each: (not each.default, each.data, each.name in _ENABLERS))
+    ]
 
 
 def _kind(outcome: Outcome) -> Kind:
