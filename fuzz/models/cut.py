@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case import Case, Runtime, Settings
 from grapfuzz.corpus.edits import graphs, renumber
 from grapfuzz.corpus.graph import Graph, Node, Ref, producer
-from grapfuzz.corpus.tensor import DTYPES, INEXACT, Shape, Tensor, Type, numpy_dtype
+from grapfuzz.corpus.tensor import DTYPES, INEXACT, UNKNOWN, Shape, Tensor, Type, numpy_dtype
 from grapfuzz.models.inline import as_called
 from grapfuzz.models.privacy import without_names
 from grapfuzz.oracles.judge import invalidity
@@ -50,7 +50,7 @@ def pieces(lab: Lab, case: Case) -> Iterator[Case]:
 
 def _can_be_cut_out(lab: Lab, node: Node, types: Mapping[Ref, Type]) -> bool:
     is_plain = not (lab.target.ops[node.op].stateful or any(node.bodies()) or node.op.endswith(_FRAME_OPS))
-    has_numbers = all(types[ref].dtype in DTYPES and types[ref].is_fixed for ref in node.inputs)
+    has_numbers = all(types[ref].dtype in DTYPES and types[ref].shape is not None for ref in node.inputs)
     gives_numbers = bool(node.outputs) and node.outputs[0].dtype in DTYPES
     return is_plain and has_numbers and gives_numbers and node.op != "Placeholder"
 
@@ -100,7 +100,7 @@ def _alone(
 
 def _small(type_: Type, value: Tensor | None, random: np.random.Generator) -> Tensor:
     """Scalars, axes and shapes keep their meaning. Weights and activations are made up."""
-    shape: Shape = tuple(min(size, _LONGEST) for size in type_.shape or ())
+    shape: Shape = tuple(2 if size == UNKNOWN else min(size, _LONGEST) for size in type_.shape or ())
     is_index = type_.dtype in ("int32", "int64")
     if value is not None and is_index and value.size <= _LONGEST:
         return Tensor.of(np.asarray(np.minimum(value.array(), _LONGEST)))

@@ -7,12 +7,12 @@ import msgspec
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Settings
-from grapfuzz.corpus.edits import map_nodes, map_tensors
+from grapfuzz.corpus.edits import map_graphs, map_tensors
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.file import read_case
-from grapfuzz.corpus.graph import Node
+from grapfuzz.corpus.graph import Graph, Node
 from grapfuzz.corpus.target import Target
-from grapfuzz.corpus.tensor import DTYPES, Array, Tensor
+from grapfuzz.corpus.tensor import DTYPES, Array, Tensor, Type
 from grapfuzz.corpus.validate import missing_from, validate
 from grapfuzz.models import limits
 from grapfuzz.models.feeds import Feeds, read_feeds, type_of
@@ -121,16 +121,34 @@ def _chosen(
 
 
 def _suited(case: Case, target: Target) -> Case:
-    """With small tensors spelled out, and left to the placer where the saved device is not to be had."""
+    """With small tensors spelled out, on the target's devices, in a runtime that can run it."""
 
     def spelled(tensor: Tensor) -> Tensor:
         if tensor.dtype not in (*DTYPES, "string"):
             raise BadInput(f"it holds a value of dtype {tensor.dtype}, which grapfuzz does not support")
         return Tensor.of(tensor.array()) if isinstance(tensor.values, bytes) else tensor
 
-    def placed(node: Node) -> Node:
-        return node if node.device in ("", *target.devices) else replace(node, device="")
+    def placed(graph: Graph) -> Graph:
+        types = graph.types()
+        nodes = (
+            replace(node, device=_device(node, [types[ref] for ref in node.inputs], target))
+            for node in graph.nodes
+        )
+        return replace(graph, nodes=tuple(nodes))
 
     is_session_only = any(node.op in ("VariableV2", "Variable") for node in case.graph.nodes)
     settings = Settings(runtime="session" if is_session_only else target.runtimes[0])
-    return replace(map_nodes(map_tensors(case, spelled), placed), settings=settings)
+    return replace(map_graphs(map_tensors(case, spelled), placed), settings=settings)
+
+
+def _device(node: Node, inputs: list[Type], target: Target) -> str:
+    """As on the user's machine, where a saved device may be missing, and XLA's devices are off."""
+    if node.device in target.devices:
+        return node.device
+    dtypes = target.type_attrs(node, inputs) if node.op in target.ops else {}
+    # Left to itself, the worker's placer would hide a missing kernel by moving the op to an XLA device.
+    return (
+        ""
+        if any(target.has_kernel(node.op, each, dtypes) for each in target.devices if "XLA" not in each)
+        else "CPU:0"
+    )

@@ -24,7 +24,8 @@ def case_of(function: Any, args: Any = None, kwargs: Any = None) -> dict[str, An
     captured = list(function.captured_inputs)
     parameters = source.inputs[: len(source.inputs) - len(captured)]
     given = [] if args is None else _flat(function, args, kwargs or {})
-    by_handle = {id(variable.handle): variable for variable in source.variables}
+    passed = [each for each in tf.nest.flatten([args, kwargs]) if isinstance(each, tf.Variable)]
+    by_handle = {id(variable.handle): variable for variable in (*source.variables, *passed)}
     feeds, variables = {}, {}
     for placeholder, value in (*zip(parameters, given), *zip(source.inputs[len(parameters) :], captured)):
         node = nodes[placeholder.op.name]
