@@ -11,6 +11,7 @@ from grapfuzz.engines.engine import FEATURES, Engine, RandomEngine
 from grapfuzz.engines.guided import GuidedEngine
 from grapfuzz.generators.choices import Choices
 from grapfuzz.generators.generate import Differentiate, case_at
+from grapfuzz.generators.mutate import crossover, mutate
 
 __all__ = ["ENGINES", "FEATURES", "Engine", "default_engine", "open_engine"]
 
@@ -45,8 +46,6 @@ def open_engine(
         return RandomEngine(fresh)
     if default_engine() != "atheris":
         raise BadInput("Atheris does not import here: use --engine random")
-    from grapfuzz.generators.mutate import crossover, mutate
-
     rng = random.Random(f"engine {seed} {number}")
     choices = Choices.seeded(rng.getrandbits(64))
 

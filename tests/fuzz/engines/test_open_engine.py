@@ -1,0 +1,44 @@
+import contextlib
+import sys
+
+import pytest
+
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.file import digest
+from grapfuzz.corpus.validate import validate
+from grapfuzz.engines import default_engine, open_engine
+from grapfuzz.generators.generate import case_at
+
+
+def test_the_random_engine_gives_the_case_at_each_index(lab):
+    engine = open_engine("random", lab.target, seed=3, number=1, focus=["loops"])
+    for index in (5, 0, 9):
+        assert engine.next_case(index) == case_at(3, index, lab.target, focus=["loops"])
+        engine.feedback([index], wasted=False)
+
+
+def test_the_atheris_engine_mixes_fresh_cases_with_valid_children(lab):
+    pytest.importorskip("atheris")
+
+    def digests(number):
+        with contextlib.closing(open_engine("atheris", lab.target, seed=3, number=number)) as engine:
+            for index in range(60):
+                case = engine.next_case(index)
+                validate(case)
+                engine.feedback([index], wasted=False)
+                yield digest(case)
+
+    given = list(digests(0))
+    fresh = {digest(case_at(3, index, lab.target)) for index in range(60)}
+    assert len(set(given)) == 60
+    assert 10 < len(fresh.intersection(given)) < 45
+    assert given == list(digests(0)) != list(digests(1))
+
+
+def test_an_engine_that_is_not_there(lab, monkeypatch):
+    with pytest.raises(BadInput, match="choose atheris or random"):
+        open_engine("afl", lab.target, seed=0)
+    monkeypatch.setitem(sys.modules, "atheris", None)
+    assert default_engine() == "random"
+    with pytest.raises(BadInput, match="--engine random"):
+        open_engine("atheris", lab.target, seed=0)
