@@ -1,0 +1,1 @@
+"""The stages of arithmetic_optimizer.cc."""

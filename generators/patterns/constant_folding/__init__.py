@@ -1,0 +1,1 @@
+"""The folds and simplifications of constant_folding.cc."""

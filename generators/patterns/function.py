@@ -1,0 +1,105 @@
+"""The rewrites of function_optimizer.cc and implementation_selector.cc."""
+
+from grapfuzz.corpus.tensor import Type
+from grapfuzz.generators import spans
+from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.generators.features import control, state
+from grapfuzz.generators.pattern import pattern
+from grapfuzz.generators.patterns import parts
+
+rewrite = pattern("function_optimizer")
+
+
+def _arguments(b: Builder) -> list[Value]:
+    """Constants, some of them behind a control edge, among other values; one may be passed twice."""
+    arguments = [b.varying()]
+    for _ in range(b.choices.between(1, 2)):
+        arguments.append(b.constant(arguments[0].dtype, parts.part_of(b, arguments[0].shape)))
+        if b.choices.chance(0.3):
+            b.control(b.identity(arguments[0]), arguments[-1])
+    return b.choices.shuffled([*arguments, *b.choices.subset(arguments, 0.15)])
+
+
+def _body(b: Builder, *parameters: Value) -> list[Value]:
+    """Several results, among them parameters as they came and the same value twice."""
+    if b.choices.chance(0.2):
+        b.attempt(lambda: state.update(b, state.some_variable(b)))
+    if b.choices.chance(0.2):
+        parameters = tuple(control.call(b, _body, parameters))
+    computed = [parts.step(b, each) for each in b.choices.subset(parameters, 0.7) or parameters[:1]]
+    return b.choices.shuffled([*computed, *b.choices.subset([*parameters, *computed], 0.25)])
+
+
+def _some(b: Builder, results: list[Value]) -> list[Value]:
+    return [b.identity(each) for each in b.choices.subset(results, 0.6) or results[-1:]]
+
+
+@rewrite
+def specialize_function(b: Builder) -> list[Value]:
+    return _some(b, control.call(b, _body, _arguments(b), noinline=True))
+
+
+@rewrite
+def specialize_function_called_twice(b: Builder) -> list[Value]:
+    """A second call with the same signature shares the first one's specialization."""
+    results = control.call(
+        b, lambda b, *xs: [parts.step(b, each) for each in xs], _arguments(b), noinline=True
+    )
+    call = b.nodes[results[0].node]
+    inputs = [b.values[ref] for ref in call.inputs]
+    at = b.choices.below(len(inputs))
+    if inputs[at].is_plain:
+        inputs[at] = b.operand(inputs[at].dtype, inputs[at].shape, domain=inputs[at].span)
+    span = spans.hull(*(each.span for each in results))
+    again = b.emit_all(call.op, inputs, call.outputs, after=call.after, span=span, **call.attrs)[1]
+    return [*_some(b, results), *_some(b, again)]
+
+
+@rewrite
+def inline_function_calls(b: Builder) -> list[Value]:
+    return _some(b, control.call(b, _body, _arguments(b), noinline=False))
+
+
+@rewrite
+def inline_function_with_side_effects(b: Builder) -> list[Value]:
+    variable = state.some_variable(b)
+
+    def body(b: Builder, x: Value) -> list[Value]:
+        state.update(b, variable, x)
+        return b.choices.pick(([x], [state.read(b, variable)]))
+
+    results = control.call(b, body, [b.varying(variable.dtype, variable.shape)], noinline=False)
+    return [*b.choices.subset(results), state.read(b, variable)]
+
+
+@rewrite
+def lower_control_flow(b: Builder) -> list[Value]:
+    x, way = b.varying(), b.choices.below(3)
+    if way == 0:
+        return control.loop(
+            b, lambda b, _, x: parts.chain(b, parts.step(b, x), parts.step), [x], lowered=True
+        )
+    selector = b.input("bool" if way == 1 else "int32", ())
+    return control.branch(b, selector, [parts.step] * (way + 1), [x], lowered=True)
+
+
+@rewrite
+def inline_symbolic_gradient(b: Builder) -> Value:
+    x = b.varying(b.choices.pick(("float32", "float64")), domain=spans.SMALL)
+    inner, (parameter,) = control.enter(b, [x])
+    result = parameter
+    for _ in range(b.choices.between(1, 2)):
+        op = b.choices.pick(("Neg", "Square", "Tanh", "Sin", "Mul", "Sub"))
+        result = inner.op(op, result, parameter) if op in ("Mul", "Sub") else inner.op(op, result)
+    inputs = [x, b.operand(x.dtype, x.shape, domain=spans.SMALL)]
+    span = spans.around(1024) if b.draft.tame else spans.ANY
+    return b.emit(
+        "SymbolicGradient", inputs, x.type, span=span, f=control.close(inner, [parameter], [], [result])
+    )
+
+
+@pattern("implementation_selector")
+def select_device_index(b: Builder) -> list[Value]:
+    names = tuple(b.choices.shuffled(b.choices.subset(("CPU", "GPU", "TPU"), 0.7) or ["CPU"]))
+    index = b.emit("DeviceIndex", [], Type("int32"), span=spans.SMALL, device_names=names)
+    return control.branch(b, index, [parts.step] * (len(names) + 1), [b.varying()], lowered=False)

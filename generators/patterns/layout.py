@@ -1,0 +1,41 @@
+"""The layout optimizer, which on a CPU moves channels from first to last if it is asked to."""
+
+from grapfuzz.corpus.tensor import Type
+from grapfuzz.generators import spans
+from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.generators.pattern import pattern
+from grapfuzz.generators.patterns import parts
+
+# Without oneDNN the baseline has no convolution for channels that come first.
+transposer = pattern("layout", rewriter={"cpu_layout_conversion": "NCHW_TO_NHWC"}, onednn=True)
+
+_AGNOSTIC = (
+    *("AddV2", "Mul", "Sub", "Maximum", "Relu", "Tanh", "Identity", "Pad", "PadV2", "MirrorPad", "Tile"),
+    *("Sum", "Max", "Mean", "ReverseV2", "Slice", "StridedSlice", "Split", "SplitV", "Squeeze", "Shape"),
+)
+
+
+def _channels_first(b: Builder) -> Value:
+    op = b.choices.pick(("Conv2D", "Conv2D", "MaxPool", "AvgPool", "BiasAdd", "FusedBatchNormV3"))
+    x = parts.image(b, "Conv2D", "float32")
+    if op in ("BiasAdd", "FusedBatchNormV3"):
+        return b.op(op, x, data_format="NCHW")
+    attrs = {"data_format": "NCHW", "padding": "SAME", "strides": (1, 1, 1, 1)}
+    if op != "Conv2D":
+        return b.emit(op, [x], x.type, span=x.span, ksize=(1, 1, b.choices.between(1, 2), 1), **attrs)
+    kernel = b.operand(x.dtype, (1, 2, x.shape[1], b.choices.between(1, 3)), domain=spans.SMALL)
+    result = Type(x.dtype, (x.shape[0], kernel.shape[3], *x.shape[2:]))
+    return b.emit(op, [x, kernel], result, span=spans.around(8 * x.span.reach * kernel.span.reach), **attrs)
+
+
+@transposer
+def transpose_layout_sensitive_op(b: Builder) -> Value:
+    return _channels_first(b)
+
+
+@transposer
+def transpose_layout_agnostic_ops(b: Builder) -> Value:
+    def link(b: Builder, x: Value) -> Value:
+        return parts.reader(b, x) if b.choices.chance(0.3) else parts.applied(b, _AGNOSTIC, x)
+
+    return parts.chain(b, link(b, _channels_first(b)), link)

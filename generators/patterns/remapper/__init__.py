@@ -1,0 +1,1 @@
+"""The fusions of remapper.cc."""

@@ -1,0 +1,32 @@
+"""The rewrites of shape_optimizer.cc."""
+
+from grapfuzz.corpus.tensor import Shape, Type
+from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.generators.pattern import pattern
+from grapfuzz.generators.patterns import parts
+from grapfuzz.generators.patterns.parts import mostly
+
+rewrite = pattern("shape_optimizer")
+
+
+def _partly_known(b: Builder, shape: Shape) -> Value:
+    """A value whose first dimension is not known ahead of time."""
+    x = b.varying(shape=(shape[0] + 1, *shape[1:]))
+    result = Type(x.dtype, shape)
+    rows = b.emit("Range", [b.const(0), b.fed(shape[0]), b.const(1)], Type("int32", shape[:1]))
+    return b.emit("GatherV2", [x, rows, b.const(0)], result, span=x.span)
+
+
+@rewrite
+def prod_of_shape_to_size(b: Builder) -> Value:
+    sizes = b.op("Shape", _partly_known(b, b.shape(parts.NOT_SCALAR)))
+    axes: list[int] | int = b.choices.pick((0, -1))
+    return b.op("Prod", sizes, mostly(b, axes, [0], []), keep_dims=mostly(b, False, True))
+
+
+@rewrite
+def ratio_of_sizes(b: Builder) -> Value:
+    x, dtype = _partly_known(b, b.shape(range(2, 4), filled=True)), b.choices.pick(("int32", "int64"))
+    y = b.op("StridedSlice", x, [slice(None), slice(b.choices.below(x.shape[1]), None)])
+    sizes = [b.op("Size", each, out_type=dtype) for each in mostly(b, (x, y), (y, x))]
+    return b.op(b.choices.pick(("Div", "FloorDiv", "TruncateDiv")), *sizes)
