@@ -8,7 +8,7 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.graph import Attr, Node
 from grapfuzz.corpus.script import options, text
 from grapfuzz.corpus.script.protos import SCOPE, SIDE_OPTIONS, GraphText
-from grapfuzz.corpus.script.schedule import Driver, Program, caught, steps
+from grapfuzz.corpus.script.schedule import Driver, Program, caught, steps, watched
 from grapfuzz.corpus.script.text import block, listed, quoted
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import Type
@@ -112,7 +112,7 @@ def _as_function(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
                 lines.append(f"{name} = tf.constant({text.numpy_array(values[node.name])})")
             inputs.append(name)
     call = f'call(b"{main}", {len(case.graph.results)}, {listed(inputs)})'
-    if variables:
+    if watched(case):
         call = listed([f"*{call}", *(variables[name] for name in case.variables)])
     return setup, Driver(feeds, call, restart)
 
@@ -159,7 +159,7 @@ def _in_session(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
         f"effects = {listed(quoted(SCOPE + name) for name in case.graph.effects)}",
     ]
     call = "session.run([results, effects], feeds)[0]"
-    if readers:
+    if watched(case):
         call += f" + session.run({listed(_tensor_name(readers[name]) for name in case.variables)})"
     feeds = [
         [

@@ -12,7 +12,7 @@ from grapfuzz.corpus.script.exact import exact
 from grapfuzz.corpus.script.friendly.runtimes import friendly
 from grapfuzz.corpus.script.friendly.scope import Unfriendly
 from grapfuzz.corpus.script.options import devices
-from grapfuzz.corpus.script.schedule import Program, attempt, is_in_rounds
+from grapfuzz.corpus.script.schedule import Program, attempt, is_in_rounds, watched
 from grapfuzz.corpus.script.text import block
 from grapfuzz.corpus.script.verdicts import Verdict
 from grapfuzz.corpus.state import unpredictable
@@ -68,12 +68,12 @@ def scripts(
     yield script(exact(case, target, off, weighs=last.weighs), last, isolated=is_function)
 
 
-def _compared(case: Case, target: Target) -> dict[int, str]:
-    """By its position in an outcome, the dtype of each value that chance has no part in."""
+def _compared(case: Case, target: Target) -> list[str | None]:
+    """The dtype of each value of an outcome, or None where chance has a part in it."""
     types, by_chance = case.graph.types(), unpredictable(case, target)
     values = [(producer(ref), types[ref].dtype) for ref in case.graph.results]
-    values += [(name, value.dtype) for name, value in case.variables.items()]
-    return {index: dtype for index, (name, dtype) in enumerate(values) if name not in by_chance}
+    values += [(name, value.dtype) for name, value in watched(case).items()]
+    return [None if name in by_chance else dtype for name, dtype in values]
 
 
 def _head(case: Case, kind: Kind, title: str, body: str, *, weighs: bool) -> list[str]:
@@ -88,7 +88,7 @@ def _head(case: Case, kind: Kind, title: str, body: str, *, weighs: bool) -> lis
     before = [f'os.environ["{name}"] = "{value}"' for name, value in environment.items()]
     if kind is Kind.OOM and not cap:
         before.append(f"resource.setrlimit(resource.RLIMIT_DATA, ({_MOST_BYTES}, {_MOST_BYTES}))")
-    after = []
+    after = ["from tensorflow.python.ops import gen_array_ops"] if "gen_array_ops." in body else []
     if any(device.startswith("XLA") for device in devices(case)):
         flag = 'os.environ["TF_XLA_FLAGS"] = "--tf_xla_enable_xla_devices"'
         if case.settings.runtime == "function":
@@ -110,7 +110,6 @@ def _head(case: Case, kind: Kind, title: str, body: str, *, weighs: bool) -> lis
     return [
         *([f"# {comment}"] if title else []),
         *imports,
-        "",
         *before,
         "import numpy as np",
         "import tensorflow as tf",

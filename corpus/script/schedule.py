@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from grapfuzz.corpus.case import MOST_DRAINED, Case, Step
 from grapfuzz.corpus.script.text import block
+from grapfuzz.corpus.tensor import Tensor
 
 # Enough rounds to tell a leak from buffers that fill and level off.
 _ROUNDS = 12
+_WRITERS = ("Assign", "Apply", "Scatter", "CountUpTo", "ResourceApply", "ResourceS", "ResourceCountUpTo")
 _RESTART = Step("restart")
 _CATCH = block("except tf.errors.OpError as error:", ['yield f"{type(error).__name__}: {error.message}"'])
 
@@ -17,7 +19,7 @@ class Program:
 
     # Paragraphs for the top level.
     definitions: list[list[str]]
-    # The body of `run(optimize)`, which yields for each call its results and then the variables.
+    # The body of `run(optimize)`, which yields for each call its results and then the `watched` variables.
     run: list[str]
 
 
@@ -30,6 +32,12 @@ class Driver:
     # An expression for the list of one call's values.
     call: str
     restart: list[str]
+
+
+def watched(case: Case) -> dict[str, Tensor]:
+    """The variables whose values belong to an outcome: none, if no op can write one."""
+    writes = any(node.op.startswith(_WRITERS) for node in case.walk())
+    return case.variables if writes else {}
 
 
 def attempt(case: Case) -> list[str]:

@@ -11,7 +11,7 @@ from grapfuzz.corpus.tensor import COMPLEX, INEXACT, float_info
 DIFFERS = "The optimizer changes the outcome."
 AGREES = "Both outcomes agree."
 
-VALUE_KINDS = (Kind.WRONG_VALUE, Kind.LOST_EFFECT, Kind.DEVICE, Kind.PRECISION, Kind.SPECIAL_VALUE)
+_VALUE_KINDS = (Kind.WRONG_VALUE, Kind.LOST_EFFECT, Kind.DEVICE, Kind.PRECISION, Kind.SPECIAL_VALUE)
 
 _SECONDS = 60
 _HANG_SECONDS = 20
@@ -64,27 +64,37 @@ class Verdict:
     weighs: bool = False
 
 
-FAILS = Verdict("any(isinstance(b, str) and not isinstance(a, str) for a, b in zip(off, on))")
-SUCCEEDS = Verdict("any(isinstance(a, str) and not isinstance(b, str) for a, b in zip(off, on))")
-DIES = Verdict('str(on[0]).startswith("Killed") and not str(off[0]).startswith("Killed")')
-COMPLAINS = Verdict("bool(on) and not off", [_COMPLAINTS.splitlines()], "complaints({})")
+_FAILS = Verdict("any(isinstance(b, str) and not isinstance(a, str) for a, b in zip(off, on))")
+# To end a dataset with another error than OutOfRange is to fail, too.
+_FAILS_BEFORE_THE_END = Verdict(
+    'any(isinstance(b, str) and (not isinstance(a, str) or "OutOfRange" in a and "OutOfRange" not in b)'
+    " for a, b in zip(off, on))"
+)
+_SUCCEEDS = Verdict("any(isinstance(a, str) and not isinstance(b, str) for a, b in zip(off, on))")
+_DIES = Verdict('str(on[0]).startswith("Killed") and not str(off[0]).startswith("Killed")')
+_LOGS_A_FAILURE = Verdict("bool(on) and not off", [_COMPLAINTS.splitlines()], "complaints({})")
 GROWS = Verdict(
     "grows(on) and not grows(off)",
     [_GROWS.splitlines()],
     "[each for each in run({}) if isinstance(each, int)]",
     weighs=True,
 )
-FAILS_OR_GROWS = Verdict(f"{FAILS.changed} or {GROWS.changed}", GROWS.helpers, weighs=True)
+FAILS_OR_GROWS = Verdict(f"{_FAILS.changed} or {GROWS.changed}", GROWS.helpers, weighs=True)
 
-_BY_KIND = {Kind.CRASH: DIES, Kind.HANG: DIES, Kind.LOST_ERROR: SUCCEEDS, Kind.INVALID_GRAPH: COMPLAINS}
+_BY_KIND = {
+    Kind.CRASH: _DIES,
+    Kind.HANG: _DIES,
+    Kind.LOST_ERROR: _SUCCEEDS,
+    Kind.INVALID_GRAPH: _LOGS_A_FAILURE,
+}
 
 
-def verdict_for(case: Case, kind: Kind, compared: dict[int, str], *, tight: bool) -> Verdict:
-    """`compared` gives the dtype of each of a call's values that two right runs agree on."""
-    if kind not in VALUE_KINDS:
-        return _BY_KIND.get(kind, FAILS)
-    is_whole = len(compared) >= len(case.graph.results) and list(compared) == list(range(len(compared)))
-    every = "all(map(same, a, b))" if is_whole else f"all(same(a[i], b[i]) for i in {list(compared)})"
+def verdict_for(case: Case, kind: Kind, dtypes: list[str | None], *, tight: bool) -> Verdict:
+    """`dtypes` has None for each of a call's values on which two right runs may disagree."""
+    if kind not in _VALUE_KINDS:
+        return _BY_KIND.get(kind, _FAILS_BEFORE_THE_END if case.datasets else _FAILS)
+    compared = {index: dtype for index, dtype in enumerate(dtypes) if dtype}
+    every = "all(map(same, a, b))" if all(dtypes) else f"all(same(a[i], b[i]) for i in {list(compared)})"
     agree = [
         *block(
             "if isinstance(a, str) or isinstance(b, str):",

@@ -7,8 +7,8 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.finding import Finding
 
 MEANINGS = {
-    Kind.WRONG_VALUE: "With the optimizer on, the graph returns another value, and rounding does not explain it.",
-    Kind.LOST_EFFECT: "With the optimizer on, an assertion or a variable update that a result waits for is skipped.",
+    Kind.WRONG_VALUE: "The optimized graph returns another value, and rounding does not explain it.",
+    Kind.LOST_EFFECT: "The optimized graph skips an assertion or a variable update that a result waits for.",
     Kind.CRASH: "With the optimizer on, the process dies.",
     Kind.HANG: "With the optimizer on, the call never returns.",
     Kind.LEAK: "With the optimizer on, a call leaves something behind: later calls fail, or memory grows.",
@@ -17,7 +17,7 @@ MEANINGS = {
     Kind.OOM: "With the optimizer on, the graph runs out of memory where it otherwise has ample room.",
     Kind.DEVICE: "With the optimizer on, the graph is right on one device and wrong on another.",
     Kind.PRECISION: "The optimized graph is equal over the reals, but far less accurate.",
-    Kind.SPECIAL_VALUE: "With the optimizer on, the result changes where a value is NaN, infinite or a signed zero.",
+    Kind.SPECIAL_VALUE: "The optimizer changes the result where a value is NaN, infinite or a signed zero.",
     Kind.LOST_ERROR: "With the optimizer on, an invalid graph returns a value and no error.",
     Kind.INVALID_GRAPH: "A pass fails or emits a malformed graph, and Grappler carries on without it.",
 }

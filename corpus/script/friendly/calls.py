@@ -45,8 +45,9 @@ def spell(typed: Typed, operands: list[Value], functions: Mapping[str, str], *, 
     if ONLY_IF.get(op, bool)(typed):
         if op in OPERATORS:
             return Call(_operation(op, operands), unpacks=False, is_operation=True)
-        if op in FUNCTIONS and all(f"{{{name}}}" in FUNCTIONS[op] for name in typed.chosen):
-            return Call(_filled(FUNCTIONS[op], typed, _arguments(typed, operands), {}), unpacks)
+        template = (V1_FUNCTIONS if is_v1 else FUNCTIONS).get(op)
+        if template and all(f"{{{name}}}" in template for name in typed.chosen):
+            return Call(_filled(template, typed, _arguments(typed, operands), {}), unpacks)
     if is_v1 or op.startswith("_") or op.endswith("NextIteration") or "Dataset" in op:
         raise Unfriendly
     names = (RENAMED.get((op, each.name), each.name) for each in typed.op.inputs)

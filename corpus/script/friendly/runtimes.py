@@ -9,7 +9,7 @@ from grapfuzz.corpus.graph import Node
 from grapfuzz.corpus.script import options, text
 from grapfuzz.corpus.script.friendly.scope import Unfriendly, Value
 from grapfuzz.corpus.script.friendly.writer import Writer
-from grapfuzz.corpus.script.schedule import Driver, Program, caught, steps
+from grapfuzz.corpus.script.schedule import Driver, Program, caught, steps, watched
 from grapfuzz.corpus.script.text import block, listed
 from grapfuzz.corpus.target import Target
 
@@ -108,12 +108,12 @@ def _under_function(case: Case, model: _Model) -> tuple[list[str], Driver]:
             f"step = tf.function(model).get_concrete_function({', '.join((names | specs).values())})"
         )
     call = f"step({', '.join(names.values())})"
-    if case.variables:
+    if watched(case):
         call = listed([f"*{call}", *(names[name] for name in case.variables)])
     feeds = [
         [f"{names[name]} = {text.numpy_array(value)}" for name, value in each.items()] for each in case.feeds
     ]
-    resets = [f"{names[name]}.assign({text.numpy_array(value)})" for name, value in case.variables.items()]
+    resets = [f"{names[name]}.assign({text.numpy_array(value)})" for name, value in watched(case).items()]
     return setup, Driver(feeds, call, resets + iterators)
 
 
@@ -137,7 +137,7 @@ def _in_session(case: Case, model: _Model) -> tuple[list[str], Driver]:
     call = (
         f"session.run(results{', feeds' * bool(case.graph.parameters())}){'[0]' * bool(case.graph.effects)}"
     )
-    if case.variables:
+    if watched(case):
         call += f" + session.run({listed(names[name] for name in case.variables)})"
     feeds = [
         [f"feeds = {text.mapping({names[name]: text.numpy_array(value) for name, value in each.items()})}"]

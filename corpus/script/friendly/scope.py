@@ -68,6 +68,9 @@ class Scope:
     awaited: set[str]
     # The nodes that commutative ops read, in the order of their names.
     sorted_operands: list[str]
+    only_result: Ref | None
+    # Then it matters to nobody whether two stages share a constant.
+    is_pipeline: bool
     lines: list[str] = field(default_factory=list)
 
     @staticmethod
@@ -80,6 +83,8 @@ class Scope:
             reads=Counter([*(ref for node in graph.nodes for ref in node.inputs), *graph.results]),
             awaited={*graph.effects, *(name for node in graph.nodes for name in node.after)},
             sorted_operands=sorted({producer(ref) for node in commuting for ref in node.inputs}),
+            only_result=graph.results[0] if len(graph.results) == 1 else None,
+            is_pipeline=all(node.op == "Const" or "Dataset" in node.op for node in graph.nodes),
         )
 
     def named(self, ref: Ref) -> Value:

@@ -91,6 +91,9 @@ FUNCTIONS = {
     "Unpack": "tf.unstack({0}, {num}, axis={axis})",
 }
 
+# TensorFlow 1.13 has no `tf.raw_ops`. This spelling still runs on later releases.
+V1_FUNCTIONS = FUNCTIONS | {"Empty": "gen_array_ops.empty({0}, {dtype}, init={init})"}
+
 # For a first argument that is a `tf.Variable`, an iterator or a `tf.data.Dataset`, and for sources of data.
 # The object knows its own types, so the attributes that an entry lacks are dropped.
 METHODS = {

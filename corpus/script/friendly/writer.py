@@ -85,8 +85,10 @@ class Writer:
         stem = "dataset" if role == "dataset" else _stem(node)
         is_awaited = node.name in scope.awaited
         is_bound = contexts or is_awaited or call.unpacks or (typed.op.stateful and role == "tensor")
-        is_short = len(call.text) <= _LONGEST_UNNAMED * (1 if role == "tensor" else 2)
-        if not is_bound and is_short and len(ports) == 1 and reads[node.name] == 1:
+        stands_alone = role == "dataset" or node.name == scope.only_result
+        is_short = len(call.text) <= _LONGEST_UNNAMED * (1.6 if stands_alone else 1)
+        is_read_once = reads[node.name] == 1 or (constant and scope.is_pipeline)
+        if not is_bound and is_short and len(ports) == 1 and is_read_once:
             scope.values[node.name] = Value(call.text, role, stem, call.is_operation, constant)
             return
         handed_on = [node.ref(port) for port in range(len(node.outputs)) if port not in ports]

@@ -1,0 +1,262 @@
+"""The script of each kind of bug exits 1, and 0 with its workaround, on real TensorFlow."""
+
+import ast
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case, Settings, Step
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.graph import Graph, Node
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.script import AGREES, DIFFERS, scripts, text, workaround
+from grapfuzz.corpus.tensor import Tensor, Type
+
+SCALAR, PAIR, HANDLE, DATASET = Type("float32"), Type("float32", (2,)), Type("resource"), Type("variant")
+INTEGERS = {"output_types": ("int64",), "output_shapes": ((),)}
+
+
+def node(name, op, inputs, *outputs, after=(), **attrs):
+    return Node(name, op, tuple(inputs.split()), outputs, attrs, after)
+
+
+def const(name, value, dtype="float32"):
+    tensor = Tensor.of(np.array(value, dtype))
+    return node(name, "Const", "", tensor.type, value=tensor)
+
+
+def parameter(name, type_):
+    return node(name, "Placeholder", "", type_, shape=type_.shape)
+
+
+def of_x(value, *nodes, dtype="float32", **settings):
+    """A case that feeds `x`, and fetches its last node through an Identity."""
+    x, last = Tensor.of(np.array(value, dtype)), nodes[-1]
+    graph = Graph(
+        (parameter("x", x.type), *nodes, node("out", "Identity", last.name, last.outputs[0])), ("out",)
+    )
+    return Case(graph, ({"x": x},), settings=Settings(**settings))
+
+
+def reading(*stages):
+    """A case that drains a pipeline, which starts from `data`: the numbers 0 and 1."""
+    bounds = [const(name, value, "int64") for name, value in (("zero", 0), ("two", 2), ("one", 1))]
+    nodes = (*bounds, node("data", "RangeDataset", "zero two one", DATASET, **INTEGERS), *stages)
+    read = node("next", "IteratorGetNext", "it", Type("int64"), output_shapes=((),))
+    graph = Graph((node("it", "IteratorV2", "", HANDLE), read), ("next",))
+    return Case(graph, datasets={"it": Graph(nodes, (nodes[-1].name,))}, schedule=(Step("drain"),))
+
+
+def ballast(after):
+    size = const("size", [60_000_000], "int32")
+    return size, node("ballast", "Empty", "size", Type("float32", (60_000_000,)), after=(after,))
+
+
+def stack_of_second_output():
+    halves = node("halves", "Unpack", "x", PAIR, PAIR)
+    return of_x([[1, 2], [3, 4]], halves, node("both", "Pack", "halves:1 halves:1", Type("float32", (2, 2))))
+
+
+def leak_at_the_end_of_data():
+    keep = Graph((parameter("i", Type("int64")), const("yes", True, "bool")), ("yes",))
+    case = reading(node("kept", "FilterDataset", "data", DATASET, predicate=keep, **INTEGERS))
+    nodes = (
+        node("v", "VarHandleOp", "", HANDLE),
+        node("it", "IteratorV2", "", HANDLE),
+        node("a", "ReadVariableOp", "v", SCALAR),
+        *ballast("a"),
+        node("next", "IteratorGetNext", "it", Type("int64"), after=("ballast",), output_shapes=((),)),
+        node("x", "Cast", "next", SCALAR),
+        node("b", "Mul", "a x", SCALAR),
+        node("c", "Sub", "a x", SCALAR),
+        node("sum", "AddN", "a b c", SCALAR),
+        node("out", "Identity", "sum", SCALAR),
+    )
+    variables, schedule = {"v": Tensor("float32", (), (2.0,))}, (Step("drain"), Step("restart"), Step("call"))
+    return replace(case, graph=Graph(nodes, ("out",)), variables=variables, schedule=schedule)
+
+
+def sum_on_xla():
+    terms = node("a", "Sin", "x", PAIR), *ballast("a"), node("b", "Cos", "x", PAIR, after=("ballast",))
+    rest = node("c", "Exp", "b", PAIR), node("sum", "AddN", "a b c", PAIR)
+    return of_x([1, 2], *terms, *rest, device="XLA_CPU:0")
+
+
+def empty_times_ones():
+    known = node("known", "EnsureShape", "x", Type("float32", (0, 1)), shape=(0, 1))
+    product = node("product", "Mul", "known ones", Type("float32", (0, 2)))
+    return of_x(np.zeros((0, 1)), known, const("ones", [[1, 1]]), product)
+
+
+def assert_on_negation():
+    check = const("no", 5.0), node("ok", "Greater", "x no", Type("bool")), const("code", 1, "int32")
+    negated = node("check", "Assert", "ok code"), node("neg", "Neg", "x", SCALAR, after=("check",))
+    return of_x(1, *check, *negated, node("back", "Neg", "neg", SCALAR), runtime="session")
+
+
+def bad_inner_reshape():
+    inner = const("seven", [7], "int32"), node("inner", "Reshape", "x seven", Type("float32", (7,)))
+    outer = const("any", [-1], "int32"), node("outer", "Reshape", "inner any", Type("float32", (-1,)))
+    case = of_x([1, 2], *inner, *outer, runtime="session")
+    untold = node("x", "Placeholder", "", PAIR)
+    return replace(case, graph=replace(case.graph, nodes=(untold, *case.graph.nodes[1:])))
+
+
+def absorbed_epsilon():
+    rest = const("one", 1), node("rest", "Sub", "one x", PAIR)
+    return of_x([1, 0.5], *rest, const("tiny", 1e-9), node("guarded", "AddV2", "rest tiny", PAIR))
+
+
+def zero_minus_unsigned():
+    difference = node("difference", "Sub", "zero x", Type("uint8"))
+    return of_x(2, const("zero", 0, "uint8"), difference, dtype="uint8")
+
+
+def plus_zero():
+    return of_x(-0.0, const("zero", 0), node("sum", "AddV2", "x zero", SCALAR))
+
+
+def shuffle_repeat_zero():
+    shuffled = node("shuffled", "ShuffleDataset", "data two one one", DATASET, **INTEGERS)
+    return reading(shuffled, node("never", "RepeatDataset", "shuffled zero", DATASET, **INTEGERS))
+
+
+def stack_in_a_map():
+    inner = stack_of_second_output().graph
+    body = Graph(
+        (parameter("i", Type("int64")), const("x", [[1, 2], [3, 4]]), *inner.nodes[1:]), inner.results
+    )
+    cast = node("index", "Cast", "i", SCALAR), node("moved", "AddV2", "x index", Type("float32", (2, 2)))
+    body = replace(
+        body, nodes=(*body.nodes[:2], *cast, replace(body.nodes[2], inputs=("moved",)), *body.nodes[3:])
+    )
+    case = reading(
+        node(
+            "mapped",
+            "MapDataset",
+            "data",
+            DATASET,
+            f=body,
+            output_types=("float32",),
+            output_shapes=((2, 2),),
+        )
+    )
+    read = node("next", "IteratorGetNext", "it", Type("float32", (2, 2)), output_shapes=((2, 2),))
+    return replace(case, graph=Graph((case.graph.nodes[0], read), ("next",)))
+
+
+BUGS = {
+    "wrong-value": (stack_of_second_output(), Kind.WRONG_VALUE, "arithmetic_optimizer"),
+    "in-a-dataset-function": (stack_in_a_map(), Kind.WRONG_VALUE, "arithmetic_optimizer"),
+    "in-a-data-pass": (shuffle_repeat_zero(), Kind.ERROR, "shuffle_and_repeat_fusion"),
+    "leak": (leak_at_the_end_of_data(), Kind.LEAK, "memory_optimizer"),
+    "kernel-gap": (sum_on_xla(), Kind.KERNEL_GAP, "memory_optimizer"),
+    "crash": (empty_times_ones(), Kind.CRASH, "arithmetic_optimizer"),
+    "lost-effect": (assert_on_negation(), Kind.LOST_EFFECT, "arithmetic_optimizer"),
+    "error": (zero_minus_unsigned(), Kind.ERROR, "constant_folding"),
+    "precision": (absorbed_epsilon(), Kind.PRECISION, "constant_folding"),
+    "special-value": (plus_zero(), Kind.SPECIAL_VALUE, "constant_folding"),
+}
+
+
+def verdict(lab, script):
+    status, output = lab.run_script(script)
+    assert (status, DIFFERS in output, AGREES in output) in ((1, True, False), (0, False, True)), output
+    return status
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_a_readable_script_and_the_exact_one_show_the_bug_until_its_pass_is_off(lab, name):
+    case, kind, guilty = BUGS[name]
+    *readable, exact = zip(
+        scripts(case, lab.target, kind), scripts(case, lab.target, kind, off=[guilty]), strict=True
+    )
+    # This crash needs the operands of its product in the order of their names, which the second rung keeps.
+    for plain, cured in (readable[kind is Kind.CRASH], exact):
+        assert (verdict(lab, plain), verdict(lab, cured)) == (1, 0)
+
+
+@pytest.mark.parametrize("name", ["wrong-value", "lost-effect", "leak"])
+def test_each_rung_holds_the_workaround_line_for_line(lab, name):
+    case, kind, guilty = BUGS[name]
+    lines = workaround(case, lab.target, [guilty])
+    for script in scripts(case, lab.target, kind, off=[guilty]):
+        assert lines in "\n".join(line.strip() for line in script.splitlines())
+
+
+def test_the_leak_fits_on_a_screen_and_runs_under_plain_python(lab, tmp_path):
+    script = next(scripts(leak_at_the_end_of_data(), lab.target, Kind.LEAK, title="A leak"))
+    assert len(script.splitlines()) <= 40
+    assert "tf.add_n(" in script and "Session" not in script
+    (tmp_path / "repro.py").write_text(script)
+    done = subprocess.run([sys.executable, "repro.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, DIFFERS)
+
+
+def test_a_leak_shows_in_the_allocators_bytes(lab):
+    case = replace(leak_at_the_end_of_data(), schedule=(Step("drain"), Step("restart")) * 12)
+    script = next(scripts(case, lab.target, Kind.LEAK))
+    hoard = "    hoard = []\n    for _ in range(12):\n        hoard += [tf.ones([999]) + 1] * optimize\n"
+    assert verdict(lab, script.replace("    for _ in range(12):\n", hoard)) == 1
+    assert verdict(lab, next(scripts(case, lab.target, Kind.LEAK, off=["memory_optimizer"]))) == 0
+
+
+def test_a_lost_error_is_no_error(lab):
+    shown = [
+        verdict(lab, next(scripts(bad_inner_reshape(), lab.target, kind)))
+        for kind in (Kind.LOST_ERROR, Kind.ERROR)
+    ]
+    assert shown == [1, 0]
+
+
+def test_rounding_is_no_wrong_value(lab):
+    case = of_x(np.arange(1, 50), const("c", 41), node("ratio", "RealDiv", "x c", Type("float32", (49,))))
+    off, on = (lab.run(case, optimized=each).calls[0].outputs[0] for each in (False, True))
+    assert (off != on).any()
+    assert {verdict(lab, script) for script in scripts(case, lab.target, Kind.WRONG_VALUE, repeats=2)} == {0}
+
+
+@pytest.mark.parametrize(("fault", "status"), [("signal.raise_signal(signal.SIGALRM)", 1), ("1 / 0", 2)])
+def test_a_side_that_runs_out_of_time_is_a_hang_and_one_that_breaks_is_not(lab, fault, status):
+    script = next(scripts(plus_zero(), lab.target, Kind.HANG))
+    exit_status, output = lab.run_script(
+        script.replace("def run(optimize):", f"def run(optimize):\n    optimize and {fault}")
+    )
+    assert (exit_status, DIFFERS in output) == (status, status == 1)
+
+
+def test_hostile_text_stays_text(lab):
+    hostile = '"""\'\nraise SystemExit(7) # `<script>` \\ coding: utf-16'
+    checked = node(hostile.replace(":", ""), "CheckNumerics", "x", SCALAR, message=hostile)
+    case = replace(of_x(1, const("c", 1)), graph=Graph((parameter("x", SCALAR), checked), (checked.name,)))
+    candidates = list(scripts(case, lab.target, Kind.WRONG_VALUE, title=hostile))
+    for script in candidates:
+        assert sum(isinstance(each, ast.Raise) for each in ast.walk(ast.parse(script.encode()))) == 1
+    assert verdict(lab, candidates[0]) == 0
+    with pytest.raises(BadInput, match="no name"):
+        next(
+            scripts(replace(case, settings=Settings(rewriter={"remapping": hostile})), lab.target, Kind.ERROR)
+        )
+
+
+def test_scripts_import_only_tensorflow_numpy_and_the_standard_library(lab):
+    for case, kind, guilty in BUGS.values():
+        for script in scripts(case, lab.target, kind, off=[guilty]):
+            nodes = list(ast.walk(ast.parse(script)))
+            modules = [each.module for each in nodes if isinstance(each, ast.ImportFrom)]
+            modules += [each.names[0].name for each in nodes if isinstance(each, ast.Import)]
+            assert {name.partition(".")[0] for name in modules} <= {
+                "tensorflow",
+                "numpy",
+                *sys.stdlib_module_names,
+            }
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64"])
+def test_literals_keep_every_bit(dtype):
+    info = np.finfo(dtype)
+    array = np.array([-0.0, 0.1, info.max, info.smallest_subnormal, -np.inf, np.nan], dtype)
+    assert eval(text.numpy_array(Tensor.of(array))).tobytes() == array.tobytes()

@@ -1,0 +1,56 @@
+"""Every candidate script computes what the worker does."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.script import scripts
+from grapfuzz.corpus.script.schedule import watched
+from grapfuzz.corpus.state import mutates, unpredictable
+from grapfuzz.generators.generate import case_at
+from grapfuzz.oracles.rounding.arrays import alike, apart
+
+
+def baseline_of(lab, script, case, path):
+    """The outcomes that a script gets with the optimizer off, unless Python rejects its loop."""
+    start = script.rindex("\noff, on = ")
+    side = "isolated(False)" if "isolated(" in script[start:] else "list(run(False))"
+    dump = f"\nimport pathlib, pickle\npathlib.Path({str(path)!r}).write_bytes(pickle.dumps({side}))"
+    status, output = lab.run_script(script[:start] + dump, onednn=case.settings.onednn)
+    # Python's loops insist on proving that their shapes stay the same. Triage then goes on to the next rung.
+    if "tf.while_loop(" in script and "enters the loop with shape" in output:
+        return None
+    assert status == 0, output
+    return pickle.loads(path.read_bytes())
+
+
+def assert_same(case, target, calls, outcomes):
+    by_chance = unpredictable(case, target)
+    names = [*map(producer, case.graph.results), *watched(case)]
+    for index, call in enumerate(calls):
+        if mutates(case) and case.schedule[call.step].action == "race":
+            return
+        outcome = outcomes[index]
+        assert isinstance(outcome, str) == bool(call.error), (call.error, outcome)
+        if call.error:
+            if mutates(case):  # How far the failed call got is left to chance.
+                return
+            continue
+        expected = [*call.outputs, *(call.variables.get(name) for name in watched(case))]
+        for name, theirs, ours in zip(names, expected, outcome, strict=True):
+            if name not in by_chance and theirs is not None:
+                assert alike(theirs, ours) and not np.any(apart(theirs, ours)), (name, theirs, ours)
+    assert len(outcomes) == len(calls)
+
+
+@pytest.mark.parametrize("index", range(8))
+def test_each_rung_computes_what_the_worker_does(lab, tmp_path, index):
+    case = case_at(5, index, lab.target)
+    calls = lab.run(case, optimized=False).calls
+    assert calls
+    for script in scripts(case, lab.target, Kind.ERROR):
+        if (outcomes := baseline_of(lab, script, case, tmp_path / "outcomes")) is not None:
+            assert_same(case, lab.target, calls, outcomes)
