@@ -37,7 +37,7 @@ class Builder(Scope):
 
     def dtypes_for(self, *ops: str, among: Sequence[str] = DTYPES) -> list[str]:
         """The values of `T` with which all these ops run here."""
-        accepted = [self.kernels.dtypes(op, self.runs_on) for op in ops]
+        accepted = [self.kernels.usable, *(self.kernels.dtypes(op, self.runs_on) for op in ops)]
         return [dtype for dtype in among if all(dtype in each for each in accepted)]
 
     def dtype_for(self, *ops: str, among: Sequence[str] = DTYPES) -> str:

@@ -16,7 +16,9 @@ def finish(b: Builder, results: Sequence[Value] = (), effects: tuple[str, ...] =
     draft, wanted = b.draft, {each.ref: each for each in (*results, *b.sinks())}
     fetched = [_fetched(b, each) for each in wanted.values() if b.nodes[each.node].op != "Empty"]
     graph = b.graph(fetched or [b.identity(b.input("float32", ()))])
-    case = edits.prune(Case(replace(graph, effects=effects), tuple(draft.feeds), draft.variables, draft.datasets))
+    case = edits.prune(
+        Case(replace(graph, effects=effects), tuple(draft.feeds), draft.variables, draft.datasets)
+    )
     schedule = _schedule(b, case)
     is_concurrent = draft.concurrent or any(step.action == "race" for step in schedule)
     has_threads = b.choices.chance(weights.THREADS_WHEN_CONCURRENT if is_concurrent else weights.THREADS)

@@ -104,6 +104,11 @@ class Scope:
     def runs_on(self) -> str:
         return self.device or self.home
 
+    @property
+    def is_v1(self) -> bool:
+        """Whether the target is TensorFlow 1, some of whose kernels take less than they register."""
+        return self.kernels.is_v1
+
     def emit_all(
         self,
         op: str,

@@ -65,8 +65,6 @@ def change_dtype(case: Case, choices: Choices, target: Target) -> Case:
     used = {each.dtype for node in case.walk() for each in node.outputs}
     old = choices.pick([dtype for dtype in FLOATS if dtype in used])
     new = choices.pick([dtype for dtype in FLOATS if dtype != old])
-    if new == "bfloat16" and "function" not in target.runtimes:
-        raise Unfit("TensorFlow 1 cannot cast to it")
     for node in case.walk():
         spec = target.ops.get(node.op)
         is_tied = spec is None or any(each.dtype == old for each in (*spec.inputs, *spec.outputs))
@@ -78,7 +76,11 @@ def change_dtype(case: Case, choices: Choices, target: Target) -> Case:
 def change_shape(case: Case, choices: Choices, target: Target) -> Case:
     """Tell TensorFlow more or less of a shape."""
     node = choices.pick(
-        [each for each in case.graph.nodes if each.op in ("Placeholder", "EnsureShape") and each.outputs[0].is_fixed]
+        [
+            each
+            for each in case.graph.nodes
+            if each.op in ("Placeholder", "EnsureShape") and each.outputs[0].is_fixed
+        ]
     )
     shape = tuple(choices.pick((size, size, UNKNOWN)) for size in node.outputs[0].shape or ())
     return _with(case, replace(node, attrs=node.attrs | {"shape": shape}))
@@ -102,7 +104,9 @@ def change_value(case: Case, choices: Choices, target: Target) -> Case:
     values, _ = tensors.draw_tensors(choices, old.dtype, old.shape, style, count=len(case.feeds))
     if node.op == "Const":
         return _with(case, replace(node, attrs={"value": values[0]}))
-    return replace(case, feeds=tuple(feeds | {node.name: each} for feeds, each in zip(case.feeds, values, strict=True)))
+    return replace(
+        case, feeds=tuple(feeds | {node.name: each} for feeds, each in zip(case.feeds, values, strict=True))
+    )
 
 
 def change_attribute(case: Case, choices: Choices, target: Target) -> Case:

@@ -58,6 +58,11 @@ def _emit(
     """Add the stateless or the stateful one of two ops, with outputs like these values."""
     has_effects = any(inner.has_effects for inner in bodies)
     is_stateful = any(b.target.ops[node.op].stateful for inner in bodies for node in inner.nodes.values())
+    if attrs.get("_lower_using_switch_merge"):
+        is_stateful |= b.is_v1  # It lowers no stateless op.
+        switchable = b.dtypes_for("Switch")
+        if any(each.dtype in DTYPES and each.dtype not in switchable for each in (*inputs, *like)):
+            raise Unfit("no Switch for this dtype")
     op = ops[1] if is_stateful or ops[0] not in b.target.ops else ops[0]
     types = [Type(each.dtype, None) if UNKNOWN in each.shape else each.type for each in like]
     if op in b.target.ops and "output_shapes" in b.target.ops[op].attrs:

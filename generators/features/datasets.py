@@ -164,7 +164,7 @@ def skip(p: Builder, data: Dataset, count: int | None = None) -> Dataset:
 
 
 def prefetch(p: Builder, data: Dataset, count: int | None = None) -> Dataset:
-    options = (1, 2, _AUTOTUNE, *([0] if "function" in p.target.runtimes else []))
+    options = (1, 2, _AUTOTUNE, *([] if p.is_v1 else [0]))
     return emit(p, "PrefetchDataset", [data.handle, _count(p, count, options)], data)
 
 

@@ -153,8 +153,6 @@ def betainc(o: Site, a: Operand = None, b: Operand = None, x: Operand = None) ->
 def cast(o: Site, x: Operand = None, to: str | None = None) -> Value:
     x = o.first(x, attr="SrcT")
     to = to or o.b.dtype_for(among=o.dtypes("DstT"))
-    if o.b.target.runtimes == ("session",):  # TensorFlow 1 registers casts that it does not implement.
-        require(not {x.dtype, to} & {"bfloat16", "uint32", "uint64"})
     if x.dtype in INEXACT and to in INTEGERS:  # Out of range, the result is undefined.
         require(x.dtype in FLOATS)
         safe = LIMITS[to].meet(spans.around(2**15))

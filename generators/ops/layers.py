@@ -15,7 +15,7 @@ def _channels(o: Site, x: Value) -> tuple[int]:
 
 def bias_add(o: Site, x: Operand = None, bias: Operand = None) -> Value:
     x = o.first(x, range(2, 6))
-    if bias is None and x.rank == 4 and "function" in o.b.target.runtimes:
+    if bias is None and x.rank == 4 and not o.b.is_v1:
         o.attr("data_format", ("NHWC", "NHWC", "NHWC", "NCHW"))
     bias = o.other(bias, _channels(o, x))
     return o.emit([x, bias], x.shape, span=spans.around(x.span.reach + bias.span.reach))
@@ -46,7 +46,9 @@ def batch_norm(
     o.attr("epsilon", (0.25, 0.001))
     if x.rank == 5:
         o.attrs.setdefault("data_format", "NDHWC")
-    o.attr("is_training", (False, False, True))
+    # In training, TensorFlow 1 wants no mean and variance.
+    o.attr("is_training", (False,) if o.b.is_v1 else (False, False, True))
+    require(not (o.b.is_v1 and o.attrs["is_training"]))
     # The other outputs are scratch space, or unspecified in inference, so they are not offered.
     outputs = [x.type, *[Type("float32", None)] * (len(o.spec.outputs) - 1)]
     is_bounded = all(each.span != ANY for each in inputs) and inputs[-1].span.low >= 0

@@ -62,7 +62,8 @@ def split_v(o: Site, x: Operand = None, sizes: Ints = None, axis: int | None = N
         sizes = [end - start for start, end in zip([0, *cuts], [*cuts, x.shape[axis]], strict=True)]
     require(sum(sizes) == x.shape[axis])
     pieces = [Type(x.dtype, _resized(x.shape, axis, size)) for size in sizes]
-    told = [*sizes[:-1], -1] if o.choices.chance(0.2) else sizes
+    told = [*sizes[:-1], -1] if len(sizes) > 1 and o.choices.chance(0.2) else sizes
+    axis = axis % x.rank if o.b.is_v1 else axis
     return o.emit_all([x, o.index(told, "Tlen"), o.index(axis)], pieces, x.span)
 
 

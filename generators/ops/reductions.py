@@ -137,6 +137,7 @@ def unique(o: Site, x: Operand = None) -> Value:
 
 def where(o: Site, x: Operand = None) -> Value:
     x = o.first(x, NOT_SCALAR)
+    require(x.dtype != "float16")  # Its kernel only refuses.
     return o.emit([x], (UNKNOWN, x.rank), "int64", Span(0, x.size))
 
 

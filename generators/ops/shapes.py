@@ -56,6 +56,7 @@ def squeeze(o: Site, x: Operand = None) -> Value:
 
 def transpose(o: Site, x: Operand = None, perm: Ints = None) -> Value:
     x = o.first(x, None if perm is None else len(perm))
+    require(x.rank > 1 or not (o.b.is_v1 and o.op == "ConjugateTranspose"))
     perm = o.choices.shuffled(range(x.rank)) if perm is None else perm
     return o.emit([x, o.index(perm, "Tperm")], [x.shape[axis] for axis in perm], span=x.span)
 
@@ -70,6 +71,7 @@ def broadcast_to(o: Site, x: Operand = None, shape: Ints = None) -> Value:
 
 def tile(o: Site, x: Operand = None, multiples: Ints = None) -> Value:
     x = o.first(x, NOT_SCALAR if multiples is None else len(multiples))
+    require(x.rank <= 5)
     if multiples is None:
         multiples = [o.choices.weighted({1: 20, 2: 9, 3: 3, 0: 1}) for _ in x.shape]
     shape = [size * times for size, times in zip(x.shape, multiples, strict=True)]

@@ -1,0 +1,150 @@
+import os
+import pickle
+import subprocess
+import sys
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from grapfuzz.corpus import edits
+from grapfuzz.corpus.case import Case, Settings
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.validate import missing_from, validate
+from grapfuzz.generators import hazards
+from grapfuzz.generators.builder import Builder
+from grapfuzz.generators.choices import Choices
+from grapfuzz.generators.finish import finish
+from grapfuzz.generators.generate import FOCUSES, case_at, generate
+from grapfuzz.generators.mutate import MOST_NODES, crossover, mutate
+from grapfuzz.generators.ops import OPS
+from grapfuzz.generators.scope import Draft
+from grapfuzz.generators.strategies import cases
+
+
+def complaint(lab, case):
+    """Why the baseline did not run as the generator meant, if it did not."""
+    seen = lab.run(replace(case, settings=replace(case.settings, onednn=False)), optimized=False)
+    if seen.death or seen.rejected:
+        return str(seen.death or seen.rejected)
+    types = case.graph.types()
+    for call in seen.calls:
+        if call.error and call.error.code != "OutOfRange" and "assertion failed" not in call.error.message:
+            return str(call.error)
+        for ref, array in zip(case.graph.results, call.outputs, strict=False):
+            if array.dtype.name != types[ref].dtype or not types[ref].admits(array.shape):
+                return f"{ref} is {array.dtype}{array.shape}, not {types[ref]}"
+    return None
+
+
+def builder(lab, seed):
+    return Builder(Draft(Choices.seeded(seed), lab.target, Settings()))
+
+
+@settings(max_examples=60)
+@given(st.data())
+def test_cases_are_well_formed_and_survive_json(lab, data):
+    case = data.draw(cases(lab.target))
+    validate(case)
+    assert missing_from(lab.target, case) is None
+    assert edits.prune(case) == case
+    names = [node.name for node in case.walk()]
+    assert len(set(names)) == len(names)
+    assert msgspec.json.decode(msgspec.json.encode(case), type=Case) == case
+
+
+@settings(max_examples=60)
+@given(st.binary(max_size=600))
+def test_any_bytes_give_a_case(lab, data):
+    case = generate(Choices.from_bytes(data), lab.target)
+    validate(case)
+    assert case.graph.results
+
+
+def test_cases_run_as_meant_with_their_declared_types(lab):
+    complaints = [complaint(lab, case_at(0, index, lab.target)) for index in range(150)]
+    assert len(list(filter(None, complaints))) <= 3, list(filter(None, complaints))
+
+
+def test_every_op_runs_with_its_declared_type(lab):
+    assert len(OPS) >= 250
+    complaints = {}
+    for name in OPS:
+        b = builder(lab, name)
+        made = [b.attempt(lambda b=b, name=name: b.op(name)) for _ in range(6)]
+        complaints[name] = complaint(lab, finish(b, list(filter(None, made)))) if any(made) else "never fits"
+    assert {name: text for name, text in complaints.items() if text} == {}
+
+
+def test_another_process_draws_the_same_cases(lab):
+    program = (
+        "import pickle, sys, msgspec; from grapfuzz.generators.generate import case_at;"
+        "target = pickle.load(sys.stdin.buffer);"
+        "sys.stdout.buffer.write(msgspec.json.encode([case_at(5, index, target) for index in range(100)]))"
+    )
+    other = subprocess.run(
+        [sys.executable, "-c", program],
+        input=pickle.dumps(lab.target),
+        env=os.environ | {"PYTHONHASHSEED": "12345"},
+        capture_output=True,
+        check=True,
+    )
+    assert other.stdout == msgspec.json.encode([case_at(5, index, lab.target) for index in range(100)])
+
+
+def test_every_focus_gives_valid_cases(lab):
+    for name in FOCUSES:
+        case = case_at(0, 0, lab.target, focus=[name])
+        validate(case)
+        assert missing_from(lab.target, case) is None
+
+
+def test_a_focus_brings_more_of_its_feature(lab):
+    def loops(focus):
+        drawn = [case_at(0, index, lab.target, focus=focus) for index in range(60)]
+        return sum(any(node.op.endswith("While") for node in case.walk()) for case in drawn)
+
+    assert loops(["loops"]) > 1.5 * loops([])
+
+
+def test_an_unknown_focus_is_bad_input(lab):
+    with pytest.raises(BadInput, match="lops"):
+        case_at(0, 0, lab.target, focus=["lops"])
+
+
+def test_every_hazard_occurs_and_is_named(lab):
+    found = set()
+    for index in range(300):
+        case = case_at(0, index, lab.target)
+        present = hazards.present(case)
+        assert set(present) == {node.name for node in case.walk()}
+        found.update(*present.values())
+    assert found == set(hazards.NAMES)
+
+
+def test_a_hazard_leaves_the_result_as_it_was(lab):
+    for name in hazards.HAZARDS.keys() - {"after assertion"}:
+        b = builder(lab, name)
+        result = b.op("Mul", b.op("Sub", b.fed([5, 7]), b.const([1, 2])), b.const(2))
+        nodes = b.made_since(0)
+        assert any(hazards.apply(b, nodes, [result], name) for _ in range(20)), name
+        assert lab.run(finish(b, [result]), optimized=False).calls[0].outputs[0].tolist() == [8, 10]
+
+
+def test_mutants_and_children_differ_and_still_run(lab):
+    choices, complaints = Choices.seeded(0), []
+    for index in range(30):
+        case = case_at(1, index, lab.target)
+        if complaint(lab, case):
+            continue
+        for _ in range(4):
+            mutant = mutate(case, choices, lab.target)
+            assert mutant != case
+            case = mutant
+        case = crossover(case, case_at(2, index, lab.target), choices, lab.target)
+        validate(case)
+        assert sum(1 for _ in case.walk()) <= MOST_NODES
+        complaints.append(complaint(lab, case))
+    assert len(list(filter(None, complaints))) <= 2, list(filter(None, complaints))
