@@ -60,5 +60,18 @@ def labelled(finding: Finding, known: Known) -> Finding:
     return replace(finding, known=is_known, upstream=bug.upstream if bug else "")
 
 
+def as_known(findings: Iterable[Finding]) -> str:
+    """Entries that accept the findings, to append to a list of known bugs."""
+    return "".join(
+        f"\n[[bug]]\nsignature = {_quoted(each.signature)}\ntitle = {_quoted(each.title)}\n"
+        for each in findings
+    )
+
+
+def _quoted(text: str) -> str:
+    """A JSON string is a TOML string, but that TOML forbids a bare DEL."""
+    return msgspec.json.encode(text).decode().replace("\x7f", "\\u007f")
+
+
 def _key(text: str) -> str:
     return " ".join(text.lower().split())

@@ -15,10 +15,12 @@ from grapfuzz.campaign.messages import Batch, Greeting, Harvest
 from grapfuzz.campaign.tally import Tally
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import Fault
+from grapfuzz.corpus.file import digest
 from grapfuzz.finding import Finding
 from grapfuzz.known import Known
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
+from grapfuzz.store.pruning import is_outdated, level_off
 from grapfuzz.store.records import Entry
 from grapfuzz.triage.recognize import Suspect
 
@@ -44,6 +46,11 @@ class Plan:
     fresh: bool = False
     # Cases to run before any is generated.
     seeds: tuple[Case, ...] = ()
+    # Run the stored corpus, and the stored findings, again even if TensorFlow is the same as last time.
+    replay: bool = False
+    recheck: bool = False
+    # The TensorFlow that jobs must have. With none, the first job's.
+    version: str = ""
 
 
 class Audience(Protocol):
@@ -76,6 +83,8 @@ class Campaign:
         self._corpus: list[Entry] = []
         self._told: dict[int, int] = {}
         self._to_replay, self._to_recheck = list(self.plan.seeds), list[Finding]()
+        # By digest, entries of earlier builds. Once its case has run here, one is kept anew or not at all.
+        self._outdated: dict[str, list[Entry]] = {}
         self._next_index = self._lost = 0
         self._saved_at = 0.0
 
@@ -160,6 +169,7 @@ class Campaign:
                 self._welcome(work.job, result)
             else:
                 self._absorb(result)
+                self._retire(work.batch.replay if work.batch else (), result.unplayed)
         if self._ledger is not None:
             self.audience.progress(self.tally, self.ledger.seen())
             if self.tally.seconds - self._saved_at > _SAVE_EVERY_SECONDS:
@@ -176,30 +186,43 @@ class Campaign:
         self._to_replay += work.batch.replay if work.batch else ()
 
     def _welcome(self, job: int, greeting: Greeting) -> None:
-        if self._ledger is None:
-            self.tally.version = greeting.version
+        wanted = self.tally.version or self.plan.version or greeting.version
+        if self._ledger is None and greeting.version == wanted:
+            self.tally.version, self.tally.build = greeting.version, greeting.build
             self._resume(greeting.version)
             self.audience.note(f"Fuzzing TensorFlow {greeting.version}.")
             if greeting.uninstrumented:
                 self.audience.note(
                     f"No native coverage, so only rewrites guide the fuzzer: {greeting.uninstrumented}"
                 )
-        if greeting.version == self.tally.version:
-            self._told[job] = 0
+        if greeting.version != wanted:
+            self.executor.dismiss(job, f"it has TensorFlow {greeting.version}, not {wanted}")
+        elif greeting.build != self.tally.build:
+            self.executor.dismiss(job, f"it has another build of TensorFlow {wanted} than the first job")
         else:
-            self.executor.dismiss(job, f"it has TensorFlow {greeting.version}, not {self.tally.version}")
+            self._told[job] = 0
 
     def _resume(self, version: str) -> None:
         self._ledger = Ledger(self.folder, self.known, version, fresh=self.plan.fresh)
         if self.plan.fresh:
             return
-        self._to_recheck = [each for each in self.ledger.named.values() if version not in each.releases]
+        recheck_all = self.plan.recheck or self.folder.progress().build != self.tally.build
+        self._to_recheck = [
+            each for each in self.folder.findings() if recheck_all or version not in each.releases
+        ]
         self._backlog.add(self.folder.take_suspects())
         for entry in self.folder.corpus():
-            if entry.version == version:
+            if entry.build == self.tally.build:
                 self._keep(entry)
-            else:
+            if entry.build != self.tally.build or self.plan.replay:
                 self._to_replay.append(entry.case)
+            if is_outdated(entry, version, self.tally.build):
+                self._outdated.setdefault(digest(entry.case), []).append(entry)
+
+    def _retire(self, sent: tuple[Case, ...], unplayed: tuple[Case, ...]) -> None:
+        for name in set(map(digest, sent)).difference(map(digest, unplayed)):
+            for entry in self._outdated.pop(name, ()):
+                self.folder.remove_from_corpus(entry)
 
     def _keep(self, entry: Entry) -> None:
         self._corpus.append(entry)
@@ -223,7 +246,8 @@ class Campaign:
             self.ledger.count(signature, times)
         for finding in harvest.gone:
             self.ledger.mark_fixed(finding)
-            self.audience.note(f"Fixed in {self.tally.version}: {finding.id}")
+            if not finding.fixed:
+                self.audience.note(f"Fixed in {self.tally.version}: {finding.id}")
         for case, what in harvest.kernel_bugs:
             self.folder.keep_kernel_bug(case, what)
         self._backlog.add(harvest.suspects)
@@ -239,3 +263,4 @@ class Campaign:
         self.tally.untriaged = len(self._backlog) + self._backlog.dropped
         self.folder.leave_suspects(self._backlog.best(_SUSPECTS_LEFT))
         self._save()
+        level_off(self.folder)

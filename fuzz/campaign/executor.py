@@ -40,6 +40,12 @@ def work(setup: Setup, number: int, method: str, *arguments: Any) -> Any:
     return getattr(_jobs[setup, number], method)(*arguments)
 
 
+def end_job(setup: Setup, number: int) -> None:
+    """For a process that outlives its job."""
+    if job := _jobs.pop((setup, number), None):
+        job.close()
+
+
 class LocalJobs:
     """One process for each job, in a pool of its own, so that one's death takes no other along."""
 

@@ -43,6 +43,7 @@ class Job:
             self.lab.breakpoints = self.map.plan()
         except NoCoverage as reason:
             self.lab.uninstrumented = str(reason)
+        self.build = self.map.key if self.map else self.lab.target.version
         self.engine = open_engine(
             setup.engine,
             self.lab.target,
@@ -62,7 +63,7 @@ class Job:
         )
 
     def greet(self) -> Greeting:
-        return Greeting(self.lab.target.version, self.lab.uninstrumented)
+        return Greeting(self.lab.target.version, self.lab.uninstrumented, self.build)
 
     def fuzz(self, batch: Batch) -> Harvest:
         with self._harvest() as harvest:
@@ -131,7 +132,9 @@ class Job:
         pairs = _pairs(runs) if runs.baseline.calls else set()
         blocks = self._new_blocks(harvest)
         if blocks or not pairs <= self.pairs:
-            harvest.entries.append(Entry(case, self.lab.target.version, frozenset(blocks), frozenset(pairs)))
+            harvest.entries.append(
+                Entry(case, self.lab.target.version, frozenset(blocks), frozenset(pairs), self.build)
+            )
             harvest.pairs |= pairs - self.pairs
             self.pairs |= pairs
         start = time.monotonic()
@@ -158,7 +161,7 @@ class Job:
 
     def _against_base(self, finding: Finding) -> Finding:
         if self.base is None:
-            return finding
+            return replace(finding, inherited=False)
         return replace(finding, inherited=presence(self.base, finding) == "shows")
 
     @contextlib.contextmanager

@@ -29,6 +29,8 @@ class Greeting:
 
     version: str
     uninstrumented: str
+    # Tells two builds of one version apart, where native coverage can.
+    build: str = ""
 
 
 @dataclass(frozen=True)

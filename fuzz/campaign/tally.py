@@ -7,16 +7,14 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from grapfuzz.campaign.messages import Harvest
-from grapfuzz.reports.figures import Sample
 from grapfuzz.store.records import Pair, Progress
-
-_MOST_SAMPLES = 600
 
 
 @dataclass
 class Tally:
     started: float = field(default_factory=time.monotonic)
     version: str = ""
+    build: str = ""
     cases: int = 0
     valid: int = 0
     cpu_seconds: float = 0.0
@@ -54,17 +52,17 @@ class Tally:
     def added_to(self, stored: Progress, findings: int) -> Progress:
         """The folder's progress, with what this campaign has done since it last asked."""
         now = self.seconds
-        same = stored if stored.version == self.version else Progress()
-        progress = Progress(
-            version=self.version,
+        summed = replace(
+            stored,
             cases=stored.cases + self.cases - self._saved_cases,
             seconds=stored.seconds + now - self._saved_seconds,
-            blocks=same.blocks | self.blocks,
-            pairs=stored.pairs | self.pairs,
-            passes=same.passes
-            | {name: max(counts, same.passes.get(name, counts)) for name, counts in self.passes.items()},
         )
         self._saved_cases, self._saved_seconds = self.cases, now
-        sample = Sample(progress.seconds, progress.cases, len(progress.blocks), len(progress.pairs), findings)
-        earlier = stored.timeline if len(stored.timeline) < _MOST_SAMPLES else stored.timeline[::2]
-        return replace(progress, timeline=(*earlier, sample))
+        ours = Progress(
+            self.version,
+            blocks=frozenset(self.blocks),
+            pairs=frozenset(self.pairs),
+            passes=self.passes,
+            build=self.build,
+        )
+        return summed.with_coverage_of(ours).sampled(findings)

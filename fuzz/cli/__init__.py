@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from grapfuzz.cli import bisect, check, diagnose, doctor, report, run
+from grapfuzz.cli import bisect, check, corpus, coverage, diagnose, doctor, report, run
 from grapfuzz.cli.output import errors
 from grapfuzz.corpus.errors import BadInput, Fault
 
@@ -22,9 +22,11 @@ for command in (
     diagnose.diagnose,
     bisect.bisect,
     report.report,
+    coverage.coverage,
     doctor.doctor,
 ):
     app.command()(command)
+app.add_typer(corpus.app, name="corpus")
 
 
 def main() -> None:

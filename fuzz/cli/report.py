@@ -9,6 +9,7 @@ import typer
 from grapfuzz.cli import options
 from grapfuzz.cli.output import results
 from grapfuzz.coverage.table import coverage_table
+from grapfuzz.known import as_known
 from grapfuzz.reports.html import page
 from grapfuzz.reports.issue import issue_text
 from grapfuzz.reports.junit import junit_xml
@@ -24,6 +25,7 @@ class Format(StrEnum):
     JUNIT = "junit"
     SARIF = "sarif"
     MARKDOWN = "markdown"
+    KNOWN = "known"
 
 
 def report(
@@ -54,6 +56,8 @@ def report(
             print(sarif_json(findings, strict=strict))
         case Format.MARKDOWN:
             print(markdown(findings, strict=strict))
+        case Format.KNOWN:
+            print(as_known(each for each in findings if each.fails(strict=True)), end="")
 
 
 def write_page(folder: Folder) -> Path:

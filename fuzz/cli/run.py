@@ -1,15 +1,17 @@
 """`grapfuzz run`."""
 
+import importlib.util
 import math
 import os
 import random
 import signal
+from contextlib import AbstractContextManager
 from typing import Annotated
 
 import typer
 
 from grapfuzz.campaign.coordinator import Campaign, Plan
-from grapfuzz.campaign.executor import local_jobs
+from grapfuzz.campaign.executor import Executor, local_jobs
 from grapfuzz.campaign.messages import Setup
 from grapfuzz.cli import options
 from grapfuzz.cli.display import display, summarize
@@ -58,6 +60,12 @@ def run(
     base_target: Annotated[
         str | None, typer.Option(help="Count as new only what this TensorFlow does not show.")
     ] = None,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="First run the stored findings and the whole corpus again.")
+    ] = False,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler: one job on each of its workers.")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Fuzz, and turn each divergence into a reduced finding with its script and issue draft."""
@@ -67,6 +75,10 @@ def run(
     ):
         for name in set(given).difference(allowed):
             raise BadInput(f"{what} takes one of {', '.join(allowed)}; not {name!r}")
+    if replay and fresh:
+        raise BadInput("--replay runs the stored cases, and --fresh uses none: choose one")
+    if cluster and jobs:
+        raise BadInput("--cluster runs one job on each of its workers, so it takes no --jobs")
     known_bugs = load_known(known or (), shipped=not no_known)
     options.built(target), options.built(base_target)
     folder = Folder(out)
@@ -78,12 +90,18 @@ def run(
         base_target,
     )
     plan = Plan(
-        time if time is not None else math.inf if cases else _DEFAULT_SECONDS, cases or math.inf, fresh
+        time if time is not None else math.inf if cases else _DEFAULT_SECONDS,
+        cases or math.inf,
+        fresh,
+        replay=replay,
+        recheck=replay or base_target is not None,
+        version=_version(target) if cluster else "",
     )
     count = jobs or min(os.cpu_count() or 1, 8)
-    errors.print(f"Seed {setup.seed}, engine {setup.engine}, jobs {count}.")
+    errors.print(f"Seed {setup.seed}, engine {setup.engine}, jobs {cluster or count}.")
 
-    with local_jobs(setup, count) as executor, display(folder) as audience:
+    pool = _cluster_jobs(setup, cluster) if cluster else local_jobs(setup, count)
+    with pool as executor, display(folder) as audience:
         campaign = Campaign(plan, executor, folder, known_bugs, audience)
         for each in (signal.SIGINT, signal.SIGTERM):
             signal.signal(each, lambda *_: campaign.stop.set())
@@ -118,3 +136,16 @@ def run(
     else:
         summarize(tally, findings, folder)
     conclude(findings, strict=strict)
+
+
+def _version(target: str | None) -> str:
+    with options.open_lab(target) as lab:
+        return lab.target.version
+
+
+def _cluster_jobs(setup: Setup, address: str) -> AbstractContextManager[Executor]:
+    if importlib.util.find_spec("distributed") is None:
+        raise BadInput("--cluster needs Dask: pip install 'grapfuzz[cluster]'")
+    from grapfuzz.campaign.cluster import cluster_jobs
+
+    return cluster_jobs(setup, address, errors.print)

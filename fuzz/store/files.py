@@ -1,6 +1,10 @@
 """Reading and writing the folder's records, so that a reader never sees half of one."""
 
+import contextlib
 import os
+import secrets
+import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,20 +14,33 @@ from grapfuzz.corpus.errors import BadInput, Fault
 
 Record = TypeVar("Record")
 
+# A younger partial file may be one that another run is writing.
+_ABANDONED_AFTER_SECONDS = 600
 
-def write(path: Path, content: str | bytes) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+
+def write(path: Path, content: str | bytes, *, durable: bool = True) -> None:
+    """A `durable` file is whole after a power cut too, which costs a wait for the disk."""
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        partial.unlink(missing_ok=True)
-        raise Fault(f"cannot write {path}: {error.strerror}") from None
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        raise cannot_write(path, error) from None
 
 
-def write_record(path: Path, record: object) -> None:
-    write(path, msgspec.json.encode(record, order="deterministic"))
+def cannot_write(path: Path, error: OSError) -> Fault:
+    return Fault(f"cannot write {path}: {error.strerror}. What was stored before is unharmed.")
+
+
+def write_record(path: Path, record: object, *, durable: bool = True) -> None:
+    write(path, msgspec.json.encode(record, order="deterministic"), durable=durable)
 
 
 def read_record(path: Path, type_: type[Record]) -> Record:
@@ -33,3 +50,18 @@ def read_record(path: Path, type_: type[Record]) -> Record:
         raise BadInput(f"{path}: {error.strerror}") from None
     except msgspec.DecodeError as error:
         raise BadInput(f"{path}: it is damaged: {error}") from None
+
+
+def readable_records(paths: Iterable[Path], type_: type[Record]) -> Iterator[tuple[Path, Record]]:
+    """For records that can be spared: skips one that is damaged, or that another run has just removed."""
+    for path in sorted(paths):
+        with contextlib.suppress(BadInput):
+            yield path, read_record(path, type_)
+
+
+def sweep(paths: Iterable[Path]) -> None:
+    """Remove what writers that were killed have left in these folders."""
+    for partial in (each for path in paths for each in path.glob(".*.partial")):
+        with contextlib.suppress(OSError):
+            if time.time() - partial.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                partial.unlink()

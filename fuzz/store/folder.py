@@ -2,13 +2,15 @@
 
 grapfuzz.json          the format's version
 findings/ID/           finding.json, and for people: case.json, repro.py, issue.md
-corpus/DIGEST.json     cases that reached something new
+corpus/NAME.json       cases that reached something new, and those that a user added
 suspects/DIGEST.json   divergences that the last run had no time to triage
 kernel-bugs/           cases that go wrong with the optimizer off
 progress.json          counts and coverage
+shares/                what each recent command added to the counts, for merging
 """
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -17,16 +19,18 @@ from msgspec import Struct
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.file import digest, dumps
+from grapfuzz.corpus.file import digest, dumps, read_case
 from grapfuzz.finding import Finding
 from grapfuzz.reports.issue import issue_text
-from grapfuzz.store.files import read_record, write, write_record
+from grapfuzz.store.files import cannot_write, read_record, readable_records, sweep, write, write_record
 from grapfuzz.store.records import Entry, Progress
+from grapfuzz.store.shares import CASES, SECONDS, Shares
 from grapfuzz.triage.recognize import Suspect
 
 FORMAT = 1
 DEFAULT = Path("grapfuzz-out")
 _MOST_KERNEL_BUGS = 20
+_MOST_SUSPECTS = 200
 
 
 class _Mark(Struct):
@@ -37,6 +41,7 @@ class Folder:
     def __init__(self, path: Path, *, create: bool = True) -> None:
         self.path = path
         self._lock = FileLock(path / ".lock")
+        self.shares = Shares(path / "shares")
         mark = path / "grapfuzz.json"
         if not mark.exists():
             if not create:
@@ -48,6 +53,20 @@ class Folder:
             raise BadInput(
                 f"{path}: it has format {version}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz"
             )
+        if create:
+            parts = (path / name for name in ("corpus", "suspects", "kernel-bugs", "shares"))
+            sweep((path, *parts, *path.glob("findings/*/")))
+            self.shares.trim()
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """No other command changes a finding or a count meanwhile. The lock ends with its process."""
+        try:
+            held = self._lock.acquire()
+        except OSError as error:
+            raise cannot_write(self.path / ".lock", error) from None
+        with held:
+            yield
 
     def path_of(self, finding: Finding) -> Path:
         return self.path / "findings" / finding.id
@@ -57,10 +76,12 @@ class Folder:
         found = (read_record(path, Finding) for path in self.path.glob("findings/*/finding.json"))
         return sorted(found, key=lambda finding: (finding.kind.rank, finding.id))
 
-    def update_finding(self, finding: Finding, merge: Callable[[Finding], Finding]) -> Finding:
+    def update_finding(
+        self, finding: Finding, merge: Callable[[Finding], Finding], *, credit: bool = True
+    ) -> Finding:
         """Store a finding; or, if the folder has one of its name, what `merge` makes of that one."""
         home = self.path_of(finding)
-        with self._lock:
+        with self.locked():
             stored = read_record(home / "finding.json", Finding) if (home / "finding.json").exists() else None
             finding = finding if stored is None else merge(stored)
             if stored is None or (stored.case, stored.releases, stored.upstream) != (
@@ -73,35 +94,56 @@ class Folder:
                 write(home / "issue.md", issue_text(finding))
             # Last, as a folder without it counts as not there.
             write_record(home / "finding.json", finding)
+            if credit:
+                self.shares.credit({finding.signature: finding.count - (stored.count if stored else 0)})
         return finding
 
     def corpus(self) -> Iterator[Entry]:
-        for path in sorted(self.path.glob("corpus/*.json")):
-            yield read_record(path, Entry)
+        return (entry for _, entry in readable_records(self.path.glob("corpus/*.json"), Entry))
+
+    def corpus_size(self) -> int:
+        return sum(1 for _ in self.path.glob("corpus/*.json"))
+
+    def path_in_corpus(self, entry: Entry) -> Path:
+        return self.path / "corpus" / f"{entry.name}.json"
 
     def add_to_corpus(self, entry: Entry) -> None:
-        write_record(self.path / "corpus" / f"{digest(entry.case)}.json", entry)
+        write_record(self.path_in_corpus(entry), entry, durable=entry.is_users)
+
+    def remove_from_corpus(self, entry: Entry) -> None:
+        self.path_in_corpus(entry).unlink(missing_ok=True)
 
     def progress(self) -> Progress:
         path = self.path / "progress.json"
         return read_record(path, Progress) if path.exists() else Progress()
 
-    def update_progress(self, change: Callable[[Progress], Progress]) -> None:
-        with self._lock:
-            write_record(self.path / "progress.json", change(self.progress()))
+    def update_progress(self, change: Callable[[Progress], Progress], *, credit: bool = True) -> None:
+        with self.locked():
+            before = self.progress()
+            write_record(self.path / "progress.json", after := change(before))
+            if credit:
+                seconds = int(after.seconds) - int(before.seconds)
+                self.shares.credit({CASES: after.cases - before.cases, SECONDS: seconds})
+
+    def suspects(self) -> list[Suspect]:
+        return [suspect for _, suspect in readable_records(self.path.glob("suspects/*.json"), Suspect)]
 
     def take_suspects(self) -> list[Suspect]:
-        with self._lock:
-            paths = sorted(self.path.glob("suspects/*.json"))
-            suspects = [read_record(path, Suspect) for path in paths]
-            for path in paths:
+        with self.locked():
+            suspects = self.suspects()
+            for path in list(self.path.glob("suspects/*.json")):
                 path.unlink()
         return suspects
 
     def leave_suspects(self, suspects: Iterable[Suspect]) -> None:
-        with self._lock:
-            for suspect in suspects:
-                write_record(self.path / "suspects" / f"{digest(suspect.case)}.json", suspect)
+        with self.locked():
+            room = max(_MOST_SUSPECTS - sum(1 for _ in self.path.glob("suspects/*.json")), 0)
+            for suspect in itertools.islice(suspects, room):
+                write_record(self.path / "suspects" / f"{digest(suspect.case)}.json", suspect, durable=False)
+
+    def kernel_bugs(self) -> Iterator[tuple[Case, str]]:
+        for path in sorted(self.path.glob("kernel-bugs/*.json")):
+            yield read_case(path), path.with_suffix(".txt").read_text(encoding="utf-8").removesuffix("\n")
 
     def keep_kernel_bug(self, case: Case, what: str) -> None:
         if sum(1 for _ in self.path.glob("kernel-bugs/*.json")) < _MOST_KERNEL_BUGS:

@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from grapfuzz.finding import Finding, Profile
 from grapfuzz.known import Known, labelled
 from grapfuzz.store.folder import Folder
+from grapfuzz.store.records import case_size
 
 _MOST_PROFILES = 6
+_EXAMPLE = "case script after rewritten expected actual log signal hits tries memory cure workaround version"
 
 
 class Ledger:
@@ -18,7 +20,12 @@ class Ledger:
         self._folder, self._known, self._version = folder, known, version
         stored = [] if fresh else folder.findings()
         # By signature, all that need no triage. One that was fixed and is back needs it again.
-        self.named = {each.signature: labelled(each, known) for each in stored if not each.fixed}
+        # What an earlier command's --base-target showed says nothing about this one's.
+        self.named = {
+            each.signature: replace(labelled(each, known), inherited=False)
+            for each in stored
+            if not each.fixed
+        }
         self.sightings: Counter[str] = Counter()
         self._unsaved: Counter[str] = Counter()
 
@@ -38,15 +45,9 @@ class Ledger:
 
         def merge(stored: Finding) -> Finding:
             # A bug that comes back after its fix is news, whatever the lists say.
-            better = finding if stored.fixed or _size(finding) < _size(stored) else stored
+            better = finding if stored.fixed or case_size(finding.case) < case_size(stored.case) else stored
             return replace(
-                self._sighted(finding, 1, stored),
-                case=better.case,
-                script=better.script,
-                after=better.after,
-                rewritten=better.rewritten,
-                expected=better.expected,
-                actual=better.actual,
+                with_example_of(better, self._sighted(finding, 1, stored)),
                 known=finding.known and not stored.fixed,
                 fixed=False,
             )
@@ -62,9 +63,9 @@ class Ledger:
 
     def learn(self, profile: Profile) -> None:
         """Another look of a bug that has a name, so that the next one like it is recognized at once."""
-        finding = self.named[profile.signature]
-        self.named[profile.signature] = replace(finding, profiles=_united(finding.profiles, (profile,)))
-        self.count(profile.signature)
+        if finding := self.named.get(profile.signature):
+            self.named[profile.signature] = replace(finding, profiles=united(finding.profiles, (profile,)))
+            self.count(profile.signature)
 
     def mark_fixed(self, finding: Finding) -> None:
         self._folder.update_finding(
@@ -72,12 +73,14 @@ class Ledger:
             lambda stored: replace(stored, fixed=True, releases=stored.releases | {self._version: "absent"}),
         )
         self.named.pop(finding.signature, None)
+        # Another job may have taken something for it meanwhile, by its looks.
+        del self.sightings[finding.signature], self._unsaved[finding.signature]
 
     def save(self) -> None:
-        for signature, times in self._unsaved.items():
+        while self._unsaved:
+            signature, times = self._unsaved.popitem()
             finding = self.named[signature]
             self._folder.update_finding(finding, partial(self._sighted, finding, times))
-        self._unsaved.clear()
 
     def _sighted(self, ours: Finding, times: int, stored: Finding) -> Finding:
         return replace(
@@ -85,15 +88,17 @@ class Ledger:
             count=stored.count + times,
             last_seen=datetime.now(UTC),
             releases=stored.releases | ours.releases | {self._version: "shows"},
-            profiles=_united(stored.profiles, ours.profiles),
+            profiles=united(stored.profiles, ours.profiles),
             known=ours.known,
             upstream=ours.upstream,
+            inherited=ours.inherited,
         )
 
 
-def _united(first: tuple[Profile, ...], second: tuple[Profile, ...]) -> tuple[Profile, ...]:
+def united(first: tuple[Profile, ...], second: tuple[Profile, ...]) -> tuple[Profile, ...]:
     return tuple(dict.fromkeys((*first, *second)))[:_MOST_PROFILES]
 
 
-def _size(finding: Finding) -> int:
-    return sum(1 for _ in finding.case.walk())
+def with_example_of(better: Finding, finding: Finding) -> Finding:
+    """The finding with another's case, and with all that describes that case."""
+    return replace(finding, **{name: getattr(better, name) for name in _EXAMPLE.split()})

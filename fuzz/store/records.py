@@ -1,22 +1,50 @@
 """What the folder keeps beside its findings."""
 
+import zlib
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.file import digest
 from grapfuzz.reports.figures import Sample
 
 # A rewrite, and a hazard that was present at it; with no hazard, that the rewrite fired at all.
 Pair = tuple[str, str]
+
+_MOST_SAMPLES = 600
+
+
+def case_size(case: Case) -> int:
+    return sum(1 for _ in case.walk())
 
 
 class Entry(Struct, frozen=True):
     """A case of the corpus, and what it was kept for: the coverage that it was the first to reach."""
 
     case: Case
-    # Block numbers hold for one build of TensorFlow alone.
     version: str = ""
     blocks: frozenset[int] = frozenset()
     pairs: frozenset[Pair] = frozenset()
+    # Block numbers hold for one build of TensorFlow alone, and two builds may have one version.
+    build: str = ""
+
+    @property
+    def is_users(self) -> bool:
+        """Whether `corpus add` made it. Such an entry is never pruned."""
+        return not self.version
+
+    @property
+    def name(self) -> str:
+        return (
+            digest(self.case)
+            if self.is_users
+            else f"{digest(self.case)}-{zlib.crc32(self.build.encode()):08x}"
+        )
+
+    @property
+    def size(self) -> int:
+        return case_size(self.case)
 
 
 class Progress(Struct, frozen=True):
@@ -30,3 +58,22 @@ class Progress(Struct, frozen=True):
     # Covered and total blocks.
     passes: dict[str, tuple[int, int]] = {}
     timeline: tuple[Sample, ...] = ()
+    build: str = ""
+
+    def with_coverage_of(self, later: "Progress") -> "Progress":
+        same = self if self.build == later.build else Progress()
+        passes = {name: max(counts, same.passes.get(name, counts)) for name, counts in later.passes.items()}
+        return replace(
+            self,
+            version=later.version,
+            build=later.build,
+            blocks=same.blocks | later.blocks,
+            pairs=self.pairs | later.pairs,
+            passes=same.passes | passes,
+        )
+
+    def sampled(self, findings: int) -> "Progress":
+        """With its present totals at the end of its timeline."""
+        sample = Sample(self.seconds, self.cases, len(self.blocks), len(self.pairs), findings)
+        earlier = self.timeline if len(self.timeline) < _MOST_SAMPLES else self.timeline[::2]
+        return replace(self, timeline=(*earlier, sample))

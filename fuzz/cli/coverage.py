@@ -1,0 +1,138 @@
+"""`grapfuzz coverage`."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from grapfuzz.cli import options
+from grapfuzz.cli.output import errors, print_json, results
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.coverage.blocks import BlockMap, NoCoverage, block_map
+from grapfuzz.coverage.table import coverage_table
+from grapfuzz.reports.figures import CoverageTable
+from grapfuzz.store.folder import DEFAULT, Folder
+from grapfuzz.store.records import Progress
+
+# By name: covered and total blocks.
+Counts = Mapping[str, tuple[int, int]]
+
+_BAR = 20
+_FUNCTIONS_SHOWN = 15
+
+
+def coverage(
+    path: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")] = DEFAULT,
+    pass_name: Annotated[
+        str | None, typer.Option("--pass", metavar="NAME", help="Show the functions of this pass.")
+    ] = None,
+    rewrites: Annotated[
+        bool, typer.Option("--rewrites", help="Show each rewrite, and the hazards that it has not met.")
+    ] = False,
+    target: options.Target = None,
+    json: options.Json = False,
+) -> None:
+    """Show how much of Grappler the runs on a folder have reached, and what they have not."""
+    progress = Folder(path, create=False).progress()
+    table = coverage_table(progress)
+    if table is None:
+        raise BadInput(f"{path}: it holds no coverage yet: `grapfuzz run` records it")
+    passes, functions = progress.passes, dict[str, Counts]()
+    if pass_name is not None and pass_name not in passes:
+        raise BadInput(f"--pass takes one of {', '.join(sorted(passes)) or 'none here'}; not {pass_name!r}")
+    if passes:
+        try:
+            blocks = _map_of(progress, target)
+            passes = blocks.by_pass(progress.blocks)
+            for name in [pass_name] if pass_name else passes:
+                functions[name] = blocks.by_function(progress.blocks, name)
+        except NoCoverage as reason:
+            if pass_name:
+                raise BadInput(f"cannot name the functions: {reason}") from None
+            errors.print(f"Functions are left out: {reason}")
+    unreached = sorted(
+        (
+            (total, name, owner)
+            for owner, counts in functions.items()
+            for name, (covered, total) in counts.items()
+            if not covered
+        ),
+        reverse=True,
+    )
+    if json:
+        print_json(
+            {
+                "tensorflow": progress.version,
+                "cases": progress.cases,
+                "passes": _as_json(passes),
+                "functions": _as_json(functions[pass_name]) if pass_name else {},
+                "rewrites": {name: sorted(hazards) for name, hazards in table.pairs.items()},
+                "pairs": _pairs(table),
+                "unreached": {
+                    "passes": [name for name, (covered, _) in passes.items() if not covered],
+                    "functions": [
+                        {"name": name, "pass": owner, "total": total} for total, name, owner in unreached
+                    ],
+                    "hazards": _unmet(table),
+                },
+            }
+        )
+    elif pass_name:
+        _show_counts(f"Blocks of {pass_name} by function", functions[pass_name])
+    else:
+        results.print(f"TensorFlow {progress.version}, after {progress.cases:,} cases")
+        _show_counts("Blocks by pass", {name: counts for name, counts in passes.items() if counts[0]})
+        _show_rewrites(table, each=rewrites)
+        _show_list("Passes never reached", (name for name, (covered, _) in passes.items() if not covered))
+        _show_list("Hazards never present at a rewrite", _unmet(table))
+        if unreached:
+            results.print(f"\nFunctions never reached: {len(unreached):,}. The largest:", style="bold")
+            for total, name, owner in unreached[:_FUNCTIONS_SHOWN]:
+                results.print(f"{total:>7,}  {name} ({owner})")
+
+
+def _map_of(progress: Progress, target: str | None) -> BlockMap:
+    with options.open_lab(target) as lab:
+        blocks = block_map(lab.target)
+    if blocks.key != progress.build:
+        raise NoCoverage(f"give the build of TensorFlow {progress.version} that was fuzzed as --target")
+    return blocks
+
+
+def _pairs(table: CoverageTable) -> int:
+    return sum(map(len, table.pairs.values()))
+
+
+def _unmet(table: CoverageTable) -> list[str]:
+    return [name for name in table.hazards if not any(name in met for met in table.pairs.values())]
+
+
+def _as_json(counts: Counts) -> dict[str, dict[str, int]]:
+    return {name: {"covered": covered, "total": total} for name, (covered, total) in counts.items()}
+
+
+def _show_counts(title: str, counts: Counts) -> None:
+    if counts:
+        results.print(f"\n{title}", style="bold")
+        in_all = sum(covered for covered, _ in counts.values()), sum(total for _, total in counts.values())
+        for name, (covered, total) in (*counts.items(), ("all of these", in_all)):
+            bar = "#" * round(_BAR * covered / total)
+            results.print(f"{covered:>7,} of {total:>7,} {covered / total:>5.0%} {bar:.<{_BAR}} {name}")
+
+
+def _show_rewrites(table: CoverageTable, *, each: bool) -> None:
+    results.print(
+        f"\nRewrites fired: {len(table.pairs):,}. Pairs of a rewrite and a hazard tried: "
+        f"{_pairs(table):,} of {len(table.pairs) * len(table.hazards):,}.",
+        style="bold",
+    )
+    for name, met in table.pairs.items() if each else ():
+        unmet = ", ".join(hazard for hazard in table.hazards if hazard not in met)
+        results.print(f"{len(met):>7} {name:<32} not yet: {unmet or '-'}")
+
+
+def _show_list(title: str, names: Iterable[str]) -> None:
+    if text := ", ".join(names):
+        results.print(f"\n{title}", style="bold")
+        results.print(text)

@@ -1,0 +1,63 @@
+"""Joining the folders of shards. To merge a folder a second time changes nothing."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from grapfuzz.finding import Finding
+from grapfuzz.store.folder import Folder
+from grapfuzz.store.ledger import united, with_example_of
+from grapfuzz.store.pruning import level_off
+from grapfuzz.store.records import Progress, case_size
+from grapfuzz.store.shares import CASES, SECONDS
+
+
+def merge(folder: Folder, shard: Folder) -> None:
+    # All is read first, so that a damaged shard changes nothing.
+    findings, progress = shard.findings(), shard.progress()
+    with folder.locked():
+        news = folder.shares.adopt(shard.shares)
+        for finding in findings:
+            folder.update_finding(finding, partial(_joined, finding, news[finding.signature]), credit=False)
+        count = sum(not each.fixed for each in folder.findings())
+        folder.update_progress(partial(_summed, progress, news[CASES], news[SECONDS], count), credit=False)
+        _join_corpus(folder, shard)
+        folder.leave_suspects(shard.suspects())
+        for case, what in shard.kernel_bugs():
+            folder.keep_kernel_bug(case, what)
+        level_off(folder)
+
+
+def _joined(theirs: Finding, sightings: int, ours: Finding) -> Finding:
+    # A fix is no sighting: it stands unless the bug has been seen since.
+    older, newer = sorted((ours, theirs), key=lambda each: (each.last_seen, each.fixed))
+    smaller = older if case_size(older.case) < case_size(newer.case) and not older.fixed else newer
+    return replace(
+        with_example_of(smaller, newer),
+        count=max(ours.count + sightings, theirs.count),
+        first_seen=min(ours.first_seen, theirs.first_seen),
+        releases=older.releases | newer.releases,
+        profiles=united(ours.profiles, theirs.profiles),
+    )
+
+
+def _summed(theirs: Progress, cases: int, seconds: int, findings: int, ours: Progress) -> Progress:
+    if not (cases or seconds) and ours.cases >= theirs.cases:
+        return ours
+    summed = replace(
+        ours,
+        cases=max(ours.cases + cases, theirs.cases),
+        seconds=max(ours.seconds + seconds, theirs.seconds),
+        timeline=ours.timeline or theirs.timeline,
+    )
+    return summed.with_coverage_of(theirs).sampled(findings)
+
+
+def _join_corpus(folder: Folder, shard: Folder) -> None:
+    ours = {each.name: each for each in folder.corpus()}
+    for entry in shard.corpus():
+        name = entry.name
+        # Two shards may each have recorded a part of what one case reaches.
+        both = replace(entry, blocks=entry.blocks | ours.get(name, entry).blocks)
+        if both != ours.get(name):
+            folder.add_to_corpus(both)

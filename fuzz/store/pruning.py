@@ -1,0 +1,68 @@
+"""Keeping the corpus small, by what its entries say that they cover."""
+
+import heapq
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from grapfuzz.store.folder import Folder
+from grapfuzz.store.records import Entry, Pair
+
+MOST_ENTRIES = 8000
+# So that the next run does not have to prune again at once.
+_FILL = 0.8
+
+
+def cover(entries: Sequence[Entry]) -> list[Entry]:
+    """Entries of one build that cover all that `entries` do, none of them spare; the most useful first.
+
+    The choice is greedy, as the true minimum is NP-hard. Between equals the smaller case wins.
+    """
+    features: list[frozenset[int | Pair]] = [each.blocks | each.pairs for each in entries]
+    heap = [(-len(features[index]), each.size, index) for index, each in enumerate(entries)]
+    heapq.heapify(heap)
+    holders: Counter[int | Pair] = Counter()
+    chosen = []
+    while heap:
+        claimed, size, index = heapq.heappop(heap)
+        gain = sum(feature not in holders for feature in features[index])
+        if gain and gain == -claimed:
+            chosen.append(index)
+            holders.update(features[index])
+        elif gain:
+            heapq.heappush(heap, (-gain, size, index))
+    for index in chosen[::-1]:
+        if all(holders[feature] > 1 for feature in features[index]):
+            chosen.remove(index)
+            holders.subtract(features[index])
+    return [entries[index] for index in chosen]
+
+
+def prune(folder: Folder, most: int | None = None) -> None:
+    """Keep a cover for each build. With `most`, drop the least useful too, those of other builds first."""
+    entries, current = [each for each in folder.corpus() if not each.is_users], folder.progress().build
+    builds = sorted({each.build for each in entries}, key=lambda build: build != current)
+    kept = [each for build in builds for each in cover([each for each in entries if each.build == build])]
+    keep_only(folder, kept[:most], among=entries)
+
+
+def keep_only(folder: Folder, kept: Iterable[Entry], *, among: Iterable[Entry]) -> None:
+    """What another run has added since `among` was read stays."""
+    names = {each.name for each in kept}
+    for entry in among:
+        if entry.name not in names:
+            folder.remove_from_corpus(entry)
+
+
+def level_off(folder: Folder, most: int = MOST_ENTRIES) -> None:
+    if folder.corpus_size() > most:
+        prune(folder, int(most * _FILL))
+
+
+def is_outdated(entry: Entry, version: str, build: str) -> bool:
+    """Whether a replay on this TensorFlow makes the entry needless. One on an older release does not."""
+
+    def release(text: str) -> list[int]:
+        return [int(each) for each in re.findall(r"\d+", text)[:2]]
+
+    return not entry.is_users and entry.build != build and release(entry.version) <= release(version)
