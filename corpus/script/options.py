@@ -80,11 +80,12 @@ def set_options(values: Mapping[str, object]) -> str:
 
 
 def rewriter_lines(fields: Fields) -> list[str]:
-    return [
-        f"rewrites.{identifier(name)} = "
-        + (str(value) if isinstance(value, bool) else f"rewrites.{identifier(value)}")
-        for name, value in fields.items()
-    ]
+    def spelled(value: str | bool) -> str:
+        if isinstance(value, bool):
+            return str(value)
+        return f"rewrites.{value}" if value.isupper() and value.isidentifier() else quoted(value)
+
+    return [f"rewrites.{identifier(name)} = {spelled(value)}" for name, value in fields.items()]
 
 
 def data_lines(fields: Mapping[str, bool]) -> list[str]:

@@ -237,9 +237,7 @@ def test_hostile_text_stays_text(lab):
         assert sum(isinstance(each, ast.Raise) for each in ast.walk(ast.parse(script.encode()))) == 1
     assert verdict(lab, candidates[0]) == 0
     with pytest.raises(BadInput, match="no name"):
-        next(
-            scripts(replace(case, settings=Settings(rewriter={"remapping": hostile})), lab.target, Kind.ERROR)
-        )
+        next(scripts(replace(case, settings=Settings(rewriter={hostile: "OFF"})), lab.target, Kind.ERROR))
 
 
 def test_scripts_import_only_tensorflow_numpy_and_the_standard_library(lab):

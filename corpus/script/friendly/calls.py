@@ -14,6 +14,7 @@ from grapfuzz.corpus.script.friendly.spellings import (
     ONLY_IF,
     OPERATORS,
     RENAMED,
+    V1_FUNCTIONS,
 )
 from grapfuzz.corpus.script.nodes import Typed
 from grapfuzz.corpus.target import Argument
