@@ -7,7 +7,8 @@ from grapfuzz.oracles.observation import Call, Error
 from grapfuzz.oracles.rounding.arrays import show
 
 _NODE = re.compile(r"\{\{node ([^}\s]+)\}\}|\[\[(?:node )?([^\]\s{]+)")
-_FUNCTION_TAG = re.compile(r"\{\{function_node [^}]*\}\} ?")
+# What TensorFlow puts before the cause: the function's name, and with several devices a count of errors.
+_PREAMBLE = re.compile(r"\{\{function_node [^}]*\}\} ?|\d+ root error\(s\) found\.\s+\(0\) [\w ]+: +")
 _MISSING_KERNEL = re.compile(
     r"No (registered '\w+' )?OpKernel|Could not satisfy|no (supported|registered) kernel", re.I
 )
@@ -22,7 +23,7 @@ def outcome(call: Call) -> str:
 
 
 def summary(error: Error) -> str:
-    message = _FUNCTION_TAG.sub("", error.message).strip().partition("\n")[0]
+    message = _PREAMBLE.sub("", error.message).strip().partition("\n")[0]
     return f"{error.code}: {message[:300]}"
 
 

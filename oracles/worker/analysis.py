@@ -26,9 +26,15 @@ def optimize(case: dict[str, Any]) -> list[Any]:
     kept = [ref.partition(":")[0] for ref in (*graph["results"], *graph.get("effects", ()))]
     meta_graph.collection_def["train_op"].node_list.value.extend(encoder.prefix + name for name in kept)
     try:
-        return flattened([tf_optimizer.OptimizeGraph(encoder.config, meta_graph)])
+        nodes = flattened([tf_optimizer.OptimizeGraph(encoder.config, meta_graph)])
     except REFUSALS:
         return []
+    # Without what `_as_function` has added.
+    return [
+        (name, "Placeholder", [], *rest) if inputs and inputs[0].startswith("feed") else (name, op, inputs, *rest)
+        for name, op, inputs, *rest in nodes
+        if not name.startswith(("feed", "result"))
+    ]
 
 
 def infer(case: dict[str, Any]) -> dict[str, Any] | None:
