@@ -89,7 +89,11 @@ def _read(lab: Lab, source: Source, feeds: Mapping[str, Array]) -> Model:
     fed = {name: (each.dtype, each.shape) for name, each in types.items()}
     try:
         reply = lab.ask(
-            "load", limits=limits.for_loading(), path=str(source.file), function=source.part, fed=fed
+            "load",
+            limits=limits.for_loading(),
+            path=str(source.file.absolute()),
+            function=source.part,
+            fed=fed,
         )
     except Died as died:
         raise BadInput(f"loading it ends in a {died.death.cause} {died.death.signal}".strip()) from None
