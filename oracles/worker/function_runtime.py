@@ -57,10 +57,19 @@ class FunctionRuntime:
             outputs = self._execute(self._main, self._result_count, inputs, self._config)
         finally:
             if watch:
-                collected = self._context.export_run_metadata().function_graphs
-                self._context.disable_graph_collection()
-                self.graphs = [each.post_optimization_graph for each in collected][:1]
+                self._collect_graphs()
         return [output.numpy() for output in outputs]
+
+    def _collect_graphs(self) -> None:
+        # A call that fails leaves its graph in the collector, until the next op that succeeds hands it over.
+        tf.raw_ops.NoOp()
+        collected = self._context.export_run_metadata().function_graphs
+        self._context.disable_graph_collection()
+        for graph in [each.post_optimization_graph for each in collected][:1]:
+            # The collector merges that op's own graph into it.
+            for index in [index for index, node in enumerate(graph.node) if node.name == "NoOp"]:
+                del graph.node[index]
+            self.graphs = [graph] if graph.node else []
 
     def variables(self) -> dict[str, Any]:
         return {name: variable.numpy() for name, variable in self._variables.items()}
