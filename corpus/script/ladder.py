@@ -56,15 +56,13 @@ def scripts(
     )
     is_about_data = bool(case.settings.data) or {node.op for node in case.graph.nodes} <= _ONLY_READS_DATA
 
-    def readable(verdict: Verdict, *, faithful: bool, keeps_order: bool) -> str:
-        program = friendly(
-            case, target, off, weighs=verdict.weighs, faithful=faithful, keeps_order=keeps_order
-        )
+    def readable(verdict: Verdict, *, faithful: bool, careful: bool) -> str:
+        program = friendly(case, target, off, weighs=verdict.weighs, faithful=faithful, careful=careful)
         return script(program, verdict, isolated=faithful and has_dataset_functions)
 
     with contextlib.suppress(Unfriendly):
-        plain = readable(loose, faithful=is_about_data or kind is Kind.OOM, keeps_order=False)
-        yield from dict.fromkeys([plain, readable(tight, faithful=True, keeps_order=True)])
+        plain = readable(loose, faithful=is_about_data or kind is Kind.OOM, careful=False)
+        yield from dict.fromkeys([plain, readable(tight, faithful=True, careful=True)])
     yield script(exact(case, target, off, weighs=last.weighs), last, isolated=is_function)
 
 

@@ -42,7 +42,8 @@ def watched(case: Case) -> dict[str, Tensor]:
 
 def attempt(case: Case) -> list[str]:
     """The helper through which `steps` makes each call."""
-    values = ["yield [np.array(value) for value in call()]"]
+    value = "value.numpy()" if case.settings.runtime == "function" else "value"
+    values = [f"yield [np.array({value}) for value in call()]"]
     if any(step.action == "drain" for step in case.schedule):
         return block("def attempt(call, times=1):", caught(block("for _ in range(times):", values)))
     return block("def attempt(call):", caught(values))

@@ -115,8 +115,8 @@ def zero_minus_unsigned():
     return of_x(2, const("zero", 0, "uint8"), difference, dtype="uint8")
 
 
-def plus_zero():
-    return of_x(-0.0, const("zero", 0), node("sum", "AddV2", "x zero", SCALAR))
+def plus_zero(dtype="float32"):
+    return of_x(-0.0, const("zero", 0, dtype), node("sum", "AddV2", "x zero", Type(dtype)), dtype=dtype)
 
 
 def shuffle_repeat_zero():
@@ -158,7 +158,7 @@ BUGS = {
     "lost-effect": (assert_on_negation(), Kind.LOST_EFFECT, "arithmetic_optimizer"),
     "error": (zero_minus_unsigned(), Kind.ERROR, "constant_folding"),
     "precision": (absorbed_epsilon(), Kind.PRECISION, "constant_folding"),
-    "special-value": (plus_zero(), Kind.SPECIAL_VALUE, "constant_folding"),
+    "special-value": (plus_zero("bfloat16"), Kind.SPECIAL_VALUE, "constant_folding"),
 }
 
 
@@ -226,6 +226,13 @@ def test_a_side_that_runs_out_of_time_is_a_hang_and_one_that_breaks_is_not(lab, 
         script.replace("def run(optimize):", f"def run(optimize):\n    optimize and {fault}")
     )
     assert (exit_status, DIFFERS in output) == (status, status == 1)
+
+
+def test_a_pass_that_fails_in_silence_shows_in_the_log(lab):
+    script = next(scripts(plus_zero(), lab.target, Kind.INVALID_GRAPH))
+    complaint = '    optimize and os.write(2, b"meta_optimizer.cc:967] layout failed: no such input")\n'
+    assert verdict(lab, script) == 0
+    assert verdict(lab, script.replace("def run(optimize):\n", "def run(optimize):\n" + complaint)) == 1
 
 
 def test_hostile_text_stays_text(lab):

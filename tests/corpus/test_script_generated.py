@@ -20,8 +20,7 @@ def baseline_of(lab, script, case, path):
     side = "isolated(False)" if "isolated(" in script[start:] else "list(run(False))"
     dump = f"\nimport pathlib, pickle\npathlib.Path({str(path)!r}).write_bytes(pickle.dumps({side}))"
     status, output = lab.run_script(script[:start] + dump, onednn=case.settings.onednn)
-    # Python's loops insist on proving that their shapes stay the same. Triage then goes on to the next rung.
-    if "tf.while_loop(" in script and "enters the loop with shape" in output:
+    if "enters the loop with shape" in output:
         return None
     assert status == 0, output
     return pickle.loads(path.read_bytes())
@@ -51,6 +50,8 @@ def test_each_rung_computes_what_the_worker_does(lab, tmp_path, index):
     case = case_at(5, index, lab.target)
     calls = lab.run(case, optimized=False).calls
     assert calls
-    for script in scripts(case, lab.target, Kind.ERROR):
-        if (outcomes := baseline_of(lab, script, case, tmp_path / "outcomes")) is not None:
+    for rung, script in enumerate(scripts(case, lab.target, Kind.ERROR)):
+        outcomes = baseline_of(lab, script, case, tmp_path / "outcomes")
+        # The first rung alone leaves it to Python to infer the shapes of a loop.
+        if rung > 0 or outcomes is not None:
             assert_same(case, lab.target, calls, outcomes)

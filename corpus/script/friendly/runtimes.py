@@ -27,10 +27,10 @@ class _Model:
 
 
 def friendly(
-    case: Case, target: Target, off: Sequence[str], *, weighs: bool, faithful: bool, keeps_order: bool
+    case: Case, target: Target, off: Sequence[str], *, weighs: bool, faithful: bool, careful: bool
 ) -> Program:
     """Raises Unfriendly. If `faithful`, it also sets what few bugs need: threads, and tf.data's options."""
-    writer = Writer(target, case.settings.runtime == "function", keeps_order)
+    writer = Writer(target, case.settings.runtime == "function", careful)
     model = _model(case, writer, off, faithful=faithful)
     if case.settings.runtime == "function":
         setup, driver = _under_function(case, model)

@@ -28,8 +28,9 @@ class Writer:
     target: Target
     # Whether `tf.function` sees to it that every stateful op runs, in the order of the program.
     is_traced: bool
-    # Whether to name nodes so that they sort as in the case: Grappler orders the operands of `+` by name.
-    keeps_order: bool
+    # Whether to add clutter that few cases need: names that sort as the case's do, as Grappler orders the
+    # operands of `+` by name, and the shapes of loop variables, which Python may fail to infer.
+    careful: bool
     names: Names = field(default_factory=Names)
 
     def write(self, graph: Graph, given: dict[Ref, Value]) -> Scope:
@@ -113,7 +114,7 @@ class Writer:
         contexts = [text.device(node.device)] if node.device else []
         if after:
             contexts.append(f"tf.control_dependencies({listed(dict.fromkeys(after))})")
-        if self.keeps_order and node.name in scope.sorted_operands:
+        if self.careful and node.name in scope.sorted_operands:
             contexts.append(f'tf.name_scope("z{scope.sorted_operands.index(node.name):03}")')
         return contexts
 
@@ -208,6 +209,11 @@ class Writer:
         )
         scope = self.write(graph, given)
         results = graph.results if ports is None else [graph.results[port] for port in ports]
+        for port in ports if ports and self.careful else ():
+            ref, shape = graph.results[port], graph.parameters()[port].attrs.get("shape")
+            if shape is not None:
+                told = f"tf.ensure_shape({scope.values[ref].tensor}, {text.attribute('shape', shape)})"
+                scope.values[ref] = Value(told, stem="result")
         waits, returned = self.returned(graph, scope, results, "()" if ports is None else "[]")
         if not scope.lines and not waits and len(parameters + returned) <= _LONGEST_LAMBDA:
             return f"lambda {parameters}: {returned}" if parameters else f"lambda: {returned}"
