@@ -1,1 +1,16 @@
 """A differential fuzzer for Grappler, TensorFlow's graph optimizer."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from grapfuzz.api import BadInput, Case, Fault, Finding, Kind, assert_equivalent, cases, check
+
+__all__ = ["BadInput", "Case", "Fault", "Finding", "Kind", "assert_equivalent", "cases", "check"]
+
+
+def __getattr__(name: str) -> Any:
+    """pytest imports this package for its plugin in every run, so the API loads only when it is used."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module("grapfuzz.api"), name)

@@ -1,0 +1,158 @@
+"""The Python API. Graphs run in worker processes, so the caller's TensorFlow only ever traces."""
+
+import atexit
+import contextlib
+import dataclasses
+import functools
+import os
+import textwrap
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from hypothesis.strategies import SearchStrategy, deferred
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case, Step
+from grapfuzz.corpus.edits import prune, renumber
+from grapfuzz.corpus.errors import BadInput, Fault
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.target import Target
+from grapfuzz.corpus.validate import missing_from, validate
+from grapfuzz.examine import variants
+from grapfuzz.finding import Finding
+from grapfuzz.generators import strategies
+from grapfuzz.known import labelled, load_known
+from grapfuzz.models import limits
+from grapfuzz.models.load import case_from
+from grapfuzz.models.verdict import Answer, answer
+from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.recognize import sort_out
+
+__all__ = ["BadInput", "Case", "Fault", "Finding", "Kind", "assert_equivalent", "cases", "check"]
+
+_REDUCTION_SECONDS = 20
+_lock = threading.RLock()
+# By signature, what this process has found.
+_found: dict[str, Finding] = {}
+
+
+def check(fn: Callable[..., Any] | Case, /, *args: Any, **kwargs: Any) -> list[Finding]:
+    """What the optimizer changes about `fn(*args, **kwargs)`, or about a case. Worst first, minor ones too.
+
+    Raises BadInput if there is nothing to compare, as when it fails without the optimizer as well.
+    """
+    given = _examined(fn, args, kwargs)
+    if given.failure and not given.findings:
+        raise BadInput("\n".join(("it fails without the optimizer too", *given.failure)))
+    return list(given.findings)
+
+
+def assert_equivalent(fn: Callable[..., Any] | Case, /, *args: Any, **kwargs: Any) -> None:
+    """Raise AssertionError on a serious finding, known or not. To fail on both sides is no finding."""
+    __tracebackhide__ = True
+    if serious := [each for each in _examined(fn, args, kwargs).findings if each.kind.serious]:
+        raise AssertionError("\n\n".join(map(explanation, serious)))
+
+
+def cases(target: Target | None = None, *, size: int = 20, focus: Sequence[str] = ()) -> SearchStrategy[Case]:
+    """A Hypothesis strategy for the fuzzer's own cases, by default for this interpreter's TensorFlow."""
+
+    def strategy() -> SearchStrategy[Case]:
+        with shared_lab() as lab:
+            return strategies.cases(target or lab.target, size=size, focus=focus)
+
+    return deferred(strategy)
+
+
+def explanation(finding: Finding) -> str:
+    known = f" (a known bug{', ' + finding.upstream if finding.upstream else ''})" if finding.known else ""
+    return "\n".join(
+        (
+            f"{finding.title}{known}",
+            "On the smallest graph that shows it:",
+            f"  optimizer off: {finding.expected}",
+            f"  optimizer on:  {finding.actual}",
+            "Workaround:",
+            textwrap.indent(finding.workaround.rstrip(), "  "),
+            "Stand-alone script:",
+            textwrap.indent(finding.script.rstrip(), "  "),
+        )
+    )
+
+
+@contextlib.contextmanager
+def shared_lab() -> Iterator[Lab]:
+    """This process's Lab, to one thread at a time."""
+    with _lock:
+        lab = _lab(os.getpid())
+        try:
+            yield lab
+        except KeyboardInterrupt:  # A worker may owe a reply, which the next request would take for its own.
+            lab.close()
+            raise
+
+
+@functools.cache
+def _lab(process: int) -> Lab:
+    """One for each process: a forked child must not speak on its parent's sockets."""
+    lab = Lab()
+    lab.warm_up(onednn=False)
+    lab.warm_up(onednn=True)
+    atexit.register(lambda: lab.close() if os.getpid() == process else None)
+    return lab
+
+
+def _examined(fn: Callable[..., Any] | Case, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Answer:
+    if isinstance(fn, Case) and (args or kwargs):
+        raise TypeError("a case holds its own inputs, and takes no arguments")
+    with shared_lab() as lab:
+        case = fn if isinstance(fn, Case) else _traced(lab, fn, args, kwargs)
+        validate(case)
+        if lack := missing_from(lab.target, case):
+            raise BadInput(lack)
+        given = _without_triage(lab, case) or answer(lab, case, seconds=_REDUCTION_SECONDS)
+        findings = [labelled(each, load_known()) for each in given.findings]
+        _found.update((each.signature, each) for each in findings)
+    return dataclasses.replace(given, findings=tuple(sorted(findings, key=lambda each: each.kind.rank)))
+
+
+def _without_triage(lab: Lab, case: Case) -> Answer | None:
+    """If the case shows only bugs found before, as do the many that Hypothesis tries when it shrinks."""
+    lab.limits = limits.for_case(case)
+    profiles = [profile for finding in _found.values() for profile in finding.profiles]
+    signatures: set[str] = set()
+    for variant in variants(renumber(prune(case)), lab.target):
+        runs = Runs(lab, variant)
+        judgement = judge(runs)
+        sorted_out = sort_out(runs, judgement.divergences, profiles)
+        if judgement.invalid or sorted_out.suspects:
+            return None
+        signatures.update(sorted_out.repeats)
+    return Answer(tuple(_found[signature] for signature in sorted(signatures)))
+
+
+def _traced(lab: Lab, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Case:
+    import tensorflow as tf
+
+    from grapfuzz.oracles.worker.concrete import case_of
+    from grapfuzz.oracles.worker.decode import Unreadable
+
+    if isinstance(fn, tf.types.experimental.ConcreteFunction):
+        concrete = fn
+    else:
+        function: Any = fn if hasattr(fn, "get_concrete_function") else tf.function(fn)
+        concrete, spec = function.get_concrete_function(*args, **kwargs), function.function_spec
+        bound = spec.function_type.bind_with_defaults(args, kwargs, spec.default_values)
+        args, kwargs = bound.args, bound.kwargs
+    try:
+        plain = case_of(concrete, args, kwargs)
+    except Unreadable as error:
+        raise BadInput(str(error)) from None
+    case = case_from(plain, lab.target)
+    if any("PyFunc" in node.op for node in case.walk()):
+        raise BadInput("the function calls back into Python, which a worker cannot: use `grapfuzz diagnose`")
+    # Twice, as a leak shows only on a later call.
+    return replace(case, schedule=(Step("call"),) * 2)
