@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -104,10 +105,9 @@ class Builder(Scope):
         for index, feeds in enumerate(self.draft.feeds):
             feeds[value.ref] = values[index % len(values)]
         if told and self.draft.settings.runtime == "session" and self.choices.chance(weights.ENSURE_SHAPE):
-            return (
-                root.attempt(lambda: root.emit("EnsureShape", [value], value.type, span=span, **told))
-                or value
-            )
+            with root.on("CPU:0" if "XLA" in root.runs_on else root.device):
+                ensure = partial(root.emit, "EnsureShape", [value], value.type, span=span, **told)
+                return root.attempt(ensure) or value
         return value
 
     def constant(self, dtype: str, shape: Shape, *, domain: Span = ANY, style: str | None = None) -> Value:

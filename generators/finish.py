@@ -9,12 +9,13 @@ from grapfuzz.corpus.case import Case, Step
 from grapfuzz.generators import weights
 from grapfuzz.generators.builder import Builder, Value
 from grapfuzz.generators.features import memory
+from grapfuzz.generators.kernels import needs_onednn
 
 
 def finish(b: Builder, results: Sequence[Value] = (), effects: tuple[str, ...] = ()) -> Case:
     """The case that fetches these results, and all else that nothing reads."""
     draft, wanted = b.draft, {each.ref: each for each in (*results, *b.sinks())}
-    fetched = [_fetched(b, each) for each in wanted.values() if b.nodes[each.node].op != "Empty"]
+    fetched = [_fetched(b, each) for each in wanted.values()]
     graph = b.graph(fetched or [b.identity(b.input("float32", ()))])
     case = edits.prune(
         Case(replace(graph, effects=effects), tuple(draft.feeds), draft.variables, draft.datasets)
@@ -23,6 +24,8 @@ def finish(b: Builder, results: Sequence[Value] = (), effects: tuple[str, ...] =
     is_concurrent = draft.concurrent or any(step.action == "race" for step in schedule)
     has_threads = b.choices.chance(weights.THREADS_WHEN_CONCURRENT if is_concurrent else weights.THREADS)
     settings = replace(draft.settings, threads=4 if has_threads else draft.settings.threads)
+    if b.target.has_onednn and needs_onednn(case):
+        settings = replace(settings, onednn=True)
     return edits.renumber(replace(case, schedule=schedule, settings=settings))
 
 

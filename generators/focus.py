@@ -95,12 +95,16 @@ def draw_placement(choices: Choices, target: Target, focus: frozenset[str]) -> t
     return (device, "") if extent == "wholly" else ("", device)
 
 
-def draw_plan(choices: Choices, target: Target, focus: frozenset[str], elsewhere: str = "") -> Plan:
+def draw_plan(
+    choices: Choices, target: Target, focus: frozenset[str], elsewhere: str = "", home: str = ""
+) -> Plan:
+    # Few cases are placed, so those few get more features.
+    enabled = weights.FEATURE_ENABLED_WHEN_PLACED if home or elsewhere else weights.FEATURE_ENABLED
     steps = dict(weights.STEPS)
     for name, weight in weights.FEATURES.items():
         if name in focus:
             steps[name] = 3 * weight
-        elif choices.chance(weights.FEATURE_ENABLED):
+        elif choices.chance(enabled):
             steps[name] = weight
     patterns = [each for each in PATTERNS if each.pass_name in focus]
     if patterns:

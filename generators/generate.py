@@ -45,7 +45,7 @@ def generate(
     if has("large-tensors", weights.LARGE_TENSORS):
         b.attempt(lambda: b.offer(memory.large_chain(b)))
     # The rest are the Identity nodes through which results are fetched.
-    growth.grow(b, focusing.draw_plan(choices, target, wanted, elsewhere), size * 5 // 6 - draft.named)
+    growth.grow(b, focusing.draw_plan(choices, target, wanted, elsewhere, home), size * 5 // 6 - draft.named)
     if has("invalid-operands", weights.INVALID_OPERAND):
         b.attempt(lambda: growth.add_invalid_operand(b))
     if draft.datasets:

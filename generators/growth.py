@@ -196,9 +196,7 @@ def add_ballast(b: Builder, plan: Plan, size: int) -> None:
     gate: list[Value | str] = [memory.ballast(b, terms)]
     if b.choices.chance(0.7):
         mark, effect = len(b.nodes), b.last_effect
-        feature = b.choices.weighted(
-            {name: weight for name, weight in plan.steps.items() if name != "ballast"}
-        )
+        feature = b.choices.weighted(weights.BEHIND_BALLAST)
         b.attempt(partial(STEPS[feature], b, plan, size // 2))
         between = (
             b.last_effect if b.last_effect != effect else next((each.node for each in b.sinks(mark)), "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.graph import Node
 from grapfuzz.corpus.target import Target, split
 from grapfuzz.corpus.tensor import DTYPES, Type
@@ -49,6 +50,14 @@ class Kernels:
             for position in group
             if position < len(inputs)
         )
+
+
+def needs_onednn(case: Case) -> bool:
+    """Only oneDNN convolves and pools with the channels first on a CPU."""
+    return any(
+        ("Conv" in node.op or "Pool" in node.op) and str(node.attrs.get("data_format")).startswith("NC")
+        for node in case.walk()
+    )
 
 
 # By identity, as a target is too large to hash. Each entry keeps its target, and so its key, alive.

@@ -21,6 +21,8 @@ from grapfuzz.generators.spans import ANY, Span
 T = TypeVar("T")
 
 MOST_POOLED = 2048
+# Anything larger is ballast, which nothing may read.
+_MOST_READ = 1 << 24
 # How an op changes the number of Switches and loop frames between a node and the top of its graph.
 _GATES = {"Switch": 1, "RefSwitch": 1, "_SwitchN": 1, "Merge": -1, "Enter": 2, "RefEnter": 2, "Exit": -2}
 
@@ -238,6 +240,7 @@ class Scope:
             for node in nodes
             if node.inputs and node.outputs and node.name not in read and node.name not in self.gated
             if node.op not in ("Switch", "EnsureShape") and node.outputs[0].dtype in DTYPES
+            if self.values[node.name].size <= _MOST_READ
         ]
         return list({each.ref: each for each in (*unread, *(() if mark else self.kept))}.values())
 

@@ -11,7 +11,7 @@ from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import FLOATS, INTEGERS, UNKNOWN, Tensor
 from grapfuzz.generators import focus, tensors, weights
 from grapfuzz.generators.choices import Choices, Unfit
-from grapfuzz.generators.kernels import kernels_of
+from grapfuzz.generators.kernels import kernels_of, needs_onednn
 
 # Ops of one signature and one shape rule.
 _KIN = (
@@ -142,7 +142,7 @@ def change_op(case: Case, choices: Choices, target: Target) -> Case:
 def change_setting(case: Case, choices: Choices, target: Target) -> Case:
     drawn = focus.draw_settings(choices, target, frozenset())
     options: dict[str, object] = {
-        "onednn": drawn.onednn,
+        "onednn": drawn.onednn or (case.settings.onednn and needs_onednn(case)),
         "rewriter": drawn.rewriter,
         "threads": choices.pick((1, 4)),
         "data": focus.draw_data_options(choices, target, frozenset()) if case.datasets else {},

@@ -42,6 +42,7 @@ FEATURES = {
     "ballast": 14,
 }
 FEATURE_ENABLED = 0.22
+FEATURE_ENABLED_WHEN_PLACED = 0.45
 LARGE_TENSORS = 0.03
 MOST_NESTING = 3
 
@@ -96,6 +97,16 @@ ASSERTION_FAILS = 0.3
 # Sums and memory
 TERMS = {2: 8, 3: 12, 4: 8, 5: 4, 8: 2, 17: 1, 32: 1}
 BALLAST_IN_LOOP = 0.25
+# What a late term of a sum waits for: steps that take time, or that may cut the call short.
+BEHIND_BALLAST = {
+    "op": 3,
+    "datasets": 3,
+    "assertions": 2,
+    "variables": 2,
+    "loops": 1,
+    "calls": 1,
+    "branches": 1,
+}
 
 # Hazards
 HAZARDS_PER_PATTERN = {0: 5, 1: 4, 2: 1}

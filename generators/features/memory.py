@@ -19,6 +19,10 @@ def ballast(b: Builder, after: Sequence[Value | str] = ()) -> str:
         raise Unfit("no stateful op here")
     b.draft.concurrent = True
     shape = (_BALLAST_FLOATS,)
+    if "XLA" in b.runs_on and not b.target.has_kernel("Empty", b.runs_on, {}):
+        # XLA drops a value that nothing reads, so this too is never written.
+        inputs = [b.const(shape), b.fed(0, "float32")]
+        return b.emit("Fill", inputs, Type("float32", shape), after=after).node
     return b.emit("Empty", [b.const(shape)], Type("float32", shape), after=after, init=False).node
 
 

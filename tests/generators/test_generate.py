@@ -7,7 +7,6 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from grapfuzz.corpus import edits
 from grapfuzz.corpus.case import Case, Settings
@@ -26,7 +25,7 @@ from grapfuzz.generators.strategies import cases
 
 def complaint(lab, case):
     """Why the baseline did not run as the generator meant, if it did not."""
-    seen = lab.run(replace(case, settings=replace(case.settings, onednn=False)), optimized=False)
+    seen = lab.run(case, optimized=False)
     if seen.death or seen.rejected:
         return str(seen.death or seen.rejected)
     types = case.graph.types()
@@ -107,6 +106,19 @@ def test_a_focus_brings_more_of_its_feature(lab):
         return sum(any(node.op.endswith("While") for node in case.walk()) for case in drawn)
 
     assert loops(["loops"]) > 1.5 * loops([])
+
+
+@pytest.mark.parametrize(
+    ("focus", "symptom"), [("leak", "AlreadyExists"), ("kernel-gap", "No registered 'Assign' OpKernel")]
+)
+def test_general_features_compose_into_the_memory_optimizers_bugs(lab, focus, symptom):
+    def shows(case):
+        if not any(node.op == "Empty" for node in case.graph.nodes):
+            return False
+        calls = lab.run(case, optimized=True).calls
+        return any(symptom in str(call.error) for call in calls) and not complaint(lab, case)
+
+    assert any(shows(case_at(0, index, lab.target, focus=[focus])) for index in range(200))
 
 
 def test_an_unknown_focus_is_bad_input(lab):
