@@ -57,7 +57,7 @@ def report(
         case Format.MARKDOWN:
             print(markdown(findings, strict=strict))
         case Format.KNOWN:
-            print(as_known(each for each in findings if each.fails(strict=True)), end="")
+            print(as_known(each for each in findings if each.fails(strict=strict)), end="")
 
 
 def write_page(folder: Folder) -> Path:

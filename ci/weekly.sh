@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Prune the corpus, and say what the fuzzer has and has not reached. Arguments go to `grapfuzz corpus prune`.
+
+# shellcheck source-path=SCRIPTDIR
+source "$(dirname -- "$0")/common.sh"
+
+target=--target=${GRAPFUZZ_TARGET:-nightly}
+mkdir -p -- "$reports"
+grapfuzz corpus prune --out="$out" "$target" "$@" | tee -- "$reports/coverage.txt"
+grapfuzz coverage "$target" -- "$out" | tee -a -- "$reports/coverage.txt"
+grapfuzz coverage "$target" --json -- "$out" >"$reports/coverage.json"
+# Indented, it is a block of code whatever it holds.
+{ printf '## grapfuzz: coverage\n\n' && sed 's/^/    /' <"$reports/coverage.txt"; } >"$reports/summary.md"
