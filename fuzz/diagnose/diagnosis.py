@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from grapfuzz.corpus.case import Case, Settings
+from grapfuzz.corpus.errors import Fault
 from grapfuzz.corpus.graph import Graph
 from grapfuzz.corpus.script import workaround
 from grapfuzz.diagnose.captured import capture
@@ -68,7 +69,7 @@ def diagnose(
                 Verdict.FAILS_ANYWAY, tuple(_anyway(lab, script, failing, limit())), trials.outcomes
             )
         case Blamed() as blamed:
-            progress("One more run, to capture the graph as a case...")
+            progress(f"It is {guilty(blamed)}. One more run, to capture the graph as a case...")
             findings, notes = _reduced(lab, script, blamed, limit(), progress)
             lines = _workaround(lab, blamed)
             return Diagnosis(
@@ -111,10 +112,14 @@ def _reduced(
     notes = []
     for captured in capture(script, blamed.outcome.last_call, lab.target, seconds):
         if isinstance(captured.case, str):
-            notes.append(f"There is no small repro of {captured.name}, as {captured.case}.")
+            notes.append(f"There is no small repro of {captured.name}: {captured.case}")
             continue
         progress(f"Reducing {captured.name}...")
-        found = answer(lab, captured.case, seconds=_REDUCTION_SECONDS).findings
+        try:
+            found = answer(lab, captured.case, seconds=_REDUCTION_SECONDS).findings
+        except Fault as fault:  # The verdict took many runs, and stands without a repro.
+            notes.append(f"There is no small repro of {captured.name}: {str(fault).strip().splitlines()[-1]}")
+            continue
         # A graph may hold other bugs than the one that was asked about.
         if ours := [
             each

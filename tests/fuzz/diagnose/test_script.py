@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import textwrap
@@ -62,6 +63,21 @@ def test_a_hang_is_an_outcome(script):
 def test_no_process_is_left_behind(script, is_daemon):
     text = f"import subprocess; print(subprocess.Popen(['sleep', '100'], start_new_session={is_daemon}).pid)"
     assert not psutil.pid_exists(int(script(text).run(BASELINE, 60).printed))
+
+
+def test_the_script_ends_when_grapfuzz_is_killed(script, tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    program = script(
+        f"import time; pipe = open({str(pipe)!r}, 'w'); time.sleep(60); pipe.write('alive'); pipe.close()"
+    )
+    code = "import sys; from grapfuzz.diagnose.script import *; Script(*sys.argv[1:]).run(BASELINE, 600)"
+    with (
+        subprocess.Popen([sys.executable, "-c", code, program.python, program.path]) as driver,
+        pipe.open() as written,
+    ):
+        driver.kill()
+        assert written.read() == ""
 
 
 CANARIES = """
