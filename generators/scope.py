@@ -124,6 +124,8 @@ class Scope:
         """Add a node exactly as told, and give its name and outputs. Unfit if it has no kernel here."""
         refs = tuple([self.local(each).ref for each in inputs])
         waits = tuple(dict.fromkeys(map(self._name, after))) if after else ()
+        if op == "Switch" and self.parent and "XLA" in self.runs_on:
+            raise Unfit("XLA compiles no raw control flow in a body")
         self.draft.named += 1
         node = Node(f"g{self.draft.named}", op, refs, tuple(outputs), attrs, waits, self.device)
         if not self.kernels.runs(node, [each.dtype for each in inputs], self.runs_on):

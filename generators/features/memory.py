@@ -14,15 +14,15 @@ _BOUNDED = ("Sin", "Cos", "Tanh", "Neg", "Abs", "Softsign")
 
 
 def ballast(b: Builder, after: Sequence[Value | str] = ()) -> str:
-    """A node to wait for, which is huge on paper. Its pages are never touched, and nothing may read it."""
+    """A node to wait for, which is huge on paper. Its pages are never touched."""
     if b.pure:
         raise Unfit("no stateful op here")
     b.draft.concurrent = True
     shape = (_BALLAST_FLOATS,)
     if "XLA" in b.runs_on and not b.target.has_kernel("Empty", b.runs_on, {}):
-        # XLA drops a value that nothing reads, so this too is never written.
-        inputs = [b.const(shape), b.fed(0, "float32")]
-        return b.emit("Fill", inputs, Type("float32", shape), after=after).node
+        # Grappler drops a stateless node unless it is read. XLA computes only the element that is.
+        filled = b.emit("Fill", [b.const(shape), b.fed(0, "float32")], Type("float32", shape), after=after)
+        return b.emit("Slice", [filled, b.const([0]), b.const([1])], Type("float32", (1,))).node
     return b.emit("Empty", [b.const(shape)], Type("float32", shape), after=after, init=False).node
 
 

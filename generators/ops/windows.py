@@ -13,6 +13,7 @@ from grapfuzz.generators.spans import MODEST, Span
 
 def _image(o: Site, x: Operand) -> Value:
     x = o.first(x, 5 if "3D" in o.op else 4, among=FLOATS, filled=True, domain=MODEST)
+    require(x.dtype == "float32" or "XLA" not in o.b.runs_on)
     require(o.attrs.get("data_format", "C").endswith("C"))
     return x
 
