@@ -4,6 +4,7 @@ from grapfuzz.corpus.tensor import Type
 from grapfuzz.generators import spans
 from grapfuzz.generators.builder import Builder, Value
 from grapfuzz.generators.features import control, state
+from grapfuzz.generators.features.control import Body
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 
@@ -34,6 +35,11 @@ def _some(b: Builder, results: list[Value]) -> list[Value]:
     return [b.identity(each) for each in b.choices.subset(results, 0.6) or results[-1:]]
 
 
+def _in_library(b: Builder, body: Body) -> list[Value]:
+    """The runtime inlines before Grappler can, except in a function that stays one."""
+    return control.call(b, body, noinline=True)
+
+
 @rewrite
 def specialize_function(b: Builder) -> list[Value]:
     return _some(b, control.call(b, _body, _arguments(b), noinline=True))
@@ -57,11 +63,10 @@ def specialize_function_called_twice(b: Builder) -> list[Value]:
 
 @rewrite
 def inline_function_calls(b: Builder) -> list[Value]:
-    return _some(b, control.call(b, _body, _arguments(b), noinline=False))
+    return _in_library(b, lambda b: _some(b, control.call(b, _body, _arguments(b), noinline=False)))
 
 
-@rewrite
-def inline_function_with_side_effects(b: Builder) -> list[Value]:
+def _updating_call(b: Builder) -> list[Value]:
     variable = state.some_variable(b)
 
     def body(b: Builder, x: Value) -> list[Value]:
@@ -73,17 +78,11 @@ def inline_function_with_side_effects(b: Builder) -> list[Value]:
 
 
 @rewrite
-def lower_control_flow(b: Builder) -> list[Value]:
-    x, way = b.varying(), b.choices.below(3)
-    if way == 0:
-        return control.loop(
-            b, lambda b, _, x: parts.chain(b, parts.step(b, x), parts.step), [x], lowered=True
-        )
-    selector = b.input("bool" if way == 1 else "int32", ())
-    return control.branch(b, selector, [parts.step] * (way + 1), [x], lowered=True)
+def inline_function_with_side_effects(b: Builder) -> list[Value]:
+    return _in_library(b, _updating_call)
 
 
-@rewrite
+@pattern("function_optimizer", runtime="session")
 def inline_symbolic_gradient(b: Builder) -> Value:
     x = b.varying(b.choices.pick(("float32", "float64")), domain=spans.SMALL)
     inner, (parameter,) = control.enter(b, [x])

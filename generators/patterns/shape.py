@@ -27,6 +27,7 @@ def prod_of_shape_to_size(b: Builder) -> Value:
 @rewrite
 def ratio_of_sizes(b: Builder) -> Value:
     x, dtype = _partly_known(b, b.shape(range(2, 4), filled=True)), b.choices.pick(("int32", "int64"))
-    y = b.op("StridedSlice", x, [slice(None), slice(b.choices.below(x.shape[1]), None)])
+    y = b.op("Sum", x, [b.choices.between(1, x.rank - 1)])
+    x = b.op("Pack", [x, b.op("Neg", x)], axis=1) if b.choices.chance(0.3) else x
     sizes = [b.op("Size", each, out_type=dtype) for each in mostly(b, (x, y), (y, x))]
     return b.op(b.choices.pick(("Div", "FloorDiv", "TruncateDiv")), *sizes)

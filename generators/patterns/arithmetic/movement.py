@@ -154,7 +154,9 @@ def reduce_upsampling_dims(b: Builder) -> Value:
     batch, height, width, depth = shape = tuple(b.choices.between(1, 3) for _ in range(4))
     spread = mostly(b, (batch, height, 1, width, 1, depth), (height, batch, 1, depth, 1, width))
     multiples = [b.choices.between(1, 3) if axis in (2, 4) else mostly(b, 1, 1, 2) for axis in range(6)]
-    tiled = b.op("Tile", b.op("Reshape", b.varying(shape=shape), spread), multiples)
+    x = b.op("Reshape", b.varying(("float32", "float64", "int32", "int64"), shape), spread)
+    result = Type(x.dtype, tuple(size * times for size, times in zip(spread, multiples, strict=True)))
+    tiled = b.emit("Tile", [x, b.const(multiples)], result, span=x.span)
     return b.op("Reshape", tiled, mostly(b, (batch, height * multiples[2], -1, depth), (-1,)))
 
 

@@ -1,6 +1,6 @@
 """Constant folding's identities of algebra, and its regrouping of constants."""
 
-from grapfuzz.corpus.tensor import INEXACT, INTEGERS, Shape, Type
+from grapfuzz.corpus.tensor import INEXACT, Shape, Type
 from grapfuzz.generators.builder import Builder, Value
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
@@ -27,6 +27,9 @@ def _trivial(b: Builder, number: int, like: Value, shape: Shape | None = None) -
 @fold
 def simplify_neutral_operand(b: Builder) -> Value:
     op = b.available(*ADDS, "Sub", "LogicalOr", "LogicalAnd", *MULS, *DIVS)
+    if op in DIVS and b.choices.chance(0.3):  # Up to TensorFlow 2.21, 1 / x becomes a Reciprocal.
+        x = subject(b, op, domain=POSITIVE)
+        return b.op(op, _trivial(b, 1, x), x)
     x = subject(b, op)
     neutral = _trivial(b, int(op not in (*ADDS, "Sub", "LogicalOr")), x)
     return commuted(b, op, x, neutral, 0 if op in ("Sub", *DIVS) else 0.5)
@@ -47,13 +50,6 @@ def simplify_zero_bias(b: Builder) -> Value:
 def replace_subtraction_from_zero_by_negation(b: Builder) -> Value:
     x = subject(b, "Sub")
     return b.op("Sub", _trivial(b, 0, x), x)
-
-
-@fold
-def replace_division_of_ones_by_reciprocal(b: Builder) -> Value:
-    op = b.available(*DIVS)
-    x = subject(b, op, among=mostly(b, INEXACT, INTEGERS), domain=POSITIVE)
-    return b.op(op, _trivial(b, 1, x), x)
 
 
 @fold

@@ -167,14 +167,18 @@ def matmul_bias_add_and_gelu_exact(b: Builder) -> Value:
 @onednn_fusion
 def matmul_bias_add_and_gelu_approximate(b: Builder) -> Value:
     x = b.op("BiasAdd", contraction(b, "MatMul"))
-    cubic = b.op("Mul", _number(b, 0.044715, x), b.op("Pow", x, b.const(3, x.dtype)))
+    if b.choices.chance(0.3):
+        cubic = _times(b, b.op("Pow", x, b.const(3, x.dtype)), 0.044715)
+    else:
+        cubic = b.op("Mul", b.op("Mul", _number(b, 0.044715, x), x), b.op("Square", x))
     scaled = _times(b, b.op("AddV2", x, cubic), math.sqrt(2 / math.pi))
     return _gated(b, x, _plus_one(b, b.op("Tanh", scaled)))
 
 
-@onednn_fusion
+@fusion
 def matmul_bias_mul_add_elu(b: Builder) -> Value:
-    x = biased(b, contraction(b, "MatMul"))
+    x = b.varying(fusable_dtype(b, "MatMul"), rank=2, domain=SMALL)
+    x = b.op("BiasAdd", b.op("MatMul", b.op("AddV2", x, b.varying(x.dtype, x.shape, domain=SMALL))))
     shapes = (x.shape[-1:], x.shape[-1:], parts.partner_shape(b, x.shape))
     scale, offset = (b.operand(x.dtype, b.choices.pick(shapes), domain=SMALL) for _ in "ab")
     return b.op("Elu", parts.add(b, commuted(b, "Mul", x, scale), offset))
