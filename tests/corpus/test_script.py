@@ -97,12 +97,10 @@ def assert_on_negation():
     return of_x(1, *check, *negated, node("back", "Neg", "neg", SCALAR), runtime="session")
 
 
-def bad_inner_reshape():
-    inner = const("seven", [7], "int32"), node("inner", "Reshape", "x seven", Type("float32", (7,)))
-    outer = const("any", [-1], "int32"), node("outer", "Reshape", "inner any", Type("float32", (-1,)))
-    case = of_x([1, 2], *inner, *outer, runtime="session")
-    untold = node("x", "Placeholder", "", PAIR)
-    return replace(case, graph=replace(case.graph, nodes=(untold, *case.graph.nodes[1:])))
+def unread_bad_gather():
+    indices = const("five", 5, "int32"), const("axis", 0, "int32")
+    gather = node("gather", "GatherV2", "x five axis", SCALAR)
+    return of_x([1, 2], *indices, gather, node("neg", "Neg", "x", PAIR, after=("gather",)), runtime="session")
 
 
 def absorbed_epsilon():
@@ -206,7 +204,7 @@ def test_a_leak_shows_in_the_allocators_bytes(lab):
 
 def test_a_lost_error_is_no_error(lab):
     shown = [
-        verdict(lab, next(scripts(bad_inner_reshape(), lab.target, kind)))
+        verdict(lab, next(scripts(unread_bad_gather(), lab.target, kind)))
         for kind in (Kind.LOST_ERROR, Kind.ERROR)
     ]
     assert shown == [1, 0]
