@@ -53,8 +53,18 @@ def generate(
         draft.settings = replace(draft.settings, data=data | draft.settings.data)
     case = finish(b)
     if has("gradients", weights.GRADIENTS) and differentiate and "XLA" not in home + elsewhere:
-        return differentiate(case) or case
+        return _with_gradients(case, differentiate)
     return case
+
+
+def _with_gradients(case: Case, differentiate: Differentiate) -> Case:
+    # The gradient of a raw Switch may be dead, and a SymbolicGradient fails on most bodies when it runs.
+    if any(node.op == "Switch" for node in case.walk()):
+        return case
+    extended = differentiate(case)
+    if extended is None or any(node.op == "SymbolicGradient" for node in extended.walk()):
+        return case
+    return extended
 
 
 def case_at(
