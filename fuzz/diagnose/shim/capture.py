@@ -9,7 +9,7 @@ from typing import Any, Callable
 import tensorflow as tf
 from grapfuzz_worker import values
 from grapfuzz_worker.concrete import case_of
-from grapfuzz_worker.decode import Decoder
+from grapfuzz_worker.decode import Decoder, Unreadable
 from grapfuzz_worker.saved_graphs import _VARIABLES, _reader
 
 _MOST_CASES = 8
@@ -39,6 +39,8 @@ class Capture:
     @staticmethod
     def function_case(function: Any, inputs: list[Any]) -> dict[str, Any]:
         """`inputs` are flat: one for each of the function's own placeholders."""
+        if any(each.dtype in (tf.resource, tf.variant) for each in inputs):
+            raise Unreadable("it takes an iterator, a dataset or a variable as an argument")
         case: dict[str, Any] = case_of(function)
         for placeholder, value in zip(function.inputs, inputs):
             case["feeds"][0][placeholder.op.name] = values.plain(value.numpy())
