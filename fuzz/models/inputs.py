@@ -10,9 +10,9 @@ from grapfuzz.corpus.case import Case, Step
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.graph import Node
 from grapfuzz.corpus.tensor import COMPLEX, DTYPES, INTEGERS, UNKNOWN, Tensor, numpy_dtype
+from grapfuzz.models.limits import is_large
 from grapfuzz.oracles.lab import Lab
 
-_MOST_SETS = 3
 _MOST_ELEMENTS = 1 << 28
 _WORDS = np.array([b"1", b"2", b"3"], object)
 
@@ -46,14 +46,14 @@ def with_inputs(lab: Lab, case: Case, given: Mapping[str, Tensor]) -> Case:
     # What is fed says how large a batch is.
     types = case.graph.types()
     batches = [value.shape[0] for name, value in given.items() if (types[name].shape or ())[:1] == (UNKNOWN,)]
-    made, accepted = [], []
+    made, accepted, wanted = [], [], 2 if is_large(case) else 3
     for seed, style in enumerate(_STYLES):
         random, batch = np.random.default_rng(seed), next(iter(batches), style.batch)
         made.append({**given, **{node.name: _made(node, style, batch, random) for node in unfed}})
         baseline = lab.run(replace(case, feeds=(made[-1],)), optimized=False)
         if baseline.calls and not baseline.calls[0].error:
             accepted.append(made[-1])
-        if len(accepted) == _MOST_SETS or baseline.death:
+        if len(accepted) == wanted or baseline.death:
             break
     return _calling(case, accepted or made[:1])
 

@@ -11,6 +11,8 @@ _NODES_PER_SECOND = 20
 _ELEMENTS_PER_SECOND = 50_000
 _LOADING_SECONDS = 1800
 _SHARE_OF_MEMORY = 0.6
+_MOST_NODES_OF_A_SMALL_CASE = 500
+_MOST_ELEMENTS_OF_A_SMALL_CASE = 250_000
 
 
 def for_loading() -> Limits:
@@ -19,13 +21,23 @@ def for_loading() -> Limits:
 
 def for_case(case: Case) -> Limits:
     """Ample even for the runs that measure rounding, which pass every tensor through Python many times."""
+    nodes, elements = _size(case)
+    return Limits(
+        _LEAST_SECONDS + nodes / _NODES_PER_SECOND + elements / _ELEMENTS_PER_SECOND, _resident_bytes()
+    )
+
+
+def is_large(case: Case) -> bool:
+    nodes, elements = _size(case)
+    return nodes > _MOST_NODES_OF_A_SMALL_CASE or elements > _MOST_ELEMENTS_OF_A_SMALL_CASE
+
+
+def _size(case: Case) -> tuple[int, int]:
+    """Its nodes, and the elements of its constants, variables and feeds."""
     nodes = list(case.walk())
     constants = (value for node in nodes for value in node.attrs.values() if isinstance(value, Tensor))
     stored = (value for values in (case.variables, *case.feeds) for value in values.values())
-    elements = sum(tensor.size for tensor in (*constants, *stored))
-    return Limits(
-        _LEAST_SECONDS + len(nodes) / _NODES_PER_SECOND + elements / _ELEMENTS_PER_SECOND, _resident_bytes()
-    )
+    return len(nodes), sum(tensor.size for tensor in (*constants, *stored))
 
 
 def _resident_bytes() -> int:

@@ -66,7 +66,7 @@ def _in_folder(folder: Path) -> Iterator[Source]:
                 yield Source(str(path), file)
             elif not path.is_symlink():
                 yield from _in_folder(path)
-        elif path.suffix in _GRAPH_SUFFIXES:
+        elif path.suffix.lower() in _GRAPH_SUFFIXES:
             beside = (path.with_suffix(suffix) for suffix in (".npz", ".json"))
             yield Source(
                 str(path),
@@ -78,4 +78,4 @@ def _in_folder(folder: Path) -> Iterator[Source]:
 
 
 def _is_case(path: Path) -> bool:
-    return path.suffix == ".json" and b'"format"' in path.read_bytes()
+    return path.suffix.lower() == ".json" and b'"format"' in path.read_bytes()

@@ -13,6 +13,7 @@ from grapfuzz.examine import describe, examine
 from grapfuzz.finding import Finding
 from grapfuzz.models import limits
 from grapfuzz.models.explain import explain
+from grapfuzz.models.large import examine_large
 from grapfuzz.models.privacy import without_names, without_weights
 from grapfuzz.oracles.checks.outcomes import is_assertion, is_end_of_data, raiser, summary
 from grapfuzz.oracles.lab import Lab
@@ -66,7 +67,9 @@ def answer(
         baseline = lab.run(once, optimized=False)
         if any(call.error and call.error.code == "ResourceExhausted" for call in baseline.calls):
             return Answer(failure=_failure(lab, once, baseline))
-    examination = examine(lab, without_names(case), seconds=seconds, progress=progress)
+    examination = (examine_large if limits.is_large(case) else examine)(
+        lab, without_names(case), seconds=seconds, progress=progress
+    )
     theirs = {ours.name: node.name for ours, node in zip(renumber(case).walk(), case.walk(), strict=True)}
     failing = [(variant, baseline) for variant, baseline in examination.tried if _how(baseline)]
     notes = [f"A difference was seen, but {reason}." for reason in examination.dismissed]

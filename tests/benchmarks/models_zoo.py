@@ -93,11 +93,11 @@ def grafted(name, size):
     middle = model.get_layer("conv4_block1_out").output
     front, back = keras.Model(model.input, middle), keras.Model(middle, model.output)
 
-    @tf.function(input_signature=[_batch(model)])
+    @tf.function(input_signature=[tf.TensorSpec([1, size, size, 3])])
     def step(inputs):
         features = front(inputs)
         half = tf.split(features, 2, axis=-1)[1]
-        return back(tf.reshape(tf.stack([half, half], axis=3), tf.shape(features)))
+        return back(tf.reshape(tf.stack([half, half], axis=3), features.shape))
 
     return step
 
