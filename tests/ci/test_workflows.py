@@ -44,7 +44,9 @@ def test_the_action_hides_a_finding_on_request_and_never_a_failure(
     tmp_path, status, fail_on_finding, expected, finished
 ):
     job = tmp_path / "weekly.sh"
-    job.write_text(f"#!/bin/sh\nmkdir grapfuzz-reports\necho hello >grapfuzz-reports/summary.md\nexit {status}\n")
+    job.write_text(
+        f"#!/bin/sh\nmkdir grapfuzz-reports\necho hello >grapfuzz-reports/summary.md\nexit {status}\n"
+    )
     job.chmod(0o755)
     (tmp_path / "output").touch()
     variables = {

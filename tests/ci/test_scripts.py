@@ -1,0 +1,121 @@
+"""The jobs of ci/, run for real on a folder that holds one live bug's case."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+import reference
+from junitparser import JUnitXml
+
+from grapfuzz.store.folder import Folder
+from grapfuzz.store.records import Entry
+
+CI = Path(__file__).parents[2] / "ci"
+# The one case is the stored one, so nothing is left to chance.
+BRIEFLY = ("--cases", "1", "--jobs", "1", "--engine", "random", "--no-known")
+OUT = "-a folder; $(touch owned)"
+
+
+def start(home, job, *arguments, **variables):
+    environment = {f"GRAPFUZZ_{name.upper()}": value for name, value in ({"out": OUT} | variables).items()}
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.Popen(
+        [CI / f"{job}.sh", *arguments],
+        cwd=home,
+        env=os.environ | environment,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def status_of(*arguments, **variables):
+    job = start(*arguments, **variables)
+    print(job.communicate()[1])
+    return job.returncode
+
+
+def report(home, name):
+    return (home / "grapfuzz-reports" / name).read_text()
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    home = tmp_path_factory.mktemp("first")
+    Folder(home / OUT).add_to_corpus(Entry(reference.load("stack_of_second_output")))
+    return home, status_of(home, "nightly-shard", *BRIEFLY, target=sys.executable)
+
+
+@pytest.fixture
+def home(first_run, tmp_path):
+    return shutil.copytree(first_run[0], tmp_path / "home")
+
+
+def test_a_first_run_fails_on_a_new_bug(first_run):
+    home, status = first_run
+    assert status == 1
+    assert "1 new finding" in report(home, "summary.md")
+    assert JUnitXml.fromfile(str(home / "grapfuzz-reports/junit.xml")).failures == 1
+    (result,) = json.loads(report(home, "findings.sarif"))["runs"][0]["results"]
+    assert "tensorflow" in report(home, result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"])
+    assert "arithmetic_optimizer" in report(home, "report.html")
+    assert not (home / "owned").exists()
+
+
+def test_the_sarif_meets_its_schema(first_run):
+    if not (schema := os.environ.get("SARIF_SCHEMA")):
+        pytest.skip("set SARIF_SCHEMA to the path of OASIS's sarif-schema-2.1.0.json")
+    jsonschema.validate(
+        json.loads(report(first_run[0], "findings.sarif")), json.loads(Path(schema).read_bytes())
+    )
+
+
+def test_a_replay_passes_once_the_bug_is_accepted(home):
+    (home / "known bugs.toml").write_text(report(home, "accept.toml"))
+    assert status_of(home, "pull-request", *BRIEFLY, known="known bugs.toml") == 0
+    assert "nothing new" in report(home, "summary.md")
+    (finding,) = Folder(home / OUT).findings()
+    assert finding.known
+    assert finding.count > 1
+
+
+def test_a_pull_request_does_not_fail_on_what_its_base_shows(home):
+    assert status_of(home, "pull-request", *BRIEFLY, base_target=sys.executable) == 0
+    assert [each.inherited for each in Folder(home / OUT).findings()] == [True]
+
+
+def test_a_broken_target_is_neither_a_pass_nor_a_finding(home):
+    broken = home / "python"
+    broken.write_text("#!/bin/sh\necho 'No module named tensorflow' >&2\nexit 1\n")
+    broken.chmod(0o755)
+    assert status_of(home, "pull-request", *BRIEFLY, target=str(broken)) == 3
+    assert "could not finish" in report(home, "summary.md")
+    assert not (home / "grapfuzz-reports/junit.xml").exists()
+
+
+def test_a_cancelled_job_still_reports(tmp_path):
+    job = start(tmp_path, "pull-request", "--jobs", "1", "--engine", "random", "--seed", "1")
+    assert any(line.startswith("Fuzzing") for line in job.stderr)
+    job.send_signal(signal.SIGTERM)
+    job.communicate()
+    assert job.returncode in (0, 1)
+    assert report(tmp_path, "summary.md").startswith("## grapfuzz:")
+    assert Folder(tmp_path / OUT).progress().version
+
+
+def test_the_merge_fails_on_a_shards_finding(home):
+    shutil.copytree(home / OUT, home / "copy")
+    assert status_of(home, "nightly-merge", OUT, "copy", out="merged") == 1
+    assert Folder(home / "merged").findings() == Folder(home / OUT).findings()
+    assert status_of(home, "nightly-merge", "no-shard", out="merged") == 2
+
+
+def test_the_weekly_job_reports_coverage(home):
+    assert status_of(home, "weekly", "--quick", target=sys.executable) == 0
+    assert json.loads(report(home, "coverage.json"))["rewrites"]
+    assert "Rewrites fired" in report(home, "summary.md")

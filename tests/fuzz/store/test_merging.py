@@ -1,0 +1,75 @@
+import shutil
+
+import pytest
+from msgspec.structs import replace
+
+from grapfuzz.store import shares
+from grapfuzz.store.folder import Folder
+from grapfuzz.store.ledger import Ledger
+from grapfuzz.store.merging import merge
+from grapfuzz.store.records import Entry
+
+
+def work(folder, finding, sightings, version="2.22.0"):
+    """A run with ten cases for each sighting."""
+    ledger = Ledger(folder, {}, version)
+    ledger.add(finding)
+    ledger.count(finding.signature, sightings - 1)
+    ledger.save()
+    folder.update_progress(lambda stored: replace(stored, cases=stored.cases + 10 * sightings))
+    return folder
+
+
+def copy(folder, name):
+    return Folder(shutil.copytree(folder.path, folder.path.with_name(name)))
+
+
+def merged(folder, *shards):
+    for shard in shards:
+        merge(folder, shard)
+    return folder
+
+
+def counts(folder):
+    return [each.count for each in folder.findings()], folder.progress().cases
+
+
+def test_strangers_add_up_and_the_smaller_case_wins(folder, finding, cases, tmp_path):
+    small = replace(finding, case=cases[0], script="the small one", releases={})
+    shard = work(Folder(tmp_path / "shard"), small, 3, "2.23.0")
+    shard.keep_kernel_bug(cases[1], "it crashes")
+    merged(work(folder, finding, 2), shard, shard)
+    (stored,) = folder.findings()
+    assert counts(folder) == ([5], 50)
+    assert (stored.case, set(stored.releases)) == (cases[0], {"2.22.0", "2.23.0"})
+    assert (folder.path_of(stored) / "repro.py").read_text() == "the small one"
+    assert list(folder.kernel_bugs()) == [(cases[1], "it crashes")]
+
+
+def test_a_common_past_counts_once_night_after_night(folder, finding, tmp_path, monkeypatch):
+    monkeypatch.setattr(shares, "_MOST_KEPT", 5)
+    work(folder, finding, 100)
+    for night in range(6):
+        shards = [work(copy(folder, f"shard-{night}-{number}"), finding, number) for number in (1, 2, 3)]
+        folder = merged(Folder(tmp_path / f"merged-{night}"), *shards)
+    assert counts(folder) == ([136], 1360)
+    assert len(list((Folder(folder.path).path / "shares").iterdir())) == 5
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_fix_stands_unless_the_bug_was_seen_since(folder, finding, tmp_path, order):
+    fixed = copy(work(folder, finding, 1), "fixed")
+    Ledger(fixed, {}, "2.23.0").mark_fixed(finding)
+    back = work(copy(fixed, "back"), finding, 1, "2.24.0")
+    assert merged(Folder(tmp_path / "a"), *[folder, fixed][::order]).findings()[0].fixed
+    assert not merged(Folder(tmp_path / "b"), *[back, fixed][::order]).findings()[0].fixed
+
+
+def test_coverage_is_united(folder, cases, tmp_path):
+    shard = Folder(tmp_path / "shard")
+    for block, each in enumerate((folder, shard)):
+        blocks = frozenset({block})
+        each.add_to_corpus(Entry(cases[0], "2.22.0", blocks, build="b"))
+        each.update_progress(lambda stored, blocks=blocks: replace(stored, cases=1, blocks=blocks, build="b"))
+    merge(folder, shard)
+    assert [each.blocks for each in folder.corpus()] == [folder.progress().blocks] == [{0, 1}]
