@@ -1,13 +1,14 @@
 """Passes that simplify shapes, dtypes, values and attributes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import map_nodes, map_tensors, retype
-from grapfuzz.corpus.graph import Attr, Node
+from grapfuzz.corpus.graph import Node
 from grapfuzz.corpus.tensor import FLOATS, INTEGERS, NUMBERS, Shape, Tensor, Type
 from grapfuzz.triage.reduce.nodes import stand_in, with_node
 from grapfuzz.triage.reduce.reducer import Reducer
@@ -18,11 +19,26 @@ _MOST_RANK = 8
 
 def shrink_dimensions(reducer: Reducer) -> None:
     """Exchange one length for a smaller one wherever it stands, which mostly keeps the shapes in step."""
+
+    def candidates(length: int, smaller: int) -> Iterator[Case | None]:
+        yield (resized := _resized(reducer.case, length, smaller))
+        # Other lengths may follow from it, as after a Split or a stride.
+        yield reducer.lab.infer(resized)
+
     lengths = {size for node in reducer.case.walk() for each in node.outputs for size in each.shape or ()}
     for length in sorted((each for each in lengths if each > 1), reverse=True):
         for smaller in dict.fromkeys((1, 2, 3, 8, length // 64, length // 8, length // 2)):
-            if 0 < smaller < length and reducer.attempt(_resized(reducer.case, length, smaller)):
+            if 0 < smaller < length and reducer.first(candidates(length, smaller)):
                 break
+
+
+def lower_ranks(reducer: Reducer) -> None:
+    """Take the axes of length 1 out of one shape wherever it stands, or out of all."""
+    shapes = {
+        each.shape for node in reducer.case.walk() for each in node.outputs if each.shape and 1 in each.shape
+    }
+    for chosen in (shapes, *({each} for each in sorted(shapes))):
+        reducer.attempt(_squeezed(reducer.case, chosen))
 
 
 def plain_dtypes(reducer: Reducer) -> None:
@@ -70,11 +86,17 @@ def _plainer(tensor: Tensor) -> Iterator[Tensor]:
         yield from (Tensor.of(np.full_like(array, each)) for each in (1, 2, 3))
     # Other numbers in a short integer vector would be other axes or another shape.
     elif (counting := stand_in(tensor.type)) and (tensor.dtype not in ("int32", "int64") or array.ndim > 1):
-        yield Tensor.of(np.ones_like(array)) if tensor.size > 64 else counting
-        yield counting
+        yield from (Tensor.of(np.ones_like(array)), counting)
     if tensor.dtype in FLOATS:
         with np.errstate(all="ignore"):
             yield Tensor.of(np.asarray(np.round(array.astype(np.float64))).astype(array.dtype))
+
+
+def _squeezed(case: Case, shapes: set[Shape]) -> Case:
+    def shape(sizes: Shape) -> Shape:
+        return tuple(size for size in sizes if size != 1) if sizes in shapes else sizes
+
+    return _with_shapes(case, shape, lambda tensor: replace(tensor, shape=shape(tensor.shape)))
 
 
 def _resized(case: Case, old: int, new: int) -> Case:
@@ -83,26 +105,30 @@ def _resized(case: Case, old: int, new: int) -> Case:
 
     def tensor(value: Tensor) -> Tensor:
         array = value.array()[tuple(slice(size) for size in shape(value.shape))]
+        # A short vector of integers may be a shape itself.
         if (
             value.dtype in ("int32", "int64")
             and value.size <= _MOST_RANK
             and value.shape == shape(value.shape)
         ):
-            array = np.where(array == old, new, array).astype(array.dtype)
+            array = np.where(array == old, new, array)
         return Tensor.of(np.asarray(array, value.array().dtype))
 
-    def attr(value: Attr) -> Attr:
-        if not isinstance(value, tuple):
-            return value
-        return tuple(
-            shape(each) if isinstance(each, tuple) else new if each == old else each for each in value
-        )
+    return _with_shapes(case, shape, tensor)
+
+
+def _with_shapes(case: Case, shape: Callable[[Shape], Shape], tensor: Callable[[Tensor], Tensor]) -> Case:
+    def known(sizes: Any) -> Shape | None:
+        return None if sizes is None else shape(sizes)
 
     def node(each: Node) -> Node:
-        outputs = tuple(
-            Type(one.dtype, None if one.shape is None else shape(one.shape)) for one in each.outputs
+        attrs: dict[str, Any] = dict(each.attrs)
+        if "shape" in attrs:
+            attrs["shape"] = known(attrs["shape"])
+        if "output_shapes" in attrs:
+            attrs["output_shapes"] = tuple(map(known, attrs["output_shapes"]))
+        return replace(
+            each, outputs=tuple(Type(one.dtype, known(one.shape)) for one in each.outputs), attrs=attrs
         )
-        shapes = {name: attr(value) for name, value in each.attrs.items() if name in _SHAPE_ATTRS}
-        return replace(each, outputs=outputs, attrs=each.attrs | shapes)
 
     return map_tensors(map_nodes(case, node), tensor)
