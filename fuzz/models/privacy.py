@@ -86,5 +86,6 @@ def without_weights(lab: Lab, finding: Finding, seconds: float) -> tuple[Finding
 def _could_be_weights(tensor: Tensor) -> bool:
     if tensor.dtype not in FLOATS or len(tensor.values) <= _MOST_HARMLESS:
         return False
+    # Made-up inputs and the reducer's own values are multiples of 1/8.
     array = tensor.array().astype(np.float64)
-    return not np.array_equal(array, np.round(array), equal_nan=True)
+    return bool((array[np.isfinite(array)] % 0.125).any())

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from grapfuzz.cli import app, check, options
 from grapfuzz.corpus.edits import map_tensors
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.models.limits import is_large
 from grapfuzz.models.load import cases_from
 from grapfuzz.models.verdict import answer
 from grapfuzz.store.folder import Folder
@@ -116,3 +117,18 @@ def test_bad_input_gets_status_2_and_one_line(tmp_path):
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr == "grapfuzz: gone.pb: there is no such file, folder or finding\n"
     assert not list(tmp_path.iterdir())
+
+
+def test_a_large_model_is_narrowed_down_to_a_short_script(grapfuzz, lab):
+    with tf.Graph().as_default() as graph:
+        x = tf.ensure_shape(tf.compat.v1.placeholder(tf.float32, [2, 512]), [2, 512])
+        for seed in range(3):
+            x = tf.tanh(tf.matmul(x, np.random.default_rng(seed).normal(0, 0.05, (512, 512)).astype("f")))
+        sound, broken = tf.identity(x, "sound"), tf.exp(stack_of_second_half(x), "broken")
+    tf.io.write_graph(graph, ".", "large.pb", as_text=False)
+    cases = [cases_from(lab, "large.pb", fetches=[each.name])[0][1] for each in (sound, broken)]
+    assert all(map(is_large, cases))
+    assert answer(lab, cases[0], seconds=600).verdict == "no-divergence"
+    (finding,) = answer(lab, cases[1], seconds=600).findings
+    assert {node.op for node in finding.case.walk()}.isdisjoint({"MatMul", "Tanh", "Exp"})
+    assert max(value.size for value in finding.case.feeds[0].values()) <= 8
