@@ -168,13 +168,14 @@ def step(b: Builder, x: Value) -> Value:
     return first_fit(b, (*ADDS, "Sub", "Mul", "Maximum"), lambda op: commuted(b, op, x, other))
 
 
-def reader(b: Builder, x: Value) -> Value:
-    """One of the ops that rewrites start from, with the value among its operands."""
+def reader(b: Builder, x: Value, peers: Sequence[Value] = ()) -> Value:
+    """One of the ops that rewrites start from, with the value among its operands, and perhaps its peers."""
 
     def build(op: str) -> Value:
         if op not in ("ConcatV2", "AddN", "Pack", "IdentityN"):
             return b.op(op, x)
-        others = [b.choices.pick((x, b.operand(x.dtype, x.shape))) for _ in range(b.choices.between(1, 2))]
+        options = (x, *peers, b.operand(x.dtype, x.shape))
+        others = [b.choices.pick(options) for _ in range(b.choices.between(1, 2))]
         return b.op(op, b.choices.shuffled([x, *others]))
 
     lists = ("ConcatV2", "ConcatV2", "AddN", "Pack", "IdentityN")

@@ -1,6 +1,5 @@
 """Each pattern, planted alone, runs on the baseline and makes its own rewrite fire."""
 
-import importlib.util
 import itertools
 import re
 
@@ -79,6 +78,7 @@ EVIDENCE = {
     "materialize_constant_valued_node": "-^(ZerosLike|OnesLike|Fill)",
     "materialize_output_values": "-^(Slice|StridedSlice|Unpack)",
     "fold_switch": "+^Const.*ConstantFolding/",
+    "fold_switch_with_dead_reader": r"-^Switch",
     "fold_merge_node": "+_index",
     "simplify_switch": "+ConstantFoldingCtrl",
     "simplify_case": "-^Case",
@@ -127,8 +127,6 @@ EVIDENCE = {
     "remove_stack_ops": "-^StackPush",
     "specialize_function": r"-^\w*PartitionedCall\(.*Const",
     "specialize_function_called_twice": r"-^\w*PartitionedCall\(.*Const",
-    "inline_function_calls": "- f3$",
-    "inline_function_with_side_effects": "- f3$",
     "inline_symbolic_gradient": "-^SymbolicGradient",
     "select_device_index": "-^DeviceIndex",
     "scheduling_pass": "+^TemporaryVariable",
@@ -152,10 +150,14 @@ EVIDENCE = {
 }
 
 # Another pass would make the same change, and is off on both sides.
-RIVALS = {"simplify_reshape": ["arithmetic_optimizer"]}
+RIVALS = {"simplify_reshape": ["arithmetic_optimizer"], "fold_switch_with_dead_reader": ["loop_optimizer"]}
 
-ON_GRAPHS = [each for each in PATTERNS if not passes.PASSES[each.pass_name].data]
+# What becomes of a function's body or of a pipeline is not visible. There the evidence is the pass's code
+# that only a match runs.
+BY_NAME = {each.name: each for each in PATTERNS}
+INLINING = [BY_NAME["inline_function_calls"], BY_NAME["inline_function_with_side_effects"]]
 ON_DATASETS = [each for each in PATTERNS if passes.PASSES[each.pass_name].data]
+ON_GRAPHS = [each for each in PATTERNS if each not in INLINING + ON_DATASETS]
 
 
 def cases(lab, pattern):
@@ -206,28 +208,39 @@ def test_the_rewrite_fires(lab, pattern):
 
 
 @pytest.fixture(scope="module")
-def instrumented(lab):
+def reached(lab):
+    """Runs a case, and gives the blocks of one pass that no earlier case has reached."""
+    pytest.importorskip("iced_x86")
     blocks = block_map(lab.target)
-    with Lab(limits=lab.limits, breakpoints=blocks.plan()) as other:
-        yield other, blocks
+
+    def run(case, name, off=()):
+        seen = instrumented.run(passes.switch_off(case, off), optimized=True)
+        return [block for block in seen.blocks if blocks.pass_of(block) == name]
+
+    with Lab(limits=lab.limits, breakpoints=blocks.plan()) as instrumented:
+        yield run
 
 
-@pytest.mark.skipif(importlib.util.find_spec("iced_x86") is None, reason="needs x86-64 Linux")
+def test_calls_are_inlined(lab, reached):
+    name = "function_optimizer"
+    for case in itertools.islice(cases(lab, BY_NAME["specialize_function_called_twice"]), 6):
+        reached(case, name)
+    for pattern in INLINING:
+        matching = list(itertools.islice(cases(lab, pattern), 3))
+        assert_runs(lab, matching[0])
+        assert not reached(matching[0], name, [name])
+        assert sum(len(reached(case, name)) for case in matching) >= 5
+
+
 @pytest.mark.parametrize("pattern", ON_DATASETS, ids=lambda each: each.name)
-def test_the_dataset_rewrite_fires(lab, instrumented, pattern):
-    """The rewritten pipeline is not visible, so the evidence is the pass's code that only a match runs."""
-    other, blocks = instrumented
-    rest = [each.pass_name for each in ON_DATASETS if each is not pattern]
-
-    def reached(case, off):
-        seen = other.run(passes.switch_off(case, off), optimized=True)
-        return [block for block in seen.blocks if blocks.pass_of(block) == pattern.pass_name]
+def test_the_dataset_rewrite_fires(lab, reached, pattern):
+    name, rest = pattern.pass_name, [each.pass_name for each in ON_DATASETS if each is not pattern]
 
     def unmatched(b):
         return datasets.get_next(b, datasets.iterator(b, [lambda p, data: datasets.prefetch(p, data, 1)]))
 
     matching = list(itertools.islice(cases(lab, pattern), 6))
     assert_runs(lab, matching[0])
-    assert reached(next(cases(lab, Pattern("", pattern.pass_name, unmatched, data=pattern.data))), rest)
-    assert not reached(matching[0], [*rest, pattern.pass_name])
-    assert sum(len(reached(case, rest)) for case in matching) >= 10
+    assert reached(next(cases(lab, Pattern("", name, unmatched, data=pattern.data))), name, rest)
+    assert not reached(matching[0], name, [*rest, name])
+    assert sum(len(reached(case, name, rest)) for case in matching) >= 10

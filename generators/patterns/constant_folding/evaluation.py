@@ -113,6 +113,17 @@ def fold_switch(b: Builder) -> Value:
 
 
 @fold
+def fold_switch_with_dead_reader(b: Builder) -> Value:
+    """A node that the dead output kills, whatever else it reads, and a Merge that gets by without it."""
+    x, truth = b.constant(parts.dtype_of(b, "Switch"), b.shape()), b.choices.chance(0.5)
+    sides = b.emit_all("Switch", [x, b.const(truth, "bool")], [x.type] * 2, span=x.span)[1]
+    dead = parts.reader(b, sides[not truth], peers=sides)
+    inputs = b.choices.shuffled([dead, b.varying(dead.dtype, dead.shape)])
+    span = spans.hull(*(each.span for each in inputs))
+    return b.emit_all("Merge", inputs, [dead.type, Type("int32")], span=span)[1][0]
+
+
+@fold
 def fold_merge_node(b: Builder) -> list[Value]:
     x = b.varying()
     dead = b.emit_all("Switch", [x, b.fed(False, "bool")], [x.type] * 2, span=x.span)[1][1]

@@ -175,7 +175,7 @@ def matmul_bias_add_and_gelu_approximate(b: Builder) -> Value:
     return _gated(b, x, _plus_one(b, b.op("Tanh", scaled)))
 
 
-@fusion
+@onednn_fusion
 def matmul_bias_mul_add_elu(b: Builder) -> Value:
     x = b.varying(fusable_dtype(b, "MatMul"), rank=2, domain=SMALL)
     x = b.op("BiasAdd", b.op("MatMul", b.op("AddV2", x, b.varying(x.dtype, x.shape, domain=SMALL))))
