@@ -16,7 +16,7 @@ _AGNOSTIC = (
 
 
 def _channels_first(b: Builder) -> Value:
-    op = b.choices.pick(("Conv2D", "Conv2D", "MaxPool", "AvgPool", "BiasAdd", "FusedBatchNormV3"))
+    op = b.choices.pick(("Conv2D", "Conv2D", "AvgPool", "BiasAdd", "FusedBatchNormV3"))
     x = parts.image(b, "Conv2D", "float32")
     if op in ("BiasAdd", "FusedBatchNormV3"):
         return b.op(op, x, data_format="NCHW")
