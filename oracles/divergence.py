@@ -16,6 +16,8 @@ class Divergence(Struct, frozen=True):
     node: str = ""
     # The error that one side raised alone, or the complaint of a pass.
     message: str = ""
+    # The node of the case, at any depth, that raised it.
+    raiser: str = ""
     signal: str = ""
     log: str = ""
     # Allocator bytes without and with the optimizer.

@@ -19,9 +19,10 @@ _ONEDNN_TWIN = re.compile(r"^_Mkl(Native)?(?!LayerNorm|Swish|FusedMish|FusedInst
 
 # Ops that the same rewrites accept, so that one missing check gets one name whichever of them shows it.
 _FAMILIES = {
-    "Add": "Add AddV2",
+    "Add": "Add AddV2 AddN",
     "Mul": "Mul MulNoNan",
-    "Div": "Div RealDiv Xdivy DivNoNan TruncateDiv FloorDiv",
+    "Div": "Div RealDiv Xdivy DivNoNan",
+    "WholeDiv": "FloorDiv TruncateDiv",
     "Logical": "LogicalAnd LogicalOr",
     "Comparison": "Less LessEqual Greater GreaterEqual Equal NotEqual",
     "Involution": "Neg Reciprocal Inv Conj Invert LogicalNot",
@@ -76,7 +77,7 @@ def rewrites(case: Case, graph: Sequence[FlatNode]) -> dict[str, str]:
             if flat.name.rpartition("/")[2] == sources[-1]:
                 same.setdefault(sources[-1], flat)
             elif flat.op not in SCAFFOLDING:
-                derived[sources[-1]].add(family(flat.op))
+                derived[sources[-1]].add(_product(flat.op))
     changed = {}
     # Where the graph comes without its functions, a body that was not inlined cannot be seen.
     hidden = (
@@ -101,6 +102,11 @@ def _visible(graph: Graph, hidden: set[str]) -> Iterator[Graph]:
             yield from _visible(body, hidden)
 
 
+def _product(op: str) -> str:
+    """What a rewrite makes is its own choice, and tells more than the family."""
+    return op if op in ("AddN", "Neg", "Reciprocal", "Square", "Rsqrt", "Log1p", "Expm1") else family(op)
+
+
 def _plain(op: str) -> str:
     return _ONEDNN_TWIN.sub("", op) if op.startswith("_Mkl") else op
 
@@ -113,7 +119,7 @@ def _fate(node: Node, now: FlatNode | None, derived: set[str], nodes: dict[str, 
         and family(now.op) not in ("Identity", "Snapshot", "NoOp")
         and _plain(now.op) != node.op
     ):
-        derived = derived | {family(now.op)}
+        derived = derived | {_product(now.op)}
     return ">" + "+".join(sorted(derived))
 
 

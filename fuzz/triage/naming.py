@@ -2,8 +2,10 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.passes import PASSES
 from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites
@@ -40,19 +42,32 @@ class Name:
 
 
 def name(runs: Runs, divergence: Divergence, blame: Blame) -> Name:
-    changes = _changes(runs, blame)
+    changes, ops = _changes(runs, blame), {node.name: node.op for node in runs.case.walk()}
     marks = tuple(sorted(set(changes.values())))
-    detail = Symptom.of(divergence).detail
-    # A node that merely chokes on a wrong operand, or a check that is lost, says nothing of the cause.
-    is_bystander = divergence.node and divergence.node not in changes and divergence.kind is Kind.ERROR
-    if is_bystander or divergence.kind is Kind.LOST_ERROR:
-        detail = ""
-    parts = (divergence.kind.value, blame.guilty, " ".join(marks), detail or divergence.signal)
-    ops = {node.name: node.op for node in runs.case.walk()}
+    # Which check an invalid program loses says nothing of the cause either.
+    is_telling = divergence.kind is not Kind.LOST_ERROR and not is_bystander(runs.case, divergence, marks)
+    detail = Symptom.of(divergence).detail if is_telling else ""
+    essence = " ".join(_essence(marks, blame.guilty, has_message=bool(detail)))
+    signature = " | ".join(filter(None, (divergence.kind.value, blame.guilty, essence, detail)))
     subject = ", ".join(list(dict.fromkeys(ops[each] for each in changes))[:_MOST_IN_TITLE])
     title = f"{blame.guilty} {_HARM[divergence.kind]}" + (f" when it rewrites {subject}" if subject else "")
-    profile = Profile(" | ".join(filter(None, parts)), divergence.kind, blame.cure, marks, detail)
-    return Name(profile, title, tuple(changes))
+    return Name(Profile(signature, divergence.kind, blame.cure, marks, detail), title, tuple(changes))
+
+
+def is_bystander(case: Case, divergence: Divergence, marks: Sequence[str]) -> bool:
+    """Whether the op that raised only chokes on a wrong operand that these rewrites have made."""
+    raised = next((node for node in case.walk() if node.name == divergence.raiser), None)
+    sources = {re.split("[>~]", mark)[0] for mark in marks}
+    return divergence.kind is Kind.ERROR and raised is not None and family(raised.op) not in sources
+
+
+def _essence(marks: Sequence[str], guilty: str, *, has_message: bool) -> list[str]:
+    """What all cases of one root cause share. Beside a replacement, which nodes merely vanish varies."""
+    replacements = [mark for mark in marks if mark.partition(">")[2]]
+    # A fused op takes the place of the last op of its pattern, whichever of the optional ones that is.
+    if guilty == "remapper" and (has_message or len(marks) > _MOST_IN_TITLE):
+        replacements = sorted({">" + mark.partition(">")[2] for mark in replacements})
+    return replacements or list(marks)
 
 
 def slug(signature: str) -> str:

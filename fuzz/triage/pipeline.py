@@ -23,6 +23,7 @@ from grapfuzz.triage.naming import Name, name, slug
 from grapfuzz.triage.rates import rate, repeats
 from grapfuzz.triage.reduce.passes import reduce
 from grapfuzz.triage.symptom import Symptom
+from grapfuzz.triage.underlying import plainer_symptom
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,9 @@ def triage(
         # The name needs only the bare structure, and a repeat needs nothing more.
         for polish in (False, True):
             case = _reduced(lab, case, symptom, suspects, deadline, polish=polish)
+            if not polish and (plainer := plainer_symptom(lab, case, symptom, suspects)):
+                left = deadline - time.monotonic()
+                return triage(lab, *plainer, seconds=left, named=named)
             runs = Runs(lab, case)
             shown, blamed = symptom.shown_by(runs), blame(runs, symptom)
             if shown is None or blamed is None:

@@ -21,11 +21,9 @@ from grapfuzz.finding import Profile
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.naming import marks_of
+from grapfuzz.triage.naming import is_bystander, marks_of
 from grapfuzz.triage.symptom import Symptom
 
-# A tensor that is wrong may be fetched, or make the next op raise or crash.
-_SYMPTOMS_OF_A_WRONG_TENSOR = (Kind.ERROR, Kind.DEVICE, Kind.CRASH, Kind.LOST_EFFECT, Kind.LOST_ERROR)
 _MOST_ROUNDS = 4
 _MOST_GUESSES = 3
 
@@ -64,12 +62,11 @@ def sort_out(runs: Runs, divergences: Sequence[Divergence], profiles: Sequence[P
     return Sorted(tuple(repeats), ())
 
 
-def could_be(profile: Profile, divergence: Divergence, marks: set[str]) -> bool:
-    if profile.kind is divergence.kind:
-        fits = profile.detail in ("", Symptom.of(divergence).detail)
-    else:
-        fits = profile.kind is Kind.WRONG_VALUE and divergence.kind in _SYMPTOMS_OF_A_WRONG_TENSOR
-    return fits and marks.issuperset(profile.marks)
+def _could_be(profile: Profile, case: Case, divergence: Divergence) -> bool:
+    # A wrong tensor may be fetched, or make a later op raise.
+    if is_bystander(case, divergence, profile.marks):
+        return profile.kind is Kind.WRONG_VALUE or (profile.kind is Kind.ERROR and not profile.detail)
+    return profile.kind is divergence.kind and profile.detail in ("", Symptom.of(divergence).detail)
 
 
 def _recognized(
@@ -79,7 +76,14 @@ def _recognized(
     # A bug that no rewrite marks is known by its ops.
     ops = {node.name: family(node.op) for node in runs.case.walk() if node.op not in SCAFFOLDING}
     present = {*marks.values(), *ops.values()}
-    guesses = sorted((each for each in profiles if could_be(each, divergence, present)), key=_vagueness)
+    guesses = sorted(
+        (
+            each
+            for each in profiles
+            if present.issuperset(each.marks) and _could_be(each, runs.case, divergence)
+        ),
+        key=_vagueness,
+    )
     for profile in guesses[:_MOST_GUESSES]:
         sites = {name for names in (marks, ops) for name, mark in names.items() if mark in profile.marks}
         blocked = runs.of(_blocked(runs.case, sites, profile))

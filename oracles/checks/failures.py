@@ -34,14 +34,15 @@ def failures(runs: Runs) -> Iterator[Divergence]:
             continue
         kind = _kind(runs, pair, error)
         if kind is not None:
-            message = summary(error)
+            message, (name, owner) = summary(error), raiser(runs.case, error)
             peaks = ((runs.baseline.peak_bytes,), (runs.optimized.peak_bytes,)) if kind is Kind.OOM else None
             yield Divergence(
                 kind,
                 outcome(pair.baseline),
                 message,
-                raiser(runs.case, error)[1],
+                owner,
                 message,
+                raiser=name,
                 log=error.message,
                 memory=peaks,
             )

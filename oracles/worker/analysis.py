@@ -31,7 +31,9 @@ def optimize(case: dict[str, Any]) -> list[Any]:
         return []
     # Without what `_as_function` has added.
     return [
-        (name, "Placeholder", [], *rest) if inputs and inputs[0].startswith("feed") else (name, op, inputs, *rest)
+        (name, "Placeholder", [], *rest)
+        if inputs and inputs[0].startswith("feed")
+        else (name, op, inputs, *rest)
         for name, op, inputs, *rest in nodes
         if not name.startswith(("feed", "result"))
     ]

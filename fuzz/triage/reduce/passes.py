@@ -27,6 +27,7 @@ POLISH = (
     nodes.constants_to_inputs,
     contents.plain_dtypes,
     contents.shrink_dimensions,
+    contents.lower_ranks,
     contents.plain_values,
     contents.default_attributes,
 )

@@ -97,7 +97,7 @@ def weight(case: Case) -> tuple[int, ...]:
         # An input says "any value will do"; a constant is there because the rewrite needs one.
         sum(node.op == "Const" and node.outputs[0].dtype not in ("int32", "int64") for node in nodes),
         sum(output.dtype not in _USUAL_DTYPES for node in nodes for output in node.outputs),
-        sum(tensor.size for tensor in tensors),
+        sum(tensor.size + len(tensor.shape) for tensor in tensors),
         sum(map(_oddness, tensors)),
         len(msgspec.json.encode(case.settings)) + sum(len(node.attrs) for node in nodes),
         sum(body.noinline + len(body.effects) for node in nodes for body in node.bodies()),
@@ -108,7 +108,7 @@ def _oddness(tensor: Tensor) -> int:
     """Short numbers before long ones, small before large, and positive before negative."""
     if isinstance(tensor.values, bytes):
         return 100 * len(tensor.values)
-    spelled = sum(len(str(value).removesuffix(".0")) for value in tensor.values)
+    spelled = sum(len(str(value).removesuffix(".0")) + 20 * isinstance(value, str) for value in tensor.values)
     small = (
         sum(min(abs(value), 9) for value in tensor.values if isinstance(value, int))
         if tensor.size == 1

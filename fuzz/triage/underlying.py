@@ -1,0 +1,64 @@
+"""Many a divergence is a plain wrong value in disguise. Reported as that, it has one name, not many."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.edits import fetching, renumber
+from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.tensor import DTYPES, INEXACT, Tensor
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.blame import Blame, is_cure
+from grapfuzz.triage.reduce.nodes import stand_in
+from grapfuzz.triage.symptom import Symptom
+
+_WRONG_VALUE = Symptom(Kind.WRONG_VALUE, "")
+
+
+def plainer_symptom(lab: Lab, case: Case, symptom: Symptom, blame: Blame) -> tuple[Case, Divergence] | None:
+    """A variant of the case in which the same pass returns a wrong value, if there is one."""
+    variants: Iterator[Case] = iter(())
+    if symptom.kind in (Kind.SPECIAL_VALUE, Kind.PRECISION):
+        variants = _with_ordinary_inputs(case)
+    elif symptom.kind in (Kind.ERROR, Kind.CRASH, Kind.LOST_ERROR):
+        variants = _before_the_last_op(case)
+    for variant in variants:
+        runs = Runs(lab, renumber(variant))
+        shown = _WRONG_VALUE.shown_by(runs)
+        if shown is not None and any(is_cure(runs, _WRONG_VALUE, cure) for cure in blame.cures):
+            return runs.case, shown
+    return None
+
+
+def _with_ordinary_inputs(case: Case) -> Iterator[Case]:
+    """The NaN or the huge number that made it minor may have been there by chance."""
+
+    def ordinary(value: Tensor, scale: float) -> Tensor:
+        counting = stand_in(value.type) if value.dtype in INEXACT else None
+        return Tensor.of((counting.array() * scale).astype(counting.array().dtype)) if counting else value
+
+    for sign in (1, -1):
+        feeds = tuple(
+            {name: ordinary(value, sign * (2.75 + index)) for index, (name, value) in enumerate(each.items())}
+            for each in case.feeds
+        )
+        yield replace(case, feeds=feeds)
+
+
+def _before_the_last_op(case: Case) -> Iterator[Case]:
+    """The op that fails may only be the first to notice."""
+    nodes, types = case.graph.by_name(), case.graph.types()
+    for result in case.graph.results:
+        last = nodes[producer(result)]
+        is_fetch = last.op == "Identity"
+        for ref in nodes[producer(last.inputs[0])].inputs if is_fetch else last.inputs:
+            if types[ref].dtype in DTYPES and nodes[producer(ref)].inputs:
+                fetch = replace(last, op="Identity", inputs=(ref,), outputs=(types[ref],), attrs={})
+                graph = replace(
+                    case.graph, nodes=tuple(fetch if each is last else each for each in case.graph.nodes)
+                )
+                yield fetching(replace(case, graph=graph), [fetch.name])

@@ -1,0 +1,116 @@
+"""The oracles must stay silent where there is no bug.
+
+python tests/benchmarks/silence.py baseline 20000   the baseline on both sides
+python tests/benchmarks/silence.py rounding 2000    legal rewrites feed the ops of random graphs
+
+`rounding` passes each float input through a rewrite that only changes rounding, behind an opaque identity.
+Random graphs have real bugs too, so a serious divergence counts as false if the same graph with the legal
+rewrites blocked does not have it.
+"""
+
+import argparse
+import json
+import random
+from collections import Counter
+
+import numpy as np
+from msgspec.structs import replace
+
+from grapfuzz.corpus.edits import redirect, renumber
+from grapfuzz.corpus.graph import Node
+from grapfuzz.corpus.tensor import FLOATS, Tensor, numpy_dtype
+from grapfuzz.generators.generate import case_at
+from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.runs import Runs
+
+# Each is a chain of ops, with a constant second operand or none. Most are the identity over the reals, so
+# that the whole numbers in generated inputs come out just beside the ties of the ops that follow.
+LEGAL = (
+    (("Mul", 41), ("RealDiv", 41)),
+    (("RealDiv", 3), ("Mul", 3)),
+    (("Mul", 0.1), ("Mul", 10)),
+    (("AddV2", 0.1), ("AddV2", -0.1)),
+    (("Square", None), ("AddV2", 1), ("Log", None)),
+    (("Softmax", None), ("Log", None)),
+)
+
+
+def with_legal_rewrites(case, seed, *, blocked):
+    rng, nodes, moved = random.Random(seed), [], {}
+
+    def add(op, inputs, type_, **attrs):
+        nodes.append(Node(f"legal{len(nodes)}", op, inputs, (type_,), attrs, device="CPU:0"))
+        return nodes[-1].name
+
+    for node in case.graph.parameters():
+        (type_,) = node.outputs
+        nodes.append(node)
+        if type_.dtype not in FLOATS:
+            continue
+        ref = add("EnsureShape", (node.name,), type_, shape=type_.shape)
+        for op, number in rng.choice(LEGAL if type_.shape and 0 not in type_.shape else LEGAL[:-1]):
+            operands = [ref]
+            if number is not None:
+                value = Tensor.of(np.array(number, numpy_dtype(type_.dtype)))
+                operands.append(add("Const", (), value.type, value=value))
+            ref = add(
+                op,
+                tuple(add("GuaranteeConst", (each,), type_) if blocked else each for each in operands),
+                type_,
+            )
+        moved[node.name] = add("GuaranteeConst", (ref,), type_)
+    rest = redirect(
+        replace(case.graph, nodes=tuple(each for each in case.graph.nodes if each.op != "Placeholder")), moved
+    )
+    return renumber(replace(case, graph=replace(rest, nodes=(*nodes, *rest.nodes))))
+
+
+def outputs(observation):
+    return [output.tobytes() for call in observation.calls for output in call.outputs]
+
+
+def serious(lab, case):
+    runs = Runs(lab, case)
+    return runs, {each.kind for each in judge(runs).divergences if each.kind.serious}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("mode", choices=["baseline", "rounding"])
+    parser.add_argument("cases", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    counts, invalid = Counter(), Counter()
+    with Lab() as lab:
+        for index in range(arguments.cases):
+            case = case_at(arguments.seed, index, lab.target, differentiate=lab.differentiate)
+            if arguments.mode == "baseline":
+                judgement = judge(Runs(lab, case, optimize=False))
+                false = [each.kind for each in judgement.divergences]
+                invalid.update([judgement.invalid[:70]] if judgement.invalid else [])
+            else:
+                runs, found = serious(lab, with_legal_rewrites(case, index, blocked=False))
+                counts["outputs differ"] += outputs(runs.baseline) != outputs(runs.optimized)
+                _, real = (
+                    serious(lab, with_legal_rewrites(case, index, blocked=True)) if found else (None, ())
+                )
+                false = sorted(found.difference(real))
+            counts["false"] += bool(false)
+            if false:
+                print(f"case {index}: {', '.join(false)}", flush=True)
+    print(
+        json.dumps(
+            {
+                "cases": arguments.cases,
+                **counts,
+                "invalid": invalid.total(),
+                "causes": dict(invalid.most_common(8)),
+            },
+            indent=1,
+        )
+    )
+
+
+if __name__ == "__main__":
+    main()
