@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import prune, renumber
+from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.state import unpredictable
 from grapfuzz.examine import describe, examine
 from grapfuzz.finding import Finding
 from grapfuzz.models import limits
@@ -85,6 +87,7 @@ def answer(
             f"It fails without the optimizer {describe(each)}: {_how(baseline)}" for each, baseline in failing
         ]
     notes = [_NUMBERED.sub(lambda name: theirs.get(name[0], name[0]), note) for note in notes]
+    notes += _not_compared(lab, case)
     findings = [without_weights(lab, finding, seconds) for finding in examination.findings]
     notes += [
         f"The repro of {each.id} keeps values of the model's own."
@@ -109,6 +112,13 @@ def in_words(case: Case, given: Answer) -> Iterator[str]:
         yield "No divergence: it does the same with the optimizer on and off."
         yield f"  Tried {nodes:,} nodes on {sets} set{'s' * (sets > 1)} of inputs: {'; '.join(given.tried)}."
     yield from (f"  {note}" for note in given.notes)
+
+
+def _not_compared(lab: Lab, case: Case) -> Iterator[str]:
+    by_chance = unpredictable(case, lab.target)
+    if skipped := [ref for ref in (*case.graph.results, *case.variables) if producer(ref) in by_chance]:
+        more = f" and {len(skipped) - 1} more" * (len(skipped) > 1)
+        yield f"The values of {skipped[0]!r}{more} were not compared: they may vary from run to run."
 
 
 def _how(baseline: Observation) -> str:

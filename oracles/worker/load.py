@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 import runpy
 import sys
 from typing import Any
@@ -34,8 +35,10 @@ def load(path: str, function: str, fed: dict[str, Any]) -> dict[str, Any]:
 
 def _cause(error: BaseException) -> str:
     text = str(getattr(error, "message", error)).strip()
-    # AutoGraph puts a traceback before the cause.
-    return text.splitlines()[-1].strip() if text.startswith("in user code") else text
+    # AutoGraph and Sessions each put a traceback before the cause.
+    if text.startswith("in user code"):
+        return text.splitlines()[-1].strip()
+    return re.split(r"\nNode: '.*'\n", text)[-1]
 
 
 def _defined(path: str, name: str) -> Any:

@@ -52,7 +52,10 @@ def saved_model(path: str) -> dict[str, Any]:
     nodes = {node.name: node for node in meta.graph_def.node}
     for asset in meta.asset_file_def:
         location = tf.make_tensor_proto(os.path.join(folder, "assets", asset.filename))
-        nodes[asset.tensor_info.name.partition(":")[0]].attr["value"].tensor.CopyFrom(location)
+        node = nodes[asset.tensor_info.name.partition(":")[0]]
+        node.op = "Const"  # A loader would feed it.
+        node.attr.pop("shape", None)
+        node.attr["value"].tensor.CopyFrom(location)
     checkpoint = os.path.join(folder, "variables", "variables")
     if any(node.op in _VARIABLES for node in nodes.values()) and not os.path.exists(checkpoint + ".index"):
         raise Unreadable("its variables are missing: there is no variables/variables.index")

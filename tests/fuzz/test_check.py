@@ -53,6 +53,11 @@ def test_a_sound_model_has_no_divergence(grapfuzz):
     assert "in a Session, oneDNN on" in done.stdout
 
 
+def test_values_left_to_chance_are_said_to_be_unchecked(grapfuzz):
+    write("noisy.pb", lambda x: x + tf.random.uniform([]))
+    assert "The values of 'out' were not compared" in grapfuzz("check", "noisy.pb").stdout
+
+
 def test_a_bug_is_reduced_stored_and_then_known(grapfuzz):
     write("model.pb", stack_of_second_half)
     np.savez("feeds.npz", **{"secret_input:0": np.arange(12, dtype=np.float32).reshape(2, 6)})

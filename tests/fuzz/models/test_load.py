@@ -70,9 +70,13 @@ def test_made_up_inputs_are_ones_that_the_model_accepts(lab, graph_file):
 
 
 def test_a_saved_model_has_its_variables_tables_and_all_its_signatures(lab, tmp_path, outputs):
+    words = tmp_path / "words.txt"
+    words.write_text("a\t7\nb\t8\n")
     module = tf.Module()
     module.scale = tf.Variable([3.0, 4.0])
-    module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a", "b"], [7, 8]), -1)
+    module.table = tf.lookup.StaticHashTable(
+        tf.lookup.TextFileInitializer(str(words), tf.string, 0, tf.int64, 1), -1
+    )
     signatures = {
         "scale": tf.function(lambda x: x * module.scale, input_signature=[tf.TensorSpec([2])]),
         "look_up": tf.function(
@@ -80,6 +84,7 @@ def test_a_saved_model_has_its_variables_tables_and_all_its_signatures(lab, tmp_
         ),
     }
     tf.saved_model.save(module, str(tmp_path), signatures)
+    words.unlink()
     labels = [label for label, _ in cases_from(lab, str(tmp_path))]
     assert labels == [f"{tmp_path}:look_up", f"{tmp_path}:scale"]
     for each in in_both_runtimes(only(lab, f"{tmp_path}:scale", {"x": X})):
