@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from typing import Any
@@ -121,10 +122,14 @@ class Encoder:
         return bytes(options.SerializeToString())
 
     def _fill(self, proto: Any, node: dict[str, Any], dtypes: dict[str, str]) -> None:
-        op = signature(node["op"])
-        proto.CopyFrom(op.defaults)
-        attrs = implied_attrs(node, [dtypes[ref] for ref in node.get("inputs", ())])
-        attrs.update(node.get("attrs", ()))
+        op, attrs = signature(node["op"]), node.get("attrs", {})
+        inputs = [dtypes[ref] for ref in node.get("inputs", ())]
+        if op.has_two_lists:  # Then the attributes say which inputs belong to which.
+            proto.CopyFrom(_typed(node, inputs))
+        else:
+            proto.CopyFrom(
+                _typed_alike(node["op"], tuple(inputs), tuple(dtype for dtype, _ in node.get("outputs", ())))
+            )
         for name, value in attrs.items():
             values.set_attr(proto.attr[name], op.kinds.get(name) or values.kind_of(value), value, self.define)
         if "config_proto" in op.kinds:  # Left empty, a call is optimized on the baseline too.
@@ -148,6 +153,20 @@ class Encoder:
             for argument, group in zip(arguments, groups)
             for port in group
         }
+
+
+def _typed(node: dict[str, Any], inputs: list[str]) -> Any:
+    """A NodeDef with the op's default attributes, and those that follow from the types around the node."""
+    op, proto = signature(node["op"]), tf.compat.v1.NodeDef()
+    proto.CopyFrom(op.defaults)
+    for name, value in implied_attrs(node, inputs).items():
+        values.set_attr(proto.attr[name], op.kinds[name], value, str)
+    return proto
+
+
+@functools.lru_cache(maxsize=8192)
+def _typed_alike(op: str, inputs: tuple[str, ...], outputs: tuple[str, ...]) -> Any:
+    return _typed({"op": op, "outputs": [(dtype, None) for dtype in outputs]}, list(inputs))
 
 
 def _dtypes(graph: dict[str, Any]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.eager import context, execute
+from tensorflow.python.framework.constant_op import convert_to_eager_tensor
 
 from . import process, values
 from .encode import Encoder
@@ -48,7 +49,9 @@ class FunctionRuntime:
 
     def call(self, feeds: dict[str, Any], watch: bool = False) -> list[Any]:
         inputs = [
-            self._handles[node["name"]] if node["name"] in self._handles else tf.constant(feeds[node["name"]])
+            self._handles[node["name"]]
+            if node["name"] in self._handles
+            else convert_to_eager_tensor(feeds[node["name"]], self._context)
             for node in self._arguments
         ]
         if watch:

@@ -40,6 +40,10 @@ class Signature:
         self.inputs = [_argument(arg) for arg in op.input_arg]
         self.outputs = [_argument(arg) for arg in op.output_arg]
         self.kinds = {attr.name: attr.type for attr in op.attr}
+        self.has_two_lists = any(
+            sum(bool(each["number_attr"] or each["type_list_attr"]) for each in side) > 1
+            for side in (self.inputs, self.outputs)
+        )
         self.stateful = op.is_stateful
         self.defaults = tf.compat.v1.NodeDef(op=op.name)
         for attr in op.attr:

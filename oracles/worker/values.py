@@ -25,9 +25,19 @@ def dtype_name(number: int) -> str:
         return "unknown"
 
 
+@functools.lru_cache(maxsize=None)
+def _numpy_type(dtype: str) -> Any:
+    return tf.as_dtype(dtype).as_numpy_dtype
+
+
+@functools.lru_cache(maxsize=None)
+def _name_of(numpy_type: Any) -> str:
+    return str(tf.as_dtype(numpy_type).name)
+
+
 def array(tensor: dict[str, Any]) -> Any:
     dtype, values = tensor["dtype"], tensor["values"]
-    numpy_type = tf.as_dtype(dtype).as_numpy_dtype
+    numpy_type = _numpy_type(dtype)
     if isinstance(values, bytes):
         return np.frombuffer(values, numpy_type).reshape(tensor["shape"]).copy()
     parse: Any = _latin1 if dtype == "string" else complex if dtype.startswith("complex") else float
@@ -42,7 +52,7 @@ def plain(value: Any) -> dict[str, Any]:
         return {"is": "tensor", "dtype": "string", "shape": value.shape, "values": _texts(value.flat)}
     return {
         "is": "tensor",
-        "dtype": tf.as_dtype(value.dtype).name,
+        "dtype": _name_of(value.dtype),
         "shape": value.shape,
         "values": value.tobytes(),
     }
@@ -62,17 +72,22 @@ def read_shape(proto: Any) -> list[int] | None:
 
 def set_tensor(proto: Any, tensor: dict[str, Any]) -> None:
     dtype, shape, values = tensor["dtype"], tensor["shape"], tensor["values"]
-    is_fill = not isinstance(values, bytes) and len(values) == 1
     if dtype == "string":
         proto.CopyFrom(tf.make_tensor_proto(array(tensor), dtype))
-    elif is_fill and 0 not in shape:
+        return
+    if not isinstance(values, bytes) and len(values) == 1 and 0 not in shape:
         # As `tf.constant(value, shape=...)` stores it: Grappler reads the two forms by different code.
-        proto.CopyFrom(tf.make_tensor_proto(array(dict(tensor, shape=())), dtype))
-        set_shape(proto.tensor_shape, shape)
+        proto.CopyFrom(_scalar_proto(dtype, values[0], repr(values[0])))
     else:
         proto.dtype = enum(dtype)
-        set_shape(proto.tensor_shape, shape)
-        proto.tensor_content = array(tensor).tobytes()
+        proto.tensor_content = values if isinstance(values, bytes) else array(tensor).tobytes()
+    set_shape(proto.tensor_shape, shape)
+
+
+@functools.lru_cache(maxsize=4096)
+def _scalar_proto(dtype: str, value: Any, spelling: str) -> Any:
+    """`spelling` keeps 0.0 and -0.0 apart in the cache."""
+    return tf.make_tensor_proto(array({"dtype": dtype, "shape": (), "values": [value]}), dtype)
 
 
 def read_tensor(proto: Any) -> dict[str, Any]:
