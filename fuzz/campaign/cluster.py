@@ -126,7 +126,7 @@ class ClusterJobs:
 @contextlib.contextmanager
 def cluster_jobs(setup: Setup, address: str, note: Callable[[str], None]) -> Iterator[Executor]:
     try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS)
     except (ValueError, TypeError) as error:
         raise BadInput(f"--cluster {address}: {error}") from None
     except (OSError, RuntimeError) as error:

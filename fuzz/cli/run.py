@@ -89,6 +89,8 @@ def run(
         target,
         base_target,
     )
+    count = jobs or min(os.cpu_count() or 1, 8)
+    pool = _cluster_jobs(setup, cluster) if cluster else local_jobs(setup, count)
     plan = Plan(
         time if time is not None else math.inf if cases else _DEFAULT_SECONDS,
         cases or math.inf,
@@ -97,10 +99,8 @@ def run(
         recheck=replay or base_target is not None,
         version=_version(target) if cluster else "",
     )
-    count = jobs or min(os.cpu_count() or 1, 8)
     errors.print(f"Seed {setup.seed}, engine {setup.engine}, jobs {cluster or count}.")
 
-    pool = _cluster_jobs(setup, cluster) if cluster else local_jobs(setup, count)
     with pool as executor, display(folder) as audience:
         campaign = Campaign(plan, executor, folder, known_bugs, audience)
         for each in (signal.SIGINT, signal.SIGTERM):

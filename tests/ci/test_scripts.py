@@ -8,12 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import jsonschema
 import pytest
 import reference
 from junitparser import JUnitXml
+from msgspec.structs import replace
 
 from grapfuzz.store.folder import Folder
+from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.records import Entry
 
 CI = Path(__file__).parents[2] / "ci"
@@ -70,23 +71,28 @@ def test_a_first_run_fails_on_a_new_bug(first_run):
 def test_the_sarif_meets_its_schema(first_run):
     if not (schema := os.environ.get("SARIF_SCHEMA")):
         pytest.skip("set SARIF_SCHEMA to the path of OASIS's sarif-schema-2.1.0.json")
-    jsonschema.validate(
+    pytest.importorskip("jsonschema").validate(
         json.loads(report(first_run[0], "findings.sarif")), json.loads(Path(schema).read_bytes())
     )
 
 
-def test_a_replay_passes_once_the_bug_is_accepted(home):
+def test_a_replay_passes_once_one_bug_is_accepted_and_another_is_fixed(home):
+    folder = Folder(home / OUT)
+    (live,) = folder.findings()
+    gone = replace(live, id="gone", signature="gone", case=reference.load("legal_log1p"), profiles=())
+    Ledger(folder, {}, "1.13.1").add(gone)
     (home / "known bugs.toml").write_text(report(home, "accept.toml"))
     assert status_of(home, "pull-request", *BRIEFLY, known="known bugs.toml") == 0
     assert "nothing new" in report(home, "summary.md")
-    (finding,) = Folder(home / OUT).findings()
-    assert finding.known
-    assert finding.count > 1
+    standings = {each.id: (each.known, each.fixed, each.count > 1) for each in folder.findings()}
+    assert standings == {live.id: (True, False, True), "gone": (False, True, False)}
 
 
-def test_a_pull_request_does_not_fail_on_what_its_base_shows(home):
+def test_a_bug_that_is_back_does_not_fail_a_pull_request_whose_base_shows_it(home):
+    folder = Folder(home / OUT)
+    Ledger(folder, {}, "1.13.1").mark_fixed(*folder.findings())
     assert status_of(home, "pull-request", *BRIEFLY, base_target=sys.executable) == 0
-    assert [each.inherited for each in Folder(home / OUT).findings()] == [True]
+    assert [(each.fixed, each.inherited) for each in folder.findings()] == [(False, True)]
 
 
 def test_a_broken_target_is_neither_a_pass_nor_a_finding(home):
