@@ -4,11 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
+from grapfuzz.corpus.kinds import Kind
 from grapfuzz.triage.recognize import Suspect
 from grapfuzz.triage.symptom import Symptom
 
 _MOST_WAITING = 400
-_MINOR_PENALTY = 3.0
+_MINOR_PENALTY = 1.5
 
 
 class Backlog:
@@ -16,6 +17,7 @@ class Backlog:
         self._waiting: list[tuple[Suspect, Symptom, int]] = []
         # How often a symptom, alone and with each rewrite, has been triaged already.
         self._symptoms: Counter[Symptom] = Counter()
+        self._kinds: Counter[Kind] = Counter()
         self._marks: Counter[tuple[Symptom, str]] = Counter()
         self.dropped = 0
 
@@ -35,6 +37,7 @@ class Backlog:
         index = min(range(len(self._waiting)), key=lambda each: self._staleness(self._waiting[each]))
         suspect, symptom, _ = self._waiting.pop(index)
         self._symptoms[symptom] += 1
+        self._kinds[symptom.kind] += 1
         self._marks.update((symptom, mark) for mark in suspect.marks)
         return suspect
 
@@ -46,4 +49,5 @@ class Backlog:
         tried = self._symptoms[symptom]
         rarest_rewrite = min((self._marks[symptom, mark] for mark in suspect.marks), default=tried)
         # A large case is slow to reduce, and has a rare rewrite by its size alone.
-        return rarest_rewrite + math.sqrt(tried) / 2 + size / 40 + _MINOR_PENALTY * (not symptom.kind.serious)
+        familiarity = rarest_rewrite + math.sqrt(tried) / 2 + (tried > 0) + min(self._kinds[symptom.kind], 2)
+        return familiarity + size / 50 + _MINOR_PENALTY * (not symptom.kind.serious)

@@ -10,9 +10,11 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import renumber
+from grapfuzz.corpus.edits import fetching, renumber
+from grapfuzz.corpus.graph import producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.script import DIFFERS, scripts, workaround
+from grapfuzz.corpus.state import descendants
 from grapfuzz.finding import Finding, Profile
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity
@@ -48,6 +50,7 @@ def triage(
         symptom = _reproduced(Runs(lab, case), divergence)
         if symptom is None:
             return Dismissed("it did not happen again")
+        case = _to_the_point(lab, case, symptom, divergence.node)
         suspects = blame(Runs(lab, case), symptom, divergence.node)
         if suspects is None:
             return Dismissed("it stays with every pass off")
@@ -87,6 +90,14 @@ def _reproduced(runs: Runs, divergence: Divergence) -> Symptom | None:
     symptom = Symptom.of(divergence)
     hits, tries = rate(runs, symptom)
     return dataclasses.replace(symptom, tries=repeats(hits, tries)) if hits else None
+
+
+def _to_the_point(lab: Lab, case: Case, symptom: Symptom, node: str) -> Case:
+    """With one result that depends on the node, so that another bug beside it cannot confuse the blame."""
+    after = descendants(case.graph, [node] if node else [])
+    results = [ref for ref in case.graph.results if producer(ref) in after][:1]
+    narrower = fetching(case, results)
+    return narrower if results and symptom.shown_by(Runs(lab, narrower), node) else case
 
 
 def _reduced(

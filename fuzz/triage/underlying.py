@@ -1,5 +1,6 @@
 """Many a divergence is a plain wrong value in disguise. Reported as that, it has one name, not many."""
 
+import itertools
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import Blame, is_cure
+from grapfuzz.triage.reduce.bodies import bodies_alone
 from grapfuzz.triage.reduce.nodes import stand_in
 from grapfuzz.triage.symptom import Symptom
 
@@ -25,7 +27,7 @@ def plainer_symptom(lab: Lab, case: Case, symptom: Symptom, blame: Blame) -> tup
     if symptom.kind in (Kind.SPECIAL_VALUE, Kind.PRECISION):
         variants = _with_ordinary_inputs(case)
     elif symptom.kind in (Kind.ERROR, Kind.CRASH, Kind.LOST_ERROR):
-        variants = _before_the_last_op(case)
+        variants = itertools.chain(_before_the_last_op(case), bodies_alone(lab, case))
     for variant in variants:
         runs = Runs(lab, renumber(variant))
         shown = _WRONG_VALUE.shown_by(runs)

@@ -54,7 +54,17 @@ def values(runs: Runs) -> Iterator[Divergence]:
             if kind is not None and (kind, slot.node) not in reported:
                 reported.add((kind, slot.node))
                 first = int(np.argmax(distance(expected, actual))) if alike(expected, actual) else 0
-                yield Divergence(kind, arrays.show(expected, first), arrays.show(actual, first), slot.node)
+                shown = (
+                    "no value: the tensor is dead"
+                    if _is_dead(expected, actual)
+                    else arrays.show(actual, first)
+                )
+                yield Divergence(kind, arrays.show(expected, first), shown, slot.node)
+
+
+def _is_dead(expected: Array, actual: Array) -> bool:
+    """A result that lies on the untaken side of a Switch comes back as an empty vector of floats."""
+    return expected.size > 0 and (actual.dtype, actual.shape) == (np.float32, (0,))
 
 
 def _slots(runs: Runs, pair: Pair) -> Iterator[_Slot]:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case, Step
-from grapfuzz.corpus.edits import map_bodies, redirect
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.edits import map_bodies, prune, redirect
 from grapfuzz.corpus.graph import Graph, Node
 from grapfuzz.corpus.state import LOOPS
 from grapfuzz.corpus.tensor import DTYPES
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.triage.reduce.nodes import fresh_names, home, in_home, stand_in, with_node
 from grapfuzz.triage.reduce.reducer import Item, Reducer
@@ -18,23 +19,31 @@ _MOST_KEPT_ELEMENTS = 1 << 16
 
 def promote(reducer: Reducer) -> None:
     """Make one body the whole case."""
-    if not any(any(node.bodies()) for node in reducer.case.walk()):
-        return
-    seen = values_seen(reducer.lab, reducer.case, _MOST_KEPT_ELEMENTS)
+    while reducer.first(bodies_alone(reducer.lab, reducer.case)):
+        pass
 
-    def alone(body: Graph) -> Case:
-        names, types = fresh_names(reducer.case), body.types()
+
+def bodies_alone(lab: Lab, case: Case) -> Iterator[Case]:
+    """Each body as a case of its own, fed with what it got first, the innermost first."""
+    bodies = [body for node in case.walk() for body in node.bodies()]
+    seen = values_seen(lab, case, _MOST_KEPT_ELEMENTS) if bodies else {}
+    for body in reversed(bodies):
+        names, types = fresh_names(case), body.types()
         values = {node.name: seen.get(node.name) or stand_in(node.outputs[0]) for node in body.parameters()}
         feeds = {name: value for name, value in values.items() if value is not None}
+        told = [
+            replace(node, attrs={"shape": feeds[node.name].shape}) if node.name in feeds else node
+            for node in body.nodes
+        ]
         fetches = [
             Node(next(names), "Identity", (ref,), (types[ref],))
             for ref in body.results
             if types[ref].dtype in DTYPES
         ]
-        graph = Graph((*body.nodes, *fetches), tuple(node.name for node in fetches), body.effects)
-        return Case(graph, (feeds,), schedule=(Step("call"),), settings=reducer.case.settings)
-
-    reducer.each_node(lambda node: map(alone, node.bodies()))
+        graph = Graph((*told, *fetches), tuple(node.name for node in fetches), body.effects)
+        alone = prune(Case(graph, (feeds,), settings=case.settings))
+        if fetches and len(alone.feeds[0]) == len(alone.graph.parameters()):
+            yield alone
 
 
 def inline(reducer: Reducer) -> None:
