@@ -15,16 +15,31 @@ def diagnose(out, *arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
-def test_a_missing_kernel_is_blamed_on_the_memory_optimizer(tmp_path):
-    ended = diagnose(tmp_path, EXAMPLES / "large_batch_on_xla_cpu.py", "--runs", "2", "--no-known")
+PRINTS_A_WRONG_VALUE = """
+import time
+import tensorflow as tf
+
+@tf.function
+def second_half_twice(x):
+    _, second = tf.split(x, 2)
+    return tf.stack([second, second])
+
+print("started at", time.time())
+print(second_half_twice(tf.constant([1.0, 2.0, 3.0, 4.0])).numpy().tolist())
+"""
+
+
+def test_a_wrong_value_is_blamed_captured_and_reduced(tmp_path):
+    (tmp_path / "wrong.py").write_text(PRINTS_A_WRONG_VALUE)
+    ended = diagnose(tmp_path / "out", tmp_path / "wrong.py", "--runs", "2", "--no-known")
     report = json.loads(ended.stdout)
     assert (ended.returncode, report["verdict"]) == (1, "optimizer")
-    assert "NO_MEM_OPT" in report["workaround"]
-    assert "No registered 'Assign' OpKernel" in report["explanation"][2]
+    assert "off: it prints [[3.0, 4.0], [3.0, 4.0]]" in report["explanation"]
+    assert '"arithmetic_optimization": False' in report["workaround"]
     assert "several times" in ended.stderr.partition("\n")[0]
     (finding,) = report["findings"]
-    assert (finding["kind"], finding["pass"]) == ("kernel-gap", "memory_optimizer")
-    assert "AddN" in finding["ops"]
+    assert (finding["kind"], finding["pass"]) == ("wrong-value", "arithmetic_optimizer")
+    assert "Pack" in finding["ops"]
     assert Path(finding["path"], "repro.py").is_file()
 
 
@@ -32,6 +47,7 @@ def test_an_uninitialized_variable_is_named(tmp_path):
     ended = diagnose(tmp_path, EXAMPLES / "variable_in_second_session.py")
     report = json.loads(ended.stdout)
     assert (ended.returncode, report["verdict"], report["findings"]) == (0, "fails-anyway", [])
+    assert report["explanation"][1].startswith("off: FailedPrecondition: Could not find variable")
     assert "The variable 'dense/kernel' has no value where it is read." in report["explanation"]
 
 
