@@ -11,7 +11,7 @@ from grapfuzz.diagnose.outcome import Outcome
 from grapfuzz.diagnose.printed import Difference, Reference
 from grapfuzz.diagnose.script import BASELINE, Switches, without
 from grapfuzz.oracles.checks.outcomes import is_assertion, lacks_kernel
-from grapfuzz.triage.blame import _ENABLERS
+from grapfuzz.triage.blame import ENABLERS
 from grapfuzz.triage.rates import repeats
 
 # A failure that comes and goes is measured over this many times the usual number of runs.
@@ -172,7 +172,7 @@ def _suspects(fields: frozenset[str], *, has_datasets: bool) -> list[str]:
     ]
     return [
         each.name
-        for each in sorted(passes, key=lambda each: (not each.default, each.data, each.name in _ENABLERS))
+        for each in sorted(passes, key=lambda each: (not each.default, each.data, each.name in ENABLERS))
     ]
 
 

@@ -8,7 +8,7 @@ from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.symptom import Symptom
 
 # These mostly bring nodes together, or clear them away, so that another pass's rewrite matches or shows.
-_ENABLERS = (
+ENABLERS = (
     "model_pruner",
     "function_optimizer",
     "common_subgraph_elimination",
@@ -48,7 +48,7 @@ def blame(runs: Runs, symptom: Symptom, node: str = "") -> Blame | None:
     for name in active:
         fewer = [each for each in cure if each != name]
         cure = fewer if is_cured_without(fewer) else cure
-    return Blame((tuple(sorted(cure, key=lambda name: name in _ENABLERS)),)) if cure else None
+    return Blame((tuple(sorted(cure, key=lambda name: name in ENABLERS)),)) if cure else None
 
 
 def is_cure(runs: Runs, symptom: Symptom, names: list[str] | tuple[str, ...], node: str = "") -> bool:
@@ -67,6 +67,6 @@ def _likeliest_first(runs: Runs, needed: list[str]) -> list[str]:
         remains = len(needed) > 1 and any(
             each.kind.serious for each in judge(runs.without([name])).divergences
         )
-        return remains, name == "arithmetic_optimizer" and only_by_its_switch, name in _ENABLERS
+        return remains, name == "arithmetic_optimizer" and only_by_its_switch, name in ENABLERS
 
     return sorted(needed, key=lambda name: (*doubt(name), -needed.index(name)))

@@ -64,10 +64,11 @@ def is_bystander(case: Case, divergence: Divergence, marks: Sequence[str]) -> bo
 def _essence(marks: Sequence[str], guilty: str, *, has_message: bool) -> list[str]:
     """What all cases of one root cause share. Beside a replacement, which nodes merely vanish varies."""
     replacements = [mark for mark in marks if mark.partition(">")[2]]
+    if guilty != "remapper" or not replacements:
+        return replacements or list(marks)
     # A fused op takes the place of the last op of its pattern, whichever of the optional ones that is.
-    if guilty == "remapper" and (has_message or len(marks) > _MOST_IN_TITLE):
-        replacements = sorted({">" + mark.partition(">")[2] for mark in replacements})
-    return replacements or list(marks)
+    sources, products = (sorted({mark.partition(">")[part] for mark in marks} - {""}) for part in (0, 2))
+    return ["+".join([] if has_message else sources) + ">" + "+".join(products)]
 
 
 def slug(signature: str) -> str:

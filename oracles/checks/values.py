@@ -64,7 +64,7 @@ def values(runs: Runs) -> Iterator[Divergence]:
 
 def _is_dead(expected: Array, actual: Array) -> bool:
     """A result that lies on the untaken side of a Switch comes back as an empty vector of floats."""
-    return expected.size > 0 and (actual.dtype, actual.shape) == (np.float32, (0,))
+    return expected.size > 0 and (actual.dtype.name, actual.shape) == ("float32", (0,))
 
 
 def _slots(runs: Runs, pair: Pair) -> Iterator[_Slot]:

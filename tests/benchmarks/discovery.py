@@ -1,0 +1,90 @@
+"""Which reference bugs, and which founding bugs, some finished campaigns found, and when.
+
+grapfuzz run --fresh --time 30m --jobs 2 --out OUT
+python tests/benchmarks/discovery.py OUT...
+
+A campaign has found a reference graph's bug if triage gives that graph the signature of one of its findings.
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+import reference
+
+from grapfuzz.corpus.passes import PASSES
+from grapfuzz.examine import variants
+from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.store.folder import Folder
+from grapfuzz.triage.pipeline import Dismissed, triage
+
+FOUNDING = {
+    "leak by the memory optimizer": ("leak", "memory_optimizer"),
+    "kernel-gap by the memory optimizer": ("kernel-gap", "memory_optimizer"),
+    "error by the memory optimizer": ("error", "memory_optimizer"),
+    "any oom": ("oom", None),
+    "any wrong-value": ("wrong-value", None),
+}
+TEN_PASSES = [name for name, each in PASSES.items() if each.default and not each.data]
+for name in ("tfg_optimizer", "implementation_selector", "layout"):
+    TEN_PASSES.remove(name)
+
+
+class Everything:
+    """With every signature taken for named, triage stops once it has the name."""
+
+    def __contains__(self, signature):
+        return True
+
+
+def signatures(lab, case):
+    for variant in variants(case, lab.target):
+        for divergence in (
+            judge(Runs(lab, variant)).divergences if variant.settings.runtime == "function" else ()
+        ):
+            outcome = triage(lab, variant, divergence, seconds=60, named=Everything())
+            if not isinstance(outcome, Dismissed):
+                yield outcome.signature
+
+
+def row(name, found):
+    times = [min((each.found_after for each in findings), default=None) for findings in found]
+    print(f"{name:36}", *(f"{'-' if time is None else f'{time:.0f} s':>8}" for time in times), flush=True)
+    return [time is not None for time in times]
+
+
+def main():
+    folders = [Folder(Path(each), create=False) for each in sys.argv[1:]]
+    campaigns = [folder.findings() for folder in folders]
+    for name, (kind, guilty) in FOUNDING.items():
+        row(
+            name,
+            [
+                [each for each in found if each.kind == kind and guilty in (None, each.guilty)]
+                for found in campaigns
+            ],
+        )
+    rows = []
+    with Lab() as lab:
+        for name in reference.LIVE:
+            wanted = set(signatures(lab, reference.load(name)))
+            rows.append(
+                row(name, [[each for each in found if each.signature in wanted] for found in campaigns])
+            )
+    print(
+        f"{f'of {len(rows)} reference bugs':36}", *(f"{sum(column):>8}" for column in zip(*rows, strict=True))
+    )
+    passes = [folder.progress().passes for folder in folders]
+    if all(passes):
+        for name, members in [*((each, [each]) for each in TEN_PASSES), ("all ten", TEN_PASSES)]:
+            shares = [
+                sum(each[one][0] for one in members) / sum(each[one][1] for one in members) for each in passes
+            ]
+            print(f"{name:36}", *(f"{share:8.0%}" for share in shares))
+
+
+if __name__ == "__main__":
+    main()
