@@ -3,7 +3,7 @@
 python tests/benchmarks/kills.py [--kills N] [--seed N] [--longest SECONDS]
 
 Every other kill hits the main process, and the rest one of its descendants; that run must then go on, and
-end well at SIGTERM. All runs share one folder. It exits 1 if any of this fails.
+end well at SIGTERM. All runs share one folder. It exits 1 if any of this fails, or if no finding was shown.
 """
 
 import argparse
@@ -21,12 +21,15 @@ from pathlib import Path
 import psutil
 
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.file import read_case
 from grapfuzz.store.folder import Folder
+from grapfuzz.store.records import Entry
 
 # Every process of a run inherits it, so those that have lost their parent can still be told from others.
 MARK = "GRAPFUZZ_KILLS_RUN"
 SECONDS_TO_RECOVER = 4
 SECONDS_TO_END = 30
+CASES = Path(__file__).parents[1] / "reference" / "cases"
 
 
 def marked(mark):
@@ -61,8 +64,6 @@ def trial(out, rng, longest, *, main):
     command = (sys.executable, "-m", "grapfuzz", "run", "--jobs", "2", "--no-known", "--out", out)
     with tempfile.TemporaryFile("w+") as log:
         run = psutil.Popen(command, stdout=log, stderr=log, env=os.environ | {MARK: mark})
-        while run.poll() is None and not (out / "grapfuzz.json").exists():
-            time.sleep(0.1)
         time.sleep(rng.uniform(0, longest))
         if main:
             victim = "the main process"
@@ -109,6 +110,9 @@ def main():
     rng, shown, failed = random.Random(options.seed), set(), 0
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch, "out")
+        # So that even a short run has findings to write.
+        for path in CASES.glob("*.json"):
+            Folder(out).add_to_corpus(Entry(read_case(path)))
         for number in range(options.kills):
             victim, seen, problems = trial(out, rng, options.longest, main=number % 2 == 0)
             shown |= seen
@@ -116,7 +120,7 @@ def main():
             failed += bool(problems)
             print(f"{number + 1:>3} {victim}: {'; '.join(problems) or 'ok'}", flush=True)
     print(f"{options.kills - failed} of {options.kills} kills did no harm; findings shown: {len(shown)}")
-    return int(bool(failed))
+    return int(failed > 0 or not shown)
 
 
 if __name__ == "__main__":
