@@ -16,7 +16,7 @@ from . import process, values
 from .decode import Decoder, Unreadable, device_name, imported
 from .registry import OP_DEFS
 
-_VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
+VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 _TABLES = ("HashTable", "MutableHashTable", "MutableDenseHashTable")
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
@@ -57,7 +57,7 @@ def saved_model(path: str) -> dict[str, Any]:
         node.attr.pop("shape", None)
         node.attr["value"].tensor.CopyFrom(location)
     checkpoint = os.path.join(folder, "variables", "variables")
-    if any(node.op in _VARIABLES for node in nodes.values()) and not os.path.exists(checkpoint + ".index"):
+    if any(node.op in VARIABLES for node in nodes.values()) and not os.path.exists(checkpoint + ".index"):
         raise Unreadable("its variables are missing: there is no variables/variables.index")
     model = _model(meta, checkpoint)
     if not model["signatures"] and meta.HasField("object_graph_def"):
@@ -127,11 +127,11 @@ def _initializers(meta: Any) -> list[str]:
 
 def _restored(graph: Any, meta: Any, checkpoint: str) -> dict[str, Any]:
     """The value of each variable that the checkpoint, or else its own initializer, gives one."""
-    handles = [op for op in graph.get_operations() if op.type in _VARIABLES]
+    handles = [op for op in graph.get_operations() if op.type in VARIABLES]
     if not handles:
         return {}
     with graph.as_default():
-        readers = {op.name: _reader(op) for op in handles}
+        readers = {op.name: variable_reader(op) for op in handles}
     config = process.config({"threads": 1}, optimized=False)
     config.allow_soft_placement = True
     with tf.compat.v1.Session(graph=graph, config=config) as session:
@@ -150,7 +150,7 @@ def _restored(graph: Any, meta: Any, checkpoint: str) -> dict[str, Any]:
     return {name: values.plain(value) for name, value in read.items()}
 
 
-def _reader(op: Any) -> tuple[Any, Any]:
+def variable_reader(op: Any) -> tuple[Any, Any]:
     """Whether the variable has a value, and the value."""
     (handle,) = op.outputs
     if op.type != "VarHandleOp":

@@ -36,7 +36,7 @@ def compared(lab, size, seconds):
             and index % 10 == 0
             and time.process_time() - ours + lab.cpu_seconds() - theirs > seconds
         ):
-            return cases, nodes, time.process_time() - ours, lab.cpu_seconds() - theirs
+            break
         case = generate(Choices.seeded(f"speed:{index}"), lab.target, size=size)
         if "XLA" in case.settings.device or any("XLA" in node.device for node in case.walk()):
             continue
@@ -44,6 +44,7 @@ def compared(lab, size, seconds):
         if runs.baseline.calls and runs.optimized.calls:
             list(values(runs))
             cases, nodes = cases + 1, nodes + sum(1 for _ in case.walk())
+    return cases, nodes, time.process_time() - ours, lab.cpu_seconds() - theirs
 
 
 def campaign(seconds):
@@ -72,8 +73,10 @@ def main():
             cases, nodes, ours, theirs = compared(lab, size, seconds)
             rate = cases / (ours + theirs)
             print(
-                f"grapfuzz, {nodes / cases:.0f} nodes: {rate:.1f} a CPU second, {rate / peer_rate:.1f} times NNSmith;",
-                f"{theirs / (ours + theirs):.0%} of it in the workers; {ours / nodes * 1e6:.0f} us a node outside them",
+                f"grapfuzz, {nodes / cases:.0f} nodes: {rate:.1f} a CPU second,",
+                f"{rate / peer_rate:.1f} times NNSmith;",
+                f"{theirs / (ours + theirs):.0%} of it in the workers;",
+                f"{ours / nodes * 1e6:.0f} us a node outside them",
             )
     rate = campaign(arguments.cpu_seconds)
     print(f"a default campaign: {rate:.1f} a CPU second, {rate / peer_rate:.1f} times NNSmith")

@@ -10,7 +10,7 @@ import tensorflow as tf
 from grapfuzz_worker import values
 from grapfuzz_worker.concrete import case_of
 from grapfuzz_worker.decode import Decoder, Unreadable
-from grapfuzz_worker.saved_graphs import _VARIABLES, _reader
+from grapfuzz_worker.saved_graphs import VARIABLES, variable_reader
 
 _MOST_CASES = 8
 
@@ -56,10 +56,10 @@ class Capture:
         graph = Decoder(library).graph(
             source, [each.name for each in fetches], [each.name for each in targets]
         )
-        handles = [op for op in source.get_operations() if op.type in _VARIABLES]
+        handles = [op for op in source.get_operations() if op.type in VARIABLES]
         source._unsafe_unfinalize()
         with source.as_default(), tf.control_dependencies(None):
-            readers = {op.name: _reader(op) for op in handles}
+            readers = {op.name: variable_reader(op) for op in handles}
         variables = {
             name: values.plain(run([read])[0]) for name, (test, read) in readers.items() if run([test])[0]
         }

@@ -95,7 +95,9 @@ def weight(case: Case) -> tuple[int, ...]:
         + sum(step.action != "call" for step in case.schedule),
         sum(len(node.after) + len(node.inputs) + len(node.outputs) + bool(node.device) for node in nodes),
         # An input says "any value will do"; a constant is there because the rewrite needs one.
-        sum(node.op == "Const" and node.outputs[0].dtype not in ("int32", "int64") for node in nodes),
+        sum(
+            node.op == "Const" and node.outputs[0].dtype not in ("int32", "int64", "string") for node in nodes
+        ),
         sum(output.dtype not in _USUAL_DTYPES for node in nodes for output in node.outputs),
         sum(tensor.size + len(tensor.shape) for tensor in tensors),
         sum(map(_oddness, tensors)),
