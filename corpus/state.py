@@ -17,6 +17,8 @@ _REF_WRITERS = ("Assign", "AssignAdd", "AssignSub", "Apply", "Scatter", "CountUp
 _SOURCES_OF_STATE = ("VarHandleOp", "IteratorV2", "VariableV2")
 _PREDICTABLE_THOUGH_STATEFUL = (
     *_SOURCES_OF_STATE,
+    "HashTable",
+    "HashTableV2",
     "GuaranteeConst",
     "DeepCopy",
     "CheckNumerics",

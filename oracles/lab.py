@@ -16,6 +16,7 @@ from msgspec.structs import asdict, replace
 from grapfuzz.corpus.case import MOST_DRAINED, Case, Settings
 from grapfuzz.corpus.edits import map_tensors, prune, renumber
 from grapfuzz.corpus.graph import Graph
+from grapfuzz.corpus.state import mutates
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import Array, Tensor, Type
 from grapfuzz.oracles.observation import Call, Death, Error, FlatNode, Observation
@@ -202,7 +203,10 @@ class Lab:
 
 def plain(case: Case) -> dict[str, Any]:
     """The case as the worker takes it, which knows no defaults of the top level."""
-    spelled_out = asdict(case) | {"settings": asdict(case.settings)}
+    spelled_out = asdict(case) | {
+        "settings": asdict(case.settings),
+        "mutates": bool(case.variables) and mutates(case),
+    }
     return dict(msgspec.to_builtins(spelled_out, builtin_types=(bytes,)))
 
 

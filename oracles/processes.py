@@ -21,8 +21,9 @@ from grapfuzz.oracles.observation import Death
 
 _PROGRAM = Path(__file__).with_name("worker")
 _IMPORT_SECONDS = 300
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.04
 _LOG_LINES = 12
+_STACK_TRACE = "*** Check failure stack trace: ***"
 _LOG_BYTES = 1 << 16
 # Inherited, these would change what a run does behind the case's back.
 _OURS_TO_SET = ("TF_XLA_FLAGS", "TF_CPU_", "TF_NUM_", "TF_CPP_", "PYTHONPATH", "PYTHONHOME")
@@ -139,6 +140,8 @@ class Worker:
             while not self._channel.poll(_POLL_SECONDS):
                 if psutil.Process(self.pid).memory_info().rss > limits.resident_bytes:
                     raise self._died("memory")
+                if self._is_aborting():
+                    raise self._died("crash", known_signal=signal.SIGABRT)
                 if time.monotonic() > deadline:
                     raise self._died("hang")
             status, reply = self._channel.recv()
@@ -156,14 +159,19 @@ class Worker:
             with contextlib.suppress(Fault):
                 self._server.end(self.pid)
 
-    def _died(self, cause: Literal["crash", "hang", "memory"]) -> Died | Fault:
+    def _is_aborting(self) -> bool:
+        """After a failed CHECK, TensorFlow spends a second on the symbols of its stack before it aborts."""
+        size = os.fstat(self._log.fileno()).st_size
+        return _STACK_TRACE.encode() in os.pread(self._log.fileno(), _LOG_BYTES, max(size - _LOG_BYTES, 0))
+
+    def _died(self, cause: Literal["crash", "hang", "memory"], known_signal: int = 0) -> Died | Fault:
         self._channel.close()
         with self._log:
             status = self._server.end(self.pid)
-            log = "\n".join(_take_log(self._log).splitlines()[-_LOG_LINES:])
+            log = "\n".join(_take_log(self._log).partition(_STACK_TRACE)[0].splitlines()[-_LOG_LINES:])
         if cause != "crash":
             return Died(Death(cause, "", log))
-        code = os.waitstatus_to_exitcode(status)
+        code = -known_signal or os.waitstatus_to_exitcode(status)
         if code in (-signal.SIGKILL, -signal.SIGTERM):  # TensorFlow sends itself neither.
             return Fault("a worker was killed from outside")
         return Died(Death(cause, signal.Signals(-code).name if code < 0 else f"exit status {code}", log))

@@ -105,8 +105,9 @@ class Campaign:
         finally:
             if self._ledger is not None:
                 self._close()
-        if self._ledger is None and not self.stop.is_set():
-            raise Fault("the time was up before any job had started TensorFlow")
+        # A run that has tested nothing must not pass for a clean one.
+        if not (self.stop.is_set() or self.tally.cases or (self._ledger and self.ledger.sightings)):
+            raise Fault("the time was up before any case had run")
         if self.tally.faults.total() > self.tally.cases / 2 and self.tally.cases:
             raise Fault(
                 "most cases ended in a fault of grapfuzz's own:\n" + self.tally.faults.most_common(1)[0][0]

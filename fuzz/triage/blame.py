@@ -37,10 +37,17 @@ def blame(runs: Runs, symptom: Symptom, node: str = "") -> Blame | None:
     def is_cured_without(names: list[str]) -> bool:
         return is_cure(runs, symptom, names, node)
 
+    def needed_among(names: list[str]) -> list[str]:
+        """By halving, given that it is cured without them all: each run that still fails may crash."""
+        if len(names) < 2:
+            return names
+        halves = names[: len(names) // 2], names[len(names) // 2 :]
+        return [name for half in halves if is_cured_without(half) for name in needed_among(half)]
+
     active = passes.active(runs.case, runs.lab.target)
     if not is_cured_without(active):
         return None
-    needed = [name for name in active if is_cured_without([name])]
+    needed = needed_among(active)
     if needed:
         return Blame(tuple((name,) for name in _likeliest_first(runs, needed)))
     # Several passes can each do the damage.

@@ -27,6 +27,9 @@ from grapfuzz.triage.reduce.passes import reduce
 from grapfuzz.triage.symptom import Symptom
 from grapfuzz.triage.underlying import plainer_symptom
 
+_AMPLE_PEAK_MIB = 100
+_OOM_TRIES = 2
+
 
 @dataclass(frozen=True)
 class Dismissed:
@@ -89,7 +92,8 @@ def _reproduced(runs: Runs, divergence: Divergence) -> Symptom | None:
     """The symptom, with as many tries as it takes to see it again nearly always."""
     symptom = Symptom.of(divergence)
     hits, tries = rate(runs, symptom)
-    return dataclasses.replace(symptom, tries=repeats(hits, tries)) if hits else None
+    least = _OOM_TRIES if symptom.kind is Kind.OOM else 1
+    return dataclasses.replace(symptom, tries=max(repeats(len(hits), tries), least)) if hits else None
 
 
 def _to_the_point(lab: Lab, case: Case, symptom: Symptom, node: str) -> Case:
@@ -103,26 +107,35 @@ def _to_the_point(lab: Lab, case: Case, symptom: Symptom, node: str) -> Case:
 def _reduced(
     lab: Lab, case: Case, symptom: Symptom, suspects: Blame, deadline: float, *, polish: bool
 ) -> Case:
-    was_invalid = bool(invalidity(Runs(lab, case)))
+    start = Runs(lab, case)
+    was_invalid = bool(invalidity(start))
+    # Reduced to the very edge of an oom, a case would fall on either side of it by chance.
+    first = symptom.shown_by(start) if symptom.kind is Kind.OOM else None
+    least_peak = min(_peak_mib(first) * 0.9, _AMPLE_PEAK_MIB) if first else 0
 
     def holds(candidate: Case) -> bool:
         runs = Runs(lab, candidate)
         if not was_invalid and invalidity(runs):
             return False
         # A pass that only set the bug up may cease to matter, but no other pass may take over.
-        return symptom.shown_by(runs) is not None and any(
-            is_cure(runs, symptom, each) for each in suspects.cures
-        )
+        shown = symptom.shown_by(runs)
+        if shown is None or _peak_mib(shown) < least_peak:
+            return False
+        return any(is_cure(runs, symptom, each) for each in suspects.cures)
 
     return renumber(reduce(lab, case, holds, deadline, polish=polish))
 
 
+def _peak_mib(divergence: Divergence) -> float:
+    return divergence.memory[1][0] / (1 << 20) if divergence.memory else 0
+
+
 def _confirmed(lab: Lab, case: Case, symptom: Symptom, blamed: Blame, called: Name) -> Finding | Dismissed:
     fresh = Runs(lab, case, fresh=True)
-    hits, tries = rate(fresh, symptom)
-    shown = dataclasses.replace(symptom, tries=repeats(hits, tries)).shown_by(fresh) if hits else None
-    if shown is None:
+    seen, tries = rate(fresh, symptom)
+    if not seen:
         return Dismissed("it does not show in a fresh process")
+    shown, hits = seen[0], len(seen)
     if not is_cure(fresh, symptom, blamed.cure):
         return Dismissed("in a fresh process it stays with its pass off")
     after, case, target = Runs(lab, case).graph, shown.variant or case, lab.target

@@ -4,6 +4,7 @@ import dataclasses
 import math
 
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.symptom import Symptom
 
@@ -12,22 +13,16 @@ _RACE_TRIES = 12
 _MISS_RATE = 0.02
 
 
-def rate(runs: Runs, symptom: Symptom) -> tuple[int, int]:
-    """Hits and tries."""
-    once = dataclasses.replace(symptom, tries=1)
-
-    def hits(tries: int) -> int:
-        return sum(once.shown_by(runs.again()) is not None for _ in range(tries))
-
+def rate(runs: Runs, symptom: Symptom) -> tuple[list[Divergence], int]:
+    """The hits, and the number of tries."""
+    once, hits, tries = dataclasses.replace(symptom, tries=1), list[Divergence](), 0
     # In a fresh process these two take ten seconds and more, and they have been repeated in pooled ones.
-    if runs.fresh and symptom.kind in (Kind.OOM, Kind.HANG):
-        return hits(1), 1
-    first = hits(_FIRST_TRIES)
-    return (
-        (first, _FIRST_TRIES)
-        if first == _FIRST_TRIES
-        else (first + hits(_RACE_TRIES - _FIRST_TRIES), _RACE_TRIES)
-    )
+    is_slow = runs.fresh and symptom.kind in (Kind.OOM, Kind.HANG)
+    while tries < (_FIRST_TRIES if is_slow or len(hits) == tries else _RACE_TRIES) and not (is_slow and hits):
+        tries += 1
+        if shown := once.shown_by(once.anew(runs)):
+            hits.append(shown)
+    return hits, tries
 
 
 def repeats(hits: int, tries: int) -> int:

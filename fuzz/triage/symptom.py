@@ -42,10 +42,14 @@ class Symptom:
         keeps_message = divergence.kind not in (Kind.LOST_EFFECT, Kind.WRONG_VALUE, Kind.OOM)
         return Symptom(divergence.kind, normalized(divergence.message) if keeps_message else "")
 
+    def anew(self, runs: Runs) -> Runs:
+        """The baseline need not run again, unless it is its peak that matters: that depends on scheduling."""
+        return runs.of(runs.case) if self.kind is Kind.OOM else runs.again()
+
     def shown_by(self, runs: Runs, node: str = "") -> Divergence | None:
         """The divergence with this symptom, at the given node if there is one."""
         for attempt in range(self.tries):
-            judgement = judge(runs.again() if attempt else runs, only=self.kind)
+            judgement = judge(self.anew(runs) if attempt else runs, only=self.kind)
             for divergence in judgement.divergences:
                 if Symptom.of(divergence) == Symptom(self.kind, self.detail) and node in (
                     "",

@@ -1,5 +1,6 @@
 """`crash` and `hang`: the optimized run kills its process, or never returns."""
 
+import re
 from collections.abc import Iterator
 
 from grapfuzz.corpus.kinds import Kind
@@ -9,6 +10,7 @@ from grapfuzz.oracles.runs import Runs
 
 # Past this the baseline is itself too near our limit on resident memory to have "ample room".
 _AMPLE_SHARE = 0.25
+_FATAL = re.compile(r"(?:^F\d{4} |: F ).*?\] (.*)", re.MULTILINE)
 
 
 def deaths(runs: Runs) -> Iterator[Divergence]:
@@ -18,10 +20,21 @@ def deaths(runs: Runs) -> Iterator[Divergence]:
     expected, limits = outcome(runs.baseline.calls[0]), runs.lab.limits
     if death.cause == "crash":
         yield Divergence(
-            Kind.CRASH, expected, f"the process dies of {death.signal}", signal=death.signal, log=death.log
+            Kind.CRASH,
+            expected,
+            f"the process dies of {death.signal}",
+            message=_last_words(death.log),
+            signal=death.signal,
+            log=death.log,
         )
     elif death.cause == "hang":
         yield Divergence(Kind.HANG, expected, "the call never returns", log=death.log)
     elif runs.baseline.peak_bytes < limits.resident_bytes * _AMPLE_SHARE:
         actual = f"the process grows past {limits.resident_bytes >> 20} MiB"
         yield Divergence(Kind.OOM, expected, actual, log=death.log)
+
+
+def _last_words(log: str) -> str:
+    """The failed CHECK, if there was one."""
+    fatal = _FATAL.findall(log)
+    return str(fatal[-1]) if fatal else ""

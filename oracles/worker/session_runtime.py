@@ -77,9 +77,10 @@ class SessionRuntime:
     def call(self, feeds: dict[str, Any], watch: bool = False) -> list[Any]:
         options = config_pb2.RunOptions(output_partition_graphs=self._wants_graphs)
         main = self._callable("main", run_options=options, **self._main)
-        metadata = config_pb2.RunMetadata() if watch else None
+        # TensorFlow 1 writes the graphs whether or not it is given a place for them.
+        metadata = config_pb2.RunMetadata() if watch or (IS_V1 and self._wants_graphs) else None
         outputs = main(*[feeds[name] for name in self._parameters], run_metadata=metadata)
-        if metadata is not None:
+        if watch and metadata is not None:
             self.graphs = list(metadata.partition_graphs)
         # Copies, as TensorFlow's own arrays would count as bytes that the run still holds.
         return [output if isinstance(output, bytes) else np.array(output) for output in outputs]

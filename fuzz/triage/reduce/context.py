@@ -42,6 +42,7 @@ def default_settings(reducer: Reducer) -> None:
     attempt(runtime=reducer.lab.target.runtimes[0])
     attempt(onednn=False)
     attempt(threads=1)
+    attempt(threads=2)
     for field in ("rewriter", "data"):
         for key in list(getattr(reducer.case.settings, field)):
             attempt(

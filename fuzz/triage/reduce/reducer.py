@@ -101,7 +101,9 @@ def weight(case: Case) -> tuple[int, ...]:
         sum(output.dtype not in _USUAL_DTYPES for node in nodes for output in node.outputs),
         sum(tensor.size + len(tensor.shape) for tensor in tensors),
         sum(map(_oddness, tensors)),
-        len(msgspec.json.encode(case.settings)) + sum(len(node.attrs) for node in nodes),
+        case.settings.threads
+        + len(msgspec.json.encode(case.settings))
+        + sum(len(node.attrs) for node in nodes),
         sum(body.noinline + len(body.effects) for node in nodes for body in node.bodies()),
     )
 
