@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCES := corpus generators oracles fuzz
+FOLDERS := $(addsuffix /.,$(shell find corpus generators oracles fuzz -type d -not -name __pycache__))
 
 .PHONY: fuzz test setup
 
@@ -22,7 +22,7 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
 
 # A strict editable install is a tree of links, so a folder that gained a file needs a new one.
-.venv/installed: pyproject.toml constraints.txt $(shell find $(SOURCES) -type d -not -name __pycache__) | $(BIN)/uv
+.venv/installed: pyproject.toml constraints.txt $(FOLDERS) | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt \
 		--reinstall-package grapfuzz --config-settings-package grapfuzz:editable_mode=strict \
 		--editable '.[dev,cluster]'

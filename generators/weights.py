@@ -1,7 +1,7 @@
 """How often the generators do what. Tables hold relative weights, plainest first; the rest are chances."""
 
 # Cases
-SIZES = {10: 2, 20: 4, 30: 5, 45: 5, 60: 3, 80: 2}
+SIZES = {10: 2, 20: 6, 30: 7, 45: 4, 60: 2, 80: 1}
 WILD = 0.25
 SECOND_FEEDS = 0.85
 GRADIENTS = 0.025

@@ -47,7 +47,7 @@ def judge(runs: Runs, only: Kind | None = None) -> Judgement:
     if runs.optimized.death:
         # A program that is invalid anyway has no right to a tidy error.
         return Judgement(() if invalid else tuple(deaths(runs)), invalid)
-    if kernel_bug := kernels_disagree(runs):
+    if only in (None, Kind.WRONG_VALUE, Kind.DEVICE) and (kernel_bug := kernels_disagree(runs)):
         return Judgement(invalid=invalid, kernel_bug=kernel_bug)
     oracles = [oracle for oracle, kinds in ORACLES.items() if only is None or only in kinds]
     divergences = by_device(runs, [each for oracle in oracles for each in oracle(runs)])

@@ -27,10 +27,10 @@ from grapfuzz.triage.recognize import Suspect
 _BATCH_SECONDS = 2.0
 _BATCH_CASES = 400
 _REPLAYED_PER_BATCH = 100
-_REDUCTION_SECONDS = 40.0
+_REDUCTION_SECONDS = 25.0
 _TRIAGE_SHARE = 0.3
-# A short run is there to show findings, so this much triage is not held to the share.
-_EARLY_TRIAGE_SECONDS = 30.0
+# At first nearly every divergence is news, so this much triage may take every second job.
+_EARLY_TRIAGE_SECONDS = 370.0
 _GRACE_SECONDS = 15.0
 _GRACE_AFTER_SIGNAL = 3.0
 _SAVE_EVERY_SECONDS = 10.0
@@ -152,7 +152,8 @@ class Campaign:
 
     def _may_triage(self) -> bool:
         under_way = sum(work.suspect is not None for work in self._running.values())
-        allowed = max(self.tally.job_seconds * _TRIAGE_SHARE, _EARLY_TRIAGE_SECONDS)
+        spent = self.tally.job_seconds
+        allowed = max(spent * _TRIAGE_SHARE, min(spent / 2 + _REDUCTION_SECONDS, _EARLY_TRIAGE_SECONDS))
         return self.tally.triage_seconds < allowed and under_way < math.ceil(len(self._told) / 2)
 
     def _collect(self) -> None:

@@ -44,6 +44,7 @@ _FAMILIES = {
     "Select": "Select SelectV2",
     "Gather": "Gather GatherV2 ResourceGather",
     "Shape": "Shape ShapeN Size Rank",
+    "TemporaryVariable": "TemporaryVariable Assign AssignAdd DestroyTemporaryVariable",
     "Call": "PartitionedCall StatefulPartitionedCall",
     "While": "While StatelessWhile",
     "Branch": "If StatelessIf Case StatelessCase",
@@ -52,7 +53,17 @@ _FAMILY_OF = {op: name for name, ops in _FAMILIES.items() for op in ops.split()}
 
 # These come and go in every graph, and tell nothing about the rewrite.
 SCAFFOLDING = frozenset(
-    ("Placeholder", "Const", "Identity", "NoOp", "EnsureShape", "Assert", "VarHandleOp", "IteratorV2")
+    (
+        "Placeholder",
+        "Const",
+        "Identity",
+        "NoOp",
+        "EnsureShape",
+        "Assert",
+        "VarHandleOp",
+        "IteratorV2",
+        "IteratorGetNext",
+    )
 )
 _CALLERS = (*CALLS, *LOOPS, *BRANCHES)
 _RUNTIME_OPS = ("_Arg", "_Retval", "_Send", "_Recv", "_HostSend", "_HostRecv", "_DeviceArg", "_DeviceRetval")
@@ -88,7 +99,7 @@ def rewrites(case: Case, graph: Sequence[FlatNode]) -> dict[str, str]:
     for body in _visible(case.graph, hidden) if graph else ():
         nodes = body.by_name()
         for name, node in nodes.items():
-            if node.op not in SCAFFOLDING and not any(node.bodies()):
+            if node.outputs and node.op not in SCAFFOLDING and not any(node.bodies()):
                 fate = _fate(node, same.get(name), derived.get(name, set()), nodes)
                 if fate:
                     changed[name] = family(node.op) + fate

@@ -43,7 +43,8 @@ class Name:
 
 def name(runs: Runs, divergence: Divergence, blame: Blame) -> Name:
     changes, ops = _changes(runs, blame), {node.name: node.op for node in runs.case.walk()}
-    marks = tuple(sorted(set(changes.values())))
+    # When a pass fails Grappler drops its work, and only the complaint is left to go by.
+    marks = () if divergence.kind is Kind.INVALID_GRAPH else tuple(sorted(set(changes.values())))
     # Which check an invalid program loses says nothing of the cause either.
     is_telling = divergence.kind is not Kind.LOST_ERROR and not is_bystander(runs.case, divergence, marks)
     detail = Symptom.of(divergence).detail if is_telling else ""

@@ -29,6 +29,7 @@ from grapfuzz.triage.underlying import plainer_symptom
 
 _AMPLE_PEAK_MIB = 100
 _OOM_TRIES = 2
+_LEAK_ENCORES = 3
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def triage(
         symptom = _reproduced(Runs(lab, case), divergence)
         if symptom is None:
             return Dismissed("it did not happen again")
-        case = _to_the_point(lab, case, symptom, divergence.node)
+        case = _as_users_meet_it(lab, _to_the_point(lab, case, symptom, divergence.node), symptom)
         suspects = blame(Runs(lab, case), symptom, divergence.node)
         if suspects is None:
             return Dismissed("it stays with every pass off")
@@ -104,6 +105,14 @@ def _to_the_point(lab: Lab, case: Case, symptom: Symptom, node: str) -> Case:
     return narrower if results and symptom.shown_by(Runs(lab, narrower), node) else case
 
 
+def _as_users_meet_it(lab: Lab, case: Case, symptom: Symptom) -> Case:
+    """`tf.function` adds control edges of its own that save most effects, so those are lost in a Session."""
+    in_session = replace(case, settings=replace(case.settings, runtime="session"))
+    return (
+        in_session if symptom.kind is Kind.LOST_EFFECT and symptom.shown_by(Runs(lab, in_session)) else case
+    )
+
+
 def _reduced(
     lab: Lab, case: Case, symptom: Symptom, suspects: Blame, deadline: float, *, polish: bool
 ) -> Case:
@@ -113,15 +122,19 @@ def _reduced(
     first = symptom.shown_by(start) if symptom.kind is Kind.OOM else None
     least_peak = min(_peak_mib(first) * 0.9, _AMPLE_PEAK_MIB) if first else 0
 
+    # A step that is cut short leaks only if its ops ran in one order. Keep the edges that make that certain.
+    encores = _LEAK_ENCORES if symptom.kind is Kind.LEAK and symptom.tries == 1 else 0
+
     def holds(candidate: Case) -> bool:
+        if symptom.kind is Kind.LOST_EFFECT and candidate.settings.runtime != case.settings.runtime:
+            return False
         runs = Runs(lab, candidate)
-        if not was_invalid and invalidity(runs):
+        shown = symptom.shown_by(runs)
+        if shown is None or _peak_mib(shown) < least_peak or (invalidity(runs) and not was_invalid):
             return False
         # A pass that only set the bug up may cease to matter, but no other pass may take over.
-        shown = symptom.shown_by(runs)
-        if shown is None or _peak_mib(shown) < least_peak:
-            return False
-        return any(is_cure(runs, symptom, each) for each in suspects.cures)
+        is_same_bug = any(is_cure(runs, symptom, each) for each in suspects.cures)
+        return is_same_bug and all(symptom.shown_by(runs.again()) for _ in range(encores))
 
     return renumber(reduce(lab, case, holds, deadline, polish=polish))
 

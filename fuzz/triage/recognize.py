@@ -125,7 +125,7 @@ def _blocked(case: Case, sites: set[str], profile: Profile) -> Case:
     """The case with an opaque identity on each input of these nodes, so that no rewrite matches across it."""
     if (
         PASSES[profile.cure[0]].data
-        or profile.kind in (Kind.OOM, Kind.LEAK)
+        or profile.kind in (Kind.OOM, Kind.LEAK, Kind.INVALID_GRAPH)
         or "memory_optimizer" in profile.cure
     ):
         return switch_off(case, profile.cure)  # These rewrites look at no operand.

@@ -49,11 +49,20 @@ class Symptom:
     def shown_by(self, runs: Runs, node: str = "") -> Divergence | None:
         """The divergence with this symptom, at the given node if there is one."""
         for attempt in range(self.tries):
-            judgement = judge(self.anew(runs) if attempt else runs, only=self.kind)
-            for divergence in judgement.divergences:
+            runs = self.anew(runs) if attempt else runs
+            for divergence in () if self._is_ruled_out(runs) else judge(runs, only=self.kind).divergences:
                 if Symptom.of(divergence) == Symptom(self.kind, self.detail) and node in (
                     "",
                     divergence.node,
                 ):
                     return divergence
         return None
+
+    def _is_ruled_out(self, runs: Runs) -> bool:
+        """By the optimized run alone, which spares the baseline."""
+        if self.kind in (Kind.CRASH, Kind.HANG):
+            return runs.optimized.death is None
+        if self.kind is Kind.INVALID_GRAPH:
+            return not runs.optimized.pass_failure
+        raises = self.kind in (Kind.ERROR, Kind.LEAK) and self.detail
+        return bool(raises) and not any(call.error for call in runs.optimized.calls)

@@ -79,10 +79,10 @@ def _needs_an_earlier_call(runs: Runs, pair: Pair, error: Error) -> bool:
     if not earlier or step.action == "race" or is_about_data:
         return False
     alone = replace(case, schedule=(Step("call", step.feeds),))
-    for _ in range(_FIRST_CALL_TRIES):  # A race may spare the first call, but not every first call.
+    # A race may spare the first call, but not every first call.
+    for _ in range(_FIRST_CALL_TRIES if case.settings.threads > 1 else 1):
         if any(call.error and call.error.code == error.code for call in runs.of(alone).optimized.calls):
             return False
-    again = runs.of(case).optimized.calls
-    return any(call.error for call in earlier) or [bool(c.error) for c in again] == [
-        bool(c.error) for c in calls
-    ]
+    if any(call.error for call in earlier):
+        return True
+    return [bool(call.error) for call in runs.again().optimized.calls] == [bool(call.error) for call in calls]

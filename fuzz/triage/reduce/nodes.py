@@ -75,8 +75,29 @@ def cut(reducer: Reducer) -> None:
             if node.name not in fetched and all(each.dtype in DTYPES for each in node.outputs)
         ]
 
+    def foldable() -> list[str]:
+        """What Grappler may take for a constant, which an input cannot stand in for."""
+        known: set[str] = set()
+        for node in reducer.case.graph.nodes:
+            reads_only_shapes = node.op in (
+                "Shape",
+                "ShapeN",
+                "Size",
+                "Rank",
+                "ZerosLike",
+                "OnesLike",
+                "Fill",
+            )
+            if (
+                node.op == "Const"
+                or reads_only_shapes
+                or (node.inputs and known.issuperset(map(producer, node.inputs)))
+            ):
+                known.add(node.name)
+        return [name for name in cuttable() if name in known]
+
     reducer.in_chunks(cuttable, lambda names: _cut(reducer.case, set(names), seen, as_constants=False))
-    reducer.in_chunks(cuttable, lambda names: _cut(reducer.case, set(names), seen, as_constants=True))
+    reducer.in_chunks(foldable, lambda names: _cut(reducer.case, set(names), seen, as_constants=True))
 
 
 def constants_to_inputs(reducer: Reducer) -> None:
