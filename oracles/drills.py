@@ -24,7 +24,7 @@ def _dies(failure: str, cause: str, signal: str, seconds: float) -> Callable[[La
 
 
 class _Leaking(Runs):
-    """Runs whose "optimized" side puts its input in a queue at each call, and never takes it out."""
+    """Runs whose "optimized" side puts its result in a queue at each call, and never takes it out."""
 
     def of(self, case: Case) -> Runs:
         return _Leaking(self.lab, case)
@@ -33,7 +33,7 @@ class _Leaking(Runs):
     def optimized(self) -> Observation:
         value, result = self.case.graph.nodes
         queue = Node("queue", "FIFOQueueV2", (), (Type("resource"),), {"component_types": ("float32",)})
-        enqueue = Node("enqueue", "QueueEnqueueV2", ("queue", value.name))
+        enqueue = Node("enqueue", "QueueEnqueueV2", ("queue", result.name))
         graph = Graph((value, result, queue, enqueue), (result.name,), (enqueue.name,))
         leaking = Case(graph, self.case.feeds, schedule=self.case.schedule, settings=self.case.settings)
         return self.lab.run(leaking, optimized=True, fresh=True)

@@ -10,6 +10,8 @@ from grapfuzz.triage.symptom import Symptom
 
 _MOST_WAITING = 400
 _MINOR_PENALTY = 1.5
+# Each of these takes as long as ten others, which a user would rather see first.
+_SLOW_TO_TRIAGE = {Kind.OOM: 2.5, Kind.HANG: 2.5, Kind.LEAK: 2.0, Kind.KERNEL_GAP: 1.5}
 
 
 class Backlog:
@@ -50,4 +52,9 @@ class Backlog:
         rarest_rewrite = min((self._marks[symptom, mark] for mark in suspect.marks), default=tried)
         # A large case is slow to reduce, and has a rare rewrite by its size alone.
         familiarity = rarest_rewrite + math.sqrt(tried) / 2 + (tried > 0) + min(self._kinds[symptom.kind], 2)
-        return familiarity + size / 50 + _MINOR_PENALTY * (not symptom.kind.serious)
+        return (
+            familiarity
+            + size / 50
+            + _SLOW_TO_TRIAGE.get(symptom.kind, 0)
+            + _MINOR_PENALTY * (not symptom.kind.serious)
+        )

@@ -27,7 +27,8 @@ from grapfuzz.triage.recognize import Suspect
 _BATCH_SECONDS = 2.0
 _BATCH_CASES = 400
 _REPLAYED_PER_BATCH = 100
-_REDUCTION_SECONDS = 25.0
+# Not cut short for the deadline: a half-reduced case gets a wrong name. It waits for the next run instead.
+_REDUCTION_SECONDS = 40.0
 _TRIAGE_SHARE = 0.3
 # At first nearly every divergence is news, so this much triage may take every second job.
 _EARLY_TRIAGE_SECONDS = 370.0
@@ -132,9 +133,7 @@ class Campaign:
             self._running[self.executor.submit(job, "recheck", self._to_recheck.pop())] = _Work(job)
         elif self._backlog and (cases <= 0 or self._may_triage()):
             suspect = self._backlog.take()
-            future = self.executor.submit(
-                job, "triage", suspect, self.ledger.profiles(), min(_REDUCTION_SECONDS, left)
-            )
+            future = self.executor.submit(job, "triage", suspect, self.ledger.profiles(), _REDUCTION_SECONDS)
             self._running[future] = _Work(job, suspect=suspect)
         elif cases > 0:
             self._start_batch(job, int(cases), min(_BATCH_SECONDS, left))

@@ -28,8 +28,9 @@ from grapfuzz.triage.symptom import Symptom
 from grapfuzz.triage.underlying import plainer_symptom
 
 _AMPLE_PEAK_MIB = 100
-_OOM_TRIES = 2
-_LEAK_ENCORES = 3
+_LEAST_TRIES = 2
+_LEAK_ENCORES = 2
+_LEAST_LOOPS = 5
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,16 @@ def triage(
                 left = deadline - time.monotonic()
                 return triage(lab, *plainer, seconds=left, named=named)
             runs = Runs(lab, case)
-            shown, blamed = symptom.shown_by(runs), blame(runs, symptom)
+            # With fewer edges to order its ops, what was certain may have become a race.
+            measured = _reproduced(runs, divergence) if _may_race(case, symptom) else symptom
+            shown, blamed = (measured.shown_by(runs), blame(runs, measured)) if measured else (None, None)
             if shown is None or blamed is None:
                 return Dismissed("it did not survive reduction")
             called = name(runs, shown, blamed)
             if called.profile.signature in named:
                 return called.profile
-    assert blamed is not None
-    return _confirmed(lab, case, symptom, blamed, called)
+    assert measured is not None and blamed is not None
+    return _confirmed(lab, case, measured, blamed, called)
 
 
 @contextlib.contextmanager
@@ -89,11 +92,15 @@ def _short_of_patience(lab: Lab, case: Case, divergence: Divergence) -> Iterator
         lab.limits = limits
 
 
+def _may_race(case: Case, symptom: Symptom) -> bool:
+    return symptom.kind is Kind.LEAK or (case.settings.threads > 1 and symptom.kind is not Kind.OOM)
+
+
 def _reproduced(runs: Runs, divergence: Divergence) -> Symptom | None:
     """The symptom, with as many tries as it takes to see it again nearly always."""
     symptom = Symptom.of(divergence)
     hits, tries = rate(runs, symptom)
-    least = _OOM_TRIES if symptom.kind is Kind.OOM else 1
+    least = _LEAST_TRIES if symptom.kind is Kind.OOM or _may_race(runs.case, symptom) else 1
     return dataclasses.replace(symptom, tries=max(repeats(len(hits), tries), least)) if hits else None
 
 
@@ -123,7 +130,11 @@ def _reduced(
     least_peak = min(_peak_mib(first) * 0.9, _AMPLE_PEAK_MIB) if first else 0
 
     # A step that is cut short leaks only if its ops ran in one order. Keep the edges that make that certain.
-    encores = _LEAK_ENCORES if symptom.kind is Kind.LEAK and symptom.tries == 1 else 0
+    encores = _LEAK_ENCORES if symptom.kind is Kind.LEAK and symptom.tries <= _LEAST_TRIES else 0
+
+    once = dataclasses.replace(symptom, tries=1)
+    # What has never missed needs no second try, and so most candidates cost one run.
+    symptom = once if symptom.tries <= _LEAST_TRIES and symptom.kind is not Kind.OOM else symptom
 
     def holds(candidate: Case) -> bool:
         if symptom.kind is Kind.LOST_EFFECT and candidate.settings.runtime != case.settings.runtime:
@@ -134,7 +145,7 @@ def _reduced(
             return False
         # A pass that only set the bug up may cease to matter, but no other pass may take over.
         is_same_bug = any(is_cure(runs, symptom, each) for each in suspects.cures)
-        return is_same_bug and all(symptom.shown_by(runs.again()) for _ in range(encores))
+        return is_same_bug and all(once.shown_by(runs.again()) for _ in range(encores))
 
     return renumber(reduce(lab, case, holds, deadline, polish=polish))
 
@@ -152,7 +163,8 @@ def _confirmed(lab: Lab, case: Case, symptom: Symptom, blamed: Blame, called: Na
     if not is_cure(fresh, symptom, blamed.cure):
         return Dismissed("in a fresh process it stays with its pass off")
     after, case, target = Runs(lab, case).graph, shown.variant or case, lab.target
-    script = _script(lab, case, shown.kind, called.title, repeats(hits, tries), blamed.cure)
+    loops = max(repeats(hits, tries), _LEAST_LOOPS if _may_race(case, symptom) else 1)
+    script = _script(lab, case, shown.kind, called.title, loops, blamed.cure)
     if script is None:
         return Dismissed("no stand-alone script shows it, and is cured by the workaround")
     now = datetime.now(UTC)

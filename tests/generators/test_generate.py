@@ -63,8 +63,11 @@ def test_any_bytes_give_a_case(lab, data):
 
 
 def test_cases_run_as_meant_with_their_declared_types(lab):
-    complaints = [complaint(lab, case_at(0, index, lab.target)) for index in range(150)]
-    assert len(list(filter(None, complaints))) <= 3, list(filter(None, complaints))
+    complaints = list(filter(None, (complaint(lab, case_at(0, index, lab.target)) for index in range(150))))
+    # A few cases index out of range on purpose, to find rewrites that lose the error.
+    deliberate = [each for each in complaints if "is not in [0, " in each or "Expected size[0] in" in each]
+    assert len(deliberate) <= 5
+    assert len(complaints) - len(deliberate) <= 2, complaints
 
 
 def test_every_op_runs_with_its_declared_type(lab):
