@@ -131,7 +131,8 @@ def _fate(node: Node, now: FlatNode | None, derived: set[str], nodes: dict[str, 
         and _plain(now.op) != node.op
     ):
         derived = derived | {_product(now.op)}
-    return ">" + "+".join(sorted(derived))
+    # What is left of its own kind beside something new depends on how many operands it had.
+    return ">" + "+".join(sorted(derived - {family(node.op)} or derived))
 
 
 def _is_rewired(node: Node, now: FlatNode, nodes: dict[str, Node]) -> bool:

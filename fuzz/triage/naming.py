@@ -49,7 +49,9 @@ def name(runs: Runs, divergence: Divergence, blame: Blame) -> Name:
     is_telling = divergence.kind is not Kind.LOST_ERROR and not is_bystander(runs.case, divergence, marks)
     detail = Symptom.of(divergence).detail if is_telling else ""
     essence = " ".join(_essence(marks, blame.guilty, has_message=bool(detail)))
-    signature = " | ".join(filter(None, (divergence.kind.value, blame.guilty, essence, detail)))
+    signature = " | ".join(
+        filter(None, (divergence.kind.value, blame.guilty, essence, detail or divergence.signal))
+    )
     subject = ", ".join(list(dict.fromkeys(ops[each] for each in changes))[:_MOST_IN_TITLE])
     title = f"{blame.guilty} {_HARM[divergence.kind]}" + (f" when it rewrites {subject}" if subject else "")
     return Name(Profile(signature, divergence.kind, blame.cure, marks, detail), title, tuple(changes))
@@ -69,6 +71,7 @@ def _essence(marks: Sequence[str], guilty: str, *, has_message: bool) -> list[st
         return replacements or list(marks)
     # A fused op takes the place of the last op of its pattern, whichever of the optional ones that is.
     sources, products = (sorted({mark.partition(">")[part] for mark in marks} - {""}) for part in (0, 2))
+    products = [each for each in products if "Fused" in each or "Mkl" in each] or products
     return ["+".join([] if has_message else sources) + ">" + "+".join(products)]
 
 

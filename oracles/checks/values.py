@@ -49,7 +49,7 @@ def values(runs: Runs) -> Iterator[Divergence]:
             if expected is None or actual is None or arrays.identical(expected, actual):
                 continue
             kind = None if slot.node in runs.unpredictable else _kind(runs, slot, expected, actual)
-            if kind is Kind.WRONG_VALUE and _lost_an_update(runs):
+            if kind is Kind.WRONG_VALUE and _lost_an_update(runs, pair):
                 kind = Kind.LOST_EFFECT
             if kind is not None and (kind, slot.node) not in reported:
                 reported.add((kind, slot.node))
@@ -96,7 +96,7 @@ def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | Non
     # Within the spread of an ill-conditioned result; but a guard such as `+ 1e-9` is there to be exact.
     collapsed = ~finite(actual) | ((actual == 0) & (expected != 0))
     if exact is not None and (worse & collapsed & finite(expected) & ~apart(expected, exact)).any():
-        return Kind.PRECISION if _agrees_when_wide(runs, slot, exact) else None
+        return Kind.PRECISION if _agrees_when_wide(runs, slot, exact) and _rewritten_alike(runs) else None
     return None
 
 
@@ -158,8 +158,16 @@ def _agrees_when_wide(runs: Runs, slot: _Slot, exact: Array) -> bool:
     return optimized is not None and bool((distance(exact, optimized) <= noise_floor(exact) * 1e6).all())
 
 
-def _lost_an_update(runs: Runs) -> bool:
-    if not runs.case.variables:
+def _rewritten_alike(runs: Runs) -> bool:
+    """Whether double precision got the same rewrites, and not another kernel with its own last digits."""
+    wide = {node.op for node in runs.wide.optimized.graph} if runs.wide else set()
+    return all(node.op in wide or node.op == "Cast" for node in runs.optimized.graph)
+
+
+def _lost_an_update(runs: Runs, pair: Pair) -> bool:
+    """Whether a variable is off and an update is gone. One that adds zero may go, and leaves no trace."""
+    ours, theirs = pair.baseline.variables, pair.optimized.variables
+    if all(arrays.identical(ours[name], theirs[name]) for name in ours.keys() & theirs.keys()):
         return False
     before = sum(node.op.startswith(_UPDATES) for node in runs.case.walk())
     return sum(node.op.startswith(_UPDATES) for node in runs.graph if "/state/" not in node.name) < before
