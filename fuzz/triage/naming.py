@@ -31,6 +31,7 @@ _HARM = {
     Kind.INVALID_GRAPH: "fails silently",
 }
 _MOST_IN_TITLE = 3
+_SHAPE_COMPLAINT = re.compile(r"InvalidArgument: .*(\[[\d,]*\]|dim|[Ss]hape|depth|rank)")
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ def name(runs: Runs, divergence: Divergence, blame: Blame) -> Name:
     marks = () if divergence.kind is Kind.INVALID_GRAPH else tuple(sorted(set(changes.values())))
     # Which check an invalid program loses says nothing of the cause either.
     is_telling = divergence.kind is not Kind.LOST_ERROR and not is_bystander(runs.case, divergence, marks)
-    detail = Symptom.of(divergence).detail if is_telling else ""
+    # One missing check of a shape raises as many messages as there are ways to get that shape wrong.
+    is_about_shapes = divergence.kind is Kind.ERROR and _SHAPE_COMPLAINT.match(divergence.message)
+    detail = Symptom.of(divergence).detail if is_telling and not is_about_shapes else ""
     essence = " ".join(_essence(marks, blame.guilty, has_message=bool(detail)))
     signature = " | ".join(
         filter(None, (divergence.kind.value, blame.guilty, essence, detail or divergence.signal))

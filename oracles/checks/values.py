@@ -91,7 +91,9 @@ def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | Non
     special = _touched_by_special_values(slot, conditioning, expected, actual)
     if (unexplained & ~special).any():
         return Kind.PRECISION if _left_the_range(runs, slot, conditioning, exact) else Kind.WRONG_VALUE
-    if (worse & special).any() and (unexplained.any() or slot.node in conditioning.special):
+    # A number for an infinity is an overflow or an underflow avoided, even where float64 has it too.
+    rescued = finite(actual) & arrays.infinite(expected)
+    if (worse & special & ~rescued).any() and (unexplained.any() or slot.node in conditioning.special):
         return Kind.SPECIAL_VALUE
     # Within the spread of an ill-conditioned result; but a guard such as `+ 1e-9` is there to be exact.
     collapsed = ~finite(actual) | ((actual == 0) & (expected != 0))

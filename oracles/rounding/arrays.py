@@ -28,6 +28,10 @@ def finite(array: Array) -> Array:
     return np.asarray(np.isfinite(widened(array))) if is_inexact(array) else np.ones(array.shape, bool)
 
 
+def infinite(array: Array) -> Array:
+    return np.asarray(np.isinf(widened(array))) if is_inexact(array) else np.zeros(array.shape, bool)
+
+
 def distance(first: Array, second: Array) -> Array:
     """Zero where they are equal or both NaN, and infinite where they differ without a measure."""
     if not is_inexact(first):

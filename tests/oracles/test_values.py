@@ -77,6 +77,13 @@ def test_a_finite_result_of_a_zeros_sign_is_special(lab):
     assert verdict(lab, s.case(angle), -np.pi) == ["special-value"]
 
 
+def test_a_number_for_an_underflow_is_no_finding_even_if_float64_underflows_too(lab):
+    s = Sketch()
+    runs = Runs(lab, s.case(s.op("Log", s.op("Softmax", s.input([0, 1e6])))))
+    assert runs.optimized.calls[0].outputs[0].tolist() == [-1e6, 0]
+    assert judge(runs).divergences == ()
+
+
 def test_another_shape_is_wrong(lab):
     s = Sketch()
     assert verdict(lab, s.case(s.op("Sin", s.input([0]))), [[0]]) == ["wrong-value"]
