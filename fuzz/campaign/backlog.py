@@ -50,11 +50,9 @@ class Backlog:
         suspect, symptom, size = item
         tried = self._symptoms[symptom]
         rarest_rewrite = min((self._marks[symptom, mark] for mark in suspect.marks), default=tried)
-        # A large case is slow to reduce, and has a rare rewrite by its size alone.
+        if symptom.kind.serious and not self._kinds[symptom.kind]:
+            return _SLOW_TO_TRIAGE.get(symptom.kind, 0) + size / 500
         familiarity = rarest_rewrite + math.sqrt(tried) / 2 + (tried > 0) + min(self._kinds[symptom.kind], 2)
-        return (
-            familiarity
-            + size / 50
-            + _SLOW_TO_TRIAGE.get(symptom.kind, 0)
-            + _MINOR_PENALTY * (not symptom.kind.serious)
-        )
+        # A large case is slow to reduce, and has a rare rewrite by its size alone.
+        cost = size / 50 + _SLOW_TO_TRIAGE.get(symptom.kind, 0)
+        return familiarity + cost + _MINOR_PENALTY * (not symptom.kind.serious)

@@ -1,0 +1,26 @@
+import reference
+
+from grapfuzz.campaign.backlog import Backlog
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.triage.recognize import Suspect
+
+
+def suspect(kind, *marks):
+    return Suspect(reference.load("zero_minus_uint8"), Divergence(kind, "", ""), frozenset(marks))
+
+
+def test_a_flood_of_one_bug_starves_neither_another_rewrite_nor_a_slow_kind():
+    backlog, rare, slow = Backlog(), suspect(Kind.WRONG_VALUE, "Pack>Tile"), suspect(Kind.OOM)
+    backlog.add([suspect(Kind.WRONG_VALUE, "Add>Mul")] * 300 + [slow, rare])
+    first = [backlog.take() for _ in range(4)]
+    assert first[0] is not slow
+    assert rare in first
+    assert slow in first
+
+
+def test_the_backlog_is_bounded_and_counts_what_it_drops():
+    backlog = Backlog()
+    backlog.add([suspect(Kind.ERROR)] * 2000)
+    assert len(backlog) <= 500
+    assert len(backlog) + backlog.dropped == 2000
