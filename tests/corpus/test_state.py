@@ -61,3 +61,12 @@ def test_one_side_of_a_merge_is_not_owed():
     switch = s.op("Switch", s.input(1), s.parameter(BOOL), out=[FLOAT] * 2)
     side = s.op("Neg", switch)
     assert side not in owed(s.graph(s.op("Merge", side, f"{switch}:1", out=[FLOAT, Type("int32")])))
+
+
+@pytest.mark.parametrize("exclusive", [True, False])
+def test_a_merge_is_predictable_only_if_one_of_its_inputs_is_sure_to_be_dead(lab, exclusive):
+    s = Sketch()
+    switch = s.op("Switch", s.input(1), s.input(True, "bool"), out=[FLOAT] * 2)
+    other = s.op("Neg", switch if exclusive else s.input(2))
+    case = s.case(s.op("Merge", other, f"{switch}:1", out=[FLOAT, Type("int32")]))
+    assert result_is_unpredictable(case, lab) is not exclusive
