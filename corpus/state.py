@@ -51,10 +51,14 @@ def descendants(graph: Graph, names: Iterable[str]) -> set[str]:
     return reached
 
 
-def owed(graph: Graph, results: Iterable[int] | None = None) -> set[str]:
-    """The nodes, in bodies too, that an optimizer must run whichever branches it can rule out."""
+def owed(graph: Graph, results: Iterable[int] | None = None, *, effects: bool = True) -> set[str]:
+    """The nodes, in bodies too, that an optimizer must run whichever branches it can rule out.
+
+    A body's results do not wait for its effects. Only a control edge from the node that holds it does.
+    """
+    awaited = set(graph.effects if effects else ())
     roots = graph.results if results is None else [graph.results[index] for index in results]
-    needed_refs, needed, nested = set(roots), {*map(producer, roots), *graph.effects}, set[str]()
+    needed_refs, needed, nested = set(roots), {*map(producer, roots), *awaited}, set[str]()
     for node in reversed(graph.nodes):
         if node.name not in needed:
             continue
@@ -64,11 +68,13 @@ def owed(graph: Graph, results: Iterable[int] | None = None) -> set[str]:
         elif any(node.bodies()) and "Dataset" not in node.op:
             used = [index for index in range(len(node.outputs)) if node.ref(index) in needed_refs]
             inside = [
-                owed(body, [each for each in used if each < len(body.results)]) for body in node.bodies()
+                owed(body, [each for each in used if each < len(body.results)], effects=node.name in awaited)
+                for body in node.bodies()
             ]
             nested.update(*inside)
             inputs = _owed_arguments(node, inside)
         needed_refs.update(inputs)
+        awaited.update(node.after)
         needed.update(map(producer, inputs), node.after)
     return needed | nested
 

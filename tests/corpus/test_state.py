@@ -70,3 +70,11 @@ def test_a_merge_is_predictable_only_if_one_of_its_inputs_is_sure_to_be_dead(lab
     other = s.op("Neg", switch if exclusive else s.input(2))
     case = s.case(s.op("Merge", other, f"{switch}:1", out=[FLOAT, Type("int32")]))
     assert result_is_unpredictable(case, lab) is not exclusive
+
+
+@pytest.mark.parametrize("by_control", [True, False])
+def test_an_effect_in_a_body_is_owed_only_to_a_control_edge(by_control):
+    inner, s = Sketch(), Sketch()
+    guard = inner.op("Assert", inner.const(False, "bool"), inner.const(0), out=())
+    call = s.op("StatefulPartitionedCall", out=FLOAT, f=inner.graph(inner.const(1), effects=(guard,)))
+    assert (guard in owed(s.graph(s.op("Identity", call, after=[call] * by_control)))) is by_control

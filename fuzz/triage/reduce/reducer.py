@@ -15,6 +15,7 @@ from grapfuzz.corpus.tensor import Tensor
 from grapfuzz.corpus.validate import validate
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.reduce.loops import uncounted_loops
+from grapfuzz.triage.reduce.shapes import tells_a_false_shape
 
 Item = TypeVar("Item")
 
@@ -50,6 +51,8 @@ class Reducer:
         if heft >= self._weight or (key := digest(candidate)) in self._tried:
             return False
         self._tried.add(key)
+        if tells_a_false_shape(candidate) and not tells_a_false_shape(self.case):
+            return False
         if not (uncounted_loops(candidate) <= uncounted_loops(self.case) and self._holds(candidate)):
             return False
         self.case, self._weight = candidate, heft
