@@ -65,6 +65,8 @@ def owed(graph: Graph, results: Iterable[int] | None = None, *, effects: bool = 
         inputs = list(node.inputs)
         if node.op.endswith("Merge"):
             inputs = []
+        elif node.op == "IdentityN" and node.name not in awaited:
+            inputs = [ref for index, ref in enumerate(inputs) if node.ref(index) in needed_refs]
         elif any(node.bodies()) and "Dataset" not in node.op:
             used = [index for index in range(len(node.outputs)) if node.ref(index) in needed_refs]
             inside = [

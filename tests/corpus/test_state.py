@@ -78,3 +78,10 @@ def test_an_effect_in_a_body_is_owed_only_to_a_control_edge(by_control):
     guard = inner.op("Assert", inner.const(False, "bool"), inner.const(0), out=())
     call = s.op("StatefulPartitionedCall", out=FLOAT, f=inner.graph(inner.const(1), effects=(guard,)))
     assert (guard in owed(s.graph(s.op("Identity", call, after=[call] * by_control)))) is by_control
+
+
+def test_an_unread_port_of_identity_n_is_not_owed():
+    s = Sketch()
+    unread, read = s.op("Neg", s.input(1)), s.op("Neg", s.input(2))
+    needed = owed(s.graph(s.op("IdentityN", unread, read, out=[FLOAT] * 2) + ":1"))
+    assert (unread in needed, read in needed) == (False, True)
