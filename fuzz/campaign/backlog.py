@@ -10,6 +10,7 @@ from grapfuzz.triage.symptom import Symptom
 
 _MOST_WAITING = 400
 _MINOR_PENALTY = 1.5
+_QUICK_ONES_FIRST = 5
 # Each of these takes as long as ten others, which a user would rather see first.
 _SLOW_TO_TRIAGE = {Kind.OOM: 2.5, Kind.HANG: 2.5, Kind.LEAK: 2.0, Kind.KERNEL_GAP: 1.5}
 
@@ -50,9 +51,11 @@ class Backlog:
         suspect, symptom, size = item
         tried = self._symptoms[symptom]
         rarest_rewrite = min((self._marks[symptom, mark] for mark in suspect.marks), default=tried)
+        is_due = not tried and self._kinds.total() >= _QUICK_ONES_FIRST
+        slowness = 0 if is_due else _SLOW_TO_TRIAGE.get(symptom.kind, 0)
         if symptom.kind.serious and not self._kinds[symptom.kind]:
-            return _SLOW_TO_TRIAGE.get(symptom.kind, 0) + size / 500
+            return slowness + size / 500
         familiarity = rarest_rewrite + math.sqrt(tried) / 2 + (tried > 0) + min(self._kinds[symptom.kind], 2)
         # A large case is slow to reduce, and has a rare rewrite by its size alone.
-        cost = size / 50 + _SLOW_TO_TRIAGE.get(symptom.kind, 0)
+        cost = size / 50 + slowness
         return familiarity + cost + _MINOR_PENALTY * (not symptom.kind.serious)
