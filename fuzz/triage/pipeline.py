@@ -29,6 +29,7 @@ from grapfuzz.triage.underlying import plainer_symptom
 
 _AMPLE_PEAK_MIB = 100
 _LEAST_TRIES = 2
+_MOST_TRIES = 8
 _LEAK_ENCORES = 2
 _LEAST_LOOPS = 5
 
@@ -97,11 +98,18 @@ def _may_race(case: Case, symptom: Symptom) -> bool:
 
 
 def _reproduced(runs: Runs, divergence: Divergence) -> Symptom | None:
-    """The symptom, with as many tries as it takes to see it again nearly always."""
+    """The symptom, with the number of tries that each question about it is to get."""
     symptom = Symptom.of(divergence)
     hits, tries = rate(runs, symptom)
-    least = _LEAST_TRIES if symptom.kind is Kind.OOM or _may_race(runs.case, symptom) else 1
-    return dataclasses.replace(symptom, tries=max(repeats(len(hits), tries), least)) if hits else None
+    if symptom.kind is Kind.OOM:  # A peak that is seldom that high is the scheduler's doing.
+        return dataclasses.replace(symptom, tries=_LEAST_TRIES) if 2 * len(hits) >= tries else None
+    if not hits:
+        return None
+    # Too few for a rare race may blame the wrong pass, but then its workaround fails and it is dismissed.
+    enough = min(repeats(len(hits), tries), _MOST_TRIES)
+    return dataclasses.replace(
+        symptom, tries=max(enough, _LEAST_TRIES if _may_race(runs.case, symptom) else 1)
+    )
 
 
 def _to_the_point(lab: Lab, case: Case, symptom: Symptom, node: str) -> Case:
