@@ -16,6 +16,7 @@ from grapfuzz.oracles.runs import Runs
 _MIB = 1 << 20
 # The cap leaves the baseline twice its peak, and this much at least, for the allocator's fragmentation.
 _LEAST_ROOM_MIB = 16
+_LEAST_EXCESS = 1.25
 _ROUNDS = 12
 
 
@@ -23,8 +24,10 @@ def peaks(runs: Runs) -> Iterator[Divergence]:
     """An allocation that fails waits ten seconds first, so only a fresh judgement really sets the cap."""
     baseline, optimized = runs.baseline.peak_bytes, runs.optimized.peak_bytes
     cap = math.ceil(max(2 * baseline / _MIB, baseline / _MIB + _LEAST_ROOM_MIB))
-    if runs.case.settings.memory_cap_mib or optimized < cap * _MIB * 1.25:
+    if runs.case.settings.memory_cap_mib or optimized < cap * _MIB * _LEAST_EXCESS:
         return
+    # As high as is safe: how far the baseline runs ahead of itself changes from run to run.
+    cap = max(cap, int(optimized / _MIB / _LEAST_EXCESS))
     capped = replace(runs.case, settings=replace(runs.case.settings, memory_cap_mib=cap))
     expected = f"a peak of {baseline / _MIB:.0f} MiB, which fits under a cap of {cap} MiB"
     actual = f"a peak of {optimized / _MIB:.0f} MiB, and ResourceExhausted under that cap"

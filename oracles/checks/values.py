@@ -1,5 +1,6 @@
 """`wrong-value`, `precision`, `special-value`, and `lost-effect` for variables: the values differ."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from grapfuzz.oracles.runs import Pair, Runs
 
 # A few nudged runs only sample the spread that rounding can cause.
 _SPREAD_MARGIN = 8
+_MOST_PROBED_LIGHTLY = 50_000
 _UPDATES = ("Assign", "ResourceScatter", "ResourceApply")
 
 
@@ -76,6 +78,8 @@ def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | Non
     """Take away, one excuse after the other, the elements that differ. What is left is wrong."""
     if alike(expected, actual) and not apart(expected, actual).any():
         return Kind.SPECIAL_VALUE if arrays.zeros_differ_in_sign(expected, actual) else None
+    if alike(expected, actual) and _is_costly_to_probe(runs) and arrays.roughly_equal(expected, actual):
+        return None
     conditioning = runs.conditioning
     if conditioning is None or slot.node in conditioning.flipped:
         return None
@@ -100,6 +104,12 @@ def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | Non
     if exact is not None and (worse & collapsed & finite(expected) & ~apart(expected, exact)).any():
         return Kind.PRECISION if _agrees_when_wide(runs, slot, exact) and _rewritten_alike(runs) else None
     return None
+
+
+def _is_costly_to_probe(runs: Runs) -> bool:
+    """Long sums of large tensors nearly always differ a little, and the taps would take seconds on each."""
+    shapes = (output.shape for node in runs.case.walk() if node.op != "Empty" for output in node.outputs)
+    return any(abs(math.prod(shape)) > _MOST_PROBED_LIGHTLY for shape in shapes if shape)
 
 
 def _slack(slot: _Slot, conditioning: Conditioning, expected: Array) -> Array | None:

@@ -57,6 +57,14 @@ def apart(first: Array, second: Array) -> Array:
     return np.asarray(distance(first, second) > noise_floor(first))
 
 
+def roughly_equal(first: Array, second: Array) -> bool:
+    """Whether they agree in the first third of the digits of the largest element."""
+    if not is_inexact(first):
+        return False
+    largest = np.abs(widened(first))[finite(first)].max(initial=0)
+    return bool((distance(first, second) <= largest * float(float_info(first.dtype.name).eps) ** 0.35).all())
+
+
 def zeros_differ_in_sign(first: Array, second: Array) -> bool:
     if not is_inexact(first):
         return False

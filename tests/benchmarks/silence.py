@@ -11,6 +11,7 @@ rewrites blocked does not have it.
 import argparse
 import json
 import random
+import sys
 from collections import Counter
 
 import numpy as np
@@ -97,6 +98,10 @@ def main():
                 )
                 false = sorted(found.difference(real))
             counts["false"] += bool(false)
+            if index % 1000 == 999:
+                print(
+                    f"{index + 1} cases, {counts['false']} false, {invalid.total()} invalid", file=sys.stderr
+                )
             if false:
                 print(f"case {index}: {', '.join(false)}", flush=True)
     print(
