@@ -104,7 +104,16 @@ class Runs:
     def conditioning(self) -> Conditioning | None:
         if self.same_baseline:
             return self.same_baseline.conditioning
-        return condition(self.lab, self.case, thorough=self.fresh)
+        # A random nudge flips a tie one time in two. Triage, which has the last word, leaves that 2**-40.
+        nudges, scrubs = (42, 14) if self.fresh else (10, 4)
+        return condition(self.lab, self.case, nudges=nudges, scrubs=scrubs)
+
+    @cached_property
+    def glance(self) -> Conditioning | None:
+        """Too few trials to call a difference wrong, but often enough to call it rounding."""
+        if self.same_baseline:
+            return self.same_baseline.glance
+        return condition(self.lab, self.case, nudges=4, scrubs=0)
 
     @cached_property
     def wide(self) -> "Runs | None":

@@ -27,6 +27,8 @@ from grapfuzz.triage.presence import presence
 from grapfuzz.triage.recognize import Suspect, sort_out
 
 _FIRST_PAIR_FEATURE = FEATURES // 2
+# Children inherit what made their parent slow, and a few such families can take most of the time.
+_SLOW_SECONDS = 0.4
 
 
 class Job:
@@ -123,9 +125,11 @@ class Job:
             self.engine.adopt(case, self._run(case, batch, harvest)[0])
 
     def _run(self, case: Case, batch: Batch, harvest: Harvest) -> tuple[frozenset[int], bool]:
-        """Judge a case. Gives its features, and whether it was wasted on a known bug or an invalid graph."""
+        """Judge a case. Gives its features, and whether it was wasted: invalid, slow, or a repeat."""
         runs = Runs(self.lab, case, optimize=self.setup.optimize)
+        start = time.monotonic()
         judgement = judge(runs)
+        is_slow = time.monotonic() - start > _SLOW_SECONDS
         harvest.valid += not judgement.invalid
         if judgement.kernel_bug:
             harvest.kernel_bugs.append((case, judgement.kernel_bug))
@@ -142,7 +146,7 @@ class Job:
         harvest.triage_seconds += time.monotonic() - start
         harvest.repeats.update(sorted_out.repeats)
         harvest.suspects += sorted_out.suspects
-        return _features(blocks, pairs), bool(judgement.invalid or sorted_out.repeats)
+        return _features(blocks, pairs), bool(judgement.invalid or sorted_out.repeats or is_slow)
 
     def _new_blocks(self, harvest: Harvest) -> set[int]:
         blocks = self.lab.reached - self.blocks

@@ -80,6 +80,8 @@ def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | Non
         return Kind.SPECIAL_VALUE if arrays.zeros_differ_in_sign(expected, actual) else None
     if alike(expected, actual) and _is_costly_to_probe(runs) and arrays.roughly_equal(expected, actual):
         return None
+    if _is_plainly_rounding(runs, slot, expected, actual):
+        return None
     conditioning = runs.conditioning
     if conditioning is None or slot.node in conditioning.flipped:
         return None
@@ -110,6 +112,19 @@ def _is_costly_to_probe(runs: Runs) -> bool:
     """Long sums of large tensors nearly always differ a little, and the taps would take seconds on each."""
     shapes = (output.shape for node in runs.case.walk() if node.op != "Empty" for output in node.outputs)
     return any(abs(math.prod(shape)) > _MOST_PROBED_LIGHTLY for shape in shapes if shape)
+
+
+def _is_plainly_rounding(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> bool:
+    """Most differences are, and a few nudges show it at a third of the cost."""
+    if not (alike(expected, actual) and finite(expected).all() and finite(actual).all()):
+        return False
+    if ((actual == 0) & (expected != 0)).any():  # Perhaps a loss of precision.
+        return False
+    glance = runs.glance
+    if glance is None or slot.node in glance.flipped:
+        return True
+    slack = _slack(slot, glance, expected)
+    return slack is None or bool((distance(expected, actual) <= slack).all())
 
 
 def _slack(slot: _Slot, conditioning: Conditioning, expected: Array) -> Array | None:

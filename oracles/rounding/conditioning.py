@@ -38,19 +38,17 @@ class Conditioning:
     brittle: set[str]
 
 
-def condition(lab: Lab, case: Case, *, thorough: bool) -> Conditioning | None:
+def condition(lab: Lab, case: Case, *, nudges: int, scrubs: int) -> Conditioning | None:
     """None if the case cannot be probed, and so cannot be judged."""
-    # A random nudge flips a tie one time in two. Triage, which has the last word, leaves that 2**-40.
-    nudges = (
-        ["nudge up", "nudge down", *["nudge"] * (40 if thorough else 8)]
-        if any(map(rounds, case.walk()))
-        else []
-    )
-    scrubs = ["scrub up", "scrub down", *["scrub"] * (12 if thorough else 2)]
-    seen = probe(lab, case, _plan, ["plain", *nudges, *scrubs], seed=thorough)
+
+    def modes(name: str, count: int) -> list[str]:
+        return [f"{name} up", f"{name} down", *[name] * count][:count]
+
+    nudges = nudges if any(map(rounds, case.walk())) else 0
+    seen = probe(lab, case, _plan, ["plain", *modes("nudge", nudges), *modes("scrub", scrubs)], seed=nudges)
     if seen is None:
         return None
-    plain, nudged, scrubbed = seen.trials[0], seen.trials[1 : 1 + len(nudges)], seen.trials[1 + len(nudges) :]
+    plain, nudged, scrubbed = seen.trials[0], seen.trials[1 : 1 + nudges], seen.trials[1 + nudges :]
     facts = list(zip(seen.taps, seen.facts, strict=True))
 
     def after(taps: Iterable[Tap]) -> set[str]:

@@ -99,9 +99,7 @@ def main():
                 false = sorted(found.difference(real))
             counts["false"] += bool(false)
             if index % 1000 == 999:
-                print(
-                    f"{index + 1} cases, {counts['false']} false, {invalid.total()} invalid", file=sys.stderr
-                )
+                print(f"{index + 1} cases: {dict(counts)}, {invalid.total()} invalid", file=sys.stderr)
             if false:
                 print(f"case {index}: {', '.join(false)}", flush=True)
     print(

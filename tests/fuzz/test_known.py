@@ -1,7 +1,12 @@
 import pytest
+import reference
+from sketch import with_settings
 
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.known import load_known
+from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.pipeline import triage
 
 ENTRY = '[[bug]]\nsignature = "error | remapper | Add"\nstatus = "open"\nalso = ["crash | remapper"]\n'
 
@@ -31,3 +36,11 @@ def test_a_bad_list_is_refused_with_its_file_and_cause(tmp_path, text, cause):
         path.write_text(text)
     with pytest.raises(BadInput, match=f"mine.toml: .*{cause}"):
         load_known([path])
+
+
+@pytest.mark.parametrize("name", reference.LIVE)
+def test_triage_gives_each_reference_bug_a_signature_of_the_shipped_list(lab, name):
+    case, known = with_settings(reference.load(name), runtime="function"), load_known()
+    shipped = {each for bug in known.values() for each in (bug.signature, *bug.also)}
+    outcome = triage(lab, case, judge(Runs(lab, case)).divergences[0], seconds=600, named=shipped)
+    assert outcome.signature in shipped
