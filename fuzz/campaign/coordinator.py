@@ -152,7 +152,7 @@ class Campaign:
     def _may_triage(self) -> bool:
         under_way = sum(work.suspect is not None for work in self._running.values())
         spent = self.tally.job_seconds
-        allowed = max(spent * _TRIAGE_SHARE, min(spent / 2 + _REDUCTION_SECONDS, _EARLY_TRIAGE_SECONDS))
+        allowed = max(spent * _TRIAGE_SHARE, min(spent / 2 + _BATCH_SECONDS, _EARLY_TRIAGE_SECONDS))
         return self.tally.triage_seconds < allowed and under_way < math.ceil(len(self._told) / 2)
 
     def _collect(self) -> None:
