@@ -31,7 +31,7 @@ class Display:
         if self._live:
             self._live.update(Text(_figures(tally, findings), "bold"))
         elif tally.seconds > self._next_line:
-            self._next_line += _SECONDS_BETWEEN_LINES
+            self._next_line = tally.seconds + _SECONDS_BETWEEN_LINES
             errors.print(_figures(tally, findings))
 
 
