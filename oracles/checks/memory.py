@@ -23,11 +23,15 @@ _ROUNDS = 12
 def peaks(runs: Runs) -> Iterator[Divergence]:
     """An allocation that fails waits ten seconds first, so only a fresh judgement really sets the cap."""
     baseline, optimized = runs.baseline.peak_bytes, runs.optimized.peak_bytes
-    cap = math.ceil(max(2 * baseline / _MIB, baseline / _MIB + _LEAST_ROOM_MIB))
-    if runs.case.settings.memory_cap_mib or optimized < cap * _MIB * _LEAST_EXCESS:
+    if runs.case.settings.memory_cap_mib or not _is_far_higher(baseline, optimized):
+        return
+    # With several threads the same graph peaks now low, now high, so the gap must be there twice.
+    again = runs.of(runs.case)
+    baseline, optimized = max(baseline, again.baseline.peak_bytes), min(optimized, again.optimized.peak_bytes)
+    if not _is_far_higher(baseline, optimized):
         return
     # As high as is safe: how far the baseline runs ahead of itself changes from run to run.
-    cap = max(cap, int(optimized / _MIB / _LEAST_EXCESS))
+    cap = int(optimized / _MIB / _LEAST_EXCESS)
     capped = replace(runs.case, settings=replace(runs.case.settings, memory_cap_mib=cap))
     expected = f"a peak of {baseline / _MIB:.0f} MiB, which fits under a cap of {cap} MiB"
     actual = f"a peak of {optimized / _MIB:.0f} MiB, and ResourceExhausted under that cap"
@@ -52,6 +56,11 @@ def growth(runs: Runs) -> Iterator[Divergence]:
         expected = f"holds {baseline[-1]:,} bytes after {_ROUNDS} rounds of calls"
         actual = f"holds {optimized[0]:,} bytes after one round, and {optimized[-1]:,} after {_ROUNDS}"
         yield Divergence(Kind.LEAK, expected, actual, memory=(baseline, optimized), variant=longer.case)
+
+
+def _is_far_higher(baseline: int, optimized: int) -> bool:
+    least_cap = math.ceil(max(2 * baseline / _MIB, baseline / _MIB + _LEAST_ROOM_MIB))
+    return optimized >= least_cap * _MIB * _LEAST_EXCESS
 
 
 def _growth(observation: Observation) -> int:
