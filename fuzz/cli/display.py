@@ -11,7 +11,7 @@ from grapfuzz.cli.output import details, errors, headline, results
 from grapfuzz.finding import Finding
 from grapfuzz.store.folder import Folder
 
-_SECONDS_BETWEEN_LINES = 15
+_SECONDS_BETWEEN_LINES = 15.0
 
 
 class Display:
