@@ -90,7 +90,6 @@ class Lab:
         return Observation(
             calls=calls_of(reply.get("calls", ())),
             rejected=reply.get("rejected", ""),
-            peak_bytes=reply.get("peak_bytes", 0),
             graph=msgspec.convert(reply.get("graph", ()), tuple[FlatNode, ...]),
             pass_failure=_RUN_PREFIX.sub("", failure[1] or failure[2]) if failure else "",
             blocks=tuple(reply.get("blocks", ())),
@@ -230,6 +229,7 @@ def calls_of(calls: Any) -> tuple[Call, ...]:
             variables={name: array_of(value) for name, value in call.get("variables", {}).items()},
             error=Error(*call["error"]) if "error" in call else None,
             held_bytes=call["held_bytes"],
+            peak_bytes=call["peak_bytes"],
         )
         for call in calls
     )

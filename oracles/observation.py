@@ -43,6 +43,8 @@ class Call:
     error: Error | None = None
     # Allocator bytes held after the call, above those held before the run.
     held_bytes: int = 0
+    # The most that were held at any time in its step so far.
+    peak_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,13 @@ class Observation:
     death: Death | None = None
     # TensorFlow refused the graph before any pass could see it.
     rejected: str = ""
-    peak_bytes: int = 0
     # The graph after Grappler: on the optimized side, if a call succeeded.
     graph: tuple[FlatNode, ...] = ()
     # The complaint of a pass that failed, which Grappler hides from its users.
     pass_failure: str = ""
     # The blocks of Grappler's code that this process reached for the first time, if it is instrumented.
     blocks: tuple[int, ...] = ()
+
+    @property
+    def peak_bytes(self) -> int:
+        return max((call.peak_bytes for call in self.calls), default=0)

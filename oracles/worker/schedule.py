@@ -21,7 +21,6 @@ REFUSALS = (tf.errors.OpError, ValueError, TypeError, KeyError)
 
 
 def run(case: dict[str, Any], optimized: bool, most_drained: int) -> dict[str, Any]:
-    process.reset_peak()
     before = process.memory()["current"]
     try:
         runtime = open_runtime(case, optimized)
@@ -32,12 +31,8 @@ def run(case: dict[str, Any], optimized: bool, most_drained: int) -> dict[str, A
         graph = flattened(runtime.graphs)
     for call in calls:
         call["held_bytes"] -= before
-    return {
-        "calls": calls,
-        "graph": graph,
-        "peak_bytes": process.memory()["peak"] - before,
-        "blocks": process.new_blocks(),
-    }
+        call["peak_bytes"] -= before
+    return {"calls": calls, "graph": graph, "blocks": process.new_blocks()}
 
 
 def open_runtime(case: dict[str, Any], optimized: bool) -> Runtime:
@@ -57,8 +52,8 @@ def play(
             call.update(action())
         except tf.errors.OpError as error:
             call["error"] = (type(error).__name__[: -len("Error")], unprefixed(error.message))
-        call["held_bytes"] = process.memory()["current"]
-        return call
+        memory = process.memory()
+        return {**call, "held_bytes": memory["current"], "peak_bytes": memory["peak"]}
 
     def restart() -> dict[str, Any]:
         runtime.restart()
@@ -75,6 +70,7 @@ def play(
     steps: list[Any] = [{"action": "restart"}, *case["schedule"]]
     for index, step in enumerate(steps, start=-1):
         action, inputs = step["action"], feeds[step.get("feeds", 0)]
+        process.reset_peak()
         if action == "restart":
             outcome = attempt(max(index, 0), restart)
             if "error" in outcome:  # Without its state no later call means anything.
