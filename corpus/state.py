@@ -1,10 +1,10 @@
 """What a case's graph alone says about its state: what must run, and what may differ from run to run."""
 
-import itertools
 from collections.abc import Iterable
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Graph, Node, Ref, port, producer
+from grapfuzz.corpus.deadness import may_be_dead, undecided_merges
+from grapfuzz.corpus.graph import Graph, Node, producer
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import Tensor
 
@@ -38,13 +38,13 @@ def descendants(graph: Graph, names: Iterable[str]) -> set[str]:
     reached, handles = set(names), _handles(graph)
     if not reached:
         return reached
-    # After a Switch a control edge carries a value too: whether its source is dead.
-    control = any(node.op.endswith("Switch") for node in graph.nodes)
+    # A control edge from a node that may be dead carries a value too: whether it is.
+    mortal = may_be_dead(graph)
     size = -1
     while size != len(reached):
         size = len(reached)
         for node in graph.nodes:
-            if not reached.isdisjoint(node.predecessors() if control else map(producer, node.inputs)):
+            if not reached.isdisjoint((*map(producer, node.inputs), *mortal.intersection(node.after))):
                 reached.add(node.name)
             if node.name in reached and _writes(node, handles):
                 reached.update(handles[ref] for ref in node.inputs if ref in handles)
@@ -102,7 +102,7 @@ def _owed_arguments(node: Node, inside: list[set[str]]) -> list[str]:
 
 def _sources_of_chance(graph: Graph, target: Target, required: set[str]) -> set[str]:
     nodes, handles = graph.by_name(), _handles(graph)
-    sources = _racing(graph, handles) | _undecided_merges(graph, nodes)
+    sources = _racing(graph, handles) | undecided_merges(graph)
     for node in graph.nodes:
         if _is_random(node, nodes, handles, target) or any(
             _leaks_chance(body, target, required) for body in node.bodies()
@@ -111,39 +111,6 @@ def _sources_of_chance(graph: Graph, target: Target, required: set[str]) -> set[
         if _writes(node, handles) and node.name not in required:
             sources.add(node.name)
     return sources
-
-
-def _undecided_merges(graph: Graph, nodes: dict[str, Node]) -> set[str]:
-    """A Merge hands on whichever live input comes first, so all but one must be sure to be dead."""
-    if not any(node.op.endswith("Merge") for node in graph.nodes):
-        return set()
-    undecided = set()
-    # By node: the predicates, each with a Switch's output for it, without which the node is dead.
-    gates: dict[str, set[tuple[Ref, int]]] = {}
-
-    def gates_of(ref: Ref) -> set[tuple[Ref, int]]:
-        source = nodes[producer(ref)]
-        if "Switch" not in source.op:
-            return gates[source.name]
-        predicate = source.inputs[1]
-        while nodes[producer(predicate)].op in ("Identity", "EnsureShape"):
-            predicate = nodes[producer(predicate)].inputs[0]
-        return gates[source.name] | {(predicate, port(ref))}
-
-    for node in graph.nodes:
-        inputs = [
-            gates_of(ref) for ref in node.inputs if not nodes[producer(ref)].op.endswith("NextIteration")
-        ]
-        if not node.op.endswith("Merge"):
-            gates[node.name] = set().union(*inputs, *(gates.get(name, ()) for name in node.after))
-            continue
-        gates[node.name] = set.intersection(*inputs) if inputs else set()
-        for first, second in itertools.combinations(inputs, 2):
-            if not any(
-                one == other and side != other_side for one, side in first for other, other_side in second
-            ):
-                undecided.add(node.name)
-    return undecided
 
 
 def _leaks_chance(body: Graph, target: Target, required: set[str]) -> bool:

@@ -21,6 +21,8 @@ class Profile(Struct, frozen=True):
     marks: tuple[str, ...]
     # The normalized message, if it is part of the signature.
     detail: str = ""
+    # What must hold at those rewrites, such as "control edge".
+    circumstances: tuple[str, ...] = ()
 
 
 class Finding(Struct, frozen=True, kw_only=True):

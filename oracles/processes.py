@@ -140,7 +140,8 @@ class Worker:
             while not self._channel.poll(_POLL_SECONDS):
                 if psutil.Process(self.pid).memory_info().rss > limits.resident_bytes:
                     raise self._died("memory")
-                if self._is_aborting():
+                # A script's own children share its log, and it may be waiting for one of them to abort.
+                if name != "script" and self._is_aborting():
                     raise self._died("crash", known_signal=signal.SIGABRT)
                 if time.monotonic() > deadline:
                     raise self._died("hang")

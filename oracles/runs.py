@@ -42,6 +42,10 @@ class Runs:
     def of(self, case: Case) -> "Runs":
         return Runs(self.lab, case, self.fresh, self.optimize)
 
+    def aside(self, case: Case) -> "Runs":
+        """For a question on the side, which pooled workers answer as well as fresh ones."""
+        return Runs(self.lab, case, optimize=self.optimize)
+
     def again(self) -> "Runs":
         """The same case, with a new run of the optimized side."""
         return self._on_the_same_baseline(self.case)
@@ -120,4 +124,4 @@ class Runs:
         """The runs of the same case in double precision, if that is the same computation."""
         if any(node.op == "Bitcast" for node in self.case.walk()):
             return None
-        return Runs(self.lab, retype(self.case, _WIDER), optimize=self.optimize)
+        return self.aside(retype(self.case, _WIDER))

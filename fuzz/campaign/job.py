@@ -22,7 +22,7 @@ from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.store.records import Entry, Pair
 from grapfuzz.targets import interpreter
-from grapfuzz.triage.pipeline import Dismissed, triage
+from grapfuzz.triage.pipeline import Dismissed, Unfinished, triage
 from grapfuzz.triage.presence import presence
 from grapfuzz.triage.recognize import Suspect, sort_out
 
@@ -95,9 +95,13 @@ class Job:
                 harvest.suspects += sorted_out.suspects
                 return harvest
             named = {each.signature for each in profiles}
-            outcome = triage(self.lab, suspect.case, suspect.divergence, seconds=seconds, named=named)
+            outcome = triage(
+                self.lab, suspect.case, suspect.divergence, seconds=seconds, named=named, resumable=True
+            )
             if isinstance(outcome, Dismissed):
                 harvest.dismissed.append(outcome.reason)
+            elif isinstance(outcome, Unfinished):
+                harvest.suspects.append(replace(suspect, case=outcome.case, divergence=outcome.divergence))
             elif isinstance(outcome, Profile):
                 harvest.profiles.append(outcome)
             else:

@@ -43,6 +43,8 @@ _FAMILIES = {
     "Reverse": "Reverse ReverseV2",
     "Select": "Select SelectV2",
     "Gather": "Gather GatherV2 ResourceGather",
+    "SparseSegment": """SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN SparseSegmentSumWithNumSegments
+        SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments""",
     "Shape": "Shape ShapeN Size Rank",
     "TemporaryVariable": "TemporaryVariable Assign AssignAdd DestroyTemporaryVariable",
     "Call": "PartitionedCall StatefulPartitionedCall",

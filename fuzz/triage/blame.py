@@ -74,6 +74,8 @@ def _likeliest_first(runs: Runs, needed: list[str]) -> list[str]:
         remains = len(needed) > 1 and any(
             each.kind.serious for each in judge(runs.without([name])).divergences
         )
-        return remains, name == "arithmetic_optimizer" and only_by_its_switch, name in ENABLERS
+        # A pass that complains of a malformed graph mostly got it so from an earlier one.
+        complains = runs.optimized.pass_failure.startswith(name)
+        return complains, remains, name == "arithmetic_optimizer" and only_by_its_switch, name in ENABLERS
 
     return sorted(needed, key=lambda name: (*doubt(name), -needed.index(name)))

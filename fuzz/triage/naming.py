@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from grapfuzz.corpus.case import Case
@@ -13,7 +13,8 @@ from grapfuzz.finding import Profile
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import Blame
-from grapfuzz.triage.symptom import Symptom
+from grapfuzz.triage.circumstances import CONTROL_EDGE, EMPTY, LATER_OUTPUT, circumstances
+from grapfuzz.triage.symptom import SHAPES, Symptom
 
 _HARM = {
     Kind.WRONG_VALUE: "returns a wrong value",
@@ -31,33 +32,48 @@ _HARM = {
     Kind.INVALID_GRAPH: "fails silently",
 }
 _MOST_IN_TITLE = 3
-_SHAPE_COMPLAINT = re.compile(r"InvalidArgument: .*(\[[\d,]*\]|dim|[Ss]hape|depth|rank)")
+_IN_WORDS = {LATER_OUTPUT: "an op's later output", CONTROL_EDGE: "a control edge", EMPTY: "an empty tensor"}
+# In a reduced case these only join branches, hold a body, or give a control edge its source.
+_SUPPORTS = ("Merge", "Call")
 
 
 @dataclass(frozen=True)
-class Name:
+class Named:
+    """A reduced case, and all that triage has learnt of it."""
+
+    case: Case
+    symptom: Symptom
+    blame: Blame
     profile: Profile
     title: str
     # The nodes that the guilty pass rewrote.
     rewritten: tuple[str, ...]
 
 
-def name(runs: Runs, divergence: Divergence, blame: Blame) -> Name:
-    changes, ops = _changes(runs, blame), {node.name: node.op for node in runs.case.walk()}
-    # When a pass fails Grappler drops its work, and only the complaint is left to go by.
-    marks = () if divergence.kind is Kind.INVALID_GRAPH else tuple(sorted(set(changes.values())))
-    # Which check an invalid program loses says nothing of the cause either.
-    is_telling = divergence.kind is not Kind.LOST_ERROR and not is_bystander(runs.case, divergence, marks)
-    # One missing check of a shape raises as many messages as there are ways to get that shape wrong.
-    is_about_shapes = divergence.kind is Kind.ERROR and _SHAPE_COMPLAINT.match(divergence.message)
-    detail = Symptom.of(divergence).detail if is_telling and not is_about_shapes else ""
-    essence = " ".join(_essence(marks, blame.guilty, has_message=bool(detail)))
-    signature = " | ".join(
-        filter(None, (divergence.kind.value, blame.guilty, essence, detail or divergence.signal))
+def name(runs: Runs, symptom: Symptom, divergence: Divergence, blame: Blame) -> Named:
+    case, kind = runs.case, divergence.kind
+    # When a pass fails Grappler drops its work, so there is no rewrite to be seen.
+    changes = ops_of(case) if kind is Kind.INVALID_GRAPH else _changes(runs, blame)
+    marks = tuple(sorted(set(changes.values())))
+    # Which check an invalid program loses, or which later pass chokes on a graph, says nothing of the cause.
+    is_telling = kind not in (Kind.LOST_ERROR, Kind.INVALID_GRAPH) and not is_bystander(
+        case, divergence, marks
     )
-    subject = ", ".join(list(dict.fromkeys(ops[each] for each in changes))[:_MOST_IN_TITLE])
-    title = f"{blame.guilty} {_HARM[divergence.kind]}" + (f" when it rewrites {subject}" if subject else "")
-    return Name(Profile(signature, divergence.kind, blame.cure, marks, detail), title, tuple(changes))
+    detail = symptom.detail if is_telling else ""
+    essence = " ".join(_essence(marks, blame.guilty, has_message=detail not in ("", SHAPES)))
+    when = tuple(sorted(circumstances(case, changes, kind)))
+    parts = (kind.value, blame.guilty, essence, ", ".join(when), detail or divergence.signal)
+    profile = Profile(" | ".join(filter(None, parts)), kind, blame.cure, marks, detail, when)
+    return Named(
+        case, symptom, blame, profile, _title(case, changes, kind, blame.guilty, when), tuple(changes)
+    )
+
+
+def _title(case: Case, changed: Iterable[str], kind: Kind, guilty: str, when: Sequence[str]) -> str:
+    ops = {node.name: node.op for node in case.walk()}
+    subject = ", ".join(list(dict.fromkeys(ops[each] for each in changed))[:_MOST_IN_TITLE])
+    title = f"{guilty} {_HARM[kind]}" + (f" when it rewrites {subject}" if subject else "")
+    return title + (" with " + " and ".join(_IN_WORDS[each] for each in when) if when else "")
 
 
 def is_bystander(case: Case, divergence: Divergence, marks: Sequence[str]) -> bool:
@@ -88,11 +104,17 @@ def slug(signature: str) -> str:
 
 def marks_of(runs: Runs) -> dict[str, str]:
     """By node name: its rewrite, or, where Grappler's output is not to be had, the family of its op."""
-    pipelines = [node for each in runs.case.datasets.values() for node in each.walk()]
-    unseen = pipelines if runs.graph else runs.case.walk()
-    return {node.name: family(node.op) for node in unseen if node.op not in SCAFFOLDING} | rewrites(
-        runs.case, runs.graph
-    )
+    if not runs.graph:
+        return ops_of(runs.case)
+    pipelines = (node for each in runs.case.datasets.values() for node in each.walk())
+    unseen = {node.name: family(node.op) for node in pipelines if node.op not in SCAFFOLDING}
+    return unseen | rewrites(runs.case, runs.graph)
+
+
+def ops_of(case: Case) -> dict[str, str]:
+    """By node name, the family of each op that computes something."""
+    ops = {node.name: family(node.op) for node in case.walk() if node.outputs and node.op not in SCAFFOLDING}
+    return {name: op for name, op in ops.items() if op not in _SUPPORTS} or ops
 
 
 def _changes(runs: Runs, blame: Blame) -> dict[str, str]:
@@ -113,7 +135,7 @@ def _changes(runs: Runs, blame: Blame) -> dict[str, str]:
     for lesser in (("~", ">Const"), ("~",)):
         if telling := {name: mark for name, mark in changes.items() if not mark.endswith(lesser)}:
             return telling
-    return changes or {node.name: family(node.op) for node in runs.case.walk() if node.op not in SCAFFOLDING}
+    return changes or ops_of(runs.case)
 
 
 def _reads_a_dataset(runs: Runs, inputs: tuple[str, ...]) -> bool:

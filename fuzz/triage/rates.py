@@ -3,25 +3,45 @@
 import dataclasses
 import math
 
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.symptom import Symptom
 
-_FIRST_TRIES = 3
+# The tries for each question about what may be a race, even if it has never missed.
+LEAST_TRIES = 2
+_MOST_TRIES = 8
 _RACE_TRIES = 12
 _MISS_RATE = 0.02
 
 
+def may_race(case: Case, symptom: Symptom) -> bool:
+    return symptom.kind is Kind.LEAK or (case.settings.threads > 1 and symptom.kind is not Kind.OOM)
+
+
+def reproduced(runs: Runs, symptom: Symptom) -> Symptom | None:
+    """The symptom, with the number of tries that each question about it is to get."""
+    hits, tries = rate(runs, symptom)
+    if symptom.kind is Kind.OOM:  # A peak that is seldom that high is the scheduler's doing.
+        return dataclasses.replace(symptom, tries=LEAST_TRIES) if 2 * len(hits) >= tries else None
+    if not hits:
+        return None
+    # Too few for a rare race may blame the wrong pass, but then its workaround fails and it is dismissed.
+    enough = min(repeats(len(hits), tries), _MOST_TRIES)
+    return dataclasses.replace(symptom, tries=max(enough, LEAST_TRIES if may_race(runs.case, symptom) else 1))
+
+
 def rate(runs: Runs, symptom: Symptom) -> tuple[list[Divergence], int]:
-    """The hits, and the number of tries."""
+    """The hits, and the number of tries: a few while all of them hit, and else a dozen."""
     once, hits, tries = dataclasses.replace(symptom, tries=1), list[Divergence](), 0
+    few = 3 if may_race(runs.case, symptom) else 2
     # In a fresh process these two take ten seconds and more, and they have been repeated in pooled ones.
     is_slow = runs.fresh and symptom.kind in (Kind.OOM, Kind.HANG)
-    while tries < (_FIRST_TRIES if is_slow or len(hits) == tries else _RACE_TRIES) and not (is_slow and hits):
-        tries += 1
-        if shown := once.shown_by(once.anew(runs)):
+    while tries < (3 if is_slow else few if len(hits) == tries else _RACE_TRIES) and not (is_slow and hits):
+        if shown := once.shown_by(once.anew(runs) if tries else runs):
             hits.append(shown)
+        tries += 1
     return hits, tries
 
 

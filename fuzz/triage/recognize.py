@@ -1,28 +1,28 @@
 """Recognize a repeat of a bug that has a name, without reducing it, and look at what it was hiding.
 
-A divergence is a repeat if the bug's rewrites fired in its case, and it goes away once they are blocked.
-The case is then judged again with them blocked, so that a common bug cannot mask a rare one.
+A divergence is a repeat if the bug's rewrites fired in its case, it needs no circumstance that the bug does
+not, and it goes away once they are blocked. The case is then judged again with them blocked, so that a common
+bug cannot mask a rare one.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import map_graphs, renumber
-from grapfuzz.corpus.graph import Graph, Node
+from grapfuzz.corpus.edits import renumber
+from grapfuzz.corpus.graph import Graph
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.passes import PASSES, switch_off
-from grapfuzz.corpus.tensor import DTYPES
-from grapfuzz.coverage.rewrites import SCAFFOLDING, family
+from grapfuzz.corpus.passes import PASSES
+from grapfuzz.coverage.rewrites import family
 from grapfuzz.finding import Profile
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.circumstances import EMPTY, circumstances, screened, without
 from grapfuzz.triage.naming import is_bystander, marks_of
-from grapfuzz.triage.symptom import Symptom
+from grapfuzz.triage.symptom import SHAPES, Symptom
 
 _MOST_ROUNDS = 4
 _MOST_GUESSES = 3
@@ -65,33 +65,40 @@ def sort_out(runs: Runs, divergences: Sequence[Divergence], profiles: Sequence[P
 def _could_be(profile: Profile, case: Case, divergence: Divergence) -> bool:
     # A wrong tensor may be fetched, or make a later op raise.
     if is_bystander(case, divergence, profile.marks):
-        return profile.kind is Kind.WRONG_VALUE or (profile.kind is Kind.ERROR and not profile.detail)
+        return profile.kind is Kind.WRONG_VALUE or (
+            profile.kind is Kind.ERROR and profile.detail in ("", SHAPES)
+        )
     return profile.kind is divergence.kind and profile.detail in ("", Symptom.of(divergence).detail)
 
 
 def _recognized(
     runs: Runs, divergence: Divergence, profiles: Sequence[Profile]
 ) -> Iterator[tuple[Profile, Runs, Sequence[Divergence]]]:
-    marks = _marks_before(runs, divergence)
+    case, marks = runs.case, _marks_before(runs, divergence)
     # A bug that no rewrite marks is known by its ops.
-    ops = {node.name: family(node.op) for node in runs.case.walk() if node.op not in SCAFFOLDING}
-    present = {*marks.values(), *ops.values()}
-    guesses = sorted(
-        (
-            each
-            for each in profiles
-            if present.issuperset(each.marks) and _could_be(each, runs.case, divergence)
-        ),
-        key=_vagueness,
-    )
-    for profile in guesses[:_MOST_GUESSES]:
-        sites = {name for names in (marks, ops) for name, mark in names.items() if mark in profile.marks}
-        blocked = runs.of(_blocked(runs.case, sites, profile))
-        judgement = judge(blocked)
-        if _count(judgement.divergences, divergence) == 0 or _is_gone(
-            blocked, judgement.divergences, runs, divergence
-        ):
-            yield profile, blocked, judgement.divergences
+    labels = [*marks.items(), *((node.name, family(node.op)) for node in case.walk())]
+    present = {label for _, label in labels}
+    guesses = []
+    for profile in sorted(profiles, key=_vagueness):
+        if present.issuperset(profile.marks) and _could_be(profile, case, divergence):
+            sites = {name for name, label in labels if label in profile.marks}
+            here = circumstances(case, sites, profile.kind)
+            if here.issuperset(profile.circumstances):
+                guesses.append((profile, sites, here.difference(profile.circumstances)))
+    for profile, sites, others in guesses[:_MOST_GUESSES]:
+        blocked = _blocked(runs, sites, profile)
+        remaining = judge(blocked).divergences
+        is_mended = not _count(remaining, divergence) or _is_gone(blocked, remaining, runs, divergence)
+        if is_mended and not _hinges_on(others, runs, sites, divergence):
+            yield profile, blocked, remaining
+
+
+def _hinges_on(others: frozenset[str], runs: Runs, sites: set[str], divergence: Divergence) -> bool:
+    """Whether it may need one of these circumstances, and so be another bug of the same rewrite."""
+    if not others or EMPTY in others:
+        return bool(others)
+    plain = runs.of(renumber(without(runs.case, sites, others)))
+    return Symptom.of(divergence).shown_by(plain) is None
 
 
 def _count(divergences: Sequence[Divergence], like: Divergence) -> int:
@@ -107,8 +114,8 @@ def _is_gone(blocked: Runs, remaining: Sequence[Divergence], runs: Runs, diverge
     return all(each.node != same_result for each in remaining if each.kind is divergence.kind)
 
 
-def _vagueness(profile: Profile) -> tuple[bool, int]:
-    return not profile.detail, -len(profile.marks)
+def _vagueness(profile: Profile) -> tuple[bool, int, int]:
+    return not profile.detail, -len(profile.circumstances), -len(profile.marks)
 
 
 def _marks_before(runs: Runs, divergence: Divergence) -> dict[str, str]:
@@ -121,28 +128,12 @@ def _marks_before(runs: Runs, divergence: Divergence) -> dict[str, str]:
     return {node.name: marks[node.name] for node in inside.walk() if node.name in marks}
 
 
-def _blocked(case: Case, sites: set[str], profile: Profile) -> Case:
-    """The case with an opaque identity on each input of these nodes, so that no rewrite matches across it."""
-    if (
+def _blocked(runs: Runs, sites: set[str], profile: Profile) -> Runs:
+    looks_at_no_operand = (
         PASSES[profile.cure[0]].data
-        or profile.kind in (Kind.OOM, Kind.LEAK, Kind.INVALID_GRAPH)
+        or profile.kind in (Kind.OOM, Kind.LEAK)
         or "memory_optimizer" in profile.cure
-    ):
-        return switch_off(case, profile.cure)  # These rewrites look at no operand.
-
-    def in_graph(graph: Graph) -> Graph:
-        types, nodes = graph.types(), []
-        for node in graph.nodes:
-            inputs = list(node.inputs)
-            for index, ref in enumerate(
-                inputs if node.name in sites and not node.op.endswith("Merge") else ()
-            ):
-                if types[ref].dtype in DTYPES:
-                    inputs[index] = f"{node.name}_{index}"
-                    nodes.append(
-                        Node(inputs[index], "GuaranteeConst", (ref,), (types[ref],), device=node.device)
-                    )
-            nodes.append(replace(node, inputs=tuple(inputs)))
-        return replace(graph, nodes=tuple(nodes))
-
-    return renumber(map_graphs(case, in_graph))
+    )
+    return (
+        runs.without(profile.cure) if looks_at_no_operand else runs.of(renumber(screened(runs.case, sites)))
+    )

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.state import BRANCHES
 from grapfuzz.corpus.tensor import DTYPES
+from grapfuzz.oracles.checks.outcomes import summary
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
@@ -19,10 +21,19 @@ _PARTICULARS = (
     (re.compile(r"[^\w\[\],:']+"), " "),
 )
 _MOST_MESSAGE = 90
+# One missing check of a shape raises as many messages as there are ways to get that shape wrong.
+SHAPES = "shapes"
+_SHAPE_COMPLAINT = re.compile(r"InvalidArgument: .*(\[[\d,]*\]|dim|[Ss]hape|depth|rank)")
+# A missing kernel reads one way when a run trips over it, and another when it is found in the graph.
+_MISSING_KERNEL = re.compile(r"No registered '\w+' OpKernel")
 
 
 def normalized(message: str) -> str:
     """The message without the names, numbers, shapes and dtypes of one case."""
+    if gap := _MISSING_KERNEL.search(message):
+        return gap[0]
+    if _SHAPE_COMPLAINT.match(message):
+        return SHAPES
     for pattern, replacement in _PARTICULARS:
         message = pattern.sub(replacement, message)
     return message[:_MOST_MESSAGE].strip(" :,")
@@ -39,7 +50,7 @@ class Symptom:
     @staticmethod
     def of(divergence: Divergence) -> "Symptom":
         # An assertion's text is the user's, and which allocation fails is chance.
-        keeps_message = divergence.kind not in (Kind.LOST_EFFECT, Kind.WRONG_VALUE, Kind.OOM)
+        keeps_message = divergence.kind not in (Kind.LOST_EFFECT, Kind.WRONG_VALUE, Kind.DEVICE, Kind.OOM)
         return Symptom(divergence.kind, normalized(divergence.message) if keeps_message else "")
 
     def anew(self, runs: Runs) -> Runs:
@@ -64,5 +75,9 @@ class Symptom:
             return runs.optimized.death is None
         if self.kind is Kind.INVALID_GRAPH:
             return not runs.optimized.pass_failure
-        raises = self.kind in (Kind.ERROR, Kind.LEAK) and self.detail
-        return bool(raises) and not any(call.error for call in runs.optimized.calls)
+        errors = (normalized(summary(call.error)) for call in runs.optimized.calls if call.error)
+        # A kernel may be missing in a branch that was not taken.
+        must_raise = self.kind in (Kind.ERROR, Kind.LEAK) or (
+            self.kind is Kind.KERNEL_GAP and not any(node.op in BRANCHES for node in runs.case.walk())
+        )
+        return must_raise and bool(self.detail) and self.detail not in errors

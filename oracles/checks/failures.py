@@ -79,10 +79,12 @@ def _needs_an_earlier_call(runs: Runs, pair: Pair, error: Error) -> bool:
     if not earlier or step.action == "race" or is_about_data:
         return False
     alone = replace(case, schedule=(Step("call", step.feeds),))
+    was_cut_short = any(call.error for call in earlier)
     # A race may spare the first call, but not every first call.
-    for _ in range(_FIRST_CALL_TRIES if case.settings.threads > 1 else 1):
-        if any(call.error and call.error.code == error.code for call in runs.of(alone).optimized.calls):
+    may_be_a_race = case.settings.threads > 1 and (runs.fresh or not was_cut_short)
+    for _ in range(_FIRST_CALL_TRIES if may_be_a_race else 1):
+        if any(call.error and call.error.code == error.code for call in runs.aside(alone).optimized.calls):
             return False
-    if any(call.error for call in earlier):
+    if was_cut_short:
         return True
     return [bool(call.error) for call in runs.again().optimized.calls] == [bool(call.error) for call in calls]

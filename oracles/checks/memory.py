@@ -26,7 +26,7 @@ def peaks(runs: Runs) -> Iterator[Divergence]:
     if runs.case.settings.memory_cap_mib or not _is_far_higher(baseline, optimized):
         return
     # With several threads the same graph peaks now low, now high, so the gap must be there twice.
-    again = runs.of(runs.case)
+    again = runs.aside(runs.case)
     baseline, optimized = max(baseline, again.baseline.peak_bytes), min(optimized, _whole_peak(again))
     if not _is_far_higher(baseline, optimized):
         return
@@ -43,8 +43,12 @@ def growth(runs: Runs) -> Iterator[Divergence]:
     """Buffers fill and level off; a leak grows with every round of the schedule."""
     if len(runs.optimized.calls) < 2 or _growth(runs.optimized) <= max(_growth(runs.baseline), 0):
         return
+    if _error_codes(runs.optimized) != _error_codes(
+        runs.baseline
+    ):  # Which is for the other oracles to report.
+        return
     one_round = (*runs.case.schedule, Step("restart"))
-    longer = runs.of(replace(runs.case, schedule=one_round * _ROUNDS))
+    longer = runs.aside(replace(runs.case, schedule=one_round * _ROUNDS))
     baseline, optimized = (
         _held_by_round(each, len(one_round)) for each in (longer.baseline, longer.optimized)
     )
@@ -67,6 +71,10 @@ def _whole_peak(runs: Runs) -> int:
 def _is_far_higher(baseline: int, optimized: int) -> bool:
     least_cap = math.ceil(max(2 * baseline / _MIB, baseline / _MIB + _LEAST_ROOM_MIB))
     return optimized >= least_cap * _MIB * _LEAST_EXCESS
+
+
+def _error_codes(observation: Observation) -> set[str]:
+    return {call.error.code for call in observation.calls if call.error}
 
 
 def _growth(observation: Observation) -> int:

@@ -116,7 +116,7 @@ def _is_costly_to_probe(runs: Runs) -> bool:
 
 def _is_plainly_rounding(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> bool:
     """Most differences are, and a few nudges show it at a third of the cost."""
-    if not (alike(expected, actual) and finite(expected).all() and finite(actual).all()):
+    if not (alike(expected, actual) and finite(expected).all() and arrays.roughly_equal(expected, actual)):
         return False
     if ((actual == 0) & (expected != 0)).any():  # Perhaps a loss of precision.
         return False

@@ -16,6 +16,8 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recvfds
 from typing import Any
 
+from tensorflow.python.framework import kernels
+
 from .requests import HANDLERS
 
 _PR_SET_PDEATHSIG = 1
@@ -24,6 +26,8 @@ _PR_SET_PDEATHSIG = 1
 def serve(fd: int) -> None:
     """Answer ("fork",) with a process id and ("end", pid) with its exit, until the driver goes away."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # The kernel registry is copied on its first use, which would take a quarter of each child's start.
+    kernels.get_registered_kernels_for_op("NoOp")
     # A collection in a child would touch, and so copy, every page of TensorFlow's Python objects.
     gc.freeze()
     control, fd_source = Connection(fd), socket.socket(fileno=os.dup(fd))

@@ -4,8 +4,8 @@ python tests/benchmarks/silence.py baseline 20000   the baseline on both sides
 python tests/benchmarks/silence.py rounding 2000    legal rewrites feed the ops of random graphs
 
 `rounding` passes each float input through a rewrite that only changes rounding, behind an opaque identity.
-Random graphs have real bugs too, so a serious divergence counts as false if the same graph with the legal
-rewrites blocked does not have it.
+Random graphs have real bugs too, so a serious divergence is suspect only if the same graph with the legal
+rewrites blocked does not have it. Each suspect is triaged and printed, for a person to judge.
 """
 
 import argparse
@@ -20,10 +20,12 @@ from msgspec.structs import replace
 from grapfuzz.corpus.edits import redirect, renumber
 from grapfuzz.corpus.graph import Node
 from grapfuzz.corpus.tensor import FLOATS, Tensor, numpy_dtype
+from grapfuzz.finding import Finding
 from grapfuzz.generators.generate import case_at
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.pipeline import triage
 
 # Each is a chain of ops, with a constant second operand or none. Most are the identity over the reals, so
 # that the whole numbers in generated inputs come out just beside the ties of the ops that follow.
@@ -73,7 +75,14 @@ def outputs(observation):
 
 def serious(lab, case):
     runs = Runs(lab, case)
-    return runs, {each.kind for each in judge(runs).divergences if each.kind.serious}
+    return runs, {each.kind: each for each in judge(runs).divergences if each.kind.serious}
+
+
+def verdict(runs, divergence):
+    outcome = triage(runs.lab, runs.case, divergence, seconds=60)
+    if not isinstance(outcome, Finding):
+        return f"{divergence.kind}, {outcome}"
+    return f"{outcome.signature}: {outcome.expected} against {outcome.actual}"
 
 
 def main():
@@ -96,8 +105,8 @@ def main():
                 _, real = (
                     serious(lab, with_legal_rewrites(case, index, blocked=True)) if found else (None, ())
                 )
-                false = sorted(found.difference(real))
-            counts["false"] += bool(false)
+                false = [verdict(runs, each) for kind, each in found.items() if kind not in real]
+            counts["suspects"] += bool(false)
             if index % 1000 == 999:
                 print(f"{index + 1} cases: {dict(counts)}, {invalid.total()} invalid", file=sys.stderr)
             if false:

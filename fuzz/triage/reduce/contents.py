@@ -11,7 +11,7 @@ from grapfuzz.corpus.edits import map_nodes, map_tensors, retype
 from grapfuzz.corpus.graph import Node
 from grapfuzz.corpus.tensor import FLOATS, INTEGERS, NUMBERS, Shape, Tensor, Type
 from grapfuzz.triage.reduce.nodes import stand_in, with_node
-from grapfuzz.triage.reduce.reducer import Reducer
+from grapfuzz.triage.reduce.reducer import Reducer, tensors
 
 _SHAPE_ATTRS = ("shape", "output_shapes")
 _MOST_RANK = 8
@@ -32,6 +32,26 @@ def shrink_dimensions(reducer: Reducer) -> None:
                 break
 
 
+def fill_empties(reducer: Reducer) -> None:
+    """Give empty tensors some elements, so that one is left only if the bug needs it."""
+
+    def filled(length: int, *, constants_too: bool) -> Case | None:
+        def shape(sizes: Shape) -> Shape:
+            return tuple(size or length for size in sizes)
+
+        def tensor(value: Tensor) -> Tensor:
+            return value if value.size else stand_in(Type(value.dtype, shape(value.shape))) or value
+
+        case = _with_shapes(reducer.case, shape, tensor)
+        if constants_too:
+            return case
+        constants = {node.name: node for node in reducer.case.walk() if node.op == "Const"}
+        return reducer.lab.infer(map_nodes(case, lambda node: constants.get(node.name, node)))
+
+    if any(0 in (each.shape or ()) for node in reducer.case.walk() for each in node.outputs):
+        reducer.first(filled(length, constants_too=too) for too in (True, False) for length in (1, 2))
+
+
 def lower_ranks(reducer: Reducer) -> None:
     """Take the axes of length 1 out of one shape wherever it stands, or out of all."""
     shapes = {
@@ -50,7 +70,7 @@ def plain_dtypes(reducer: Reducer) -> None:
 
 def plain_values(reducer: Reducer) -> None:
     """Small whole numbers, which also shortens loops and gives away no weights."""
-    for tensor in dict.fromkeys(_tensors(reducer.case)):
+    for tensor in dict.fromkeys(tensors(reducer.case)):
         reducer.first(
             map_tensors(reducer.case, lambda each, old=tensor, new=plainer: new if each == old else each)  # type: ignore[misc]
             for plainer in _plainer(tensor)
@@ -70,12 +90,6 @@ def default_attributes(reducer: Reducer) -> None:
                 )
 
     reducer.each_node(edits)
-
-
-def _tensors(case: Case) -> list[Tensor]:
-    found: list[Tensor] = []
-    map_tensors(case, lambda tensor: found.append(tensor) or tensor)  # type: ignore[func-returns-value]
-    return found
 
 
 def _plainer(tensor: Tensor) -> Iterator[Tensor]:

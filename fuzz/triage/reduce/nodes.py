@@ -11,9 +11,10 @@ from grapfuzz.corpus.edits import graphs, map_graphs, map_nodes, redirect
 from grapfuzz.corpus.graph import Graph, Node, Ref, producer
 from grapfuzz.corpus.tensor import DTYPES, Tensor, Type, numpy_dtype
 from grapfuzz.oracles.rounding.taps import values_seen
-from grapfuzz.triage.reduce.reducer import Reducer
+from grapfuzz.triage.reduce.reducer import Reducer, tensors
 
 _MOST_KEPT_ELEMENTS = 1 << 20
+_LEAST_CUT_ELEMENTS = 1 << 14
 _MOST_STAND_INS = 3
 _LEAVES = ("Placeholder", "Const", "VarHandleOp", "IteratorV2")
 
@@ -63,17 +64,18 @@ def fetch_an_input(reducer: Reducer) -> None:
 
 def cut(reducer: Reducer) -> None:
     """Put the value that a node gives in the node's place, as an input or a constant."""
-    seen = values_seen(reducer.lab, reducer.case, _MOST_KEPT_ELEMENTS)
+    # A model's activations are about as large as its weights. Elsewhere, a large literal helps nobody.
+    most = max([_LEAST_CUT_ELEMENTS, *(4 * each.size for each in tensors(reducer.case))])
+    seen = values_seen(reducer.lab, reducer.case, min(most, _MOST_KEPT_ELEMENTS))
+
+    def is_small(type_: Type) -> bool:
+        return type_.dtype in DTYPES and abs(math.prod(type_.shape or ())) <= most
 
     def cuttable() -> list[str]:
         # Most rewrites skip a fetched node, so the identity before a result has to stay.
         fetched = set(map(producer, reducer.case.graph.results))
         nodes = [node for node in reducer.case.walk() if node.op not in (*_LEAVES, "EnsureShape")]
-        return [
-            node.name
-            for node in nodes
-            if node.name not in fetched and all(each.dtype in DTYPES for each in node.outputs)
-        ]
+        return [node.name for node in nodes if node.name not in fetched and all(map(is_small, node.outputs))]
 
     def foldable() -> list[str]:
         """What Grappler may take for a constant, which an input cannot stand in for."""

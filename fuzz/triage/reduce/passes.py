@@ -22,6 +22,7 @@ STRUCTURE = (
     nodes.shorten_lists,
     nodes.bypass,
     bodies.narrow,
+    contents.fill_empties,
 )
 POLISH = (
     nodes.constants_to_inputs,

@@ -83,12 +83,15 @@ class Reducer:
             size = min(size // 2, len(items()))
 
 
-def weight(case: Case) -> tuple[int, ...]:
-    nodes = list(case.walk())
-    tensors = [
-        *(value for node in nodes for value in node.attrs.values() if isinstance(value, Tensor)),
+def tensors(case: Case) -> list[Tensor]:
+    return [
+        *(value for node in case.walk() for value in node.attrs.values() if isinstance(value, Tensor)),
         *(value for each in (*case.feeds, case.variables) for value in each.values()),
     ]
+
+
+def weight(case: Case) -> tuple[int, ...]:
+    nodes, values = list(case.walk()), tensors(case)
     return (
         sum(node.op not in (*_LEAVES, "Identity", "EnsureShape") for node in nodes),
         len(nodes),
@@ -97,13 +100,14 @@ def weight(case: Case) -> tuple[int, ...]:
         + len(case.feeds)
         + sum(step.action != "call" for step in case.schedule),
         sum(len(node.after) + len(node.inputs) + len(node.outputs) + bool(node.device) for node in nodes),
+        sum(not tensor.size for tensor in values),
         # An input says "any value will do"; a constant is there because the rewrite needs one.
         sum(
             node.op == "Const" and node.outputs[0].dtype not in ("int32", "int64", "string") for node in nodes
         ),
         sum(output.dtype not in _USUAL_DTYPES for node in nodes for output in node.outputs),
-        sum(tensor.size + len(tensor.shape) for tensor in tensors),
-        sum(map(_oddness, tensors)),
+        sum(tensor.size + len(tensor.shape) for tensor in values),
+        sum(map(_oddness, values)),
         case.settings.threads
         + len(msgspec.json.encode(case.settings))
         + sum(len(node.attrs) for node in nodes),

@@ -1,8 +1,11 @@
 import founding
+import numpy as np
 import pytest
 import reference
+from msgspec.structs import replace
 from sketch import Sketch, loop
 
+from grapfuzz.corpus.edits import fetching, renumber
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.tensor import Type
 from grapfuzz.examine import examine
@@ -10,7 +13,7 @@ from grapfuzz.finding import Profile
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.pipeline import Dismissed, triage
+from grapfuzz.triage.pipeline import Dismissed, Unfinished, triage
 from grapfuzz.triage.presence import presence
 from grapfuzz.triage.recognize import sort_out
 
@@ -98,6 +101,52 @@ def test_the_pass_that_went_wrong_is_blamed(lab, name):
     assert finding.kind in kinds
     assert finding.guilty == guilty
     assert len(ops(finding)) <= sum(1 for _ in case.walk())
+
+
+def test_a_failed_check_gets_a_script(lab):
+    s, volume = Sketch(), np.ones((1, 1, 1, 1, 1))
+    padded = s.op(
+        "Pad",
+        s.input(volume),
+        s.const([[0, 0], [1, 0], [0, 0], [0, 0], [0, 0]], "int64"),
+        out=Type("float32", (1, 2, 1, 1, 1)),
+    )
+    convolved = s.op("Conv3D", padded, s.input(volume), strides=(1,) * 5, padding="VALID")
+    finding = triaged(lab, s.case(convolved, onednn=True))
+    assert (finding.kind, finding.signal) == ("crash", "SIGABRT")
+
+
+def test_a_circumstance_is_in_the_name_only_if_the_bug_needs_it(lab, stacking):
+    assert stacking.signature.endswith("| later output")
+    s = Sketch()
+    halves = s.op("Bitcast", s.input(np.zeros((0, 2)), "int32"), out=Type("int16", (0, 2, 2)))
+    by_chance = s.case(s.op("Bitcast", halves, out=Type("int8", (0, 2, 2, 2))))
+    assert triaged(lab, by_chance).signature == "wrong-value | arithmetic_optimizer | Bitcast>"
+
+
+def test_a_bug_that_needs_no_circumstance_does_not_absorb_one_that_does(lab, stacking):
+    s = Sketch()
+    runs = Runs(lab, s.case(stack_of_second_output(s, s.input([1, 2]))))
+    lookalike = replace(stacking.profiles[0], circumstances=())
+    assert sort_out(runs, judge(runs).divergences, [lookalike]).repeats == ()
+
+
+def test_a_reduction_that_is_cut_short_can_be_resumed(lab, monkeypatch):
+    s = Sketch()
+    case = s.case(s.op("Exp", s.input(1)), stack_of_second_output(s, s.input([1, 2])))
+    monkeypatch.setattr(
+        "grapfuzz.triage.pipeline.reduced",
+        lambda lab, case, *_, **__: renumber(fetching(case, case.graph.results[-1:])),
+    )
+    divergence = replace(judge(Runs(lab, case)).divergences[0], node="")
+    unfinished = triage(lab, case, divergence, seconds=0, resumable=True)
+    monkeypatch.undo()
+    assert isinstance(unfinished, Unfinished)
+    assert ops(triage(lab, unfinished.case, unfinished.divergence, seconds=600)) == [
+        "Pack",
+        "Placeholder",
+        "Unpack",
+    ]
 
 
 def test_the_leak_becomes_a_short_script(lab):

@@ -11,7 +11,7 @@ from grapfuzz.triage.symptom import normalized
     [
         (
             "InvalidArgument: bias must be 1-dimensional[1,2]",
-            "InvalidArgument: bias must be 1-dimensional[1,1,17]",
+            "InvalidArgument: Incompatible shapes: [2,3] vs. [3,2]",
         ),
         ("InvalidArgument: Cannot bitcast from 6 to 3", "InvalidArgument: Cannot bitcast from 5 to 23"),
         (

@@ -1,0 +1,48 @@
+"""What a reduction holds fixed: the symptom, the blame, and a fair chance that a race strikes."""
+
+import dataclasses
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.edits import renumber
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.oracles.judge import invalidity
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.blame import Blame, is_cure
+from grapfuzz.triage.rates import LEAST_TRIES
+from grapfuzz.triage.reduce.passes import reduce
+from grapfuzz.triage.symptom import Symptom
+
+_AMPLE_PEAK_BYTES = 100 << 20
+# A candidate that strikes too seldom for this many tries would make a poor repro anyway.
+_MOST_TRIES = 3
+_LEAK_ENCORES = 2
+
+
+def reduced(lab: Lab, case: Case, symptom: Symptom, blame: Blame, deadline: float, *, polish: bool) -> Case:
+    start = Runs(lab, case)
+    was_invalid = bool(invalidity(start))
+    # Reduced to the very edge of an oom, a case would fall on either side of it by chance.
+    compares_peaks = symptom.kind is Kind.OOM and not case.settings.memory_cap_mib
+    least_peak = min(start.optimized.peak_bytes * 0.9, _AMPLE_PEAK_BYTES) if compares_peaks else 0
+
+    once = dataclasses.replace(symptom, tries=1)
+    # What has never missed needs no second try, and so most candidates cost one run.
+    is_certain = symptom.tries <= LEAST_TRIES and symptom.kind is not Kind.OOM
+    patient = once if is_certain else dataclasses.replace(symptom, tries=min(symptom.tries, _MOST_TRIES))
+    # A step that is cut short leaks only if its ops ran in one order. Keep the edges that make that likely.
+    encores = _LEAK_ENCORES if symptom.kind is Kind.LEAK else 0 if is_certain or compares_peaks else 1
+
+    def holds(candidate: Case) -> bool:
+        if symptom.kind is Kind.LOST_EFFECT and candidate.settings.runtime != case.settings.runtime:
+            return False
+        runs = Runs(lab, candidate)
+        if least_peak and runs.optimized.peak_bytes < least_peak:
+            return False
+        if patient.shown_by(runs) is None or (invalidity(runs) and not was_invalid):
+            return False
+        # A pass that only set the bug up may cease to matter, but no other pass may take over.
+        is_same_bug = any(is_cure(runs, once, each) for each in blame.cures)
+        return is_same_bug and all(patient.shown_by(runs.again()) for _ in range(encores))
+
+    return renumber(reduce(lab, case, holds, deadline, polish=polish))
