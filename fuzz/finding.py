@@ -64,6 +64,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     # From the lists of known bugs.
     known: bool = False
     upstream: str = ""
+    cause: str = ""
     # The TensorFlow given as --base-target shows it too.
     inherited: bool = False
     # Sightings: how many, the first and the last, and the second of its campaign at which the first came.

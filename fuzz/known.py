@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.finding import Finding
 
+SHIPPED = Path(str(resources.files("grapfuzz.corpus") / "known.toml"))
 STATUSES = ("open", "reported", "wontfix", "fixed")
 
 
@@ -22,6 +23,14 @@ class KnownBug(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     title: str = ""
     # Other signatures of the same root cause, such as the error that its wrong value can lead to.
     also: tuple[str, ...] = ()
+    # Where in Grappler's source it lies, and the check that is missing there.
+    function: str = ""
+    lacks: str = ""
+    # The releases on which it shows.
+    releases: tuple[str, ...] = ()
+    # Whether code written with TensorFlow's usual API can meet it, and whether a campaign found it.
+    ordinary: bool = False
+    fuzzed: bool = False
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
@@ -33,7 +42,7 @@ Known = Mapping[str, KnownBug]
 
 def load_known(files: Iterable[Path] = (), *, shipped: bool = True) -> Known:
     """By signature. A later file overrules an earlier one, and all overrule the shipped list."""
-    paths = [Path(str(resources.files("grapfuzz.corpus") / "known.toml"))] * shipped + list(files)
+    paths = [SHIPPED] * shipped + list(files)
     return {
         _key(each): bug for path in paths for bug in read_known(path) for each in (bug.signature, *bug.also)
     }
@@ -57,7 +66,8 @@ def read_known(path: Path) -> tuple[KnownBug, ...]:
 def labelled(finding: Finding, known: Known) -> Finding:
     bug = known.get(_key(finding.signature))
     is_known = bug is not None and _key(bug.status) != "fixed"
-    return replace(finding, known=is_known, upstream=bug.upstream if bug else "")
+    cause = f"{bug.title} {bug.function} lacks a check: {bug.lacks}." if bug and bug.function else ""
+    return replace(finding, known=is_known, upstream=bug.upstream if bug else "", cause=cause)
 
 
 def as_known(findings: Iterable[Finding]) -> str:

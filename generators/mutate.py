@@ -22,13 +22,22 @@ from grapfuzz.generators.hazards.edits import rewire
 from grapfuzz.generators.reopen import close, is_effect, reopen
 
 MOST_NODES = 150
+_MOST_INHERITED = 30
 _ATTEMPTS = 8
 _MOST_COPIED = 30
 
 
 def mutate(case: Case, choices: Choices, target: Target, *, focus: Sequence[str] = ()) -> Case:
-    """A changed case; or a new one, if no change fits."""
-    case, wanted = _trimmed(case, choices), focusing.expanded(focus)
+    """A part of the case with a few changes; or a new case, if no change fits."""
+    mutant = parent = _trimmed(case, choices)
+    wanted = focusing.expanded(focus)
+    # A run costs as much as a dozen changes, so it had better test several.
+    for _ in range(choices.weighted(weights.MUTATIONS_PER_CHILD)):
+        mutant = _changed(mutant, choices, target, wanted)
+    return generate(choices, target, focus=focus) if mutant == parent else mutant
+
+
+def _changed(case: Case, choices: Choices, target: Target, wanted: frozenset[str]) -> Case:
     for _ in range(_ATTEMPTS):
         name = choices.weighted(weights.MUTATIONS)
         try:
@@ -42,7 +51,7 @@ def mutate(case: Case, choices: Choices, target: Target, *, focus: Sequence[str]
             continue
         if mutant != case and _size(mutant) <= MOST_NODES:
             return mutant
-    return generate(choices, target, focus=focus)
+    return case
 
 
 def crossover(a: Case, b: Case, choices: Choices, target: Target) -> Case:
@@ -62,8 +71,8 @@ def _size(case: Case) -> int:
 
 
 def _trimmed(case: Case, choices: Choices) -> Case:
-    """A large case loses some results, and all that only they need, to make room."""
-    while _size(case) > MOST_NODES * 3 // 4 and len(case.graph.results) > 1:
+    """A case loses some results, and all that only they need: what is left unchanged has been run before."""
+    while _size(case) > _MOST_INHERITED and len(case.graph.results) > 1:
         kept = choices.shuffled(case.graph.results)[: len(case.graph.results) * 2 // 3]
         case = edits.prune(replace(case, graph=replace(case.graph, results=tuple(kept))))
     return edits.renumber(case)

@@ -133,6 +133,7 @@ PLACES = {
 }
 
 # Mutations
+MUTATIONS_PER_CHILD = {1: 1, 2: 2, 3: 3, 4: 2}
 MUTATIONS = {
     "pattern": 10,
     "grow": 5,

@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from grapfuzz.cli import bisect, check, corpus, coverage, diagnose, doctor, report, run
+from grapfuzz.cli import bisect, bugs, check, corpus, coverage, diagnose, doctor, report, run
 from grapfuzz.cli.output import errors
 from grapfuzz.corpus.errors import BadInput, Fault
 
@@ -22,6 +22,7 @@ for command in (
     diagnose.diagnose,
     bisect.bisect,
     report.report,
+    bugs.bugs,
     coverage.coverage,
     doctor.doctor,
 ):

@@ -91,6 +91,7 @@ class Ledger:
             profiles=united(stored.profiles, ours.profiles),
             known=ours.known,
             upstream=ours.upstream,
+            cause=ours.cause,
             inherited=ours.inherited,
         )
 
