@@ -137,8 +137,8 @@ def _without_triage(lab: Lab, case: Case) -> Answer | None:
 def _traced(lab: Lab, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Case:
     import tensorflow as tf
 
-    from grapfuzz.oracles.worker.concrete import case_of
-    from grapfuzz.oracles.worker.decode import Unreadable
+    from grapfuzz.oracles.worker.models.concrete import case_of
+    from grapfuzz.oracles.worker.protos.decode import Unreadable
 
     if isinstance(fn, tf.types.experimental.ConcreteFunction):
         concrete = fn

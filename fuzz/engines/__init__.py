@@ -11,7 +11,7 @@ from grapfuzz.engines.engine import FEATURES, Engine, RandomEngine
 from grapfuzz.engines.guided import GuidedEngine
 from grapfuzz.generators.choices import Choices
 from grapfuzz.generators.generate import Differentiate, case_at
-from grapfuzz.generators.mutate import crossover, mutate
+from grapfuzz.generators.mutation import crossover, mutate
 
 __all__ = ["ENGINES", "FEATURES", "Engine", "default_engine", "open_engine"]
 

@@ -51,7 +51,7 @@ def cases_of(lab: Lab, source: Source, feeds: Feeds | None, fetches: Sequence[st
 
 
 def case_from(plain: Mapping[str, Any], target: Target) -> Case:
-    """What `oracles.worker.concrete.case_of` makes of a function, as a case for the target."""
+    """What `oracles.worker.models.concrete.case_of` makes of a function, as a case for the target."""
     case = _suited(msgspec.convert(plain, Case), target)
     validate(case)
     return case

@@ -22,12 +22,12 @@ _ROUNDS = 12
 
 def peaks(runs: Runs) -> Iterator[Divergence]:
     """An allocation that fails waits ten seconds first, so only a fresh judgement really sets the cap."""
-    baseline, optimized = runs.baseline.peak_bytes, _whole_peak(runs)
+    baseline, optimized = runs.baseline.peak_bytes, finished_peak(runs)
     if runs.case.settings.memory_cap_mib or not _is_far_higher(baseline, optimized):
         return
     # With several threads the same graph peaks now low, now high, so the gap must be there twice.
     again = runs.aside(runs.case)
-    baseline, optimized = max(baseline, again.baseline.peak_bytes), min(optimized, _whole_peak(again))
+    baseline, optimized = max(baseline, again.baseline.peak_bytes), min(optimized, finished_peak(again))
     if not _is_far_higher(baseline, optimized):
         return
     # As high as is safe: how far the baseline runs ahead of itself changes from run to run.
@@ -62,7 +62,7 @@ def growth(runs: Runs) -> Iterator[Divergence]:
         yield Divergence(Kind.LEAK, expected, actual, memory=(baseline, optimized), variant=longer.case)
 
 
-def _whole_peak(runs: Runs) -> int:
+def finished_peak(runs: Runs) -> int:
     """The optimized peak of the calls that ran to their end. How far a failing one gets is chance."""
     whole = (pair for pair in runs.pairs if not (pair.baseline.error or pair.optimized.error))
     return max((pair.optimized.peak_bytes for pair in whole if pair.settled), default=0)

@@ -8,11 +8,11 @@ import tensorflow as tf
 from tensorflow.core.protobuf import meta_graph_pb2
 from tensorflow.python.grappler import tf_optimizer
 
-from . import values
-from .decode import Decoder, Unreadable, flattened, imported
-from .encode import Encoder
-from .schedule import REFUSALS
-from .session_runtime import add_case
+from .protos import values
+from .protos.decode import Decoder, Unreadable, flattened, imported
+from .protos.encode import Encoder
+from .runtimes.schedule import REFUSALS
+from .runtimes.session import add_case
 
 
 def optimize(case: dict[str, Any]) -> list[Any]:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from . import analysis, drills, load, process, registry, schedule, scripts, taps
+from . import analysis, drills, process, scripts
+from .models import load
+from .protos import registry
+from .runtimes import schedule, taps
 
 HANDLERS: dict[str, Callable[..., Any]] = {
     "start": process.start,

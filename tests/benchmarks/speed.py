@@ -61,7 +61,9 @@ def main():
     parser.add_argument("environment", type=Path)
     parser.add_argument("--cpu-seconds", type=float, default=30)
     arguments = parser.parse_args()
-    peer = nnsmith_peer.measure(arguments.environment, arguments.cpu_seconds, 30)
+    peer = nnsmith_peer.measure(
+        arguments.environment / "bin" / "python", cpu_seconds=arguments.cpu_seconds, nodes=30
+    )
     peer_rate = peer["cases"] / peer["cpu_seconds"]
     print(f"NNSmith, 30 nodes: {peer_rate:.1f} a CPU second")
     with Lab() as lab:

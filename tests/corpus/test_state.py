@@ -85,3 +85,14 @@ def test_an_unread_port_of_identity_n_is_not_owed():
     unread, read = s.op("Neg", s.input(1)), s.op("Neg", s.input(2))
     needed = owed(s.graph(s.op("IdentityN", unread, read, out=[FLOAT] * 2) + ":1"))
     assert (unread in needed, read in needed) == (False, True)
+
+
+@pytest.mark.parametrize("past_the_merge", [True, False])
+def test_a_control_edge_passes_chance_on_only_from_a_node_that_may_be_dead(lab, past_the_merge):
+    s = Sketch()
+    coin = s.op("Less", s.op("RandomUniform", s.const([], "int32"), out=FLOAT), s.const(0.5), out=BOOL)
+    switch = s.op("Switch", s.input(1), coin, out=[FLOAT] * 2)
+    side = s.op("Neg", switch)
+    merge = s.op("Merge", side, f"{switch}:1", out=[FLOAT, Type("int32")])
+    case = s.case(s.op("Neg", s.input(2), after=[merge if past_the_merge else side]))
+    assert result_is_unpredictable(case, lab) is not past_the_merge

@@ -17,7 +17,7 @@ from grapfuzz.generators.builder import Builder
 from grapfuzz.generators.choices import Choices
 from grapfuzz.generators.finish import finish
 from grapfuzz.generators.generate import FOCUSES, case_at, generate
-from grapfuzz.generators.mutate import MOST_NODES, crossover, mutate
+from grapfuzz.generators.mutation import MOST_NODES, crossover, mutate
 from grapfuzz.generators.ops import OPS
 from grapfuzz.generators.scope import Draft
 from grapfuzz.generators.strategies import cases

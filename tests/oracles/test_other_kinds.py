@@ -1,11 +1,14 @@
 """The oracles that no reference graph sets off."""
 
+from dataclasses import replace
+
 import pytest
 from sketch import BOOL, Sketch, body, with_settings
 
 from grapfuzz.corpus.tensor import Type
+from grapfuzz.oracles.checks.memory import finished_peak
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.observation import Death, Observation
+from grapfuzz.oracles.observation import Death, FlatNode, Observation
 from grapfuzz.oracles.runs import Runs
 
 
@@ -69,3 +72,29 @@ def test_an_assertion_that_rounding_decides_may_pass_on_one_side(lab):
     runs = Runs(lab, s.case(s.op("Neg", s.input(1), after=[s.op("Assert", is_whole, s.const(0), out=())])))
     assert (runs.baseline.calls[0].error, runs.optimized.calls[0].error.code) == (None, "InvalidArgument")
     assert kinds(runs) == []
+
+
+@pytest.mark.parametrize("passes", [True, False])
+def test_the_peak_of_a_call_that_is_cut_short_proves_nothing(lab, passes):
+    def case(*, is_heavy):
+        s = Sketch()
+        before = [s.ballast([])] if is_heavy else []
+        guard = s.op("Assert", s.input(passes, "bool"), s.const(0), out=(), after=before)
+        return s.case(s.op("Neg", s.input(1), after=[guard]))
+
+    runs = Runs(lab, case(is_heavy=False)).against(lab.run(case(is_heavy=True), optimized=False))
+    assert runs.optimized.peak_bytes > 200 << 20
+    assert bool(finished_peak(runs)) is passes
+
+
+@pytest.mark.parametrize("is_variable_off", [True, False])
+def test_a_wrong_value_is_a_lost_effect_only_if_a_variable_is_off(lab, is_variable_off):
+    def case(value, step):
+        s = Sketch()
+        update = s.op("AssignAddVariableOp", s.variable(1), s.input(step), out=())
+        return s.case(s.op("Neg", s.input(value), after=[update]))
+
+    other = lab.run(case(5, 0), optimized=False)
+    without_updates = replace(other, graph=(FlatNode("n9", "Neg", (), "", {}),))
+    found = kinds(Runs(lab, case(3, int(is_variable_off))).against(without_updates))
+    assert set(found) == {"lost-effect" if is_variable_off else "wrong-value"}

@@ -7,10 +7,10 @@ import pickle
 from typing import Any, Callable
 
 import tensorflow as tf
-from grapfuzz_worker import values
-from grapfuzz_worker.concrete import case_of
-from grapfuzz_worker.decode import Decoder, Unreadable
-from grapfuzz_worker.saved_graphs import VARIABLES, variable_reader
+from grapfuzz_worker.models.concrete import case_of
+from grapfuzz_worker.models.saved_graphs import VARIABLES, variable_reader
+from grapfuzz_worker.protos import values
+from grapfuzz_worker.protos.decode import Decoder, Unreadable
 
 _MOST_CASES = 8
 

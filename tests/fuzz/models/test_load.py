@@ -9,8 +9,8 @@ from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.file import dumps
 from grapfuzz.models.feeds import Feeds, read_feeds
 from grapfuzz.models.load import case_from, cases_from
-from grapfuzz.oracles.worker.concrete import case_of
-from grapfuzz.oracles.worker.decode import Unreadable
+from grapfuzz.oracles.worker.models.concrete import case_of
+from grapfuzz.oracles.worker.protos.decode import Unreadable
 
 v1 = tf.compat.v1
 X = np.array([1, 2], np.float32)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from tensorflow.python.ops import script_ops
 
-from . import values
+from ..protos import values
 from .schedule import REFUSALS, open_runtime, play
 
 

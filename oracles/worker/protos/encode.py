@@ -9,7 +9,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import process, values
+from .. import process
+from . import values
 from .registry import DATA_OPTIONS, implied_attrs, signature, split
 
 # An argument's name is more restricted than a node's.

@@ -8,8 +8,9 @@ import tensorflow as tf
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework.constant_op import convert_to_eager_tensor
 
-from . import process, values
-from .encode import Encoder
+from .. import process
+from ..protos import values
+from ..protos.encode import Encoder
 
 
 class FunctionRuntime:

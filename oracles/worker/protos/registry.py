@@ -11,8 +11,8 @@ import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.framework import c_api_util, kernels
 
+from ..process import IS_V1
 from . import values
-from .process import IS_V1
 
 c_api = c_api_util.c_api
 

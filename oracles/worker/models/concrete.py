@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import values
-from .decode import Decoder, Unreadable
+from ..protos import values
+from ..protos.decode import Decoder, Unreadable
 
 
 def case_of(function: Any, args: Any = None, kwargs: Any = None) -> dict[str, Any]:

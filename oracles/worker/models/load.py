@@ -11,9 +11,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from ..protos.decode import Unreadable
 from . import saved_graphs
 from .concrete import case_of
-from .decode import Unreadable
 
 
 def load(path: str, function: str, fed: dict[str, Any]) -> dict[str, Any]:

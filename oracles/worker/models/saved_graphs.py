@@ -12,9 +12,10 @@ from google.protobuf import message, text_format
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 from tensorflow.python.ops import gen_resource_variable_ops, gen_state_ops
 
-from . import process, values
-from .decode import Decoder, Unreadable, device_name, imported
-from .registry import OP_DEFS
+from .. import process
+from ..protos import values
+from ..protos.decode import Decoder, Unreadable, device_name, imported
+from ..protos.registry import OP_DEFS
 
 VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 _TABLES = ("HashTable", "MutableHashTable", "MutableDenseHashTable")

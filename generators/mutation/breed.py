@@ -12,14 +12,15 @@ from grapfuzz.corpus.graph import Node, producer
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import DTYPES, FLOATS
 from grapfuzz.generators import focus as focusing
-from grapfuzz.generators import growth, hazards, tweaks, weights
+from grapfuzz.generators import growth, hazards, weights
 from grapfuzz.generators.builder import Builder, Unfit, Value
 from grapfuzz.generators.choices import Choices
 from grapfuzz.generators.features import control
 from grapfuzz.generators.generate import generate
 from grapfuzz.generators.growth import Plan
 from grapfuzz.generators.hazards.edits import rewire
-from grapfuzz.generators.reopen import close, is_effect, reopen
+from grapfuzz.generators.mutation import tweaks
+from grapfuzz.generators.mutation.reopen import close, is_effect, reopen
 
 MOST_NODES = 150
 _MOST_INHERITED = 30

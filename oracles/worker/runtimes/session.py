@@ -10,10 +10,10 @@ import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.framework import c_api_util
 
-from . import values
-from .encode import Encoder
-from .process import IS_V1
-from .registry import c_api
+from ..process import IS_V1
+from ..protos import values
+from ..protos.encode import Encoder
+from ..protos.registry import c_api
 
 
 def add_case(encoder: Encoder) -> tuple[list[str], dict[str, str]]:

@@ -8,11 +8,12 @@ from typing import Any, Union
 
 import tensorflow as tf
 
-from . import process, values
-from .decode import flattened
-from .encode import Encoder, unprefixed
-from .function_runtime import FunctionRuntime
-from .session_runtime import SessionRuntime
+from .. import process
+from ..protos import values
+from ..protos.decode import flattened
+from ..protos.encode import Encoder, unprefixed
+from .function import FunctionRuntime
+from .session import SessionRuntime
 
 Runtime = Union[FunctionRuntime, SessionRuntime]
 

@@ -1,0 +1,1 @@
+"""The two ways to run a case, and the playing of its schedule in either."""
