@@ -48,7 +48,7 @@ def _schedule(b: Builder, case: Case) -> tuple[Step, ...]:
     has_state = bool(case.variables or case.datasets)
     if case.datasets and b.choices.chance(weights.DRAIN):
         epoch = [Step("drain"), Step("restart")]
-        steps = [*epoch * b.choices.between(1, 2), *steps]
+        steps = [*epoch * b.choices.weighted(weights.EPOCHS), *steps]
     if b.draft.may_fail:
         steps += [Step("call"), *([Step("restart"), Step("call")] if has_state else [])]
     elif b.choices.chance(0.6 if has_state else weights.CALL_AGAIN):

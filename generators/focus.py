@@ -41,6 +41,8 @@ _AGGRESSIVE = (
     "shape_optimization",
 )
 
+_WITHOUT_DATA = [each for each in PATTERNS if not PASSES[each.pass_name].data]
+
 FOCUSES = (*PASSES, *(kind.value for kind in Kind), *weights.FEATURES, *_TRAITS)
 
 
@@ -109,6 +111,5 @@ def draw_plan(
     patterns = [each for each in PATTERNS if each.pass_name in focus]
     if patterns:
         steps["pattern"] *= 4
-    if not PATTERNS:
-        del steps["pattern"]
-    return Plan(steps, patterns or PATTERNS, elsewhere)
+    has_data = "datasets" in focus or choices.chance(weights.DATA_PATTERN)
+    return Plan(steps, patterns or (PATTERNS if has_data else _WITHOUT_DATA), elsewhere)

@@ -25,9 +25,10 @@ STEP_ELSEWHERE = 0.4
 RACE = 0.04
 CALL_AGAIN = 0.15
 DRAIN = 0.8
+EPOCHS = {1: 4, 2: 1}
 
 # What a step of growth adds. Each case uses only some of the features, which lets those meet more often.
-STEPS = {"op": 50, "pattern": 36, "hazard": 4}
+STEPS = {"op": 42, "pattern": 44, "hazard": 4}
 FEATURES = {
     "sums": 14,
     "control-edges": 8,
@@ -38,13 +39,15 @@ FEATURES = {
     "lists": 5,
     "variables": 12,
     "assertions": 7,
-    "datasets": 12,
+    "datasets": 6,
     "ballast": 14,
 }
 FEATURE_ENABLED = 0.22
 FEATURE_ENABLED_WHEN_PLACED = 0.45
 LARGE_TENSORS = 0.03
 MOST_NESTING = 3
+# A case with a pipeline takes four times as long as another, so the patterns of tf.data come up less often.
+DATA_PATTERN = 0.3
 
 # Operands
 SOURCES = {"pool": 60, "input": 18, "constant": 14, "later output": 5, "producer": 3}

@@ -31,7 +31,7 @@ _REPLAYED_PER_BATCH = 100
 _REDUCTION_SECONDS = 40.0
 _TRIAGE_SHARE = 0.3
 # At first nearly every divergence is news, so this much triage may take every second job.
-_EARLY_TRIAGE_SECONDS = 370.0
+_EARLY_TRIAGE_SECONDS = 1000.0
 _GRACE_SECONDS = 15.0
 _GRACE_AFTER_SIGNAL = 3.0
 _SAVE_EVERY_SECONDS = 10.0

@@ -28,7 +28,7 @@ from grapfuzz.triage.recognize import Suspect, sort_out
 
 _FIRST_PAIR_FEATURE = FEATURES // 2
 # Children inherit what made their parent slow, and a few such families can take most of the time.
-_SLOW_SECONDS = 0.4
+_SLOW_SECONDS = 0.25
 
 
 class Job:

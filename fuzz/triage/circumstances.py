@@ -20,12 +20,14 @@ def circumstances(case: Case, sites: Collection[str], kind: Kind) -> frozenset[s
     found = set()
     for graph in () if kind in _WITHOUT else graphs(case):
         types = graph.types()
+        # Some ops take an empty constant for "none".
+        constants = {node.name for node in graph.nodes if node.op == "Const"}
         for node in graph.nodes:
             if any(name in sites for name in node.after) or (node.name in sites and node.after):
                 found.add(CONTROL_EDGE)
             for ref in node.inputs if node.name in sites else ():
                 found.update([LATER_OUTPUT] * _comes_from_outside(ref, sites))
-                found.update([EMPTY] * (0 in (types[ref].shape or ())))
+                found.update([EMPTY] * (0 in (types[ref].shape or ()) and ref not in constants))
     return frozenset(found)
 
 

@@ -8,7 +8,6 @@ recognized as a finding of the earlier campaigns in OUT.
 
 import argparse
 import contextlib
-import itertools
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -26,12 +25,11 @@ def fuzz(engine, seed, cpu_seconds, profiles):
     tally, bugs = Tally(), set()
     with contextlib.closing(Job(Setup(seed, engine), 0)) as job:
         job.fuzz(Batch(0, 0, 0, ()))  # Takes the imports off the account.
-        for first in itertools.count(0, BATCH_CASES):
-            harvest = job.fuzz(Batch(first, BATCH_CASES, 2, profiles))
+        while tally.cpu_seconds < cpu_seconds:
+            harvest = job.fuzz(Batch(tally.cases, BATCH_CASES, 2, profiles))
             tally.add(harvest)
             bugs.update(harvest.repeats)
-            if tally.cpu_seconds >= cpu_seconds:
-                return tally.cases, len(tally.blocks), len(tally.pairs), len(bugs)
+    return tally.cases, len(tally.blocks), len(tally.pairs), len(bugs)
 
 
 def main():
