@@ -28,7 +28,7 @@ _BATCH_SECONDS = 2.0
 _BATCH_CASES = 400
 _REPLAYED_PER_BATCH = 100
 # Not cut short for the deadline: a half-reduced case gets a wrong name. It waits for the next run instead.
-_REDUCTION_SECONDS = 40.0
+_REDUCTION_SECONDS = 30.0
 _TRIAGE_SHARE = 0.3
 # At first nearly every divergence is news, so this much triage may take every second job.
 _EARLY_TRIAGE_SECONDS = 1000.0

@@ -13,6 +13,7 @@ import typer
 from grapfuzz.campaign.coordinator import Campaign, Plan
 from grapfuzz.campaign.executor import Executor, local_jobs
 from grapfuzz.campaign.messages import Setup
+from grapfuzz.catalogue import starting_corpus
 from grapfuzz.cli import options
 from grapfuzz.cli.display import display, summarize
 from grapfuzz.cli.output import as_json, conclude, errors, print_json
@@ -95,6 +96,8 @@ def run(
         time if time is not None else math.inf if cases else _DEFAULT_SECONDS,
         cases or math.inf,
         fresh,
+        # What earlier runs on the folder have replayed of it is in the folder's own corpus.
+        seeds=() if fresh or focus else starting_corpus()[folder.progress().cases :],
         replay=replay,
         recheck=replay or base_target is not None,
         version=_version(target) if cluster else "",

@@ -14,7 +14,7 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import Blame
 from grapfuzz.triage.circumstances import CONTROL_EDGE, EMPTY, LATER_OUTPUT, circumstances
-from grapfuzz.triage.symptom import SHAPES, Symptom
+from grapfuzz.triage.symptom import Symptom
 
 _HARM = {
     Kind.WRONG_VALUE: "returns a wrong value",
@@ -32,6 +32,8 @@ _HARM = {
     Kind.INVALID_GRAPH: "fails silently",
 }
 _MOST_IN_TITLE = 3
+# How a fused kernel says that it lacks a feature, whichever pattern led to it.
+_REFUSALS = ("Unimplemented", "Aborted")
 _IN_WORDS = {LATER_OUTPUT: "an op's later output", CONTROL_EDGE: "a control edge", EMPTY: "an empty tensor"}
 # In a reduced case these only join branches, hold a body, or give a control edge its source.
 _SUPPORTS = ("Merge", "Call")
@@ -55,12 +57,11 @@ def name(runs: Runs, symptom: Symptom, divergence: Divergence, blame: Blame) -> 
     # When a pass fails Grappler drops its work, so there is no rewrite to be seen.
     changes = ops_of(case) if kind is Kind.INVALID_GRAPH else _changes(runs, blame)
     marks = tuple(sorted(set(changes.values())))
-    # Which check an invalid program loses, or which later pass chokes on a graph, says nothing of the cause.
-    is_telling = kind not in (Kind.LOST_ERROR, Kind.INVALID_GRAPH) and not is_bystander(
-        case, divergence, marks
-    )
+    # Which check an invalid program loses, or what chokes on a malformed graph, says nothing of the cause.
+    is_malformed = kind is Kind.INVALID_GRAPH or (kind is Kind.ERROR and bool(runs.optimized.pass_failure))
+    is_telling = not (is_malformed or kind is Kind.LOST_ERROR or is_bystander(case, divergence, marks))
     detail = symptom.detail if is_telling else ""
-    essence = " ".join(_essence(marks, blame.guilty, has_message=detail not in ("", SHAPES)))
+    essence = " ".join(_essence(marks, blame.guilty, kernel_refuses=detail.startswith(_REFUSALS)))
     when = tuple(sorted(circumstances(case, changes, kind)))
     parts = (kind.value, blame.guilty, essence, ", ".join(when), detail or divergence.signal)
     profile = Profile(" | ".join(filter(None, parts)), kind, blame.cure, marks, detail, when)
@@ -83,7 +84,7 @@ def is_bystander(case: Case, divergence: Divergence, marks: Sequence[str]) -> bo
     return divergence.kind is Kind.ERROR and raised is not None and family(raised.op) not in sources
 
 
-def _essence(marks: Sequence[str], guilty: str, *, has_message: bool) -> list[str]:
+def _essence(marks: Sequence[str], guilty: str, *, kernel_refuses: bool) -> list[str]:
     """What all cases of one root cause share. Beside a replacement, which nodes merely vanish varies."""
     replacements = [mark for mark in marks if mark.partition(">")[2]]
     if guilty != "remapper" or not replacements:
@@ -91,7 +92,7 @@ def _essence(marks: Sequence[str], guilty: str, *, has_message: bool) -> list[st
     # A fused op takes the place of the last op of its pattern, whichever of the optional ones that is.
     sources, products = (sorted({mark.partition(">")[part] for mark in marks} - {""}) for part in (0, 2))
     products = [each for each in products if "Fused" in each or "Mkl" in each] or products
-    return ["+".join([] if has_message else sources) + ">" + "+".join(products)]
+    return ["+".join([] if kernel_refuses else sources) + ">" + "+".join(products)]
 
 
 def slug(signature: str) -> str:

@@ -64,7 +64,8 @@ def triage(
         # The name needs only the bare structure, and a repeat needs nothing more.
         bare = reduced(lab, case, symptom, suspects, deadline, polish=False)
         left = deadline - time.monotonic()
-        if resumable and left < 0 and weight(bare) < weight(case):
+        # An oom needs its long chain, and trying each link takes longer than it is worth.
+        if resumable and left < 0 and symptom.kind is not Kind.OOM and weight(bare) < weight(case):
             return Unfinished(bare, replace(divergence, node="", raiser="", variant=None))
         if plainer := plainer_symptom(lab, bare, symptom, suspects):
             return triage(lab, *plainer, seconds=left, named=named, resumable=resumable)

@@ -1,5 +1,7 @@
 """Whether a finding shows on a given TensorFlow."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
@@ -15,24 +17,26 @@ from grapfuzz.triage.rates import repeats
 
 
 def presence(lab: Lab, finding: Finding) -> Presence:
+    # Even what always showed where it was found may be a race on another release.
+    tries = max(repeats(finding.hits, finding.tries), 3 if finding.case.settings.threads > 1 else 1)
+    return presence_of(lab, finding.case, finding.kind, finding.cure, tries)
+
+
+def presence_of(lab: Lab, case: Case, kind: Kind, cure: Sequence[str], tries: int) -> Presence:
     """Messages change between releases, so any divergence counts that is as grave and has the same cure."""
-    case = _adapted(finding.case, lab.target)
+    case = _adapted(case, lab.target)
     if missing_from(lab.target, case):
         return "cannot-run"
     runs = Runs(lab, case, fresh=True)
-    if not runs.baseline.calls or (invalidity(runs) and finding.kind is not Kind.LOST_ERROR):
+    if not runs.baseline.calls or (invalidity(runs) and kind is not Kind.LOST_ERROR):
         return "cannot-run"
 
     def diverges(attempt: Runs) -> bool:
-        return any(each.kind.serious == finding.kind.serious for each in judge(attempt).divergences)
+        return any(each.kind.serious == kind.serious for each in judge(attempt).divergences)
 
-    switchable = [
-        name
-        for name in finding.cure
-        if PASSES[name].field in lab.target.rewriter_fields | lab.target.data_fields
-    ]
-    # Even what always showed where it was found may be a race on another release.
-    for _ in range(max(repeats(finding.hits, finding.tries), 3 if case.settings.threads > 1 else 1)):
+    fields = lab.target.rewriter_fields | lab.target.data_fields
+    switchable = [name for name in cure if PASSES[name].field in fields]
+    for _ in range(tries):
         if diverges(runs.again()):
             return "absent" if switchable and diverges(runs.without(switchable)) else "shows"
     return "absent"

@@ -68,6 +68,8 @@ def _could_be(profile: Profile, case: Case, divergence: Divergence) -> bool:
         return profile.kind is Kind.WRONG_VALUE or (
             profile.kind is Kind.ERROR and profile.detail in ("", SHAPES)
         )
+    if divergence.kind is Kind.INVALID_GRAPH and profile.kind is Kind.ERROR:
+        return not profile.detail
     return profile.kind is divergence.kind and profile.detail in ("", Symptom.of(divergence).detail)
 
 
