@@ -32,6 +32,7 @@ _HARM = {
     Kind.INVALID_GRAPH: "fails silently",
 }
 _MOST_IN_TITLE = 3
+_EXTREMUM = re.compile(r"(Arg|Segment|UnsortedSegment)?(Max|Min)|MaxPool.*")
 # How a fused kernel says that it lacks a feature, whichever pattern led to it.
 _REFUSALS = ("Unimplemented", "Aborted")
 _IN_WORDS = {LATER_OUTPUT: "an op's later output", CONTROL_EDGE: "a control edge", EMPTY: "an empty tensor"}
@@ -61,8 +62,10 @@ def name(runs: Runs, symptom: Symptom, divergence: Divergence, blame: Blame) -> 
     is_malformed = kind is Kind.INVALID_GRAPH or (kind is Kind.ERROR and bool(runs.optimized.pass_failure))
     is_telling = not (is_malformed or kind is Kind.LOST_ERROR or is_bystander(case, divergence, marks))
     detail = symptom.detail if is_telling else ""
-    essence = " ".join(_essence(marks, blame.guilty, kernel_refuses=detail.startswith(_REFUSALS)))
     when = tuple(sorted(circumstances(case, changes, kind)))
+    essence = _stage(case, blame.guilty, marks, when) or " ".join(
+        _essence(marks, blame.guilty, kernel_refuses=detail.startswith(_REFUSALS))
+    )
     parts = (kind.value, blame.guilty, essence, ", ".join(when), detail or divergence.signal)
     profile = Profile(" | ".join(filter(None, parts)), kind, blame.cure, marks, detail, when)
     return Named(
@@ -82,6 +85,17 @@ def is_bystander(case: Case, divergence: Divergence, marks: Sequence[str]) -> bo
     raised = next((node for node in case.walk() if node.name == divergence.raiser), None)
     sources = {re.split("[>~]", mark)[0] for mark in marks}
     return divergence.kind is Kind.ERROR and raised is not None and family(raised.op) not in sources
+
+
+def _stage(case: Case, guilty: str, marks: Sequence[str], when: Sequence[str]) -> str:
+    """Two arithmetic stages leave other marks for each op or exponent, and so go by their own names."""
+    if guilty != "arithmetic_optimizer":
+        return ""
+    if any(mark.startswith("Pow") for mark in marks):
+        return "ConvertPow"
+    # Without a circumstance, it is the op itself that the stage should have left alone.
+    has_extremum = any(_EXTREMUM.fullmatch(node.op) for node in case.walk())
+    return "MaxOrMinOfMonotonic" if when and has_extremum else ""
 
 
 def _essence(marks: Sequence[str], guilty: str, *, kernel_refuses: bool) -> list[str]:

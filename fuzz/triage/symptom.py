@@ -16,6 +16,10 @@ _PARTICULARS = (
     (re.compile(r"\{\{[^}]*\}\}|\[\[.*|\S*(?<![A-Za-z0-9])n\d+\S*|\S*/\S+|0x[0-9a-f]+"), ""),
     (re.compile(r"(is not in the list|NodeDef|Registered|\. ).*"), ""),
     (re.compile(rf"\b({_DTYPE_NAMES})\b"), "T"),
+    (
+        re.compile(r"(?<=,)(Relu6?|Elu|LeakyRelu|Tanh|Sigmoid|Mish|_FusedHardSwish|_MklSwish)(?=\])"),
+        "Activation",
+    ),
     (re.compile(r"\[[-\d, ?]*\]"), ""),
     (re.compile(r"(?<![A-Za-z])-?\d+(\.\d+)?"), "N"),
     (re.compile(r"[^\w\[\],:']+"), " "),

@@ -9,6 +9,9 @@ from grapfuzz.generators.features.datasets import Dataset, Stage, batch, filtere
 from grapfuzz.generators.pattern import Pattern, pattern
 from grapfuzz.generators.patterns.parts import mostly
 
+# By default an earlier rewrite turns the map into an op that this one does not match.
+_PREEMPTED = {"map_and_filter_fusion": {"map_parallelization": False}}
+
 
 def rewrite(stages: Callable[[Builder], list[Stage]]) -> Pattern:
     """The stages that the pass of this name matches, among drawn ones, and a read of their iterator."""
@@ -18,7 +21,7 @@ def rewrite(stages: Callable[[Builder], list[Stage]]) -> Pattern:
         return datasets.get_next(b, datasets.iterator(b, [*around[0], *stages(b), *around[1]]))
 
     among_others.__name__ = name = stages.__name__
-    return pattern(name, data={name: True})(among_others)
+    return pattern(name, data={name: True} | _PREEMPTED.get(name, {}))(among_others)
 
 
 def _any_stage(p: Builder, data: Dataset) -> Dataset:

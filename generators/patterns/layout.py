@@ -28,6 +28,30 @@ def _channels_first(b: Builder) -> Value:
     return b.emit(op, [x, kernel], result, span=spans.around(8 * x.span.reach * kernel.span.reach), **attrs)
 
 
+def _with_vector(b: Builder, x: Value) -> Value:
+    """A vector has to become a tensor of four axes before it can be transposed."""
+    return parts.commuted(b, b.available("AddV2", "Mul", "Sub"), x, b.operand(x.dtype, x.shape[-1:]))
+
+
+def _squeezed(b: Builder, x: Value) -> Value:
+    axes = b.choices.pick(([2, 3], [0, 2, 3], [1, 2]))
+    return b.op("Squeeze", b.op("Max", x, axes, keep_dims=True), squeeze_dims=parts.mostly(b, axes, []))
+
+
+def _sliced(b: Builder, x: Value) -> Value:
+    slices = (slice(None), slice(None, 1), slice(-1, None), slice(None, None, -1))
+    return b.op("StridedSlice", x, [b.choices.pick(slices) for _ in x.shape])
+
+
+def _measured(b: Builder, x: Value) -> Value:
+    return b.choices.pick(b.outputs(b.op("ShapeN", b.choices.shuffled([x, b.operand(x.dtype)]))))
+
+
+@transposer
+def transpose_ops_that_name_axes(b: Builder) -> Value:
+    return b.choices.pick((_with_vector, _squeezed, _sliced, _measured))(b, _channels_first(b))
+
+
 @transposer
 def transpose_layout_sensitive_op(b: Builder) -> Value:
     return _channels_first(b)

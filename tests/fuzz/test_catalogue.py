@@ -64,7 +64,10 @@ def test_one_command_drafts_an_entrys_issue(tmp_path):
     done = bugs(entry.id[:-3].upper(), cwd=tmp_path)
     assert done.returncode == 0
     assert entry.bug.function in done.stdout
-    assert done.stdout.strip() == (tmp_path / "grapfuzz-out/findings" / entry.id / "issue.md").read_text().strip()
+    assert (
+        done.stdout.strip()
+        == (tmp_path / "grapfuzz-out/findings" / entry.id / "issue.md").read_text().strip()
+    )
 
 
 @pytest.mark.parametrize(("part", "cause"), [("remapper", "ids hold 'remapper'"), ("?", "no entry's id")])

@@ -147,6 +147,7 @@ EVIDENCE = {
     "ratio_of_sizes": r"-^\w*Div",
     "transpose_layout_sensitive_op": "+NCHWToNHWC",
     "transpose_layout_agnostic_ops": r"+^DataFormat|^(?!Transpose|Const)\w+\(.*NCHWToNHWC",
+    "transpose_ops_that_name_axes": r"+^DataFormat|^(?!Transpose|Const)\w+\(.*NCHWToNHWC",
 }
 
 # Another pass would make the same change, and is off on both sides.
