@@ -11,6 +11,8 @@ from grapfuzz.triage.symptom import Symptom
 _MOST_WAITING = 400
 _MINOR_PENALTY = 1.5
 _QUICK_ONES_FIRST = 5
+# A race or a peak may well be dismissed, so a kind without a finding stays in front for this many suspects.
+_TRIES_FOR_A_KIND = 5
 # Each of these takes as long as ten others, which a user would rather see first.
 _SLOW_TO_TRIAGE = {Kind.OOM: 2.5, Kind.HANG: 2.5, Kind.LEAK: 2.0, Kind.KERNEL_GAP: 1.5}
 
@@ -23,6 +25,8 @@ class Backlog:
         self._kinds: Counter[Kind] = Counter()
         self._marks: Counter[tuple[Symptom, str]] = Counter()
         self.dropped = 0
+        # The kinds of which there is a finding.
+        self.found: set[Kind] = set()
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -51,10 +55,11 @@ class Backlog:
         suspect, symptom, size = item
         tried = self._symptoms[symptom]
         rarest_rewrite = min((self._marks[symptom, mark] for mark in suspect.marks), default=tried)
-        is_due = not tried and self._kinds.total() >= _QUICK_ONES_FIRST
+        is_wanted = symptom.kind not in self.found and self._kinds[symptom.kind] < _TRIES_FOR_A_KIND
+        is_due = (is_wanted or not tried) and self._kinds.total() >= _QUICK_ONES_FIRST
         slowness = 0 if is_due else _SLOW_TO_TRIAGE.get(symptom.kind, 0)
-        if symptom.kind.serious and not self._kinds[symptom.kind]:
-            return slowness + size / 500
+        if symptom.kind.serious and is_wanted:
+            return slowness + size / 500 + self._kinds[symptom.kind] / 4
         familiarity = rarest_rewrite + math.sqrt(tried) / 2 + (tried > 0) + min(self._kinds[symptom.kind], 2)
         # A large case is slow to reduce, and has a rare rewrite by its size alone.
         cost = size / 50 + slowness

@@ -205,6 +205,7 @@ class Campaign:
 
     def _resume(self, version: str) -> None:
         self._ledger = Ledger(self.folder, self.known, version, fresh=self.plan.fresh)
+        self._backlog.found.update(each.kind for each in self._ledger.named.values())
         if self.plan.fresh:
             return
         recheck_all = self.plan.recheck or self.folder.progress().build != self.tally.build
@@ -239,6 +240,7 @@ class Campaign:
         for finding in harvest.findings:
             is_news = finding.signature not in self.ledger.sightings
             stored = self.ledger.add(replace(finding, found_after=self.tally.seconds))
+            self._backlog.found.add(stored.kind)
             if is_news:
                 self.audience.found(stored)
         for profile in harvest.profiles:

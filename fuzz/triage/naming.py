@@ -150,7 +150,8 @@ def _changes(runs: Runs, blame: Blame) -> dict[str, str]:
     for lesser in (("~", ">Const"), ("~",)):
         if telling := {name: mark for name, mark in changes.items() if not mark.endswith(lesser)}:
             return telling
-    return changes or ops_of(runs.case)
+    # The memory optimizer goes by the sizes in the whole graph, so the ops that are left say nothing of it.
+    return changes or ({} if blame.guilty == "memory_optimizer" else ops_of(runs.case))
 
 
 def _reads_a_dataset(runs: Runs, inputs: tuple[str, ...]) -> bool:

@@ -25,6 +25,8 @@ _PARTICULARS = (
     (re.compile(r"[^\w\[\],:']+"), " "),
 )
 _MOST_MESSAGE = 90
+# An assertion's text is the user's. Which allocation fails, or which pass trips over a bad graph, is chance.
+_WORDLESS = (Kind.LOST_EFFECT, Kind.WRONG_VALUE, Kind.DEVICE, Kind.OOM, Kind.INVALID_GRAPH)
 # One missing check of a shape raises as many messages as there are ways to get that shape wrong.
 SHAPES = "shapes"
 _SHAPE_COMPLAINT = re.compile(r"InvalidArgument: .*(\[[\d,]*\]|dim|[Ss]hape|depth|rank)")
@@ -53,9 +55,9 @@ class Symptom:
 
     @staticmethod
     def of(divergence: Divergence) -> "Symptom":
-        # An assertion's text is the user's, and which allocation fails is chance.
-        keeps_message = divergence.kind not in (Kind.LOST_EFFECT, Kind.WRONG_VALUE, Kind.DEVICE, Kind.OOM)
-        return Symptom(divergence.kind, normalized(divergence.message) if keeps_message else "")
+        return Symptom(
+            divergence.kind, "" if divergence.kind in _WORDLESS else normalized(divergence.message)
+        )
 
     def anew(self, runs: Runs) -> Runs:
         """The baseline need not run again, unless it is its peak that matters: that depends on scheduling."""

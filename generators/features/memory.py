@@ -78,7 +78,7 @@ def large_chain(b: Builder) -> Value:
     total = link = large(b, b.choices.pick((1, 2, 4, 4)) << 18)
     combine = b.choices.pick((b.available("AddV2", "Add"),) * 3 + ("Maximum", "Sub"))
     share = b.choices.pick((1.0, 1.0, 0.5))
-    for _ in range(b.choices.between(4, 28)):
+    for _ in range(b.choices.between(8, 40)):
         link = stepped(b, link)
         if b.choices.chance(share):
             total = b.op(combine, total, link)

@@ -1,3 +1,4 @@
+import pytest
 import reference
 
 from grapfuzz.campaign.backlog import Backlog
@@ -13,10 +14,25 @@ def suspect(kind, *marks):
 def test_a_flood_of_one_bug_starves_neither_another_rewrite_nor_a_slow_kind():
     backlog, rare, slow = Backlog(), suspect(Kind.WRONG_VALUE, "Pack>Tile"), suspect(Kind.OOM)
     backlog.add([suspect(Kind.WRONG_VALUE, "Add>Mul")] * 300 + [slow, rare])
-    first = [backlog.take() for _ in range(4)]
+    first = [backlog.take()]
+    backlog.found.add(Kind.WRONG_VALUE)
+    first += [backlog.take() for _ in range(3)]
     assert first[0] is not slow
     assert rare in first
     assert slow in first
+
+
+@pytest.mark.parametrize("is_found", [True, False])
+def test_a_slow_kind_stays_in_front_until_it_has_a_finding(is_found):
+    backlog = Backlog()
+    backlog.found.add(Kind.ERROR)
+    backlog.add([suspect(Kind.ERROR, f"mark {index}") for index in range(6)])
+    for _ in range(6):
+        backlog.take()
+    backlog.add([suspect(Kind.OOM), suspect(Kind.OOM), suspect(Kind.ERROR, "rare")])
+    assert backlog.take().divergence.kind is Kind.OOM
+    backlog.found.update([Kind.OOM] * is_found)
+    assert backlog.take().divergence.kind is (Kind.ERROR if is_found else Kind.OOM)
 
 
 def test_the_backlog_is_bounded_and_counts_what_it_drops():
