@@ -88,9 +88,16 @@ class Builder(Scope):
 
     def input(self, dtype: str, shape: Shape, *, domain: Span = ANY) -> Value:
         """A new fed value."""
-        style = self._style(weights.INPUT_STYLES, shape)
-        values, span = tensors.draw_tensors(self.choices, dtype, shape, style, domain, len(self.draft.feeds))
-        value = self.feed(values, span)
+        # In a wild case each set of feeds gets a style of its own.
+        sets = len(self.draft.feeds)
+        drawn = [
+            tensors.draw_tensors(
+                self.choices, dtype, shape, self._style(weights.INPUT_STYLES, shape), domain, count
+            )
+            for count in ([sets] if self.draft.tame else [1] * sets)
+        ]
+        values = [tensor for some, _ in drawn for tensor in some]
+        value = self.feed(values, spans.hull(*(span for _, span in drawn)))
         self.offer(value)
         return value
 

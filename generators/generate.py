@@ -39,8 +39,7 @@ def generate(
     home, elsewhere = focusing.draw_placement(choices, target, wanted)
     settings = replace(focusing.draw_settings(choices, target, wanted), device=home)
     draft = Draft(choices, target, settings, tame=not has("extremes", weights.WILD))
-    if not choices.chance(weights.SECOND_FEEDS):
-        draft.feeds.pop()
+    draft.feeds = [{} for _ in range(choices.weighted(weights.FEEDS if draft.tame else weights.WILD_FEEDS))]
     b = Builder(draft)
     if has("large-tensors", weights.LARGE_TENSORS):
         b.attempt(lambda: b.offer(memory.large_chain(b)))

@@ -110,6 +110,8 @@ def _palette(dtype: str, style: str, domain: Span) -> tuple[float, ...]:
 
 def _edge_values(dtype: str, style: str) -> tuple[float, ...]:
     edges: tuple[float, ...]
+    if style == "epsilon":  # What models add to keep a logarithm or a divisor away from zero.
+        return (1,) if dtype in LIMITS else (float(float_info(dtype).eps) / 8,)
     if dtype in LIMITS:
         low, high = LIMITS[dtype]
         edges = (low, high, low + 1, high - 1, int(high) // 2 + 1)

@@ -3,7 +3,9 @@
 # Cases
 SIZES = {10: 2, 20: 6, 30: 7, 45: 4, 60: 2, 80: 1}
 WILD = 0.25
-SECOND_FEEDS = 0.85
+# A call costs a fiftieth of compiling, and odd values are what a wild case is for.
+FEEDS = {2: 17, 1: 3}
+WILD_FEEDS = {3: 3, 4: 1}
 GRADIENTS = 0.025
 INVALID_OPERAND = 0.007
 FETCH_DIRECTLY = 0.1
@@ -84,7 +86,15 @@ EMPTY = 0.035
 
 # Values. A constant is more often one of the numbers that rewrites look for.
 INPUT_STYLES = {"integers": 8, "fractions": 8, "ties": 2, "zeros": 1}
-CONSTANT_STYLES = {"integers": 6, "fractions": 5, "uniform": 6, "ones": 4, "zeros": 3, "minus ones": 1}
+CONSTANT_STYLES = {
+    "integers": 6,
+    "fractions": 5,
+    "uniform": 6,
+    "ones": 4,
+    "zeros": 3,
+    "minus ones": 1,
+    "epsilon": 2,
+}
 WILD_STYLES = {"rough": 3, "extremes": 3, "specials": 3, "one extreme": 3, "one special": 1}
 WILD_TENSOR = 0.45
 

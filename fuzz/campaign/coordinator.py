@@ -29,9 +29,10 @@ _BATCH_CASES = 400
 _REPLAYED_PER_BATCH = 100
 # Not cut short for the deadline: a half-reduced case gets a wrong name. It waits for the next run instead.
 _REDUCTION_SECONDS = 30.0
-_TRIAGE_SHARE = 0.3
-# At first nearly every divergence is news, so this much triage may take every second job.
-_EARLY_TRIAGE_SECONDS = 1000.0
+# At first nearly every divergence is news, so triage gets a head start, and with it every second job.
+# With two jobs its share is a half for nine minutes, and under a third from half an hour on.
+_TRIAGE_SHARE = 0.25
+_TRIAGE_HEAD_START_SECONDS = 280.0
 _GRACE_SECONDS = 15.0
 _GRACE_AFTER_SIGNAL = 3.0
 _SAVE_EVERY_SECONDS = 10.0
@@ -152,7 +153,7 @@ class Campaign:
     def _may_triage(self) -> bool:
         under_way = sum(work.suspect is not None for work in self._running.values())
         spent = self.tally.job_seconds
-        allowed = max(spent * _TRIAGE_SHARE, min(spent / 2 + _BATCH_SECONDS, _EARLY_TRIAGE_SECONDS))
+        allowed = min(spent / 2 + _BATCH_SECONDS, spent * _TRIAGE_SHARE + _TRIAGE_HEAD_START_SECONDS)
         return self.tally.triage_seconds < allowed and under_way < math.ceil(len(self._told) / 2)
 
     def _collect(self) -> None:

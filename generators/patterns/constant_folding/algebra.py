@@ -101,10 +101,11 @@ def constant_push_down_bias_add(b: Builder) -> Value:
     x = x or (b.op("Conv2D", parts.image(b, "Conv2D")) if way else subject(b, "BiasAdd", rank=range(2, 5)))
 
     def biased(x: Value, op: str, *, is_constant: bool) -> Value:
+        """The matcher takes any vector for a bias."""
         shape = (
             x.shape[-1:]
             if op == "BiasAdd"
-            else b.choices.pick((x.shape[-1:], parts.partner_shape(b, x.shape)))
+            else mostly(b, b.choices.pick((x.shape[-1:], (1,))), parts.partner_shape(b, x.shape))
         )
         term = b.constant(x.dtype, shape) if is_constant else b.varying(x.dtype, shape)
         return b.op(op, x, term) if op == "BiasAdd" else parts.add(b, x, term)
