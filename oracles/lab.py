@@ -70,14 +70,16 @@ class Lab:
     def target(self) -> Target:
         return msgspec.convert(self.ask("describe", limits=Limits(seconds=120)), Target)
 
-    def run(self, case: Case, *, optimized: bool, fresh: bool = False) -> Observation:
+    def run(self, case: Case, *, optimized: bool, fresh: bool = False, variables: bool = True) -> Observation:
+        """Without `variables`, their values are not read after each call."""
+        request = plain(case) if variables else plain(case) | {"mutates": False}
         patience = _ALLOCATOR_PATIENCE if case.settings.memory_cap_mib else 0
         # A fresh process is where a hang is confirmed, so it gets the benefit of the doubt.
         limits = updated(self.limits, seconds=self.limits.seconds * (2 if fresh else 1) + patience)
         try:
             with self._worker(case, optimized=optimized, fresh=fresh) as worker:
                 reply = worker.ask(
-                    limits, "run", case=plain(case), optimized=optimized, most_drained=MOST_DRAINED
+                    limits, "run", case=request, optimized=optimized, most_drained=MOST_DRAINED
                 )
                 failure = _PASS_FAILURE.search(worker.log)
                 if (

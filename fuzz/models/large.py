@@ -5,14 +5,17 @@ divergence, the model is cut down to where a sign starts, and the oracles judge 
 """
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import prune, renumber
 from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.state import mutates
 from grapfuzz.corpus.tensor import Array, float_info
 from grapfuzz.examine import Examination, describe, examine, variants
 from grapfuzz.models.limits import is_large
@@ -39,10 +42,14 @@ _COARSE_PASSES = (
 def examine_large(lab: Lab, case: Case, *, seconds: float, progress: Callable[[str], None]) -> Examination:
     """As `examine`, but it stops at the first part that holds a serious finding."""
     result, followed = Examination(), set[Hashable]()
+    # Each call of a training step hands back all of the weights.
+    if mutates(case) and all(step.action == "call" for step in case.schedule):
+        case = replace(case, schedule=case.schedule[:2])
     for variant in variants(renumber(prune(case)), lab.target):
         progress(f"running it {describe(variant)}")
         runs = Runs(lab, variant)
-        result.tried.append((variant, runs.baseline))
+        calls = tuple(dataclasses.replace(call, variables={}) for call in runs.baseline.calls)
+        result.tried.append((variant, dataclasses.replace(runs.baseline, calls=calls)))
         for sign in (each for each in _signs(runs) if each not in followed):
             followed.add(sign)
             progress("looking for where a difference starts")
@@ -73,10 +80,12 @@ def _signs(runs: Runs) -> Iterator[Hashable]:
         yield runs.optimized.death.cause
         return
     for pair in (each for each in runs.pairs if each.settled):
+        # A later step of training starts from weights that rounding has already moved.
+        is_comparable = not (pair.index and pair.baseline.variables)
         errors = tuple(call.error and call.error.code for call in (pair.baseline, pair.optimized))
         if errors.count(None) == 1:
             yield errors
-        elif not any(errors) and any(_differences(runs, pair.index, pair.optimized)):
+        elif is_comparable and not any(errors) and any(_differences(runs, pair.index, pair.optimized)):
             yield "values"
     for oracle in (missing_kernels, failed_passes, peaks, growth):
         yield from (each.kind for each in oracle(runs))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from grapfuzz.corpus import passes
+from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.symptom import Symptom
@@ -72,7 +73,8 @@ def _likeliest_first(runs: Runs, needed: list[str]) -> list[str]:
     def doubt(name: str) -> tuple[bool, ...]:
         # Without a pass that merely passes the damage on, the damage takes another form.
         remains = len(needed) > 1 and any(
-            each.kind.serious for each in judge(runs.without([name])).divergences
+            each.kind.serious or each.kind is Kind.INVALID_GRAPH
+            for each in judge(runs.without([name])).divergences
         )
         # A pass that complains of a malformed graph mostly got it so from an earlier one.
         complains = runs.optimized.pass_failure.startswith(name)

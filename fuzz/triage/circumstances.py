@@ -6,19 +6,25 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import graphs, map_graphs
-from grapfuzz.corpus.graph import Graph, Node, Ref
+from grapfuzz.corpus.graph import Graph, Node, Ref, producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.tensor import DTYPES
 
-LATER_OUTPUT, CONTROL_EDGE, EMPTY = "later output", "control edge", "empty"
+LATER_OUTPUT, CONTROL_EDGE, EMPTY, FETCHED = "later output", "control edge", "empty", "fetched"
 # These come about only through control edges, and the rest of a graph has no part in them.
 _WITHOUT = (Kind.LOST_EFFECT, Kind.LEAK, Kind.KERNEL_GAP, Kind.OOM)
 
 
 def circumstances(case: Case, sites: Collection[str], kind: Kind) -> frozenset[str]:
     """Those that hold at any of these nodes."""
-    found = set()
-    for graph in () if kind in _WITHOUT else graphs(case):
+    if kind in _WITHOUT:
+        return frozenset()
+    # A function returns its results through nodes of its own.
+    is_fetched = case.settings.runtime == "session" and any(
+        producer(ref) in sites for ref in case.graph.results
+    )
+    found = {FETCHED} if is_fetched else set()
+    for graph in graphs(case):
         types = graph.types()
         # Some ops take an empty constant for "none".
         constants = {node.name for node in graph.nodes if node.op == "Const"}
@@ -32,7 +38,7 @@ def circumstances(case: Case, sites: Collection[str], kind: Kind) -> frozenset[s
 
 
 def without(case: Case, sites: Collection[str], unwanted: Collection[str]) -> Case:
-    """The case with no later outputs or no control edges at these nodes. What is empty stays so."""
+    """The case without these circumstances at these nodes. What is empty stays so."""
 
     def unordered(node: Node) -> Node:
         kept = () if node.name in sites else tuple(name for name in node.after if name not in sites)
@@ -40,6 +46,14 @@ def without(case: Case, sites: Collection[str], unwanted: Collection[str]) -> Ca
 
     if CONTROL_EDGE in unwanted:
         case = map_graphs(case, lambda graph: replace(graph, nodes=tuple(map(unordered, graph.nodes))))
+    if FETCHED in unwanted:
+        types = case.graph.types()
+        copies = [
+            Node(f"copy{index}", "Identity", (ref,), (types[ref],))
+            for index, ref in enumerate(case.graph.results)
+        ]
+        nodes, results = (*case.graph.nodes, *copies), tuple(each.name for each in copies)
+        case = replace(case, graph=replace(case.graph, nodes=nodes, results=results))
     if LATER_OUTPUT in unwanted:
         case = screened(case, sites, lambda ref: _comes_from_outside(ref, sites))
     return case

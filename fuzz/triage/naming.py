@@ -13,7 +13,7 @@ from grapfuzz.finding import Profile
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import Blame
-from grapfuzz.triage.circumstances import CONTROL_EDGE, EMPTY, LATER_OUTPUT, circumstances
+from grapfuzz.triage.circumstances import CONTROL_EDGE, EMPTY, FETCHED, LATER_OUTPUT, circumstances
 from grapfuzz.triage.symptom import Symptom
 
 _HARM = {
@@ -35,7 +35,12 @@ _MOST_IN_TITLE = 3
 _EXTREMUM = re.compile(r"(Arg|Segment|UnsortedSegment)?(Max|Min)|MaxPool.*")
 # How a fused kernel says that it lacks a feature, whichever pattern led to it.
 _REFUSALS = ("Unimplemented", "Aborted")
-_IN_WORDS = {LATER_OUTPUT: "an op's later output", CONTROL_EDGE: "a control edge", EMPTY: "an empty tensor"}
+_IN_WORDS = {
+    LATER_OUTPUT: "an op's later output",
+    CONTROL_EDGE: "a control edge",
+    EMPTY: "an empty tensor",
+    FETCHED: "a node that a Session fetches",
+}
 # In a reduced case these only join branches, hold a body, or give a control edge its source.
 _SUPPORTS = ("Merge", "Call")
 

@@ -48,9 +48,11 @@ def growth(runs: Runs) -> Iterator[Divergence]:
     ):  # Which is for the other oracles to report.
         return
     one_round = (*runs.case.schedule, Step("restart"))
-    longer = runs.aside(replace(runs.case, schedule=one_round * _ROUNDS))
+    longer = replace(runs.case, schedule=one_round * _ROUNDS)
+    # A model's weights, read back after each of these calls, would fill the machine.
     baseline, optimized = (
-        _held_by_round(each, len(one_round)) for each in (longer.baseline, longer.optimized)
+        _held_by_round(runs.lab.run(longer, optimized=side, variables=False), len(one_round))
+        for side in (False, runs.optimize)
     )
     if (
         len(baseline) == len(optimized) == _ROUNDS
@@ -59,7 +61,7 @@ def growth(runs: Runs) -> Iterator[Divergence]:
     ):
         expected = f"holds {baseline[-1]:,} bytes after {_ROUNDS} rounds of calls"
         actual = f"holds {optimized[0]:,} bytes after one round, and {optimized[-1]:,} after {_ROUNDS}"
-        yield Divergence(Kind.LEAK, expected, actual, memory=(baseline, optimized), variant=longer.case)
+        yield Divergence(Kind.LEAK, expected, actual, memory=(baseline, optimized), variant=longer)
 
 
 def finished_peak(runs: Runs) -> int:
