@@ -1,6 +1,9 @@
 """Cause each failure that leaves no value behind, and see that it is noticed."""
 
 from collections.abc import Callable
+from typing import cast
+
+from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Step
 from grapfuzz.corpus.graph import Graph, Node
@@ -23,20 +26,21 @@ def _dies(failure: str, cause: str, signal: str, seconds: float) -> Callable[[La
     return drill
 
 
-class _Leaking(Runs):
-    """Runs whose "optimized" side puts its result in a queue at each call, and never takes it out."""
+class _Leaking:
+    """A Lab whose "optimized" side puts its result in a queue at each call, and never takes it out."""
 
-    def of(self, case: Case) -> Runs:
-        return _Leaking(self.lab, case)
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
 
-    @property
-    def optimized(self) -> Observation:
-        value, result = self.case.graph.nodes
-        queue = Node("queue", "FIFOQueueV2", (), (Type("resource"),), {"component_types": ("float32",)})
-        enqueue = Node("enqueue", "QueueEnqueueV2", ("queue", result.name))
-        graph = Graph((value, result, queue, enqueue), (result.name,), (enqueue.name,))
-        leaking = Case(graph, self.case.feeds, schedule=self.case.schedule, settings=self.case.settings)
-        return self.lab.run(leaking, optimized=True, fresh=True)
+    def run(self, case: Case, *, optimized: bool, **_: bool) -> Observation:
+        if optimized:
+            value, result = case.graph.nodes
+            queue = Node("queue", "FIFOQueueV2", (), (Type("resource"),), {"component_types": ("float32",)})
+            enqueue = Node("enqueue", "QueueEnqueueV2", ("queue", result.name))
+            case = replace(
+                case, graph=Graph((value, result, queue, enqueue), (result.name,), (enqueue.name,))
+            )
+        return self._lab.run(case, optimized=optimized, fresh=optimized)
 
 
 def _leak(lab: Lab) -> bool | None:
@@ -45,7 +49,7 @@ def _leak(lab: Lab) -> bool | None:
     vector = Type("float32", (1024,))
     graph = Graph((Node("x", "Placeholder", (), (vector,)), Node("y", "Neg", ("x",), (vector,))), ("y",))
     case = Case(graph, ({"x": Tensor("float32", (1024,), (1.0,))},), schedule=(Step("call"),) * 2)
-    return any(each.kind is Kind.LEAK for each in growth(_Leaking(lab, case)))
+    return any(each.kind is Kind.LEAK for each in growth(Runs(cast(Lab, _Leaking(lab)), case)))
 
 
 # Each says whether its failure was detected, or None if the target cannot show it.

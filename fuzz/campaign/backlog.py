@@ -1,4 +1,7 @@
-"""The suspects that wait for triage. There are more than there is time for, so the most unusual go first."""
+"""The suspects that wait for triage. There are more than there is time for, so the kinds take turns.
+
+Nearly every suspect that is not recognized gets a new name, so within a kind the cheapest goes first.
+"""
 
 import math
 from collections import Counter
@@ -9,7 +12,14 @@ from grapfuzz.triage.recognize import Suspect
 from grapfuzz.triage.symptom import Symptom
 
 _MOST_WAITING = 400
-_MINOR_PENALTY = 1.5
+# Each kind's share of the turns, if it is not 1: about as many bugs as there are of it.
+_TURNS = {
+    Kind.WRONG_VALUE: 6,
+    Kind.ERROR: 4,
+    Kind.LOST_EFFECT: 2,
+    Kind.SPECIAL_VALUE: 1.5,
+    Kind.INVALID_GRAPH: 0.5,
+}
 _QUICK_ONES_FIRST = 5
 # A race or a peak may well be dismissed, so a kind without a finding stays in front for this many suspects.
 _TRIES_FOR_A_KIND = 5
@@ -20,8 +30,7 @@ _SLOW_TO_TRIAGE = {Kind.OOM: 2.5, Kind.HANG: 2.5, Kind.LEAK: 2.0, Kind.KERNEL_GA
 class Backlog:
     def __init__(self) -> None:
         self._waiting: list[tuple[Suspect, Symptom, int]] = []
-        # How often a symptom, alone and with each rewrite, has been triaged already.
-        self._symptoms: Counter[Symptom] = Counter()
+        # How often a kind, and a symptom with each rewrite, has been triaged already.
         self._kinds: Counter[Kind] = Counter()
         self._marks: Counter[tuple[Symptom, str]] = Counter()
         self.dropped = 0
@@ -43,24 +52,24 @@ class Backlog:
     def take(self) -> Suspect:
         index = min(range(len(self._waiting)), key=lambda each: self._staleness(self._waiting[each]))
         suspect, symptom, _ = self._waiting.pop(index)
-        self._symptoms[symptom] += 1
         self._kinds[symptom.kind] += 1
-        self._marks.update((symptom, mark) for mark in suspect.marks)
+        self._marks.update((symptom, mark) for mark in ("", *suspect.marks))
         return suspect
+
+    def refund(self, suspect: Suspect) -> None:
+        """It was a repeat of a bug that got its name meanwhile, which took no time to tell."""
+        self._kinds[suspect.divergence.kind] -= 1
 
     def best(self, count: int) -> list[Suspect]:
         return [suspect for suspect, _, _ in sorted(self._waiting, key=self._staleness)[:count]]
 
     def _staleness(self, item: tuple[Suspect, Symptom, int]) -> float:
         suspect, symptom, size = item
-        tried = self._symptoms[symptom]
-        rarest_rewrite = min((self._marks[symptom, mark] for mark in suspect.marks), default=tried)
-        is_wanted = symptom.kind not in self.found and self._kinds[symptom.kind] < _TRIES_FOR_A_KIND
-        is_due = (is_wanted or not tried) and self._kinds.total() >= _QUICK_ONES_FIRST
-        slowness = 0 if is_due else _SLOW_TO_TRIAGE.get(symptom.kind, 0)
-        if symptom.kind.serious and is_wanted:
-            return slowness + size / 500 + self._kinds[symptom.kind] / 4
-        familiarity = rarest_rewrite + math.sqrt(tried) / 2 + (tried > 0) + min(self._kinds[symptom.kind], 2)
-        # A large case is slow to reduce, and has a rare rewrite by its size alone.
-        cost = size / 50 + slowness
-        return familiarity + cost + _MINOR_PENALTY * (not symptom.kind.serious)
+        kind, turns = symptom.kind, self._kinds[symptom.kind]
+        is_wanted = kind.serious and kind not in self.found and turns < _TRIES_FOR_A_KIND
+        is_due = is_wanted and self._kinds.total() >= _QUICK_ONES_FIRST
+        slowness = 0 if is_due else _SLOW_TO_TRIAGE.get(kind, 0)
+        if is_wanted:
+            return slowness + size / 500 + turns / 4 - 1
+        rarest_rewrite = min(self._marks[symptom, mark] for mark in ("", *suspect.marks))
+        return turns * (1 + slowness) / _TURNS.get(kind, 1) + math.sqrt(rarest_rewrite) + size / 25 + slowness

@@ -30,9 +30,9 @@ _REPLAYED_PER_BATCH = 100
 # Not cut short for the deadline: a half-reduced case gets a wrong name. It waits for the next run instead.
 _REDUCTION_SECONDS = 30.0
 # At first nearly every divergence is news, so triage gets a head start, and with it every second job.
-# With two jobs its share is a half for nine minutes, and under a third from half an hour on.
-_TRIAGE_SHARE = 0.25
-_TRIAGE_HEAD_START_SECONDS = 280.0
+# With two jobs its share is at most a half for 26 minutes, and under a third from an hour on.
+_TRIAGE_SHARE = 0.2
+_TRIAGE_HEAD_START_SECONDS = 950.0
 _GRACE_SECONDS = 15.0
 _GRACE_AFTER_SIGNAL = 3.0
 _SAVE_EVERY_SECONDS = 10.0
@@ -66,6 +66,7 @@ class _Work:
     job: int
     batch: Batch | None = None
     suspect: Suspect | None = None
+    since: float = 0.0
 
 
 @dataclass
@@ -135,7 +136,7 @@ class Campaign:
         elif self._backlog and (cases <= 0 or self._may_triage()):
             suspect = self._backlog.take()
             future = self.executor.submit(job, "triage", suspect, self.ledger.profiles(), _REDUCTION_SECONDS)
-            self._running[future] = _Work(job, suspect=suspect)
+            self._running[future] = _Work(job, suspect=suspect, since=self.tally.seconds)
         elif cases > 0:
             self._start_batch(job, int(cases), min(_BATCH_SECONDS, left))
 
@@ -151,7 +152,9 @@ class Campaign:
         self._running[self.executor.submit(job, "fuzz", batch)] = _Work(job, batch=batch)
 
     def _may_triage(self) -> bool:
-        under_way = sum(work.suspect is not None for work in self._running.values())
+        # One that waits for a hang or an allocator must not hold up the others.
+        recent = self.tally.seconds - _REDUCTION_SECONDS
+        under_way = sum(work.suspect is not None and work.since > recent for work in self._running.values())
         spent = self.tally.job_seconds
         allowed = min(spent / 2 + _BATCH_SECONDS, spent * _TRIAGE_SHARE + _TRIAGE_HEAD_START_SECONDS)
         return self.tally.triage_seconds < allowed and under_way < math.ceil(len(self._told) / 2)
@@ -171,6 +174,8 @@ class Campaign:
                 self._welcome(work.job, result)
             else:
                 self._absorb(result)
+                if work.suspect and result.repeats:
+                    self._backlog.refund(work.suspect)
                 self._retire(work.batch.replay if work.batch else (), result.unplayed)
         if self._ledger is not None:
             self.audience.progress(self.tally, self.ledger.seen())

@@ -96,7 +96,7 @@ class Job:
                 return harvest
             named = {each.signature for each in profiles}
             outcome = triage(
-                self.lab, suspect.case, suspect.divergence, seconds=seconds, named=named, resumable=True
+                self.lab, suspect.case, suspect.divergence, seconds=seconds, named=named, hunting=True
             )
             if isinstance(outcome, Dismissed):
                 harvest.dismissed.append(outcome.reason)

@@ -54,7 +54,7 @@ def summarize(tally: Tally, findings: list[Finding], folder: Folder) -> None:
     asides = (
         (
             tally.untriaged,
-            "divergences that there was no time to triage; the next run takes up the most unusual",
+            "divergences that there was no time to triage; the next run takes up some of them",
         ),
         (tally.dismissed.total(), "divergences that triage could not confirm as Grappler's"),
         (tally.kernel_bugs, f"cases that go wrong with the optimizer off: see {folder.path / 'kernel-bugs'}"),

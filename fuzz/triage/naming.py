@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.edits import renumber
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.passes import PASSES
 from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites
@@ -13,7 +14,7 @@ from grapfuzz.finding import Profile
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import Blame
-from grapfuzz.triage.circumstances import CONTROL_EDGE, EMPTY, FETCHED, LATER_OUTPUT, circumstances
+from grapfuzz.triage.circumstances import CONTROL_EDGE, EMPTY, FETCHED, LATER_OUTPUT, circumstances, without
 from grapfuzz.triage.symptom import Symptom
 
 _HARM = {
@@ -32,6 +33,7 @@ _HARM = {
     Kind.INVALID_GRAPH: "fails silently",
 }
 _MOST_IN_TITLE = 3
+_REGROUPED = ({"Add", "Sub"}, {"Mul", "Div"})
 _EXTREMUM = re.compile(r"(Arg|Segment|UnsortedSegment)?(Max|Min)|MaxPool.*")
 # How a fused kernel says that it lacks a feature, whichever pattern led to it.
 _REFUSALS = ("Unimplemented", "Aborted")
@@ -67,7 +69,7 @@ def name(runs: Runs, symptom: Symptom, divergence: Divergence, blame: Blame) -> 
     is_malformed = kind is Kind.INVALID_GRAPH or (kind is Kind.ERROR and bool(runs.optimized.pass_failure))
     is_telling = not (is_malformed or kind is Kind.LOST_ERROR or is_bystander(case, divergence, marks))
     detail = symptom.detail if is_telling else ""
-    when = tuple(sorted(circumstances(case, changes, kind)))
+    when = _needed_circumstances(runs, symptom, changes)
     essence = _stage(case, blame.guilty, marks, when) or " ".join(
         _essence(marks, blame.guilty, kernel_refuses=detail.startswith(_REFUSALS))
     )
@@ -76,6 +78,14 @@ def name(runs: Runs, symptom: Symptom, divergence: Divergence, blame: Blame) -> 
     return Named(
         case, symptom, blame, profile, _title(case, changes, kind, blame.guilty, when), tuple(changes)
     )
+
+
+def _needed_circumstances(runs: Runs, symptom: Symptom, sites: Collection[str]) -> tuple[str, ...]:
+    """Reduction has removed the needless ones, but it makes a node fetched whenever that does no harm."""
+    found = circumstances(runs.case, sites, symptom.kind)
+    if FETCHED in found and symptom.shown_by(runs.of(renumber(without(runs.case, sites, [FETCHED])))):
+        found -= {FETCHED}
+    return tuple(sorted(found))
 
 
 def _title(case: Case, changed: Iterable[str], kind: Kind, guilty: str, when: Sequence[str]) -> str:
@@ -93,7 +103,10 @@ def is_bystander(case: Case, divergence: Divergence, marks: Sequence[str]) -> bo
 
 
 def _stage(case: Case, guilty: str, marks: Sequence[str], when: Sequence[str]) -> str:
-    """Two arithmetic stages leave other marks for each op or exponent, and so go by their own names."""
+    """A few rewrites leave other marks for each op or operand, and so go by their own names."""
+    ops = list(ops_of(case).values())
+    if guilty == "constant_folding" and len(ops) > 1 and any(each.issuperset(ops) for each in _REGROUPED):
+        return "ConstantPushDown"
     if guilty != "arithmetic_optimizer":
         return ""
     if any(mark.startswith("Pow") for mark in marks):
@@ -106,12 +119,17 @@ def _stage(case: Case, guilty: str, marks: Sequence[str], when: Sequence[str]) -
 def _essence(marks: Sequence[str], guilty: str, *, kernel_refuses: bool) -> list[str]:
     """What all cases of one root cause share. Beside a replacement, which nodes merely vanish varies."""
     replacements = [mark for mark in marks if mark.partition(">")[2]]
-    if guilty != "remapper" or not replacements:
-        return replacements or list(marks)
+    if guilty not in ("remapper", "layout") or not replacements:
+        # An op that became another of its family reads the same whether or not Grappler's output was seen.
+        return [re.sub(r"^(\w+)>\1$", r"\1", mark) for mark in replacements or marks]
     # A fused op takes the place of the last op of its pattern, whichever of the optional ones that is.
-    sources, products = (sorted({mark.partition(">")[part] for mark in marks} - {""}) for part in (0, 2))
+    sources, products = (
+        sorted({op for mark in marks for op in mark.partition(">")[part].split("+")} - {""})
+        for part in (0, 2)
+    )
     products = [each for each in products if "Fused" in each or "Mkl" in each] or products
-    return ["+".join([] if kernel_refuses else sources) + ">" + "+".join(products)]
+    # The layout pass treats all ops that have a layout alike.
+    return ["+".join([] if kernel_refuses or guilty == "layout" else sources) + ">" + "+".join(products)]
 
 
 def slug(signature: str) -> str:

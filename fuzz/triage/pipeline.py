@@ -44,11 +44,12 @@ def triage(
     *,
     seconds: float,
     named: Collection[str] = (),
-    resumable: bool = False,
+    hunting: bool = False,
 ) -> Finding | Profile | Dismissed | Unfinished:
     """`seconds` is the budget for reduction. A bug whose signature is in `named` gives only its profile.
 
-    The case's nodes must be named by `renumber`. Only a `resumable` triage is ever left unfinished.
+    The case's nodes must be named by `renumber`. When `hunting`, the case is no user's: a reduction may be left
+    unfinished, and a pass's silent failure is reported as the error that it can cause.
     """
     deadline = time.monotonic() + seconds
     case, divergence = _uncapped(lab, case, divergence)
@@ -65,10 +66,11 @@ def triage(
         bare = reduced(lab, case, symptom, suspects, deadline, polish=False)
         left = deadline - time.monotonic()
         # An oom needs its long chain, and trying each link takes longer than it is worth.
-        if resumable and left < 0 and symptom.kind is not Kind.OOM and weight(bare) < weight(case):
+        if hunting and left < 0 and symptom.kind is not Kind.OOM and weight(bare) < weight(case):
             return Unfinished(bare, replace(divergence, node="", raiser="", variant=None))
-        if plainer := plainer_symptom(lab, bare, symptom, suspects):
-            return triage(lab, *plainer, seconds=left, named=named, resumable=resumable)
+        stays = symptom.kind is Kind.INVALID_GRAPH and not hunting
+        if not stays and (plainer := plainer_symptom(lab, bare, symptom, suspects)):
+            return triage(lab, *plainer, seconds=left, named=named, hunting=hunting)
         rough = _named(lab, bare, symptom)
         if rough is None:
             return Dismissed("it did not survive reduction")

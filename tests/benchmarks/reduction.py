@@ -106,6 +106,19 @@ def buried(lab, name, case):
     return entwined(case)
 
 
+def buried_alive(lab, name, original, kind):
+    """Random nodes can keep a rewrite from firing, as by making its pass fail. Then others are drawn."""
+    for draw in range(10):
+        case = buried(lab, f"{name} {draw}" if draw else name, original)
+        judged = (judge(Runs(lab, case)) for _ in range(10 if kind in ("leak", "oom") else 1))
+        if divergence := next(
+            (each for one in judged for each in one.divergences if each.kind == kind), None
+        ):
+            return case, divergence
+        print(f"{name}: hidden in draw {draw}, with {judge(Runs(lab, case))}"[:300])
+    sys.exit(f"{name} never shows")
+
+
 def removable(lab, finding):
     """The nodes without which, their readers given one of their inputs, the bug still shows."""
     case, types = finding.case, finding.case.graph.types()
@@ -141,11 +154,9 @@ def main():
         for name in sys.argv[1:] or subjects:
             original, kind, guilty = subjects[name]
             kind = kind or judge(Runs(lab, original)).divergences[0].kind
-            case = buried(lab, name, original)
-            judged = (judge(Runs(lab, case)).divergences for _ in range(10))
-            divergence = next((each for found in judged for each in found if each.kind == kind), None)
+            case, divergence = buried_alive(lab, name, original, kind)
             start = time.monotonic()
-            found = divergence and triage(lab, case, divergence, seconds=100)
+            found = triage(lab, case, divergence, seconds=100)
             seconds.append(time.monotonic() - start)
             if not isinstance(found, Finding):
                 print(f"{name:28} FAILED: {found}", flush=True)

@@ -23,7 +23,9 @@ TRIES_OF_A_RACE = 30
 def signatures(lab, case):
     for _ in range(TRIES_OF_A_RACE):
         divergences = judge(Runs(lab, case)).divergences
-        outcomes = [triage(lab, case, each, seconds=0, named=SIGNATURES) for each in divergences]
+        outcomes = [
+            triage(lab, case, each, seconds=0, named=SIGNATURES, hunting=True) for each in divergences
+        ]
         if found := {each.signature for each in outcomes if hasattr(each, "signature")}:
             assert all(isinstance(each, Profile) for each in outcomes if hasattr(each, "signature")), found
             return found

@@ -139,7 +139,7 @@ def test_a_reduction_that_is_cut_short_can_be_resumed(lab, monkeypatch):
         lambda lab, case, *_, **__: renumber(fetching(case, case.graph.results[-1:])),
     )
     divergence = replace(judge(Runs(lab, case)).divergences[0], node="")
-    unfinished = triage(lab, case, divergence, seconds=0, resumable=True)
+    unfinished = triage(lab, case, divergence, seconds=0, hunting=True)
     monkeypatch.undo()
     assert isinstance(unfinished, Unfinished)
     assert ops(triage(lab, unfinished.case, unfinished.divergence, seconds=600)) == [
