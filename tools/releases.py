@@ -13,16 +13,12 @@ from grapfuzz.oracles.lab import Lab
 from grapfuzz.targets import interpreter
 from grapfuzz.triage.presence import presence_of
 
-TRIES_OF_A_RACE = 8
-
 if __name__ == "__main__":
     shows = {entry: [] for entry in catalogue()}
     for target in sys.argv[1:]:
         with Lab(interpreter(target, print)) as lab:
             for entry, releases in shows.items():
-                case = entry.case()
-                tries = TRIES_OF_A_RACE if case.settings.threads > 1 or entry.kind == "leak" else 1
-                if presence_of(lab, case, entry.kind, (entry.guilty,), tries) == "shows":
+                if presence_of(lab, entry.case(), entry.kind, (entry.guilty,)) == "shows":
                     releases.append(target)
             print(f"{lab.target.version}: {sum(target in each for each in shows.values())} of {len(shows)}")
     text = SHIPPED.read_text()

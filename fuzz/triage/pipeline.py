@@ -48,8 +48,8 @@ def triage(
 ) -> Finding | Profile | Dismissed | Unfinished:
     """`seconds` is the budget for reduction. A bug whose signature is in `named` gives only its profile.
 
-    The case's nodes must be named by `renumber`. When `hunting`, the case is no user's: a reduction may be left
-    unfinished, and a pass's silent failure is reported as the error that it can cause.
+    The case's nodes must be named by `renumber`. When `hunting`, the case is no user's: a reduction may be
+    left unfinished, and a pass's silent failure is reported as the error that it can cause.
     """
     deadline = time.monotonic() + seconds
     case, divergence = _uncapped(lab, case, divergence)

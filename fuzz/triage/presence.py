@@ -13,16 +13,17 @@ from grapfuzz.finding import Finding, Presence
 from grapfuzz.oracles.judge import invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.rates import repeats
+from grapfuzz.triage.rates import may_race, repeats
+from grapfuzz.triage.symptom import Symptom
+
+_LEAST_RACE_TRIES = 20
 
 
 def presence(lab: Lab, finding: Finding) -> Presence:
-    # Even what always showed where it was found may be a race on another release.
-    tries = max(repeats(finding.hits, finding.tries), 3 if finding.case.settings.threads > 1 else 1)
-    return presence_of(lab, finding.case, finding.kind, finding.cure, tries)
+    return presence_of(lab, finding.case, finding.kind, finding.cure, repeats(finding.hits, finding.tries))
 
 
-def presence_of(lab: Lab, case: Case, kind: Kind, cure: Sequence[str], tries: int) -> Presence:
+def presence_of(lab: Lab, case: Case, kind: Kind, cure: Sequence[str], tries: int = 1) -> Presence:
     """Messages change between releases, so any divergence counts that is as grave and has the same cure."""
     case = _adapted(case, lab.target)
     if missing_from(lab.target, case):
@@ -36,7 +37,8 @@ def presence_of(lab: Lab, case: Case, kind: Kind, cure: Sequence[str], tries: in
 
     fields = lab.target.rewriter_fields | lab.target.data_fields
     switchable = [name for name in cure if PASSES[name].field in fields]
-    for _ in range(tries):
+    # What showed a few times out of a few may still be a race, and a rarer one on another release.
+    for _ in range(max(tries, _LEAST_RACE_TRIES) if may_race(case, Symptom(kind, "")) else tries):
         if diverges(runs.again()):
             return "absent" if switchable and diverges(runs.without(switchable)) else "shows"
     return "absent"

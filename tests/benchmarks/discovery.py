@@ -3,7 +3,8 @@
 grapfuzz run --fresh --time 30m --jobs 2 --out OUT
 python tests/benchmarks/discovery.py OUT...
 
-A campaign has found a reference graph's bug if triage gives that graph the signature of one of its findings.
+A campaign has found a reference graph's bug if triage gives that graph the signature of one of its findings,
+or another signature of the same entry in the shipped list.
 """
 
 import sys
@@ -12,9 +13,10 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import reference
+from sketch import with_settings
 
 from grapfuzz.corpus.passes import PASSES
-from grapfuzz.examine import variants
+from grapfuzz.known import SHIPPED, read_known
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
@@ -41,13 +43,11 @@ class Everything:
 
 
 def signatures(lab, case):
-    for variant in variants(case, lab.target):
-        for divergence in (
-            judge(Runs(lab, variant)).divergences if variant.settings.runtime == "function" else ()
-        ):
-            outcome = triage(lab, variant, divergence, seconds=60, named=Everything())
-            if not isinstance(outcome, Dismissed):
-                yield outcome.signature
+    case = with_settings(case, runtime="function")
+    for divergence in judge(Runs(lab, case)).divergences:
+        outcome = triage(lab, case, divergence, seconds=60, named=Everything())
+        if not isinstance(outcome, Dismissed):
+            yield outcome.signature
 
 
 def row(name, found):
@@ -71,6 +71,9 @@ def main():
     with Lab() as lab:
         for name in reference.LIVE:
             wanted = set(signatures(lab, reference.load(name)))
+            for bug in read_known(SHIPPED):
+                if wanted.intersection(names := (bug.signature, *bug.also)):
+                    wanted.update(names)
             rows.append(
                 row(name, [[each for each in found if each.signature in wanted] for found in campaigns])
             )

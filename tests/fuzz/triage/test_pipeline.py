@@ -153,6 +153,7 @@ def test_the_leak_becomes_a_short_script(lab):
     finding = triaged(lab, founding.leak())
     assert (finding.kind, finding.guilty) == ("leak", "memory_optimizer")
     assert len(finding.script.splitlines()) <= 40
+    assert presence(lab, finding) == "shows"
 
 
 def test_without_time_to_reduce_the_finding_is_still_made(lab):
