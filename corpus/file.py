@@ -16,6 +16,10 @@ MOST_BYTES = 2 << 30
 _WIDTH = 160
 
 
+class _Head(msgspec.Struct):
+    format: int
+
+
 def dumps(case: Case) -> str:
     return _laid_out({"format": FORMAT, **msgspec.to_builtins(case)}, "") + "\n"
 
@@ -25,7 +29,7 @@ def loads(text: str | bytes) -> Case:
         fields = json.loads(text)
         if not isinstance(fields, dict) or "format" not in fields:
             raise BadInput('it is JSON, but no case: there is no "format" key')
-        if (version := fields.pop("format")) != FORMAT:
+        if (version := msgspec.convert({"format": fields.pop("format")}, _Head).format) != FORMAT:
             raise BadInput(f"it has format {version!r}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz")
         case = msgspec.convert(fields, Case)
     except msgspec.ValidationError as error:

@@ -24,7 +24,10 @@ def with_workaround(lab, finding):
     plain, cured = (
         scripts(finding.case, lab.target, finding.kind, off=off, **options) for off in ((), finding.cure)
     )
-    return dict(zip(plain, cured, strict=False))[finding.script]
+    # A stored case has its feeds in another order.
+    return next(
+        cure for each, cure in zip(plain, cured, strict=False) if sorted(each) == sorted(finding.script)
+    )
 
 
 def faults(lab, finding, path, *, alone):

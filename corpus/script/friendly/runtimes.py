@@ -111,7 +111,8 @@ def _under_function(case: Case, model: _Model) -> tuple[list[str], Driver]:
     if watched(case):
         call = listed([f"*{call}", *(names[name] for name in case.variables)])
     feeds = [
-        [f"{names[name]} = {text.numpy_array(value)}" for name, value in each.items()] for each in case.feeds
+        [f"{names[node.name]} = {text.numpy_array(each[node.name])}" for node in parameters]
+        for each in case.feeds
     ]
     resets = [f"{names[name]}.assign({text.numpy_array(value)})" for name, value in watched(case).items()]
     return setup, Driver(feeds, call, resets + iterators)

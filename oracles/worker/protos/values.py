@@ -137,7 +137,8 @@ def read_attr(proto: Any, body: Callable[[str], Any]) -> Any:
 def kind_of(value: Any) -> str:
     """The type of an attribute that the op's definition does not list, such as `_noinline`."""
     if isinstance(value, (list, tuple)):
-        return f"list({kind_of(value[0]) if value else 'int'})"
+        is_shapes = any(each is None or isinstance(each, (list, tuple)) for each in value)
+        return f"list({'shape' if is_shapes else kind_of(value[0]) if value else 'int'})"
     return {bool: "bool", int: "int", float: "float", str: "string"}[type(value)]
 
 
