@@ -46,7 +46,7 @@ class Plan:
     cases: float = math.inf
     # Use no stored case, finding or suspect.
     fresh: bool = False
-    # Cases to run before any is generated.
+    # Cases to run after those of the folder, and before any is generated.
     seeds: tuple[Case, ...] = ()
     # Run the stored corpus, and the stored findings, again even if TensorFlow is the same as last time.
     replay: bool = False
@@ -85,7 +85,7 @@ class Campaign:
         # The corpus in the order in which it grew, and how much of it each job that has greeted us has seen.
         self._corpus: list[Entry] = []
         self._told: dict[int, int] = {}
-        self._to_replay, self._to_recheck = list(self.plan.seeds), list[Finding]()
+        self._to_replay, self._to_recheck = list[Case](), list[Finding]()
         # By digest, entries of earlier builds. Once its case has run here, one is kept anew or not at all.
         self._outdated: dict[str, list[Entry]] = {}
         self._next_index = self._lost = 0
@@ -197,6 +197,7 @@ class Campaign:
         if self._ledger is None and greeting.version == wanted:
             self.tally.version, self.tally.build = greeting.version, greeting.build
             self._resume(greeting.version)
+            self._to_replay += self.plan.seeds
             self.audience.note(f"Fuzzing TensorFlow {greeting.version}.")
             if greeting.uninstrumented:
                 self.audience.note(
@@ -260,7 +261,7 @@ class Campaign:
         for case, what in harvest.kernel_bugs:
             self.folder.keep_kernel_bug(case, what)
         self._backlog.add(harvest.suspects)
-        self._to_replay += harvest.unplayed
+        self._to_replay[:0] = harvest.unplayed
 
     def _save(self) -> None:
         self._saved_at = self.tally.seconds

@@ -75,7 +75,7 @@ class Job:
                 harvest.cases += 1
                 with _faults_into(harvest):
                     if replay:
-                        self._replay(replay.pop(), batch, harvest)
+                        self._replay(replay.pop(0), batch, harvest)
                     else:
                         case = self.engine.next_case(batch.first_index + harvest.cases - 1)
                         features, wasted = frozenset[int](), True
