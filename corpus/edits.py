@@ -108,6 +108,14 @@ def renumber(case: Case) -> Case:
     )
 
 
+def tensors(case: Case) -> list[Tensor]:
+    """Its constants, feeds and initial values."""
+    return [
+        *(value for node in case.walk() for value in node.attrs.values() if isinstance(value, Tensor)),
+        *(value for each in (*case.feeds, case.variables) for value in each.values()),
+    ]
+
+
 def map_tensors(case: Case, edit: Callable[[Tensor], Tensor]) -> Case:
     """Edit every constant, feed and initial value."""
 

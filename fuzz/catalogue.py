@@ -53,5 +53,5 @@ def reproduce(lab: Lab, entry: Entry) -> Finding | None:
     return None
 
 
-def starting_corpus() -> tuple[Case, ...]:
-    return tuple(map(loads, lzma.decompress(STARTING_CORPUS.read_bytes()).splitlines()))
+def starting_corpus(skip: int = 0) -> tuple[Case, ...]:
+    return tuple(map(loads, lzma.decompress(STARTING_CORPUS.read_bytes()).splitlines()[skip:]))

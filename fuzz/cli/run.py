@@ -97,7 +97,7 @@ def run(
         cases or math.inf,
         fresh,
         # What earlier runs on the folder have replayed of it is in the folder's own corpus.
-        seeds=() if fresh or focus else starting_corpus()[folder.progress().cases :],
+        seeds=() if fresh or focus else starting_corpus(skip=folder.progress().cases),
         replay=replay,
         recheck=replay or base_target is not None,
         version=_version(target) if cluster else "",

@@ -3,7 +3,7 @@
 import psutil
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.tensor import Tensor
+from grapfuzz.corpus.edits import tensors
 from grapfuzz.oracles.processes import Limits
 
 _LEAST_SECONDS = 60
@@ -34,10 +34,7 @@ def is_large(case: Case) -> bool:
 
 def _size(case: Case) -> tuple[int, int]:
     """Its nodes, and the elements of its constants, variables and feeds."""
-    nodes = list(case.walk())
-    constants = (value for node in nodes for value in node.attrs.values() if isinstance(value, Tensor))
-    stored = (value for values in (case.variables, *case.feeds) for value in values.values())
-    return len(nodes), sum(tensor.size for tensor in (*constants, *stored))
+    return sum(1 for _ in case.walk()), sum(tensor.size for tensor in tensors(case))
 
 
 def _resident_bytes() -> int:

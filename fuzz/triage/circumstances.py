@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import graphs, map_graphs
+from grapfuzz.corpus.edits import graphs, map_graphs, map_nodes
 from grapfuzz.corpus.graph import Graph, Node, Ref, producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.tensor import DTYPES
@@ -45,7 +45,7 @@ def without(case: Case, sites: Collection[str], unwanted: Collection[str]) -> Ca
         return replace(node, after=kept)
 
     if CONTROL_EDGE in unwanted:
-        case = map_graphs(case, lambda graph: replace(graph, nodes=tuple(map(unordered, graph.nodes))))
+        case = map_nodes(case, unordered)
     if FETCHED in unwanted:
         types = case.graph.types()
         copies = [

@@ -28,7 +28,7 @@ def confirmed(lab: Lab, bug: Named, *, also: Profile) -> Finding | Dismissed:
         return Dismissed("it does not show in a fresh process")
     shown, target = seen[0], lab.target
     case = shown.variant or bug.case
-    loops = max(repeats(len(seen), tries), _LEAST_LOOPS if may_race(case, bug.symptom) else 1)
+    loops = max(repeats(len(seen), tries), _LEAST_LOOPS if may_race(case, bug.symptom.kind) else 1)
     script = _script(lab, case, bug, loops)
     if script is None:
         return Dismissed("no stand-alone script shows it, and is cured by the workaround")

@@ -43,7 +43,7 @@ _IN_WORDS = {
     EMPTY: "an empty tensor",
     FETCHED: "a node that a Session fetches",
 }
-# In a reduced case these only join branches, hold a body, or give a control edge its source.
+# In a reduced case these only join branches or hold a body.
 _SUPPORTS = ("Merge", "Call")
 
 

@@ -78,7 +78,7 @@ def triage(
             return rough.profile
 
         polished = reduced(lab, bare, rough.symptom, Blame((rough.blame.cure,)), deadline, polish=True)
-        final = _named(lab, polished, symptom, rough.blame) or rough
+        final = rough if polished == bare else _named(lab, polished, symptom, rough.blame) or rough
     # Cases that are not yet reduced look more like the rough one.
     look = replace(rough.profile, signature=final.profile.signature)
     return look if look.signature in named else confirmed(lab, final, also=look)
@@ -125,7 +125,7 @@ def _as_users_meet_it(lab: Lab, case: Case, symptom: Symptom) -> Case:
 def _named(lab: Lab, case: Case, symptom: Symptom, blamed: Blame | None = None) -> Named | None:
     runs = Runs(lab, case)
     # With fewer edges to order its ops, what was certain may have become a race.
-    measured = reproduced(runs, symptom) if may_race(case, symptom) else symptom
+    measured = reproduced(runs, symptom) if may_race(case, symptom.kind) else symptom
     shown = measured.shown_by(runs) if measured else None
     if measured is None or shown is None:
         return None

@@ -14,7 +14,6 @@ from grapfuzz.oracles.judge import invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.rates import may_race, repeats
-from grapfuzz.triage.symptom import Symptom
 
 _LEAST_RACE_TRIES = 20
 
@@ -38,7 +37,7 @@ def presence_of(lab: Lab, case: Case, kind: Kind, cure: Sequence[str], tries: in
     fields = lab.target.rewriter_fields | lab.target.data_fields
     switchable = [name for name in cure if PASSES[name].field in fields]
     # What showed a few times out of a few may still be a race, and a rarer one on another release.
-    for _ in range(max(tries, _LEAST_RACE_TRIES) if may_race(case, Symptom(kind, "")) else tries):
+    for _ in range(max(tries, _LEAST_RACE_TRIES) if may_race(case, kind) else tries):
         if diverges(runs.again()):
             return "absent" if switchable and diverges(runs.without(switchable)) else "shows"
     return "absent"

@@ -16,8 +16,8 @@ _RACE_TRIES = 12
 _MISS_RATE = 0.02
 
 
-def may_race(case: Case, symptom: Symptom) -> bool:
-    return symptom.kind is Kind.LEAK or (case.settings.threads > 1 and symptom.kind is not Kind.OOM)
+def may_race(case: Case, kind: Kind) -> bool:
+    return kind is Kind.LEAK or (case.settings.threads > 1 and kind is not Kind.OOM)
 
 
 def reproduced(runs: Runs, symptom: Symptom) -> Symptom | None:
@@ -29,13 +29,15 @@ def reproduced(runs: Runs, symptom: Symptom) -> Symptom | None:
         return None
     # Too few for a rare race may blame the wrong pass, but then its workaround fails and it is dismissed.
     enough = min(repeats(len(hits), tries), _MOST_TRIES)
-    return dataclasses.replace(symptom, tries=max(enough, LEAST_TRIES if may_race(runs.case, symptom) else 1))
+    return dataclasses.replace(
+        symptom, tries=max(enough, LEAST_TRIES if may_race(runs.case, symptom.kind) else 1)
+    )
 
 
 def rate(runs: Runs, symptom: Symptom) -> tuple[list[Divergence], int]:
     """The hits, and the number of tries: a few while all of them hit, and else a dozen."""
     once, hits, tries = dataclasses.replace(symptom, tries=1), list[Divergence](), 0
-    few = 3 if may_race(runs.case, symptom) else 2
+    few = 3 if may_race(runs.case, symptom.kind) else 2
     # In a fresh process these two take ten seconds and more, and they have been repeated in pooled ones.
     is_slow = runs.fresh and symptom.kind in (Kind.OOM, Kind.HANG)
     while tries < (3 if is_slow else few if len(hits) == tries else _RACE_TRIES) and not (is_slow and hits):

@@ -5,6 +5,7 @@ not, and it goes away once they are blocked. The case is then judged again with 
 bug cannot mask a rare one.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -76,23 +77,28 @@ def _could_be(profile: Profile, case: Case, divergence: Divergence) -> bool:
 def _recognized(
     runs: Runs, divergence: Divergence, profiles: Sequence[Profile]
 ) -> Iterator[tuple[Profile, Runs, Sequence[Divergence]]]:
-    case, marks = runs.case, _marks_before(runs, divergence)
-    # A bug that no rewrite marks is known by its ops.
-    labels = [*marks.items(), *((node.name, family(node.op)) for node in case.walk())]
-    present = {label for _, label in labels}
-    guesses = []
-    for profile in sorted(profiles, key=_vagueness):
-        if present.issuperset(profile.marks) and _could_be(profile, case, divergence):
-            sites = {name for name, label in labels if label in profile.marks}
-            here = circumstances(case, sites, profile.kind)
-            if here.issuperset(profile.circumstances):
-                guesses.append((profile, sites, here.difference(profile.circumstances)))
-    for profile, sites, others in guesses[:_MOST_GUESSES]:
+    for profile, sites, others in itertools.islice(_guesses(runs, divergence, profiles), _MOST_GUESSES):
         blocked = _blocked(runs, sites, profile)
         remaining = judge(blocked).divergences
         is_mended = not _count(remaining, divergence) or _is_gone(blocked, remaining, runs, divergence)
         if is_mended and not _hinges_on(others, runs, sites, divergence):
             yield profile, blocked, remaining
+
+
+def _guesses(
+    runs: Runs, divergence: Divergence, profiles: Sequence[Profile]
+) -> Iterator[tuple[Profile, set[str], frozenset[str]]]:
+    """Each profile that fits, the least vague first, with its nodes and the circumstances that it lacks."""
+    case, marks = runs.case, _marks_before(runs, divergence)
+    # A bug that no rewrite marks is known by its ops.
+    labels = [*marks.items(), *((node.name, family(node.op)) for node in case.walk())]
+    present = {label for _, label in labels}
+    for profile in sorted(profiles, key=_vagueness):
+        if present.issuperset(profile.marks) and _could_be(profile, case, divergence):
+            sites = {name for name, label in labels if label in profile.marks}
+            here = circumstances(case, sites, profile.kind)
+            if here.issuperset(profile.circumstances):
+                yield profile, sites, here.difference(profile.circumstances)
 
 
 def _hinges_on(others: frozenset[str], runs: Runs, sites: set[str], divergence: Divergence) -> bool:

@@ -43,9 +43,8 @@ def growth(runs: Runs) -> Iterator[Divergence]:
     """Buffers fill and level off; a leak grows with every round of the schedule."""
     if len(runs.optimized.calls) < 2 or _growth(runs.optimized) <= max(_growth(runs.baseline), 0):
         return
-    if _error_codes(runs.optimized) != _error_codes(
-        runs.baseline
-    ):  # Which is for the other oracles to report.
+    # An error on one side alone is for the other oracles to report.
+    if _error_codes(runs.optimized) != _error_codes(runs.baseline):
         return
     one_round = (*runs.case.schedule, Step("restart"))
     longer = replace(runs.case, schedule=one_round * _ROUNDS)

@@ -7,11 +7,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import graphs, map_graphs, map_nodes, redirect
+from grapfuzz.corpus.edits import graphs, map_graphs, map_nodes, redirect, tensors
 from grapfuzz.corpus.graph import Graph, Node, Ref, producer
 from grapfuzz.corpus.tensor import DTYPES, Tensor, Type, numpy_dtype
 from grapfuzz.oracles.rounding.taps import values_seen
-from grapfuzz.triage.reduce.reducer import Reducer, tensors
+from grapfuzz.triage.reduce.reducer import Reducer
 
 _MOST_KEPT_ELEMENTS = 1 << 20
 _LEAST_CUT_ELEMENTS = 1 << 14

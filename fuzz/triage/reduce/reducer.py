@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import prune
+from grapfuzz.corpus.edits import prune, tensors
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.file import digest
 from grapfuzz.corpus.graph import Node
@@ -81,13 +81,6 @@ class Reducer:
                 if not self.attempt(without(current[start : start + size])) or len(items()) >= len(current):
                     start += size
             size = min(size // 2, len(items()))
-
-
-def tensors(case: Case) -> list[Tensor]:
-    return [
-        *(value for node in case.walk() for value in node.attrs.values() if isinstance(value, Tensor)),
-        *(value for each in (*case.feeds, case.variables) for value in each.values()),
-    ]
 
 
 def weight(case: Case) -> tuple[int, ...]:

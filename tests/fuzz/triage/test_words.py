@@ -13,6 +13,10 @@ from grapfuzz.triage.symptom import normalized
             "InvalidArgument: bias must be 1-dimensional[1,2]",
             "InvalidArgument: Incompatible shapes: [2,3] vs. [3,2]",
         ),
+        (
+            "InvalidArgument: bias must be 1-dimensional[1,2]",
+            "InvalidArgument: bias must be 1-dimensional[1,1,17]",
+        ),
         ("InvalidArgument: Cannot bitcast from 6 to 3", "InvalidArgument: Cannot bitcast from 5 to 23"),
         (
             "InvalidArgument: Value for attr 'T' of uint8 is not in the list of allowed values: half, float",
