@@ -59,6 +59,11 @@ class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     schedule: tuple[Step, ...] = (Step("call"),)
     settings: Settings = Settings()
 
+    @property
+    def size(self) -> int:
+        """The number of nodes, with those of bodies and pipelines."""
+        return sum(1 for _ in self.walk())
+
     def walk(self) -> Iterator[Node]:
         """Every node: of the graph, of its bodies and of the pipelines."""
         for graph in (self.graph, *self.datasets.values()):

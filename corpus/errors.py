@@ -1,4 +1,4 @@
-"""The two ways in which grapfuzz itself gives up. Neither is ever a finding."""
+"""The ways in which grapfuzz itself gives up. None is ever a finding."""
 
 
 class BadInput(Exception):
@@ -7,3 +7,7 @@ class BadInput(Exception):
 
 class Fault(Exception):
     """grapfuzz, the target or the machine failed."""
+
+
+class Killed(Fault):
+    """A process of ours was ended from outside, as by the kernel when memory is short. Another may live."""

@@ -16,7 +16,7 @@ def validate(case: Case) -> None:
     """Raise BadInput, with the cause, unless the case is well formed."""
     for graph in (case.graph, *case.datasets.values()):
         _check_graph(graph, depth=0)
-    _require(sum(1 for _ in case.walk()) <= MOST_NODES, f"it has more than {MOST_NODES:,} nodes")
+    _require(case.size <= MOST_NODES, f"it has more than {MOST_NODES:,} nodes")
     _require(bool(case.graph.results or case.graph.effects), "the graph has no result to fetch")
     _check_feeds(case)
     _check_state(case)

@@ -58,7 +58,7 @@ def pattern(
     )
 
 
-def plant(b: Builder, planted: Pattern) -> list[Value]:
+def plant(b: Builder, planted: Pattern, counts: dict[int, int] = weights.HAZARDS_PER_PATTERN) -> list[Value]:
     """Build the pattern in a drawn place, cross it with drawn hazards, and give its results. May be Unfit."""
     settings = planted.configure(b.draft.settings)
     if not planted.suits(b.target) or settings.runtime != b.draft.settings.runtime:
@@ -71,7 +71,7 @@ def plant(b: Builder, planted: Pattern) -> list[Value]:
         # Whether anything else reads the inner nodes is for the hazards to decide.
         del inner.pool[pooled:]
         made = inner.made_since(mark)
-        for _ in range(b.choices.weighted(weights.HAZARDS_PER_PATTERN)):
+        for _ in range(b.choices.weighted(counts)):
             hazards.apply(inner, made, results)
         inner.offer(*results)
         return results

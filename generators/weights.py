@@ -147,19 +147,16 @@ PLACES = {
 
 # Mutations
 MUTATIONS_PER_CHILD = {1: 1, 2: 2, 3: 3, 4: 2}
-MUTATIONS = {
-    "pattern": 10,
-    "grow": 5,
-    "hazard": 10,
-    "splice": 5,
-    "wrap": 3,
-    "dtype": 4,
-    "shape": 3,
-    "value": 4,
-    "attribute": 3,
-    "op": 3,
-    "setting": 3,
-}
+TWEAKS = {"dtype": 4, "shape": 3, "value": 4, "attribute": 3, "op": 3, "setting": 3}
+MUTATIONS = {"pattern": 10, "grow": 5, "hazard": 10, "splice": 5, "wrap": 3, **TWEAKS}
+
+# Copies of what lies around a rewritten node. It has been seen plain, so they get more of everything.
+TRANSPLANT = 0.85
+MOST_COPIES = 3
+COPIED_NODES = 14
+WILD_COPY = 0.35
+HAZARDS_PER_COPY = {1: 2, 2: 3, 3: 2}
+TWEAKS_PER_COPY = {0: 2, 1: 2, 2: 1}
 
 # Ops
 OP_FAMILIES = {

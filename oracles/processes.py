@@ -16,11 +16,13 @@ from typing import IO, Any, Literal
 
 import psutil
 
-from grapfuzz.corpus.errors import Fault
+from grapfuzz.corpus.errors import Fault, Killed
 from grapfuzz.oracles.observation import Death
 
 _PROGRAM = Path(__file__).with_name("worker")
 _IMPORT_SECONDS = 300
+# Exit codes by signals that no process of ours sends itself.
+FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM)
 _POLL_SECONDS = 0.04
 _LOG_LINES = 12
 _STACK_TRACE = "*** Check failure stack trace: ***"
@@ -111,6 +113,9 @@ class ForkServer:
             if self._control.poll(_IMPORT_SECONDS):
                 return self._control.recv()
         last_line = _take_log(self._log).strip().rpartition("\n")[2]
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            if self._process.wait(1) in FROM_OUTSIDE:
+                raise Killed("the fork server was killed from outside")
         if self._is_ready:
             raise Fault("the fork server died")
         raise Fault(f"{self._python} cannot import TensorFlow: {last_line or 'it ended without a word'}")
@@ -173,8 +178,8 @@ class Worker:
         if cause != "crash":
             return Died(Death(cause, "", log))
         code = -known_signal or os.waitstatus_to_exitcode(status)
-        if code in (-signal.SIGKILL, -signal.SIGTERM):  # TensorFlow sends itself neither.
-            return Fault("a worker was killed from outside")
+        if code in FROM_OUTSIDE:
+            return Killed("a worker was killed from outside")
         return Died(Death(cause, signal.Signals(-code).name if code < 0 else f"exit status {code}", log))
 
 

@@ -6,10 +6,11 @@ Nearly every suspect that is not recognized gets a new name, so within a kind th
 import math
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.triage.recognize import Suspect
-from grapfuzz.triage.symptom import Symptom
+from grapfuzz.triage.symptom import wording
 
 _MOST_WAITING = 400
 # Each kind's share of the turns, if it is not 1: about as many bugs as there are of it.
@@ -27,12 +28,19 @@ _TRIES_FOR_A_KIND = 5
 _SLOW_TO_TRIAGE = {Kind.OOM: 2.5, Kind.HANG: 2.5, Kind.LEAK: 2.0, Kind.KERNEL_GAP: 1.5}
 
 
+class _Waiting(NamedTuple):
+    suspect: Suspect
+    # Its kind, and what its error says.
+    look: tuple[Kind, str]
+    size: int
+
+
 class Backlog:
     def __init__(self) -> None:
-        self._waiting: list[tuple[Suspect, Symptom, int]] = []
-        # How often a kind, and a symptom with each rewrite, has been triaged already.
+        self._waiting: list[_Waiting] = []
+        # How often a kind, and a look with each rewrite, has been triaged already.
         self._kinds: Counter[Kind] = Counter()
-        self._marks: Counter[tuple[Symptom, str]] = Counter()
+        self._marks: Counter[tuple[tuple[Kind, str], str]] = Counter()
         self.dropped = 0
         # The kinds of which there is a finding.
         self.found: set[Kind] = set()
@@ -42,7 +50,8 @@ class Backlog:
 
     def add(self, suspects: Iterable[Suspect]) -> None:
         self._waiting += [
-            (each, Symptom.of(each.divergence), sum(1 for _ in each.case.walk())) for each in suspects
+            _Waiting(each, (each.divergence.kind, wording(each.divergence.message)), each.case.size)
+            for each in suspects
         ]
         if len(self._waiting) > _MOST_WAITING * 1.25:
             self._waiting.sort(key=self._staleness)
@@ -51,9 +60,9 @@ class Backlog:
 
     def take(self) -> Suspect:
         index = min(range(len(self._waiting)), key=lambda each: self._staleness(self._waiting[each]))
-        suspect, symptom, _ = self._waiting.pop(index)
-        self._kinds[symptom.kind] += 1
-        self._marks.update((symptom, mark) for mark in ("", *suspect.marks))
+        suspect, look, _ = self._waiting.pop(index)
+        self._kinds[suspect.divergence.kind] += 1
+        self._marks.update((look, mark) for mark in ("", *suspect.marks))
         return suspect
 
     def refund(self, suspect: Suspect) -> None:
@@ -63,13 +72,15 @@ class Backlog:
     def best(self, count: int) -> list[Suspect]:
         return [suspect for suspect, _, _ in sorted(self._waiting, key=self._staleness)[:count]]
 
-    def _staleness(self, item: tuple[Suspect, Symptom, int]) -> float:
-        suspect, symptom, size = item
-        kind, turns = symptom.kind, self._kinds[symptom.kind]
+    def _staleness(self, item: _Waiting) -> float:
+        suspect, look, size = item
+        kind, words = look
+        turns = self._kinds[kind]
         is_wanted = kind.serious and kind not in self.found and turns < _TRIES_FOR_A_KIND
         is_due = is_wanted and self._kinds.total() >= _QUICK_ONES_FIRST
         slowness = 0 if is_due else _SLOW_TO_TRIAGE.get(kind, 0)
         if is_wanted:
             return slowness + size / 500 + turns / 4 - 1
-        rarest_rewrite = min(self._marks[symptom, mark] for mark in ("", *suspect.marks))
-        return turns * (1 + slowness) / _TURNS.get(kind, 1) + math.sqrt(rarest_rewrite) + size / 25 + slowness
+        # An error comes with all the rewrites of its case, of which one is always rare. Its words tell more.
+        seen = min(self._marks[look, mark] for mark in ("", *(() if words else suspect.marks)))
+        return turns * (1 + slowness) / _TURNS.get(kind, 1) + math.sqrt(seen) + size / 25 + slowness

@@ -15,8 +15,8 @@ from typing import Any
 
 import distributed
 
-from grapfuzz.campaign.executor import Executor, JobLost, end_job, work
-from grapfuzz.campaign.messages import Setup
+from grapfuzz.campaign.executor import Executor, end_job, work
+from grapfuzz.campaign.messages import JobLost, Setup
 from grapfuzz.corpus.errors import BadInput, Fault
 
 _CONNECT_SECONDS = 10
@@ -63,7 +63,7 @@ class ClusterJobs:
             with contextlib.suppress(concurrent.futures.InvalidStateError):
                 try:
                     result.set_result(_unpacked(task.result()))
-                except (distributed.KilledWorker, concurrent.futures.CancelledError):
+                except (JobLost, distributed.KilledWorker, concurrent.futures.CancelledError):
                     result.set_exception(JobLost())
                 except Exception as error:  # One machine's trouble does not end the campaign.
                     self._refuse(post, f"{type(error).__name__}: {error}")

@@ -10,14 +10,15 @@ from typing import Any, Protocol
 from msgspec.structs import replace
 
 from grapfuzz.campaign.backlog import Backlog
-from grapfuzz.campaign.executor import Executor, JobLost
-from grapfuzz.campaign.messages import Batch, Greeting, Harvest
+from grapfuzz.campaign.executor import Executor
+from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost
 from grapfuzz.campaign.tally import Tally
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import Fault
 from grapfuzz.corpus.file import digest
 from grapfuzz.finding import Finding
 from grapfuzz.known import Known
+from grapfuzz.packing import packed, unpacked
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.pruning import is_outdated, level_off
@@ -27,6 +28,7 @@ from grapfuzz.triage.recognize import Suspect
 _BATCH_SECONDS = 2.0
 _BATCH_CASES = 400
 _REPLAYED_PER_BATCH = 100
+_NEWS_PER_BATCH = 500
 # Not cut short for the deadline: a half-reduced case gets a wrong name. It waits for the next run instead.
 _REDUCTION_SECONDS = 30.0
 # At first nearly every divergence is news, so triage gets a head start, and with it every second job.
@@ -82,8 +84,8 @@ class Campaign:
         self.tally, self._backlog = Tally(), Backlog()
         self._ledger: Ledger | None = None
         self._running: dict[Future[Any], _Work] = {}
-        # The corpus in the order in which it grew, and how much of it each job that has greeted us has seen.
-        self._corpus: list[Entry] = []
+        # The corpus, packed, in the order in which it grew; and how much of it each greeted job has seen.
+        self._corpus: list[bytes] = []
         self._told: dict[int, int] = {}
         self._to_replay, self._to_recheck = list[Case](), list[Finding]()
         # By digest, entries of earlier builds. Once its case has run here, one is kept anew or not at all.
@@ -146,7 +148,9 @@ class Campaign:
         # With --cases no index may be skipped, so batches are small and run to their end.
         if math.isfinite(self.plan.cases):
             cases, seconds = min(cases, 20), min(self.plan.seconds - self.tally.seconds, 3600)
-        news, self._told[job] = tuple(self._corpus[self._told[job] :]), len(self._corpus)
+        told = self._told[job]
+        news = tuple(unpacked(each, Entry) for each in self._corpus[told : told + _NEWS_PER_BATCH])
+        self._told[job] += len(news)
         batch = Batch(self._next_index, len(replay) or cases, seconds, self.ledger.profiles(), replay, news)
         self._next_index += 0 if replay else cases
         self._running[self.executor.submit(job, "fuzz", batch)] = _Work(job, batch=batch)
@@ -234,7 +238,7 @@ class Campaign:
                 self.folder.remove_from_corpus(entry)
 
     def _keep(self, entry: Entry) -> None:
-        self._corpus.append(entry)
+        self._corpus.append(packed(entry))
         self.tally.blocks |= entry.blocks
         self.tally.pairs |= entry.pairs
 

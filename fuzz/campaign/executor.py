@@ -12,11 +12,7 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import Any, Protocol
 
 from grapfuzz.campaign.job import Job
-from grapfuzz.campaign.messages import Setup
-
-
-class JobLost(Exception):
-    """A job's process has died. Its work is undone."""
+from grapfuzz.campaign.messages import JobLost, Setup
 
 
 class Executor(Protocol):

@@ -4,19 +4,19 @@ import contextlib
 import functools
 import time
 import traceback
-import zlib
 from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
-from grapfuzz.campaign.messages import Batch, Greeting, Harvest, Setup
+from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost, Setup
 from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.errors import Killed
 from grapfuzz.corpus.validate import missing_from
 from grapfuzz.coverage.blocks import BlockMap, NoCoverage, block_map
 from grapfuzz.coverage.rewrites import rewrites
-from grapfuzz.engines import FEATURES, open_engine
+from grapfuzz.engines import open_engine
+from grapfuzz.engines.reach import Reach, features_of, pairs_of, sites_among
 from grapfuzz.finding import Finding, Profile
-from grapfuzz.generators import hazards
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
@@ -26,7 +26,6 @@ from grapfuzz.triage.pipeline import Dismissed, Unfinished, triage
 from grapfuzz.triage.presence import presence
 from grapfuzz.triage.recognize import Suspect, sort_out
 
-_FIRST_PAIR_FEATURE = FEATURES // 2
 # Children inherit what made their parent slow, and a few such families can take most of the time.
 _SLOW_SECONDS = 0.25
 
@@ -37,18 +36,23 @@ class Job:
         self.lab = Lab(interpreter(setup.target, lambda _: None))
         self.lab.warm_up(onednn=False)
         self.lab.warm_up(onednn=True)
+        try:
+            target = self.lab.target
+        except Killed:
+            self.lab.close()
+            raise JobLost from None
         self.blocks: set[int] = set()
         self.pairs: set[Pair] = set()
         self.map: BlockMap | None = None
         try:
-            self.map = block_map(self.lab.target)
+            self.map = block_map(target)
             self.lab.breakpoints = self.map.plan()
         except NoCoverage as reason:
             self.lab.uninstrumented = str(reason)
-        self.build = self.map.key if self.map else self.lab.target.version
+        self.build = self.map.key if self.map else target.version
         self.engine = open_engine(
             setup.engine,
-            self.lab.target,
+            target,
             seed=setup.seed,
             number=number,
             focus=setup.focus,
@@ -77,12 +81,12 @@ class Job:
                     if replay:
                         self._replay(replay.pop(0), batch, harvest)
                     else:
-                        case = self.engine.next_case(batch.first_index + harvest.cases - 1)
-                        features, wasted = frozenset[int](), True
+                        case = self._next_case(batch.first_index + harvest.cases - 1)
+                        reach, wasted = Reach(), True
                         try:
-                            features, wasted = self._run(case, batch, harvest)
+                            reach, wasted = self._run(case, batch, harvest)
                         finally:
-                            self.engine.feedback(features, wasted=wasted)
+                            self.engine.feedback(reach, wasted=wasted)
             harvest.unplayed = tuple(replay)
         return harvest
 
@@ -124,12 +128,18 @@ class Job:
         if self.__dict__.get("base"):
             self.__dict__["base"].close()
 
+    def _next_case(self, index: int) -> Case:
+        try:
+            return self.engine.next_case(index)
+        except Killed:  # libFuzzer takes its corpus along, and only a new job is told all of it again.
+            raise JobLost from None
+
     def _replay(self, case: Case, batch: Batch, harvest: Harvest) -> None:
         if missing_from(self.lab.target, case) is None:
             self.engine.adopt(case, self._run(case, batch, harvest)[0])
 
-    def _run(self, case: Case, batch: Batch, harvest: Harvest) -> tuple[frozenset[int], bool]:
-        """Judge a case. Gives its features, and whether it was wasted: invalid, slow, or a repeat."""
+    def _run(self, case: Case, batch: Batch, harvest: Harvest) -> tuple[Reach, bool]:
+        """Judge a case. Gives its reach, and whether it was wasted: invalid, slow, or a repeat."""
         runs = Runs(self.lab, case, optimize=self.setup.optimize)
         start = time.monotonic()
         judgement = judge(runs)
@@ -137,11 +147,12 @@ class Job:
         harvest.valid += not judgement.invalid
         if judgement.kernel_bug:
             harvest.kernel_bugs.append((case, judgement.kernel_bug))
-        pairs = _pairs(runs) if runs.baseline.calls else set()
+        fired = rewrites(case, runs.optimized.graph) if runs.baseline.calls else {}
+        pairs, sites = pairs_of(case, fired), sites_among(case, fired)
         blocks = self._new_blocks(harvest)
         if blocks or not pairs <= self.pairs:
             harvest.entries.append(
-                Entry(case, self.lab.target.version, frozenset(blocks), frozenset(pairs), self.build)
+                Entry(case, self.lab.target.version, frozenset(blocks), frozenset(pairs), self.build, sites)
             )
             harvest.pairs |= pairs - self.pairs
             self.pairs |= pairs
@@ -150,7 +161,9 @@ class Job:
         harvest.triage_seconds += time.monotonic() - start
         harvest.repeats.update(sorted_out.repeats)
         harvest.suspects += sorted_out.suspects
-        return _features(blocks, pairs), bool(judgement.invalid or sorted_out.repeats or is_slow)
+        return Reach(features_of(blocks, pairs), pairs, sites), bool(
+            judgement.invalid or sorted_out.repeats or is_slow
+        )
 
     def _new_blocks(self, harvest: Harvest) -> set[int]:
         blocks = self.lab.reached - self.blocks
@@ -163,7 +176,9 @@ class Job:
         for entry in news:
             self.blocks |= entry.blocks
             self.pairs |= entry.pairs
-            self.engine.adopt(entry.case, _features(entry.blocks, entry.pairs))
+            self.engine.adopt(
+                entry.case, Reach(features_of(entry.blocks, entry.pairs), entry.pairs, entry.sites)
+            )
         if self.map and self.lab.breakpoints:
             self.lab.breakpoints = self.map.plan(skip=self.blocks)
 
@@ -190,18 +205,7 @@ def _faults_into(harvest: Harvest) -> Iterator[None]:
     """A failure of ours on one case is counted, and does not end the night's fuzzing."""
     try:
         yield
+    except JobLost:
+        raise
     except Exception:
         harvest.faults.append(traceback.format_exc())
-
-
-def _pairs(runs: Runs) -> set[Pair]:
-    fired = rewrites(runs.case, runs.optimized.graph)
-    present = hazards.present(runs.case) if fired else {}
-    return {(mark, hazard) for name, mark in fired.items() for hazard in ("", *present.get(name, ()))}
-
-
-def _features(blocks: Collection[int], pairs: Collection[Pair]) -> frozenset[int]:
-    hashed = (
-        _FIRST_PAIR_FEATURE + zlib.crc32(" ".join(pair).encode()) % _FIRST_PAIR_FEATURE for pair in pairs
-    )
-    return frozenset((*blocks, *hashed))

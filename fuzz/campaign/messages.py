@@ -9,6 +9,10 @@ from grapfuzz.store.records import Entry, Pair
 from grapfuzz.triage.recognize import Suspect
 
 
+class JobLost(Exception):
+    """A job's process has died, or one without which it cannot go on. Its work is undone."""
+
+
 @dataclass(frozen=True)
 class Setup:
     """What holds for a whole campaign."""

@@ -32,7 +32,7 @@ def list_(out: options.Out = DEFAULT, json: options.Json = False) -> None:
             {
                 "path": str(folder.path_in_corpus(each)),
                 "tensorflow": each.version or None,
-                "nodes": each.size,
+                "nodes": each.case.size,
                 "blocks": len(each.blocks),
                 "pairs": len(each.pairs),
                 "ops": _ops(each),
@@ -45,7 +45,7 @@ def list_(out: options.Out = DEFAULT, json: options.Json = False) -> None:
     for each in entries:
         ops = _ops(each)
         results.print(
-            f"{each.name:<27}{each.version or 'added':<20}{each.size:>6}{len(each.blocks):>8}"
+            f"{each.name:<27}{each.version or 'added':<20}{each.case.size:>6}{len(each.blocks):>8}"
             f"{len(each.pairs):>7}  {' '.join(ops[:_OPS_SHOWN])}{' ...' * (len(ops) > _OPS_SHOWN)}"
         )
     results.print(f"Cases: {len(entries):,}")
@@ -107,7 +107,7 @@ def _prune_by_replay(folder: Folder, target: str | None) -> None:
     A second replay, backwards, drops the early cases that the later ones have made needless.
     """
     stored = [each for each in folder.corpus() if not each.is_users]
-    kept = sorted(stored, key=lambda each: (-len(each.pairs), each.size))
+    kept = sorted(stored, key=lambda each: (-len(each.pairs), each.case.size))
     for _ in range(2 if stored else 0):
         kept = _adding_coverage(kept, target)[::-1]
     kept = pruning.cover(kept)

@@ -76,6 +76,11 @@ def family(op: str) -> str:
     return _FAMILY_OF.get(op) or _FAMILY_OF.get("_" + op) or op.lstrip("_")
 
 
+def source_of(mark: str) -> str:
+    """The family of the op that was rewritten."""
+    return mark.partition(">")[0].removesuffix("~")
+
+
 def rewrites(case: Case, graph: Sequence[FlatNode]) -> dict[str, str]:
     """By node name, what became of each node that changed: "Pack>Tile", "Involution>" if it is gone.
 

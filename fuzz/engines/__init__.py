@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import Target
-from grapfuzz.engines.engine import FEATURES, Engine, RandomEngine
+from grapfuzz.engines.engine import Engine, RandomEngine
 from grapfuzz.engines.guided import GuidedEngine
 from grapfuzz.generators.choices import Choices
 from grapfuzz.generators.generate import Differentiate, case_at
 from grapfuzz.generators.mutation import crossover, mutate
 
-__all__ = ["ENGINES", "FEATURES", "Engine", "default_engine", "open_engine"]
+__all__ = ["ENGINES", "Engine", "default_engine", "open_engine"]
 
 ENGINES = ("atheris", "random")
 
@@ -49,9 +49,9 @@ def open_engine(
     rng = random.Random(f"engine {seed} {number}")
     choices = Choices.seeded(rng.getrandbits(64))
 
-    def breed(parent: Case, mate: Case | None = None) -> Case:
+    def breed(parent: Case, mate: Case | None = None, *, site: str = "") -> Case:
         if mate is None:
-            return mutate(parent, choices, target, focus=focus)
+            return mutate(parent, choices, target, focus=focus, site=site)
         return crossover(parent, mate, choices, target)
 
     return GuidedEngine(fresh, breed, rng)

@@ -1,22 +1,20 @@
 """What the batch loop asks of an engine, and the engine that needs no feedback."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Protocol
 
 from grapfuzz.corpus.case import Case
-
-# Features are integers below this: native blocks in the lower half, rewrite-by-hazard pairs in the upper.
-FEATURES = 1 << 18
+from grapfuzz.engines.reach import Reach
 
 
 class Engine(Protocol):
     def next_case(self, index: int) -> Case:
         """`index` picks the case if it is a generated one. No two calls in a campaign share it."""
 
-    def feedback(self, features: Collection[int], *, wasted: bool) -> None:
+    def feedback(self, reach: Reach, *, wasted: bool) -> None:
         """For the case just given. It was `wasted` if it was invalid or hit a bug that is already known."""
 
-    def adopt(self, case: Case, features: Collection[int]) -> None:
+    def adopt(self, case: Case, reach: Reach) -> None:
         """Take in a corpus entry from disk or from another job, without running it again."""
 
     def cpu_seconds(self) -> float:
@@ -34,10 +32,10 @@ class RandomEngine:
     def next_case(self, index: int) -> Case:
         return self._fresh(index)
 
-    def feedback(self, features: Collection[int], *, wasted: bool) -> None:
+    def feedback(self, reach: Reach, *, wasted: bool) -> None:
         pass
 
-    def adopt(self, case: Case, features: Collection[int]) -> None:
+    def adopt(self, case: Case, reach: Reach) -> None:
         pass
 
     def cpu_seconds(self) -> float:

@@ -1,34 +1,37 @@
-"""The `atheris` engine: libFuzzer picks the parents, and the generators breed cases from them."""
+"""The `atheris` engine: libFuzzer picks parents, the generators breed, and a forecast picks what to run."""
 
 import hashlib
 import random
-import zlib
-from collections import deque
-from collections.abc import Callable, Collection
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-import msgspec
-
 from grapfuzz.corpus.case import Case
+from grapfuzz.engines.forecast import Forecast
 from grapfuzz.engines.libfuzzer import LibFuzzer, Proposal
+from grapfuzz.engines.reach import Reach
+from grapfuzz.packing import packed, unpacked
 
-# Most bugs are a missing check, to which no coverage leads, so blind generation keeps a large share.
-FRESH_SHARE = 0.4
+# A new case is new in all its nodes, and a child in few, so it is worth more for a long time.
+FRESH_SHARE = 0.8
+# Of the new cases. No pair leads to a leak or an oom, and the forecast would starve them.
+_BLIND_SHARE = 0.4
 # After this many proposals that give no new case, a fresh one is cheaper than asking on.
 _MOST_PROPOSALS = 4
+# To make a case costs a tenth of running it, so only the most promising of several is run.
+_LITTER = 3
 _MOST_BYTES = 128 << 20
-_ENCODER = msgspec.msgpack.Encoder(order="deterministic")
-_DECODER = msgspec.msgpack.Decoder(Case)
 
 
 @dataclass
 class _Entry:
     packed: bytes
+    sites: Mapping[str, str]
     # A moving average, over its children, of whether they were of use.
     promise: float
 
     def case(self) -> Case:
-        return _DECODER.decode(zlib.decompress(self.packed))
+        return unpacked(self.packed, Case)
 
     def note_child(self, *, wasted: bool) -> None:
         self.promise += ((0.0 if wasted else 1.0) - self.promise) / 3
@@ -57,29 +60,32 @@ class GuidedEngine:
         self._entries: dict[int, _Entry] = {}
         self._free_bytes = most_bytes
         self._covered: set[int] = set()
+        # How often each rewrite has fired, or been bred from.
+        self._tried: Counter[str] = Counter()
+        self._forecast = Forecast()
         self._digests: set[bytes] = set()
-        self._adopted: deque[tuple[Case, Collection[int]]] = deque()
+        self._adopted: deque[tuple[Case, Reach]] = deque()
         self._running: _Trial | None = None
 
     def next_case(self, index: int) -> Case:
-        self.feedback((), wasted=False)  # The last case may have got none.
+        self.feedback(Reach(), wasted=False)  # The last case may have got none.
         while self._adopted:
-            case, features = self._adopted.popleft()
-            self._conclude(_Trial(self.libfuzzer.propose().key, case), features, wasted=False)
+            case, reach = self._adopted.popleft()
+            self._conclude(_Trial(self.libfuzzer.propose().key, case), reach, wasted=False)
         wants_child = self._entries and self._rng.random() >= FRESH_SHARE
         self._running = (self._child() if wants_child else None) or self._newcomer(index)
         return self._running.case
 
-    def feedback(self, features: Collection[int], *, wasted: bool) -> None:
+    def feedback(self, reach: Reach, *, wasted: bool) -> None:
         if self._running is not None:
-            self._conclude(self._running, features, wasted=wasted)
+            self._conclude(self._running, reach, wasted=wasted)
             self._running = None
 
-    def adopt(self, case: Case, features: Collection[int]) -> None:
+    def adopt(self, case: Case, reach: Reach) -> None:
         self._claim(case)
         # libFuzzer takes an entry only as the answer to a proposal, and one may be open now.
-        if not self._covered.issuperset(features):
-            self._adopted.append((case, features))
+        if not self._covered.issuperset(reach.features):
+            self._adopted.append((case, reach))
 
     def cpu_seconds(self) -> float:
         return self.libfuzzer.cpu_seconds()
@@ -88,15 +94,18 @@ class GuidedEngine:
         self.libfuzzer.close()
 
     def _newcomer(self, index: int) -> _Trial:
-        while not self._claim(case := self._fresh(index)):
-            index = self._rng.getrandbits(48)
+        rivals = 0 if self._rng.random() < _BLIND_SHARE else _LITTER - 1
+        indexes = [index, *(self._rng.getrandbits(48) for _ in range(rivals))]
+        case = self._best([self._fresh(each) for each in indexes])
+        while not self._claim(case):
+            case = self._fresh(self._rng.getrandbits(48))
         return _Trial(self.libfuzzer.propose().key, case)
 
     def _child(self) -> _Trial | None:
         for _ in range(_MOST_PROPOSALS):
             proposal = self.libfuzzer.propose()
             if parents := self._accepted_parents(proposal):
-                case = self._breed(*(parent.case() for parent in parents))
+                case = self._bred(*parents)
                 if self._claim(case):
                     return _Trial(proposal.key, case, parents)
             self.libfuzzer.report(())  # Which also lowers the parent's energy there.
@@ -108,24 +117,41 @@ class GuidedEngine:
         # The floor lets a parent recover from a run of bad luck.
         return tuple(entry for entry in entries if self._rng.random() < max(entry.promise**2, 0.02))
 
+    def _bred(self, parent: _Entry, mate: _Entry | None = None) -> Case:
+        if mate is not None:
+            return self._breed(parent.case(), mate.case())
+        case, sites = parent.case(), parent.sites
+        if not sites:
+            return self._breed(case)
+        # The rarest rewrite has the most hazards still to meet.
+        site = min(sites, key=lambda name: self._tried[sites[name]])
+        self._tried[sites[site]] += 1
+        return self._best([self._breed(case, site=site) for _ in range(_LITTER)])
+
+    def _best(self, litter: Sequence[Case]) -> Case:
+        return max(litter, key=self._forecast.gain) if len(litter) > 1 else litter[0]
+
     def _claim(self, case: Case) -> bool:
         """Whether the case is new. From now on it is not."""
-        digest = hashlib.sha1(_ENCODER.encode(case), usedforsecurity=False).digest()[:8]
+        digest = hashlib.sha1(packed(case), usedforsecurity=False).digest()[:8]
         is_new = digest not in self._digests
         self._digests.add(digest)
         return is_new
 
-    def _conclude(self, trial: _Trial, features: Collection[int], *, wasted: bool) -> None:
+    def _conclude(self, trial: _Trial, reach: Reach, *, wasted: bool) -> None:
         # Once each: libFuzzer would take another count of hits for another feature.
-        reached = set(features)
+        reached = set(reach.features)
         self.libfuzzer.report(reached)
+        self._forecast.learn(trial.case, reach)
+        self._tried.update(set(reach.sites.values()))
         for parent in trial.parents:
             parent.note_child(wasted=wasted)
         if not reached <= self._covered:  # The test by which libFuzzer has just kept the key.
             self._covered |= reached
             # The children of a wasted case mostly inherit its flaw.
             self._keep(
-                trial.key, _Entry(zlib.compress(_ENCODER.encode(trial.case), 1), 0.3 if wasted else 1.0)
+                trial.key,
+                _Entry(packed(trial.case), reach.sites, 0.3 if wasted else 1.0),
             )
 
     def _keep(self, key: int, entry: _Entry) -> None:

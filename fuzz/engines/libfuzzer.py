@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import psutil
 
-from grapfuzz.corpus.errors import Fault
-from grapfuzz.engines.engine import FEATURES
+from grapfuzz.corpus.errors import Fault, Killed
+from grapfuzz.engines.reach import FEATURES
+from grapfuzz.oracles.processes import FROM_OUTSIDE
 
 _PROGRAM = Path(__file__).with_name("libfuzzer_child.py")
 
@@ -54,7 +55,8 @@ class LibFuzzer:
             status = self.process.wait()
             self._log.seek(0)
             last_line = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise Fault(f"libFuzzer ended with status {status}: {last_line or 'it left no word'}") from None
+            fault = Killed if status in FROM_OUTSIDE else Fault
+            raise fault(f"libFuzzer ended with status {status}: {last_line or 'it left no word'}") from None
 
     def report(self, features: Iterable[int]) -> None:
         """The proposed key joins the corpus if any of these is new."""

@@ -15,8 +15,8 @@ from typing import Any
 import atheris
 
 _KEYS = struct.Struct("3Q")
-# libFuzzer would make every other input a crossover. Declining three in four makes it one in five.
-_CROSSOVER_PERIOD = 4
+# libFuzzer would make every other input a crossover. They gain little, so nine in ten are declined.
+_CROSSOVER_PERIOD = 10
 _FOREVER = 1 << 30
 _FLAGS = (
     # A run takes as long as the other process likes, and that process watches time and memory.

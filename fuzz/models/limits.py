@@ -34,7 +34,7 @@ def is_large(case: Case) -> bool:
 
 def _size(case: Case) -> tuple[int, int]:
     """Its nodes, and the elements of its constants, variables and feeds."""
-    return sum(1 for _ in case.walk()), sum(tensor.size for tensor in tensors(case))
+    return case.size, sum(tensor.size for tensor in tensors(case))
 
 
 def _resident_bytes() -> int:

@@ -108,7 +108,7 @@ def in_words(case: Case, given: Answer) -> Iterator[str]:
         yield "It fails without the optimizer too."
         yield from (f"  {line}" for line in given.failure)
     if given.verdict is Verdict.NO_DIVERGENCE:
-        nodes, sets = sum(1 for _ in case.walk()), len(case.feeds)
+        nodes, sets = case.size, len(case.feeds)
         yield "No divergence: it does the same with the optimizer on and off."
         yield f"  Tried {nodes:,} nodes on {sets} set{'s' * (sets > 1)} of inputs: {'; '.join(given.tried)}."
     yield from (f"  {note}" for note in given.notes)

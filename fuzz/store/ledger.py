@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from grapfuzz.finding import Finding, Profile
 from grapfuzz.known import Known, labelled
 from grapfuzz.store.folder import Folder
-from grapfuzz.store.records import case_size
 
 _MOST_PROFILES = 6
 _EXAMPLE = "case script after rewritten expected actual log signal hits tries memory cure workaround version"
@@ -45,7 +44,7 @@ class Ledger:
 
         def merge(stored: Finding) -> Finding:
             # A bug that comes back after its fix is news, whatever the lists say.
-            better = finding if stored.fixed or case_size(finding.case) < case_size(stored.case) else stored
+            better = finding if stored.fixed or finding.case.size < stored.case.size else stored
             return replace(
                 with_example_of(better, self._sighted(finding, 1, stored)),
                 known=finding.known and not stored.fixed,

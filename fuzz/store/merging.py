@@ -8,7 +8,7 @@ from grapfuzz.finding import Finding
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import united, with_example_of
 from grapfuzz.store.pruning import level_off
-from grapfuzz.store.records import Progress, case_size
+from grapfuzz.store.records import Progress
 from grapfuzz.store.shares import CASES, SECONDS
 
 
@@ -31,7 +31,7 @@ def merge(folder: Folder, shard: Folder) -> None:
 def _joined(theirs: Finding, sightings: int, ours: Finding) -> Finding:
     # A fix is no sighting: it stands unless the bug has been seen since.
     older, newer = sorted((ours, theirs), key=lambda each: (each.last_seen, each.fixed))
-    smaller = older if case_size(older.case) < case_size(newer.case) and not older.fixed else newer
+    smaller = older if older.case.size < newer.case.size and not older.fixed else newer
     return replace(
         with_example_of(smaller, newer),
         count=max(ours.count + sightings, theirs.count),

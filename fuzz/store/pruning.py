@@ -19,7 +19,7 @@ def cover(entries: Sequence[Entry]) -> list[Entry]:
     The choice is greedy, as the true minimum is NP-hard. Between equals the smaller case wins.
     """
     features: list[frozenset[int | Pair]] = [each.blocks | each.pairs for each in entries]
-    heap = [(-len(features[index]), each.size, index) for index, each in enumerate(entries)]
+    heap = [(-len(features[index]), each.case.size, index) for index, each in enumerate(entries)]
     heapq.heapify(heap)
     holders: Counter[int | Pair] = Counter()
     chosen = []

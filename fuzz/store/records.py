@@ -15,10 +15,6 @@ Pair = tuple[str, str]
 _MOST_SAMPLES = 600
 
 
-def case_size(case: Case) -> int:
-    return sum(1 for _ in case.walk())
-
-
 class Entry(Struct, frozen=True):
     """A case of the corpus, and what it was kept for: the coverage that it was the first to reach."""
 
@@ -28,6 +24,8 @@ class Entry(Struct, frozen=True):
     pairs: frozenset[Pair] = frozenset()
     # Block numbers hold for one build of TensorFlow alone, and two builds may have one version.
     build: str = ""
+    # By the name of a node, the rewrite that fired at it.
+    sites: dict[str, str] = {}
 
     @property
     def is_users(self) -> bool:
@@ -41,10 +39,6 @@ class Entry(Struct, frozen=True):
             if self.is_users
             else f"{digest(self.case)}-{zlib.crc32(self.build.encode()):08x}"
         )
-
-    @property
-    def size(self) -> int:
-        return case_size(self.case)
 
 
 class Progress(Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import renumber
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.passes import PASSES
-from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites
+from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites, source_of
 from grapfuzz.finding import Profile
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
@@ -74,10 +75,17 @@ def name(runs: Runs, symptom: Symptom, divergence: Divergence, blame: Blame) -> 
         _essence(marks, blame.guilty, kernel_refuses=detail.startswith(_REFUSALS))
     )
     parts = (kind.value, blame.guilty, essence, ", ".join(when), detail or divergence.signal)
-    profile = Profile(" | ".join(filter(None, parts)), kind, blame.cure, marks, detail, when)
+    profile = Profile(
+        " | ".join(filter(None, parts)), kind, blame.cure, _up_to_twice(changes.values()), detail, when
+    )
     return Named(
         case, symptom, blame, profile, _title(case, changes, kind, blame.guilty, when), tuple(changes)
     )
+
+
+def _up_to_twice(marks: Iterable[str]) -> tuple[str, ...]:
+    """Two ops that cancel out are another rewrite than one that vanishes."""
+    return tuple(sorted(mark for mark, count in Counter(marks).items() for _ in range(min(count, 2))))
 
 
 def _needed_circumstances(runs: Runs, symptom: Symptom, sites: Collection[str]) -> tuple[str, ...]:
@@ -98,7 +106,7 @@ def _title(case: Case, changed: Iterable[str], kind: Kind, guilty: str, when: Se
 def is_bystander(case: Case, divergence: Divergence, marks: Sequence[str]) -> bool:
     """Whether the op that raised only chokes on a wrong operand that these rewrites have made."""
     raised = next((node for node in case.walk() if node.name == divergence.raiser), None)
-    sources = {re.split("[>~]", mark)[0] for mark in marks}
+    sources = set(map(source_of, marks))
     return divergence.kind is Kind.ERROR and raised is not None and family(raised.op) not in sources
 
 

@@ -6,6 +6,7 @@ bug cannot mask a rare one.
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -92,9 +93,9 @@ def _guesses(
     case, marks = runs.case, _marks_before(runs, divergence)
     # A bug that no rewrite marks is known by its ops.
     labels = [*marks.items(), *((node.name, family(node.op)) for node in case.walk())]
-    present = {label for _, label in labels}
+    present = Counter(label for _, label in set(labels))
     for profile in sorted(profiles, key=_vagueness):
-        if present.issuperset(profile.marks) and _could_be(profile, case, divergence):
+        if Counter(profile.marks) <= present and _could_be(profile, case, divergence):
             sites = {name for name, label in labels if label in profile.marks}
             here = circumstances(case, sites, profile.kind)
             if here.issuperset(profile.circumstances):

@@ -35,11 +35,14 @@ _MISSING_KERNEL = re.compile(r"No registered '\w+' OpKernel")
 
 
 def normalized(message: str) -> str:
-    """The message without the names, numbers, shapes and dtypes of one case."""
+    """What the messages of one root cause share."""
     if gap := _MISSING_KERNEL.search(message):
         return gap[0]
-    if _SHAPE_COMPLAINT.match(message):
-        return SHAPES
+    return SHAPES if _SHAPE_COMPLAINT.match(message) else wording(message)
+
+
+def wording(message: str) -> str:
+    """The message without the names, numbers, shapes and dtypes of one case."""
     for pattern, replacement in _PARTICULARS:
         message = pattern.sub(replacement, message)
     return message[:_MOST_MESSAGE].strip(" :,")

@@ -1,16 +1,16 @@
 """Mutation and crossover of cases, generated or cut from a model. Each keeps a valid case valid."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from msgspec.structs import replace
 
 from grapfuzz.corpus import edits
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Node, producer
+from grapfuzz.corpus.graph import Node
 from grapfuzz.corpus.target import Target
-from grapfuzz.corpus.tensor import DTYPES, FLOATS
+from grapfuzz.corpus.tensor import FLOATS
 from grapfuzz.generators import focus as focusing
 from grapfuzz.generators import growth, hazards, weights
 from grapfuzz.generators.builder import Builder, Unfit, Value
@@ -19,40 +19,58 @@ from grapfuzz.generators.features import control
 from grapfuzz.generators.generate import generate
 from grapfuzz.generators.growth import Plan
 from grapfuzz.generators.hazards.edits import rewire
-from grapfuzz.generators.mutation import tweaks
-from grapfuzz.generators.mutation.reopen import close, is_effect, reopen
+from grapfuzz.generators.mutation import parts, tweaks
+from grapfuzz.generators.mutation.reopen import close, reopen
+from grapfuzz.generators.mutation.transplant import transplant
 
 MOST_NODES = 150
 _MOST_INHERITED = 30
 _ATTEMPTS = 8
-_MOST_COPIED = 30
 
 
-def mutate(case: Case, choices: Choices, target: Target, *, focus: Sequence[str] = ()) -> Case:
-    """A part of the case with a few changes; or a new case, if no change fits."""
-    mutant = parent = _trimmed(case, choices)
+def mutate(
+    case: Case, choices: Choices, target: Target, *, focus: Sequence[str] = (), site: str = ""
+) -> Case:
+    """A part of the case with a few changes; or a new case, if no change fits.
+
+    With a `site`, the name of a node at which a rewrite fired, the part is mostly what lies around that node.
+    """
     wanted = focusing.expanded(focus)
-    # A run costs as much as a dozen changes, so it had better test several.
-    for _ in range(choices.weighted(weights.MUTATIONS_PER_CHILD)):
-        mutant = _changed(mutant, choices, target, wanted)
+    if site and choices.chance(weights.TRANSPLANT):
+        with contextlib.suppress(Unfit):
+            copies = transplant(case, site, choices, target)
+            return _changed(copies, weights.TWEAKS_PER_COPY, weights.TWEAKS, choices, target, wanted)
+    parent = _trimmed(case, choices)
+    mutant = _changed(parent, weights.MUTATIONS_PER_CHILD, weights.MUTATIONS, choices, target, wanted)
     return generate(choices, target, focus=focus) if mutant == parent else mutant
 
 
-def _changed(case: Case, choices: Choices, target: Target, wanted: frozenset[str]) -> Case:
-    for _ in range(_ATTEMPTS):
-        name = choices.weighted(weights.MUTATIONS)
-        try:
-            if name in tweaks.TWEAKS:
-                mutant = tweaks.TWEAKS[name](case, choices, target)
-            else:
-                b = reopen(case, choices, target)
-                _REBUILDS[name](b, case, focusing.draw_plan(choices, target, wanted))
-                mutant = close(b, case)
-        except Unfit:
-            continue
-        if mutant != case and _size(mutant) <= MOST_NODES:
-            return mutant
+def _changed(
+    case: Case,
+    counts: dict[int, int],
+    mutations: dict[str, int],
+    choices: Choices,
+    target: Target,
+    wanted: frozenset[str],
+) -> Case:
+    # A run costs as much as a dozen changes, so it had better test several.
+    left = choices.weighted(counts)
+    for _ in range(left * _ATTEMPTS):
+        with contextlib.suppress(Unfit):
+            mutant = _mutant(case, choices.weighted(mutations), choices, target, wanted)
+            if mutant != case and mutant.size <= MOST_NODES:
+                case, left = mutant, left - 1
+        if not left:
+            break
     return case
+
+
+def _mutant(case: Case, mutation: str, choices: Choices, target: Target, wanted: frozenset[str]) -> Case:
+    if mutation in tweaks.TWEAKS:
+        return tweaks.TWEAKS[mutation](case, choices, target)
+    b = reopen(case, choices, target)
+    _REBUILDS[mutation](b, case, focusing.draw_plan(choices, target, wanted))
+    return close(b, case)
 
 
 def crossover(a: Case, b: Case, choices: Choices, target: Target) -> Case:
@@ -62,71 +80,26 @@ def crossover(a: Case, b: Case, choices: Choices, target: Target) -> Case:
         builder = reopen(host, choices, target)
         if builder.attempt(partial(_graft, builder, donor)):
             child = close(builder, host)
-            if _size(child) <= MOST_NODES:
+            if child.size <= MOST_NODES:
                 return child
     return mutate(a, choices, target)
 
 
-def _size(case: Case) -> int:
-    return sum(1 for _ in case.walk())
-
-
 def _trimmed(case: Case, choices: Choices) -> Case:
     """A case loses some results, and all that only they need: what is left unchanged has been run before."""
-    while _size(case) > _MOST_INHERITED and len(case.graph.results) > 1:
+    while case.size > _MOST_INHERITED and len(case.graph.results) > 1:
         kept = choices.shuffled(case.graph.results)[: len(case.graph.results) * 2 // 3]
         case = edits.prune(replace(case, graph=replace(case.graph, results=tuple(kept))))
     return edits.renumber(case)
 
 
-def _part(source: Builder) -> list[Node]:
-    """Some stateless nodes that end in a plain value, in running order."""
-
-    def is_movable(node: Node) -> bool:
-        is_plain = all(source.values[ref].dtype in DTYPES for ref in node.inputs)
-        is_steady = node.name not in source.gated and node.op not in ("Merge", "Exit", "Switch", "Empty")
-        has_value = bool(node.inputs) or node.op == "Const"
-        return is_plain and is_steady and has_value and not is_effect(node, source.target)
-
-    last = source.choices.pick([each for each in source.pool if is_movable(source.nodes[each.node])])
-    names, pending = {last.node}, [last.node]
-    while pending and len(names) < _MOST_COPIED:
-        for name in map(producer, source.nodes[pending.pop(0)].inputs):
-            if name not in names and is_movable(source.nodes[name]):
-                names.add(name)
-                pending.append(name)
-    return [node for node in source.nodes.values() if node.name in names]
-
-
-def _copy(b: Builder, part: Sequence[Node], outside: Callable[[str], Value]) -> Value:
-    """Build the nodes again, with `outside` for what they read from elsewhere. Gives the last one's value."""
-    values: dict[str, Value] = {}
-    for node in part:
-        inputs = [values.get(ref) or values.setdefault(ref, outside(ref)) for ref in node.inputs]
-        attrs: dict[str, Any] = node.attrs
-        outputs = b.emit_all(node.op, inputs, node.outputs, **attrs)[1]
-        values.update((node.ref(port), each) for port, each in enumerate(outputs))
-    return values[part[-1].name]
+def _some_part(source: Builder) -> list[Node]:
+    return parts.part_before(source, source.choices.pick(parts.ends(source)))
 
 
 def _graft(b: Builder, donor: Case) -> bool:
     source = reopen(donor, b.choices, b.target)
-    part = _part(source)
-    is_free = not any(map(tweaks.is_touchy, part))
-
-    def outside(ref: str) -> Value:
-        value = source.values[ref]
-        if is_free and value.dtype in FLOATS and value.is_plain:
-            return b.operand(value.dtype, value.shape)
-        if ref not in donor.feeds[0]:
-            raise Unfit("nothing can stand in for this value")
-        return b.feed([feeds[ref] for feeds in donor.feeds], value.span)
-
-    if any(node.op not in b.target.ops for each in part for body in each.bodies() for node in body.walk()):
-        raise Unfit("the target lacks an op")
-    if "XLA" in b.home and any(any(node.bodies()) for node in part):
-        raise Unfit("the bodies were made for another device")
-    b.keep(_copy(b, part, outside))
+    b.keep(parts.graft(b, donor, source, _some_part(source)))
     return True
 
 
@@ -166,12 +139,12 @@ def _splice(b: Builder, case: Case, plan: Plan) -> None:
 
 def _wrap(b: Builder, case: Case, plan: Plan) -> None:
     """Move a part into a function, a loop or a branch."""
-    part = _part(b)
+    part = _some_part(b)
     old = b.values[part[-1].name]
     readers = _readers(b, old)
 
     def body(inner: Builder, *_: Value) -> Value:
-        return _copy(inner, part, b.values.__getitem__)
+        return parts.copy(inner, part, b.values.__getitem__)
 
     way = b.choices.below(4)
     if way == 0:

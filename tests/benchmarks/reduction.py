@@ -41,7 +41,7 @@ FOUNDING = {
 
 
 def size(case):
-    return sum(1 for _ in case.walk())
+    return case.size
 
 
 def soil(lab, settings, name):

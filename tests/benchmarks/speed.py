@@ -43,7 +43,7 @@ def compared(lab, size, seconds):
         runs = Runs(lab, replace(case, schedule=(Step("call"),), settings=replace(case.settings, threads=1)))
         if runs.baseline.calls and runs.optimized.calls:
             list(values(runs))
-            cases, nodes = cases + 1, nodes + sum(1 for _ in case.walk())
+            cases, nodes = cases + 1, nodes + case.size
     return cases, nodes, time.process_time() - ours, lab.cpu_seconds() - theirs
 
 

@@ -160,6 +160,6 @@ def test_mutants_and_children_differ_and_still_run(lab):
             case = mutant
         case = crossover(case, case_at(2, index, lab.target), choices, lab.target)
         validate(case)
-        assert sum(1 for _ in case.walk()) <= MOST_NODES
+        assert case.size <= MOST_NODES
         complaints.append(complaint(lab, case))
     assert len(list(filter(None, complaints))) <= 2, list(filter(None, complaints))

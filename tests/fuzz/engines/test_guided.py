@@ -14,8 +14,8 @@ import pytest
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import Fault
 from grapfuzz.corpus.graph import Graph
-from grapfuzz.engines import FEATURES
 from grapfuzz.engines.guided import FRESH_SHARE, GuidedEngine
+from grapfuzz.engines.reach import FEATURES, Reach
 
 pytest.importorskip("atheris")
 
@@ -47,7 +47,7 @@ def drive(engine, count, features=lambda word: (), wasted=lambda word: False):
     words = []
     for index in range(count):
         words.append(word_of(engine.next_case(index)))
-        engine.feedback(features(words[-1]), wasted=wasted(words[-1]))
+        engine.feedback(Reach(features(words[-1])), wasted=wasted(words[-1]))
     return words
 
 
@@ -63,11 +63,11 @@ def tagging():
 
 def test_guidance_finds_what_chance_does_not_and_repeats_no_case():
     with toy_engine() as engine:
-        words = drive(engine, 6000, right_letters)
+        words = drive(engine, 15000, right_letters)
     assert SECRET in words
     assert len(set(words)) == len(words)
     with toy_engine() as engine:
-        assert SECRET not in drive(engine, 6000)
+        assert SECRET not in drive(engine, 15000)
 
 
 def test_a_seed_fixes_the_cases():
@@ -82,13 +82,13 @@ def test_adopted_cases_are_bred_from_and_never_run():
     with toy_engine() as engine:
         first_fresh = engine.next_case(0)
     with toy_engine(breed=tagging()) as engine:
-        engine.adopt(first_fresh, ())
+        engine.adopt(first_fresh, Reach())
         running = engine.next_case(0)
-        engine.adopt(spelling("A"), [0])
-        engine.adopt(spelling("B"), [5, 1 << 17])
-        engine.adopt(spelling("nothing new"), [5])
-        engine.feedback((), wasted=False)
-        words = [word_of(running), *drive(engine, 600)]
+        engine.adopt(spelling("A"), Reach([0]))
+        engine.adopt(spelling("B"), Reach([5, 1 << 17]))
+        engine.adopt(spelling("nothing new"), Reach([5]))
+        engine.feedback(Reach(), wasted=False)
+        words = [word_of(running), *drive(engine, 1500)]
     assert not {word_of(first_fresh), "A", "B"} & set(words)
     parents = [word.partition("/")[0] for word in words if "/" in word]
     assert set(parents) == {"A", "B", "A+B", "B+A"}
@@ -98,8 +98,8 @@ def test_adopted_cases_are_bred_from_and_never_run():
 def test_a_parent_of_wasted_children_gets_fewer():
     with toy_engine(breed=tagging()) as engine:
         for feature, name in enumerate(("good", "bad", "fine")):
-            engine.adopt(spelling(name), [feature])
-        words = drive(engine, 1000, wasted=lambda word: word.startswith("bad/"))
+            engine.adopt(spelling(name), Reach([feature]))
+        words = drive(engine, 2500, wasted=lambda word: word.startswith("bad/"))
     good, bad = (sum(word.startswith(f"{name}/") for word in words) for name in ("good", "bad"))
     assert 0 < bad < good / 5
 
@@ -107,7 +107,7 @@ def test_a_parent_of_wasted_children_gets_fewer():
 def test_a_full_corpus_forgets_its_oldest():
     with toy_engine(breed=tagging(), most_bytes=200) as engine:
         for feature in range(10):
-            engine.adopt(spelling(f"entry{feature}"), [feature])
+            engine.adopt(spelling(f"entry{feature}"), Reach([feature]))
         bred = " ".join(drive(engine, 300))
     assert "entry9" in bred and "entry0" not in bred
 
@@ -120,7 +120,7 @@ def test_it_goes_on_after_a_generator_fails():
 
     failures, child = iter([True]), tagging()
     with toy_engine(breed=breed) as engine:
-        engine.adopt(spelling("A"), [0])
+        engine.adopt(spelling("A"), Reach([0]))
         with pytest.raises(ZeroDivisionError):
             drive(engine, 50)
         assert any(word.startswith("A/") for word in drive(engine, 50))

@@ -7,6 +7,7 @@ from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.file import digest
 from grapfuzz.corpus.validate import validate
 from grapfuzz.engines import default_engine, open_engine
+from grapfuzz.engines.reach import Reach
 from grapfuzz.generators.generate import case_at
 
 
@@ -14,7 +15,7 @@ def test_the_random_engine_gives_the_case_at_each_index(lab):
     engine = open_engine("random", lab.target, seed=3, number=1, focus=["loops"])
     for index in (5, 0, 9):
         assert engine.next_case(index) == case_at(3, index, lab.target, focus=["loops"])
-        engine.feedback([index], wasted=False)
+        engine.feedback(Reach([index]), wasted=False)
 
 
 def test_the_atheris_engine_mixes_fresh_cases_with_valid_children(lab):
@@ -25,7 +26,7 @@ def test_the_atheris_engine_mixes_fresh_cases_with_valid_children(lab):
             for index in range(60):
                 case = engine.next_case(index)
                 validate(case)
-                engine.feedback([index], wasted=False)
+                engine.feedback(Reach([index]), wasted=False)
                 yield digest(case)
 
     given = list(digests(0))

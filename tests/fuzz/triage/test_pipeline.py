@@ -100,7 +100,7 @@ def test_the_pass_that_went_wrong_is_blamed(lab, name):
     kinds, guilty = reference.LIVE[name]
     assert finding.kind in kinds
     assert finding.guilty == guilty
-    assert len(ops(finding)) <= sum(1 for _ in case.walk())
+    assert len(ops(finding)) <= case.size
 
 
 def test_a_failed_check_gets_a_script(lab):

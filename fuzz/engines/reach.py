@@ -1,0 +1,41 @@
+"""What a case covered, as the engines hear it."""
+
+import zlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.edits import graphs
+from grapfuzz.corpus.state import descendants
+from grapfuzz.generators import hazards
+from grapfuzz.store.records import Pair
+
+# Features are integers below this: native blocks in the lower half, rewrite-by-hazard pairs in the upper.
+FEATURES = 1 << 18
+_FIRST_PAIR = FEATURES // 2
+
+
+@dataclass(frozen=True)
+class Reach:
+    features: Collection[int] = ()
+    pairs: Collection[Pair] = ()
+    # By the name of a node, the rewrite that fired at it.
+    sites: Mapping[str, str] = field(default_factory=dict)
+
+
+def pairs_of(case: Case, fired: Mapping[str, str]) -> set[Pair]:
+    present = hazards.present(case) if fired else {}
+    return {(mark, hazard) for name, mark in fired.items() for hazard in ("", *present.get(name, ()))}
+
+
+def features_of(blocks: Collection[int], pairs: Collection[Pair]) -> frozenset[int]:
+    hashed = (_FIRST_PAIR + zlib.crc32(" ".join(pair).encode()) % _FIRST_PAIR for pair in pairs)
+    return frozenset((*blocks, *hashed))
+
+
+def sites_among(case: Case, fired: Mapping[str, str]) -> dict[str, str]:
+    """Those worth breeding from. Any op is folded if it reads only constants, so that tells nothing."""
+    varying = set[str]()
+    for graph in graphs(case):
+        varying |= descendants(graph, [node.name for node in graph.nodes if node.op == "Placeholder"])
+    return {name: mark for name, mark in fired.items() if name in varying}

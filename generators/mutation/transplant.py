@@ -1,0 +1,61 @@
+"""The nodes at which a rewrite fired, taken for a pattern: planted anew, in other places and hazards.
+
+Many rewrites fire only on what another has left, and so no written pattern aims at them. Blind generation
+meets each of those once in a long while, and would never cross it with the hazards.
+"""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.graph import Graph, producer
+from grapfuzz.corpus.target import Target
+from grapfuzz.generators import weights
+from grapfuzz.generators.builder import Builder, Unfit
+from grapfuzz.generators.choices import Choices
+from grapfuzz.generators.finish import finish
+from grapfuzz.generators.mutation import parts
+from grapfuzz.generators.mutation.reopen import reopen
+from grapfuzz.generators.pattern import Pattern, plant
+from grapfuzz.generators.scope import Draft
+
+
+def transplant(case: Case, site: str, choices: Choices, target: Target) -> Case:
+    """A case with the same settings, and a few copies of what lies around the node. May be Unfit."""
+    source = reopen(case, choices, target)
+    owner = choices.pick(
+        [
+            node.name
+            for node in case.graph.nodes
+            if any(each.name == site for each in Graph((node,), ()).walk())
+        ]
+    )
+    draft = Draft(
+        choices, target, replace(case.settings, threads=1), tame=not choices.chance(weights.WILD_COPY)
+    )
+    draft.feeds = [{} for _ in range(choices.weighted(weights.FEEDS if draft.tame else weights.WILD_FEEDS))]
+    b = Builder(draft)
+    for _ in range(weights.MOST_COPIES):
+        if draft.named < weights.COPIED_NODES:
+            b.attempt(partial(plant, b, _around(case, source, owner), weights.HAZARDS_PER_COPY))
+    if not b.sinks():
+        raise Unfit("no copy fitted")
+    return finish(b)
+
+
+def _around(case: Case, source: Builder, site: str) -> Pattern:
+    """What a rewrite matches may lie on either side of the node that it changes."""
+    ends, last, depth = parts.ends(source), site, source.choices.between(1, 3)
+    for _ in range(source.choices.between(1, 2)):
+        readers = [
+            name
+            for name in ends
+            if source.nodes[name].op != "Identity" and last in map(producer, source.nodes[name].inputs)
+        ]
+        if readers:
+            last, depth = source.choices.pick(readers), depth + 1
+    if last not in ends or not parts.is_movable(source, source.nodes[site]):
+        raise Unfit("the node cannot be moved")
+    part = parts.part_before(source, last, depth)
+    return Pattern(site, "", lambda b: parts.graft(b, case, source, part))
