@@ -46,7 +46,8 @@ class Settings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
 class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What is generated, mutated, run, reduced, stored and printed. Treat its dicts as read-only.
 
-    The graph's results are the fetches. Each set of `feeds` gives a value to every placeholder.
+    The graph's results are the fetches. Each set of `feeds` gives a value to every placeholder, and
+    in a Session perhaps to other nodes, whose readers then get that value.
     `variables` gives the initial value of each `VarHandleOp`, and `datasets` the pipeline behind each
     `IteratorV2`: a graph without parameters whose one result is the dataset. Both kinds of node stand at
     the top level, without attributes, and reach a body as arguments.

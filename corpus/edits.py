@@ -37,6 +37,11 @@ def map_nodes(case: Case, edit: Callable[[Node], Node]) -> Case:
     return map_graphs(case, lambda graph: replace(graph, nodes=tuple(map(edit, graph.nodes))))
 
 
+def with_node(case: Case, new: Node) -> Case:
+    """In place of the node of that name, wherever it stands."""
+    return map_nodes(case, lambda node: new if node.name == new.name else node)
+
+
 def graphs(case: Case) -> Iterator[Graph]:
     """The case's graph, its pipelines and every body."""
     yield case.graph

@@ -38,6 +38,12 @@ class Node(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
             elif isinstance(value, tuple):
                 yield from (item for item in value if isinstance(item, Graph))
 
+    def walk(self) -> "Iterator[Node]":
+        """This node, and those in its bodies."""
+        yield self
+        for body in self.bodies():
+            yield from body.walk()
+
     def predecessors(self) -> list[str]:
         return [*map(producer, self.inputs), *self.after]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.deadness import may_be_dead, undecided_merges
+from grapfuzz.corpus.feeds import as_run, fed_intermediates
 from grapfuzz.corpus.graph import Graph, Node, producer
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import Tensor
@@ -31,6 +32,15 @@ _PREDICTABLE_THOUGH_STATEFUL = (
 def mutates(case: Case) -> bool:
     """Whether one call can change what the next one sees."""
     return _has_writer(case.graph)
+
+
+def needs_a_session(case: Case) -> bool:
+    has_references = any(node.op in ("VariableV2", "Variable") for node in case.graph.nodes)
+    return has_references or bool(fed_intermediates(case))
+
+
+def has_dataset_functions(case: Case) -> bool:
+    return any("Dataset" in node.op and any(node.bodies()) for node in case.walk())
 
 
 def descendants(graph: Graph, names: Iterable[str]) -> set[str]:
@@ -83,9 +93,10 @@ def owed(graph: Graph, results: Iterable[int] | None = None, *, effects: bool = 
 
 def unpredictable(case: Case, target: Target) -> set[str]:
     """The top-level nodes whose values may differ between two right runs: by chance, a race or pruning."""
-    required = owed(case.graph)
+    graph = as_run(case)
+    required = owed(graph)
     by_chance = [name for name, each in case.datasets.items() if _leaks_chance(each, target, owed(each))]
-    return descendants(case.graph, [*by_chance, *_sources_of_chance(case.graph, target, required)])
+    return descendants(graph, [*by_chance, *_sources_of_chance(graph, target, required)])
 
 
 def _owed_arguments(node: Node, inside: list[set[str]]) -> list[str]:

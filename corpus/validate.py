@@ -2,6 +2,7 @@
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.feeds import fed_intermediates
 from grapfuzz.corpus.graph import Graph, Node, producer
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import DTYPES, Tensor, numpy_dtype
@@ -106,6 +107,8 @@ def _fits(tensor: Tensor, node: Node) -> bool:
 
 def _check_feeds(case: Case) -> None:
     parameters = {node.name: node for node in case.graph.parameters()}
+    if case.feeds and case.settings.runtime == "session":
+        parameters |= {node.name: node for node in fed_intermediates(case) if len(node.outputs) == 1}
     for feeds in case.feeds:
         for name, value in feeds.items():
             _require(name in parameters, f"the feed {name!r} is no placeholder of the graph")
@@ -113,7 +116,7 @@ def _check_feeds(case: Case) -> None:
             wanted = parameters[name].outputs[0]
             _require(_fits(value, parameters[name]), f"the feed {name!r} is {value.type}, not {wanted}")
         for name in parameters:
-            _require(name in feeds, f"the placeholder {name!r} has no feed")
+            _require(name in feeds, f"the {parameters[name].op.lower()} {name!r} has no feed")
 
 
 def _check_state(case: Case) -> None:

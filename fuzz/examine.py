@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import prune, renumber
+from grapfuzz.corpus.state import needs_a_session
 from grapfuzz.corpus.target import Target
 from grapfuzz.finding import Finding, Profile
 from grapfuzz.oracles.judge import judge
@@ -63,8 +64,7 @@ def examine(
 def variants(case: Case, target: Target) -> Iterator[Case]:
     """The case as it is, then in the other runtime and the other oneDNN mode."""
     settings = case.settings
-    is_session_only = any(node.op in ("VariableV2", "Variable") for node in case.graph.nodes)
-    runtimes = [each for each in target.runtimes if each == "session" or not is_session_only]
+    runtimes = [each for each in target.runtimes if each == "session" or not needs_a_session(case)]
     for onednn in (settings.onednn, not settings.onednn) if target.has_onednn else (False,):
         for runtime in sorted(runtimes, key=lambda each: each != settings.runtime):
             yield replace(case, settings=replace(settings, runtime=runtime, onednn=onednn))

@@ -1,5 +1,6 @@
 """A finding: one root cause, with all that a report of it needs."""
 
+import re
 from datetime import datetime
 from typing import Literal, TypeAlias
 
@@ -12,8 +13,16 @@ from grapfuzz.oracles.observation import FlatNode
 Presence: TypeAlias = Literal["shows", "absent", "cannot-run"]
 
 
+def age(version: str) -> tuple[list[int], bool, str]:
+    """Sorts the oldest first. A nightly or a candidate comes before the release of its number."""
+    return [int(each) for each in re.findall(r"\d+", version)[:3]], not re.search("dev|rc", version), version
+
+
 class Profile(Struct, frozen=True):
-    """How to recognize a repeat of a bug without reducing it: by the rewrites, its `marks`, that fire."""
+    """How to recognize a repeat of a bug without reducing it: by the rewrites, its `marks`, that fire.
+
+    A mark that stands twice must fire twice.
+    """
 
     signature: str
     kind: Kind

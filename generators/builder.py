@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from grapfuzz.corpus.graph import Attr
+from grapfuzz.corpus.graph import Attr, port
 from grapfuzz.corpus.tensor import COMPLEX, DTYPES, UNKNOWN, Shape, Tensor, Type, numpy_dtype
 from grapfuzz.generators import spans, tensors, weights
 from grapfuzz.generators.choices import Unfit
@@ -177,7 +177,7 @@ class Builder(Scope):
 
     def _declared_type(self, value: Value) -> Type:
         node = self.nodes[value.node]
-        return node.outputs[int(value.ref.partition(":")[2] or 0)]
+        return node.outputs[port(value.ref)]
 
     def _pooled(
         self, dtypes: Sequence[str], shape: Shape | None, rank: int | range | None, filled: bool, domain: Span

@@ -13,7 +13,7 @@ from grapfuzz.generators.growth import Plan
 from grapfuzz.generators.patterns import PATTERNS
 
 # Traits of a whole case, beside the features that its steps add.
-_TRAITS = ("large-tensors", "devices", "gradients", "extremes", "invalid-operands")
+_TRAITS = ("large-tensors", "devices", "gradients", "extremes", "invalid-operands", "fed-intermediates")
 _IMPLIED: dict[str, tuple[str, ...]] = {
     Kind.LOST_EFFECT: ("assertions", "variables", "control-edges"),
     Kind.LEAK: ("ballast", "datasets", "assertions"),
@@ -55,7 +55,9 @@ def expanded(focus: Sequence[str]) -> frozenset[str]:
 
 
 def draw_settings(choices: Choices, target: Target, focus: frozenset[str]) -> Settings:
-    is_session = "function" not in target.runtimes or choices.chance(weights.SESSION)
+    is_session = (
+        "function" not in target.runtimes or "fed-intermediates" in focus or choices.chance(weights.SESSION)
+    )
     rewriter: dict[str, str | bool] = {}
     if choices.chance(weights.AGGRESSIVE):
         # Each mix of options may need a worker of its own, so there are only a few.

@@ -1,5 +1,6 @@
 """Choices in, case out."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
@@ -9,11 +10,12 @@ from grapfuzz.corpus.target import Target
 from grapfuzz.generators import focus as focusing
 from grapfuzz.generators import growth, weights
 from grapfuzz.generators.builder import Builder
-from grapfuzz.generators.choices import Choices
+from grapfuzz.generators.choices import Choices, Unfit
 from grapfuzz.generators.features import memory
 from grapfuzz.generators.features.control import listed
 from grapfuzz.generators.finish import finish
 from grapfuzz.generators.focus import FOCUSES
+from grapfuzz.generators.hazards.feeding import feed_intermediates
 from grapfuzz.generators.pattern import Pattern
 from grapfuzz.generators.scope import Draft
 
@@ -53,6 +55,9 @@ def generate(
     case = finish(b)
     if has("gradients", weights.GRADIENTS) and differentiate and "XLA" not in home + elsewhere:
         return _with_gradients(case, differentiate)
+    if has("fed-intermediates", weights.FEEDS_INTERMEDIATES):
+        with contextlib.suppress(Unfit):
+            return feed_intermediates(case, choices, target)
     return case
 
 

@@ -135,6 +135,9 @@ HAZARDS = {
     "hidden shape": 2,
     "other device": 1,
 }
+# Of the cases that run in a Session, and then how many nodes.
+FEEDS_INTERMEDIATES = 0.15
+FED_INTERMEDIATES = {1: 1, 2: 2, 3: 1}
 PLACES = {
     "here": 80,
     "function": 4,
@@ -147,7 +150,7 @@ PLACES = {
 
 # Mutations
 MUTATIONS_PER_CHILD = {1: 1, 2: 2, 3: 3, 4: 2}
-TWEAKS = {"dtype": 4, "shape": 3, "value": 4, "attribute": 3, "op": 3, "setting": 3}
+TWEAKS = {"dtype": 4, "shape": 3, "value": 4, "attribute": 3, "op": 3, "setting": 3, "feed": 2}
 MUTATIONS = {"pattern": 10, "grow": 5, "hazard": 10, "splice": 5, "wrap": 3, **TWEAKS}
 
 # Copies of what lies around a rewritten node. It has been seen plain, so they get more of everything.

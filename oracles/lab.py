@@ -16,7 +16,7 @@ from msgspec.structs import asdict, replace
 from grapfuzz.corpus.case import MOST_DRAINED, Case, Settings
 from grapfuzz.corpus.edits import map_tensors, prune, renumber
 from grapfuzz.corpus.graph import Graph
-from grapfuzz.corpus.state import mutates
+from grapfuzz.corpus.state import has_dataset_functions, mutates
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import Array, Tensor, Type
 from grapfuzz.oracles.observation import Call, Death, Error, FlatNode, Observation
@@ -166,7 +166,7 @@ class Lab:
             with contextlib.closing(self._start(settings, optimized=optimized, instrumented=False)) as worker:
                 yield worker
             return
-        if not (optimized and settings.runtime == "function" and _has_dataset_functions(case)):
+        if not (optimized and settings.runtime == "function" and has_dataset_functions(case)):
             settings = replace(settings, rewriter={})  # Nothing here follows the context's config.
         key = (optimized, settings.onednn, settings.threads, *sorted(settings.rewriter.items()))
         self._server(settings.onednn)
@@ -235,7 +235,3 @@ def calls_of(calls: Any) -> tuple[Call, ...]:
         )
         for call in calls
     )
-
-
-def _has_dataset_functions(case: Case) -> bool:
-    return any("Dataset" in node.op and any(node.bodies()) for node in case.walk())

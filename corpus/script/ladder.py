@@ -15,7 +15,7 @@ from grapfuzz.corpus.script.options import devices
 from grapfuzz.corpus.script.schedule import Program, attempt, is_in_rounds, watched
 from grapfuzz.corpus.script.text import block
 from grapfuzz.corpus.script.verdicts import Verdict
-from grapfuzz.corpus.state import unpredictable
+from grapfuzz.corpus.state import has_dataset_functions, unpredictable
 from grapfuzz.corpus.target import Target
 
 _MODULES = ("base64", "concurrent.futures", "multiprocessing", "os", "re", "resource", "signal", "tempfile")
@@ -51,14 +51,12 @@ def scripts(
 
     # A context is made once in a process, and a dataset's functions follow its config.
     is_function = case.settings.runtime == "function"
-    has_dataset_functions = is_function and any(
-        "Dataset" in node.op and any(node.bodies()) for node in case.walk()
-    )
+    needs_a_context = is_function and has_dataset_functions(case)
     is_about_data = bool(case.settings.data) or {node.op for node in case.graph.nodes} <= _ONLY_READS_DATA
 
     def readable(verdict: Verdict, *, faithful: bool, careful: bool) -> str:
         program = friendly(case, target, off, weighs=verdict.weighs, faithful=faithful, careful=careful)
-        return script(program, verdict, isolated=faithful and has_dataset_functions)
+        return script(program, verdict, isolated=faithful and needs_a_context)
 
     with contextlib.suppress(Unfriendly):
         plain = readable(loose, faithful=is_about_data or kind is Kind.OOM, careful=False)

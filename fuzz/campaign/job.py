@@ -13,9 +13,8 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import Killed
 from grapfuzz.corpus.validate import missing_from
 from grapfuzz.coverage.blocks import BlockMap, NoCoverage, block_map
-from grapfuzz.coverage.rewrites import rewrites
 from grapfuzz.engines import open_engine
-from grapfuzz.engines.reach import Reach, features_of, pairs_of, sites_among
+from grapfuzz.engines.reach import Reach, features_of, fired_in, pairs_of, sites_among
 from grapfuzz.finding import Finding, Profile
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
@@ -147,7 +146,7 @@ class Job:
         harvest.valid += not judgement.invalid
         if judgement.kernel_bug:
             harvest.kernel_bugs.append((case, judgement.kernel_bug))
-        fired = rewrites(case, runs.optimized.graph) if runs.baseline.calls else {}
+        fired = fired_in(runs)
         pairs, sites = pairs_of(case, fired), sites_among(case, fired)
         blocks = self._new_blocks(harvest)
         if blocks or not pairs <= self.pairs:

@@ -1,7 +1,6 @@
 """`grapfuzz bisect`."""
 
 import itertools
-import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, headline, print_json, results
 from grapfuzz.corpus.errors import Fault
-from grapfuzz.finding import Presence
+from grapfuzz.finding import Presence, age
 from grapfuzz.store.folder import DEFAULT, locate
 from grapfuzz.triage.presence import presence
 
@@ -37,7 +36,7 @@ def bisect(
             unavailable[target] = str(error)
             errors.print(f"grapfuzz: {target}: {error}")
     found = folder.update_finding(found, lambda stored: replace(stored, releases=stored.releases | tried))
-    releases = dict(sorted(found.releases.items(), key=lambda item: _age(item[0])))
+    releases = dict(sorted(found.releases.items(), key=lambda item: age(item[0])))
     if json:
         print_json(
             {
@@ -65,8 +64,3 @@ def history(releases: Mapping[str, Presence]) -> Iterator[str]:
             yield f"{'Introduced' if after else 'Fixed'} after {older}, by {newer}."
     if ran and ran[-1][1]:
         yield f"Still live in {ran[-1][0]}."
-
-
-def _age(version: str) -> tuple[list[int], bool, str]:
-    """A nightly or a candidate comes before the release of its number."""
-    return [int(each) for each in re.findall(r"\d+", version)[:3]], not re.search("dev|rc", version), version

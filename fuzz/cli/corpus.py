@@ -1,17 +1,14 @@
 """`grapfuzz corpus`. Its `add` takes a user's model, and so stands beside `check`."""
 
-import contextlib
-import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from grapfuzz.campaign.job import Job
-from grapfuzz.campaign.messages import Batch, Setup
+from grapfuzz.campaign.replay import prune_by_replay
 from grapfuzz.cli import check, options
 from grapfuzz.cli.output import errors, print_json, results
-from grapfuzz.corpus.errors import BadInput, Fault
+from grapfuzz.corpus.errors import BadInput
 from grapfuzz.store import merging, pruning
 from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.records import Entry
@@ -67,7 +64,7 @@ def prune(
         pruning.prune(folder)
     else:
         options.built(target)
-        _prune_by_replay(folder, target)
+        prune_by_replay(folder, target, errors.print)
     if json:
         print_json({"before": before, "cases": folder.corpus_size()})
     else:
@@ -99,35 +96,3 @@ def merge(
 
 def _ops(entry: Entry) -> list[str]:
     return sorted({node.op for node in entry.case.walk()} - {"Const", "Placeholder", "Identity"})
-
-
-def _prune_by_replay(folder: Folder, target: str | None) -> None:
-    """A breakpoint fires once, so a replay shows only what each case adds to those before it.
-
-    A second replay, backwards, drops the early cases that the later ones have made needless.
-    """
-    stored = [each for each in folder.corpus() if not each.is_users]
-    kept = sorted(stored, key=lambda each: (-len(each.pairs), each.case.size))
-    for _ in range(2 if stored else 0):
-        kept = _adding_coverage(kept, target)[::-1]
-    kept = pruning.cover(kept)
-    for entry in kept:
-        folder.add_to_corpus(entry)
-    if kept:
-        version, build = kept[0].version, kept[0].build
-        replaced = (
-            each for each in stored if each.build == build or pruning.is_outdated(each, version, build)
-        )
-        pruning.keep_only(folder, kept, among=replaced)
-
-
-def _adding_coverage(entries: list[Entry], target: str | None) -> list[Entry]:
-    errors.print(f"Replaying {len(entries):,} cases...")
-    kept = []
-    with contextlib.closing(Job(Setup(0, "random", target=target), 0)) as job:
-        for entry in entries:
-            harvest = job.fuzz(Batch(0, 1, math.inf, (), (entry.case,)))
-            if harvest.faults:
-                raise Fault(f"{entry.name} cannot be replayed, so nothing is pruned:\n{harvest.faults[0]}")
-            kept += harvest.entries
-    return kept

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from grapfuzz.finding import Finding
+from grapfuzz.reports.wording import status
 from grapfuzz.store.folder import Folder
 
 # Node names and messages are the user's, so nothing that is printed is read as markup.
@@ -16,17 +17,10 @@ results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
-def status_of(finding: Finding) -> str:
-    return (
-        "fixed" if finding.fixed else "known" if finding.known else "in base" if finding.inherited else "new"
-    )
-
-
 def headline(finding: Finding) -> Text:
-    is_new = status_of(finding) == "new"
     color = "red" if finding.kind.serious else "yellow"
     return Text.assemble(
-        (f"{status_of(finding):<5} ", f"bold {color}" if is_new else "dim"),
+        (f"{status(finding):<5} ", f"bold {color}" if status(finding) == "new" else "dim"),
         (f"{finding.kind:<13} ", color),
         finding.title,
     )

@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import graphs
+from grapfuzz.corpus.feeds import as_run
+from grapfuzz.corpus.graph import producer
 from grapfuzz.corpus.state import descendants
+from grapfuzz.coverage.rewrites import rewrites
 from grapfuzz.generators import hazards
+from grapfuzz.oracles.runs import Runs
 from grapfuzz.store.records import Pair
 
 # Features are integers below this: native blocks in the lower half, rewrite-by-hazard pairs in the upper.
@@ -21,6 +25,15 @@ class Reach:
     pairs: Collection[Pair] = ()
     # By the name of a node, the rewrite that fired at it.
     sites: Mapping[str, str] = field(default_factory=dict)
+
+
+def fired_in(runs: Runs) -> dict[str, str]:
+    """The rewrites by node name. What only a fed node reads is gone too, but by the Session's doing."""
+    graph = as_run(runs.case)
+    needed = graph.ancestors([*map(producer, graph.results), *graph.effects])
+    unrun = {each.name for node in graph.nodes if node.name not in needed for each in node.walk()}
+    fired = rewrites(runs.case, runs.optimized.graph) if runs.baseline.calls else {}
+    return {name: mark for name, mark in fired.items() if name not in unrun}
 
 
 def pairs_of(case: Case, fired: Mapping[str, str]) -> set[Pair]:

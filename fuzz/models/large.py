@@ -25,7 +25,7 @@ from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.observation import Call
 from grapfuzz.oracles.rounding import arrays
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.reduce import bodies, context, nodes
+from grapfuzz.triage.reduce import bodies, context, cuts, nodes
 from grapfuzz.triage.reduce.reducer import OutOfTime, Reducer
 
 # How many times the baseline's own rounding error a difference must be.
@@ -35,7 +35,7 @@ _COARSE_PASSES = (
     bodies.inline,
     nodes.drop_control_edges,
     nodes.fetch_earlier,
-    nodes.cut,
+    cuts.cut,
 )
 
 

@@ -11,6 +11,7 @@ from grapfuzz.corpus.edits import map_graphs, map_tensors
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.file import read_case
 from grapfuzz.corpus.graph import Graph, Node
+from grapfuzz.corpus.state import needs_a_session
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import DTYPES, Array, Tensor, Type
 from grapfuzz.corpus.validate import missing_from, validate
@@ -140,8 +141,7 @@ def _suited(case: Case, target: Target) -> Case:
         )
         return replace(graph, nodes=tuple(nodes))
 
-    is_session_only = any(node.op in ("VariableV2", "Variable") for node in case.graph.nodes)
-    settings = Settings(runtime="session" if is_session_only else target.runtimes[0])
+    settings = Settings(runtime="session" if needs_a_session(case) else target.runtimes[0])
     return replace(map_graphs(map_tensors(case, spelled), placed), settings=settings)
 
 

@@ -118,11 +118,7 @@ def _outputs(graph: Graph) -> list[str]:
 def _is_chore(node: Node) -> bool:
     initializes = node.op.startswith("Assign") and node.name == f"{node.inputs[0]}/Assign"
     tests_a_variable = node.op in ("VarIsInitializedOp", "IsVariableInitialized")
-    return (
-        initializes
-        or tests_a_variable
-        or any(each.op.startswith(_CHECKPOINT_OPS) for each in Graph((node,), ()).walk())
-    )
+    return initializes or tests_a_variable or any(each.op.startswith(_CHECKPOINT_OPS) for each in node.walk())
 
 
 def _after(graph: Graph, names: set[str]) -> set[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.finding import Finding
+from grapfuzz.finding import Finding, age
 
 MEANINGS = {
     Kind.WRONG_VALUE: "The optimized graph returns another value, and rounding does not explain it.",
@@ -44,7 +44,7 @@ def status(finding: Finding) -> str:
 def releases(finding: Finding) -> list[tuple[str, str]]:
     """Each version that was tried, oldest first, and what it does."""
     words = {"shows": "affected", "absent": "not affected", "cannot-run": "cannot run the case"}
-    order = sorted(finding.releases, key=lambda version: [int(part) for part in re.findall(r"\d+", version)])
+    order = sorted(finding.releases, key=age)
     return [(version, words[finding.releases[version]]) for version in order]
 
 

@@ -10,7 +10,7 @@ from grapfuzz.finding import Finding, Profile
 from grapfuzz.known import Known, labelled
 from grapfuzz.store.folder import Folder
 
-_MOST_PROFILES = 6
+_MOST_PROFILES = 12
 _EXAMPLE = "case script after rewritten expected actual log signal hits tries memory cure workaround version"
 
 

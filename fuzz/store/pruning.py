@@ -1,10 +1,10 @@
 """Keeping the corpus small, by what its entries say that they cover."""
 
 import heapq
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from grapfuzz.finding import age
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.records import Entry, Pair
 
@@ -63,6 +63,6 @@ def is_outdated(entry: Entry, version: str, build: str) -> bool:
     """Whether a replay on this TensorFlow makes the entry needless. One on an older release does not."""
 
     def release(text: str) -> list[int]:
-        return [int(each) for each in re.findall(r"\d+", text)[:2]]
+        return age(text)[0][:2]
 
     return not entry.is_users and entry.build != build and release(entry.version) <= release(version)

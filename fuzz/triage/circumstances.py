@@ -6,24 +6,27 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import graphs, map_graphs, map_nodes
+from grapfuzz.corpus.feeds import fed_intermediates, unfed
 from grapfuzz.corpus.graph import Graph, Node, Ref, producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.tensor import DTYPES
 
-LATER_OUTPUT, CONTROL_EDGE, EMPTY, FETCHED = "later output", "control edge", "empty", "fetched"
+LATER_OUTPUT, CONTROL_EDGE, EMPTY = "later output", "control edge", "empty"
+# Grappler's word for a node that a Session fetches or feeds. A function does both through nodes of its own.
+PRESERVED = "preserved"
 # These come about only through control edges, and the rest of a graph has no part in them.
 _WITHOUT = (Kind.LOST_EFFECT, Kind.LEAK, Kind.KERNEL_GAP, Kind.OOM)
 
 
 def circumstances(case: Case, sites: Collection[str], kind: Kind) -> frozenset[str]:
     """Those that hold at any of these nodes."""
+    # Anywhere: a rewrite may look through a preserved node, or change only its neighbours.
+    found = {PRESERVED} if fed_intermediates(case) else set()
     if kind in _WITHOUT:
-        return frozenset()
-    # A function returns its results through nodes of its own.
-    is_fetched = case.settings.runtime == "session" and any(
-        producer(ref) in sites for ref in case.graph.results
-    )
-    found = {FETCHED} if is_fetched else set()
+        return frozenset(found)
+    nodes = case.graph.by_name()
+    fetched = [nodes[producer(ref)] for ref in case.graph.results if case.settings.runtime == "session"]
+    found.update(PRESERVED for node in fetched if node.op != "Identity" or node.name in sites)
     for graph in graphs(case):
         types = graph.types()
         # Some ops take an empty constant for "none".
@@ -46,7 +49,8 @@ def without(case: Case, sites: Collection[str], unwanted: Collection[str]) -> Ca
 
     if CONTROL_EDGE in unwanted:
         case = map_nodes(case, unordered)
-    if FETCHED in unwanted:
+    if PRESERVED in unwanted:
+        case = unfed(case, {node.name for node in fed_intermediates(case)})
         types = case.graph.types()
         copies = [
             Node(f"copy{index}", "Identity", (ref,), (types[ref],))

@@ -3,19 +3,28 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import renumber
+from grapfuzz.corpus.graph import producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.passes import PASSES
+from grapfuzz.corpus.state import LOOPS
 from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites, source_of
 from grapfuzz.finding import Profile
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import Blame
-from grapfuzz.triage.circumstances import CONTROL_EDGE, EMPTY, FETCHED, LATER_OUTPUT, circumstances, without
+from grapfuzz.triage.circumstances import (
+    CONTROL_EDGE,
+    EMPTY,
+    LATER_OUTPUT,
+    PRESERVED,
+    circumstances,
+    without,
+)
 from grapfuzz.triage.symptom import Symptom
 
 _HARM = {
@@ -42,10 +51,10 @@ _IN_WORDS = {
     LATER_OUTPUT: "an op's later output",
     CONTROL_EDGE: "a control edge",
     EMPTY: "an empty tensor",
-    FETCHED: "a node that a Session fetches",
+    PRESERVED: "a node that a Session fetches or feeds",
 }
 # In a reduced case these only join branches or hold a body.
-_SUPPORTS = ("Merge", "Call")
+_SUPPORTS = ("Merge", "Call", "Branch", "While")
 
 
 @dataclass(frozen=True)
@@ -71,9 +80,9 @@ def name(runs: Runs, symptom: Symptom, divergence: Divergence, blame: Blame) -> 
     is_telling = not (is_malformed or kind is Kind.LOST_ERROR or is_bystander(case, divergence, marks))
     detail = symptom.detail if is_telling else ""
     when = _needed_circumstances(runs, symptom, changes)
-    essence = _stage(case, blame.guilty, marks, when) or " ".join(
-        _essence(marks, blame.guilty, kernel_refuses=detail.startswith(_REFUSALS))
-    )
+    essence = _stage(
+        case, blame.guilty, marks, is_general=bool(when) or kind is Kind.SPECIAL_VALUE
+    ) or " ".join(_essence(marks, blame.guilty, kernel_refuses=detail.startswith(_REFUSALS)))
     parts = (kind.value, blame.guilty, essence, ", ".join(when), detail or divergence.signal)
     profile = Profile(
         " | ".join(filter(None, parts)), kind, blame.cure, _up_to_twice(changes.values()), detail, when
@@ -91,8 +100,8 @@ def _up_to_twice(marks: Iterable[str]) -> tuple[str, ...]:
 def _needed_circumstances(runs: Runs, symptom: Symptom, sites: Collection[str]) -> tuple[str, ...]:
     """Reduction has removed the needless ones, but it makes a node fetched whenever that does no harm."""
     found = circumstances(runs.case, sites, symptom.kind)
-    if FETCHED in found and symptom.shown_by(runs.of(renumber(without(runs.case, sites, [FETCHED])))):
-        found -= {FETCHED}
+    if PRESERVED in found and symptom.shown_by(runs.of(renumber(without(runs.case, sites, [PRESERVED])))):
+        found -= {PRESERVED}
     return tuple(sorted(found))
 
 
@@ -110,7 +119,7 @@ def is_bystander(case: Case, divergence: Divergence, marks: Sequence[str]) -> bo
     return divergence.kind is Kind.ERROR and raised is not None and family(raised.op) not in sources
 
 
-def _stage(case: Case, guilty: str, marks: Sequence[str], when: Sequence[str]) -> str:
+def _stage(case: Case, guilty: str, marks: Sequence[str], *, is_general: bool) -> str:
     """A few rewrites leave other marks for each op or operand, and so go by their own names."""
     ops = list(ops_of(case).values())
     if guilty == "constant_folding" and len(ops) > 1 and any(each.issuperset(ops) for each in _REGROUPED):
@@ -119,9 +128,9 @@ def _stage(case: Case, guilty: str, marks: Sequence[str], when: Sequence[str]) -
         return ""
     if any(mark.startswith("Pow") for mark in marks):
         return "ConvertPow"
-    # Without a circumstance, it is the op itself that the stage should have left alone.
+    # Without a circumstance or a special value, it is the op itself that the stage should have left alone.
     has_extremum = any(_EXTREMUM.fullmatch(node.op) for node in case.walk())
-    return "MaxOrMinOfMonotonic" if when and has_extremum else ""
+    return "MaxOrMinOfMonotonic" if is_general and has_extremum else ""
 
 
 def _essence(marks: Sequence[str], guilty: str, *, kernel_refuses: bool) -> list[str]:
@@ -159,8 +168,18 @@ def marks_of(runs: Runs) -> dict[str, str]:
 
 def ops_of(case: Case) -> dict[str, str]:
     """By node name, the family of each op that computes something."""
-    ops = {node.name: family(node.op) for node in case.walk() if node.outputs and node.op not in SCAFFOLDING}
+    counting = set(_counting(case))
+    nodes = (node for node in case.walk() if node.outputs and node.op not in SCAFFOLDING)
+    ops = {node.name: family(node.op) for node in nodes if node.name not in counting}
     return {name: op for name, op in ops.items() if op not in _SUPPORTS} or ops
+
+
+def _counting(case: Case) -> Iterator[str]:
+    """The nodes that count a loop's rounds, which no reduction can take away."""
+    for node in case.walk():
+        for body in node.bodies() if node.op in LOOPS else ():
+            first = body.by_name()[producer(body.results[0])]
+            yield from [first.name] * (first.op in ("Add", "AddV2", "Less"))
 
 
 def _changes(runs: Runs, blame: Blame) -> dict[str, str]:
@@ -177,12 +196,15 @@ def _changes(runs: Runs, blame: Blame) -> dict[str, str]:
         return marks
     otherwise = marks_of(runs.without(blame.cure))
     changes = {name: mark for name, mark in marks.items() if mark != otherwise.get(name)}
-    # What was rewired or folded mostly follows from another rewrite, and counts only if there is none.
-    for lesser in (("~", ">Const"), ("~",)):
+    # What was rewired, folded or left dead mostly follows from another rewrite, so it counts only alone.
+    for lesser in (("~", ">Const", "Switch>"), ("~",)):
         if telling := {name: mark for name, mark in changes.items() if not mark.endswith(lesser)}:
             return telling
     # The memory optimizer goes by the sizes in the whole graph, so the ops that are left say nothing of it.
-    return changes or ({} if blame.guilty == "memory_optimizer" else ops_of(runs.case))
+    if changes or blame.guilty == "memory_optimizer":
+        return changes
+    # Without the guilty pass another may do away with the same node, and do it right.
+    return {name: mark for name, mark in marks.items() if mark.endswith(">")} or ops_of(runs.case)
 
 
 def _reads_a_dataset(runs: Runs, inputs: tuple[str, ...]) -> bool:

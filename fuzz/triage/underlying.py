@@ -1,42 +1,81 @@
 """Many a divergence is a plainer or a graver one in disguise. Reported as that, it has one name, not many."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import fetching, renumber
-from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.edits import fetching, map_graphs, map_tensors, prune, renumber
+from grapfuzz.corpus.graph import Graph, Node, producer
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.tensor import COMPLEX, DTYPES, INEXACT, Tensor
+from grapfuzz.corpus.tensor import COMPLEX, DTYPES, INEXACT, Tensor, Type
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import Blame, is_cure
+from grapfuzz.triage.circumstances import PRESERVED, without
 from grapfuzz.triage.reduce.bodies import bodies_alone
-from grapfuzz.triage.reduce.nodes import stand_in
+from grapfuzz.triage.reduce.cuts import as_input, stand_in
 from grapfuzz.triage.symptom import Symptom
+
+_MINOR_VALUES = (Kind.SPECIAL_VALUE, Kind.PRECISION)
+_FAILURES = (Kind.ERROR, Kind.CRASH, Kind.HANG, Kind.LOST_ERROR, Kind.INVALID_GRAPH)
 
 
 def plainer_symptom(lab: Lab, case: Case, symptom: Symptom, blame: Blame) -> tuple[Case, Divergence] | None:
-    """A variant of the case in which the same pass returns a wrong value or an error, if there is one."""
-    variants: Iterable[Case] = ()
-    wanted = Kind.WRONG_VALUE
-    if symptom.kind in (Kind.SPECIAL_VALUE, Kind.PRECISION):
-        variants = _with_ordinary_inputs(case)
-    elif symptom.kind in (Kind.ERROR, Kind.CRASH, Kind.LOST_ERROR):
-        variants = itertools.chain(_before_the_last_op(case), bodies_alone(lab, case))
-    elif symptom.kind is Kind.INVALID_GRAPH:
-        # A function falls back on its graph as it was written. A Session may run the malformed one.
-        variants, wanted = [replace(case, settings=replace(case.settings, runtime="session"))], Kind.ERROR
-    for variant in variants:
-        runs = Runs(lab, renumber(variant))
+    """A variant of the case in which the same pass does plainer harm, if there is one."""
+    for variant, wanted in _variants(lab, case, symptom.kind):
+        runs = Runs(lab, renumber(prune(variant)))
         for shown in judge(runs, only=wanted).divergences:
             if shown.kind is wanted and any(is_cure(runs, Symptom.of(shown), cure) for cure in blame.cures):
                 return runs.case, shown
     return None
+
+
+def _variants(lab: Lab, case: Case, kind: Kind) -> Iterator[tuple[Case, Kind]]:
+    in_session = replace(case, settings=replace(case.settings, runtime="session"))
+    if kind in (Kind.WRONG_VALUE, *_MINOR_VALUES) and any(map(_is_update, case.walk())):
+        yield without(_with_failing_updates(in_session), (), [PRESERVED]), Kind.LOST_EFFECT
+    if kind in _MINOR_VALUES:
+        yield from ((each, Kind.WRONG_VALUE) for each in _with_ordinary_inputs(case))
+    if kind in _FAILURES:
+        for part in itertools.chain(_before_the_last_op(case), bodies_alone(lab, case)):
+            yield part, Kind.WRONG_VALUE
+            if (undecided := _with_fed_predicates(part)) != part:
+                yield undecided, Kind.WRONG_VALUE
+    if kind is Kind.INVALID_GRAPH:
+        # A function falls back on its graph as it was written. A Session may run the malformed one.
+        yield in_session, Kind.ERROR
+
+
+def _is_update(node: Node) -> bool:
+    return node.op.startswith(("Assign", "ResourceScatter", "ResourceApply")) and not node.outputs
+
+
+def _with_failing_updates(case: Case) -> Case:
+    """An update that is skipped, or is no longer waited for, shows as any kind of wrong value."""
+
+    def in_graph(graph: Graph) -> Graph:
+        nodes: list[Node] = []
+        for node in graph.nodes:
+            if _is_update(node):
+                never = Tensor("bool", (), (False,))
+                nodes.append(Node(f"{node.name}_never", "Const", (), (never.type,), {"value": never}))
+                node = Node(node.name, "Assert", (nodes[-1].name,) * 2, after=node.after)
+            nodes.append(node)
+        return replace(graph, nodes=tuple(nodes))
+
+    return map_graphs(case, in_graph)
+
+
+def _with_fed_predicates(case: Case) -> Case:
+    """Behind a constant predicate other passes tidy a dead tensor away, each with harm of its own."""
+    for node in case.graph.nodes:
+        if node.op == "Const" and node.outputs[0] == Type("bool"):
+            case = as_input(case, node)
+    return case
 
 
 def _with_ordinary_inputs(case: Case) -> Iterator[Case]:
@@ -53,6 +92,7 @@ def _with_ordinary_inputs(case: Case) -> Iterator[Case]:
             for each in case.feeds
         )
         yield replace(case, feeds=feeds)
+    yield map_tensors(case, lambda value: ordinary(value, 2.75))
 
 
 def _before_the_last_op(case: Case) -> Iterator[Case]:

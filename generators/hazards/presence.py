@@ -32,7 +32,7 @@ NAMES = (
     *("loop body", "loop condition", "branch", "switch", "function", "dataset function", "other device"),
     *dict.fromkeys(_DTYPE_HAZARDS.values()),
     *("empty", "scalar", "length 1", "broadcast", "unknown shape", "long"),
-    "attribute set",
+    *("attribute set", "fed intermediate"),
     *("zeros", "ones", "extreme", "special"),
 )
 
@@ -84,6 +84,8 @@ def _survey(case: Case, graph: Graph, place: frozenset[str], found: dict[str, fr
 def _gives(case: Case, node: Node, inherited: set[str]) -> Iterator[str]:
     if node.op == "Switch" or ("switch" in inherited and node.op != "Merge"):
         yield "switch"
+    if node.name in case.feeds[0] and node.op != "Placeholder":
+        yield "fed intermediate"
     if node.op == "EnsureShape":
         yield from inherited - {"unknown shape"}
     elif "unknown shape" in inherited:

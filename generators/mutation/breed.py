@@ -22,6 +22,7 @@ from grapfuzz.generators.hazards.edits import rewire
 from grapfuzz.generators.mutation import parts, tweaks
 from grapfuzz.generators.mutation.reopen import close, reopen
 from grapfuzz.generators.mutation.transplant import transplant
+from grapfuzz.generators.pinning import pinned
 
 MOST_NODES = 150
 _MOST_INHERITED = 30
@@ -130,7 +131,7 @@ def _apply_hazard(b: Builder, case: Case, plan: Plan) -> None:
 
 def _splice(b: Builder, case: Case, plan: Plan) -> None:
     """Put a new op on an edge."""
-    fixed = tweaks.pinned(case)
+    fixed = pinned(case)
     old = b.choices.pick([each for each in b.pool if each.dtype in FLOATS and each.node not in fixed])
     readers = _readers(b, old)
     new = b.op(b.choices.pick(("Neg", "Identity", "Relu", "Abs", "Add", "Mul", "Sub", "Maximum")), old)

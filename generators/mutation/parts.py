@@ -9,7 +9,7 @@ from grapfuzz.corpus.graph import Node, producer
 from grapfuzz.corpus.tensor import DTYPES, FLOATS
 from grapfuzz.generators.builder import Builder, Unfit, Value
 from grapfuzz.generators.mutation.reopen import is_effect
-from grapfuzz.generators.mutation.tweaks import is_touchy
+from grapfuzz.generators.pinning import is_touchy
 
 _MOST_COPIED = 30
 

@@ -9,7 +9,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Graph, producer
+from grapfuzz.corpus.graph import producer
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators import weights
 from grapfuzz.generators.builder import Builder, Unfit
@@ -25,11 +25,7 @@ def transplant(case: Case, site: str, choices: Choices, target: Target) -> Case:
     """A case with the same settings, and a few copies of what lies around the node. May be Unfit."""
     source = reopen(case, choices, target)
     owner = choices.pick(
-        [
-            node.name
-            for node in case.graph.nodes
-            if any(each.name == site for each in Graph((node,), ()).walk())
-        ]
+        [node.name for node in case.graph.nodes if any(each.name == site for each in node.walk())]
     )
     draft = Draft(
         choices, target, replace(case.settings, threads=1), tame=not choices.chance(weights.WILD_COPY)

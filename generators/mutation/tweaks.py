@@ -6,12 +6,15 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus import edits
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Attr, Node
+from grapfuzz.corpus.graph import Attr
+from grapfuzz.corpus.state import needs_a_session
 from grapfuzz.corpus.target import Target
-from grapfuzz.corpus.tensor import FLOATS, INTEGERS, UNKNOWN, Tensor
+from grapfuzz.corpus.tensor import FLOATS, UNKNOWN, Tensor
 from grapfuzz.generators import focus, tensors, weights
 from grapfuzz.generators.choices import Choices, Unfit
+from grapfuzz.generators.hazards.feeding import feed_intermediates
 from grapfuzz.generators.kernels import kernels_of, needs_onednn
+from grapfuzz.generators.pinning import pinned
 
 # Ops of one signature and one shape rule.
 _KIN = (
@@ -32,22 +35,6 @@ _FREE_ATTRS: dict[str, tuple[Attr, ...]] = {
 }
 # Their kernels or attributes tie them to particular float types in ways that the registry does not tell.
 _TIED = ("Bitcast", "Complex", "Resize", "Fused", "Quant", "Dataset", "TensorList", "Pool", "Conv", "Empty")
-
-
-def is_touchy(node: Node) -> bool:
-    """Whether other float operands could make the node fail, loop for ever, or do something undefined."""
-    truncates = node.op == "Cast" and node.outputs[0].dtype in INTEGERS
-    is_picky = node.op in ("CheckNumerics", "TopKV2", "NthElement", "Range", "Bitcast") or "Quant" in node.op
-    return truncates or is_picky or any(node.bodies())
-
-
-def pinned(case: Case) -> set[str]:
-    """The nodes of the top level whose values must stay as they are."""
-    return case.graph.ancestors([node.name for node in case.graph.nodes if is_touchy(node)], control=False)
-
-
-def _with(case: Case, changed: Node) -> Case:
-    return edits.map_nodes(case, lambda node: changed if node.name == changed.name else node)
 
 
 def _checked(case: Case, target: Target) -> Case:
@@ -83,7 +70,7 @@ def change_shape(case: Case, choices: Choices, target: Target) -> Case:
         ]
     )
     shape = tuple(choices.pick((size, size, UNKNOWN)) for size in node.outputs[0].shape or ())
-    return _with(case, replace(node, attrs=node.attrs | {"shape": shape}))
+    return edits.with_node(case, replace(node, attrs=node.attrs | {"shape": shape}))
 
 
 def change_value(case: Case, choices: Choices, target: Target) -> Case:
@@ -103,7 +90,7 @@ def change_value(case: Case, choices: Choices, target: Target) -> Case:
         style = "uniform"
     values, _ = tensors.draw_tensors(choices, old.dtype, old.shape, style, count=len(case.feeds))
     if node.op == "Const":
-        return _with(case, replace(node, attrs={"value": values[0]}))
+        return edits.with_node(case, replace(node, attrs={"value": values[0]}))
     return replace(
         case, feeds=tuple(feeds | {node.name: each} for feeds, each in zip(case.feeds, values, strict=True))
     )
@@ -119,7 +106,7 @@ def change_attribute(case: Case, choices: Choices, target: Target) -> Case:
             if name in _FREE_ATTRS and (node.name not in fixed or any(node.bodies()))
         ]
     )
-    return _with(case, replace(node, attrs=node.attrs | {name: choices.pick(_FREE_ATTRS[name])}))
+    return edits.with_node(case, replace(node, attrs=node.attrs | {name: choices.pick(_FREE_ATTRS[name])}))
 
 
 def change_op(case: Case, choices: Choices, target: Target) -> Case:
@@ -136,7 +123,7 @@ def change_op(case: Case, choices: Choices, target: Target) -> Case:
     inputs = [types[ref].dtype for ref in node.inputs]
     if not kernels_of(target).runs(changed, inputs, node.device or case.settings.device):
         raise Unfit(f"no kernel for {changed.op}")
-    return _with(case, changed)
+    return edits.with_node(case, changed)
 
 
 def change_setting(case: Case, choices: Choices, target: Target) -> Case:
@@ -147,8 +134,8 @@ def change_setting(case: Case, choices: Choices, target: Target) -> Case:
         "threads": choices.pick((1, 4)),
         "data": focus.draw_data_options(choices, target, frozenset()) if case.datasets else {},
     }
-    # Raw loops and reference variables exist only in sessions.
-    if not any(node.op in ("Enter", "VariableV2") for node in case.graph.nodes):
+    # Grappler is not meant to meet a raw loop in a function.
+    if not needs_a_session(case) and not any(node.op == "Enter" for node in case.graph.nodes):
         options["runtime"] = choices.pick(target.runtimes)
     name = choices.pick(list(options))
     return replace(case, settings=replace(case.settings, **{name: options[name]}))
@@ -161,4 +148,5 @@ TWEAKS: dict[str, Callable[[Case, Choices, Target], Case]] = {
     "attribute": change_attribute,
     "op": change_op,
     "setting": change_setting,
+    "feed": feed_intermediates,
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from grapfuzz.corpus.feeds import as_run
 from grapfuzz.corpus.graph import producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.state import owed
@@ -31,8 +32,8 @@ def lost_failures(runs: Runs) -> Iterator[Divergence]:
 
 
 def _kind(runs: Runs, error: Error, name: str, owner: str) -> Kind | None:
-    case = runs.case
-    if name not in owed(case.graph) and owner not in case.datasets:
+    case, graph = runs.case, as_run(runs.case)
+    if name not in owed(graph) and owner not in case.datasets:
         return None
     if is_end_of_data(error):
         return Kind.WRONG_VALUE
@@ -41,5 +42,5 @@ def _kind(runs: Runs, error: Error, name: str, owner: str) -> Kind | None:
     if is_assertion(error):
         return Kind.LOST_EFFECT
     is_invalid_program = error.code == "InvalidArgument" and not lacks_kernel(error)
-    feeds_a_result = owner in case.graph.ancestors(map(producer, case.graph.results), control=False)
+    feeds_a_result = owner in graph.ancestors(map(producer, graph.results), control=False)
     return Kind.LOST_ERROR if is_invalid_program and feeds_a_result else None

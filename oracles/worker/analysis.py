@@ -24,6 +24,12 @@ def optimize(case: dict[str, Any]) -> list[Any]:
         node.device = "/job:localhost/replica:0/task:0" + (node.device or "/device:CPU:0")
     meta_graph = meta_graph_pb2.MetaGraphDef(graph_def=encoder.proto)
     kept = [ref.partition(":")[0] for ref in (*graph["results"], *graph.get("effects", ()))]
+    # It takes no feeds, but spares a fetched node as a Session does a fed one.
+    kept += [
+        node["name"]
+        for node in case["graph"]["nodes"]
+        if node["name"] in case["feeds"][0] and node["op"] != "Placeholder"
+    ]
     meta_graph.collection_def["train_op"].node_list.value.extend(encoder.prefix + name for name in kept)
     try:
         nodes = flattened([tf_optimizer.OptimizeGraph(encoder.config, meta_graph)])

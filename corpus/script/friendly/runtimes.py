@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
 from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.feeds import fed_intermediates
 from grapfuzz.corpus.graph import Node
 from grapfuzz.corpus.script import options, text
 from grapfuzz.corpus.script.friendly.scope import Unfriendly, Value
@@ -21,6 +24,8 @@ class _Model:
     definition: list[str]
     # The Python name of each placeholder, variable and iterator, in the order of `model`'s parameters.
     names: dict[str, str]
+    # Those of the fed intermediates, which `model` returns after its results.
+    fed: dict[str, str]
     # The lines that build the pipelines, and an expression for each iterator's dataset.
     pipelines: list[str]
     datasets: dict[str, str]
@@ -55,7 +60,9 @@ def _model(case: Case, writer: Writer, off: Sequence[str], *, faithful: bool) ->
     given |= {name: Value(writer.names.fresh("iterator"), "iterator") for name in case.datasets}
     if any(node.op == "VariableV2" for node in graph.nodes):
         raise Unfriendly
-    scope = writer.write(graph, given)
+    intermediates = [node.name for node in fed_intermediates(case)]
+    scope = writer.write(replace(graph, results=(*graph.results, *intermediates)), given)
+    fed = {name: scope.named(name).text for name in intermediates}
     if writer.is_traced:
         waits, returned = writer.returned(graph, scope, graph.results, "[]")
     else:
@@ -64,6 +71,8 @@ def _model(case: Case, writer: Writer, off: Sequence[str], *, faithful: bool) ->
             f", {listed(scope.controls[name] for name in graph.effects if name in scope.controls)}"
             * bool(graph.effects)
         )
+    if fed:
+        returned = ", ".join([f"({returned})" if graph.effects else returned, *fed.values()])
     body = [*scope.lines, *waits, f"return {returned}"]
     if case.settings.device:
         body = block(f"with {text.device(case.settings.device)}:", body)
@@ -75,7 +84,7 @@ def _model(case: Case, writer: Writer, off: Sequence[str], *, faithful: bool) ->
         scope = writer.write(pipeline, {})
         datasets[name] = scope.named(pipeline.results[0]).text + ".with_options(options)" * has_options
         pipelines += scope.lines
-    return _Model(block(f"def model({', '.join(names.values())}):", body), names, pipelines, datasets)
+    return _Model(block(f"def model({', '.join(names.values())}):", body), names, fed, pipelines, datasets)
 
 
 def _process_settings(case: Case, *, faithful: bool) -> list[str]:
@@ -132,16 +141,15 @@ def _in_session(case: Case, model: _Model) -> tuple[list[str], Driver]:
             f"{names[name]} = tf.compat.v1.data.make_initializable_iterator({each})"
             for name, each in model.datasets.items()
         ),
-        f"results = model({', '.join(names.values())})",
+        f"{', '.join(['results', *model.fed.values()])} = model({', '.join(names.values())})",
         *restart,
     ]
-    call = (
-        f"session.run(results{', feeds' * bool(case.graph.parameters())}){'[0]' * bool(case.graph.effects)}"
-    )
+    call = f"session.run(results{', feeds' * bool(case.feeds[0])}){'[0]' * bool(case.graph.effects)}"
     if watched(case):
         call += f" + session.run({listed(names[name] for name in case.variables)})"
+    fed = names | model.fed
     feeds = [
-        [f"feeds = {text.mapping({names[name]: text.numpy_array(value) for name, value in each.items()})}"]
+        [f"feeds = {text.mapping({fed[name]: text.numpy_array(value) for name, value in each.items()})}"]
         if each
         else []
         for each in case.feeds

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import map_bodies, prune, redirect
+from grapfuzz.corpus.edits import map_bodies, prune, redirect, with_node
 from grapfuzz.corpus.graph import Graph, Node
 from grapfuzz.corpus.state import LOOPS
 from grapfuzz.corpus.tensor import DTYPES
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.rounding.taps import values_seen
-from grapfuzz.triage.reduce.nodes import fresh_names, home, in_home, stand_in, with_node
+from grapfuzz.triage.reduce.cuts import stand_in
+from grapfuzz.triage.reduce.nodes import fresh_names, home, in_home
 from grapfuzz.triage.reduce.reducer import Item, Reducer
 
 _MOST_KEPT_ELEMENTS = 1 << 16

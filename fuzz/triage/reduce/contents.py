@@ -7,10 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import map_nodes, map_tensors, retype, tensors
+from grapfuzz.corpus.edits import map_nodes, map_tensors, retype, tensors, with_node
 from grapfuzz.corpus.graph import Node
 from grapfuzz.corpus.tensor import FLOATS, INTEGERS, NUMBERS, Shape, Tensor, Type
-from grapfuzz.triage.reduce.nodes import stand_in, with_node
+from grapfuzz.triage.reduce.cuts import stand_in
 from grapfuzz.triage.reduce.reducer import Reducer
 
 _SHAPE_ATTRS = ("shape", "output_shapes")

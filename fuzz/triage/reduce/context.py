@@ -1,13 +1,13 @@
-"""Passes on all that is not graph: the schedule, the settings, the placement."""
+"""Passes on all that is not graph: the schedule, the feeds, the settings, the placement."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Step
-from grapfuzz.corpus.edits import on_one_cpu
+from grapfuzz.corpus.edits import on_one_cpu, with_node
+from grapfuzz.corpus.feeds import fed_intermediates, unfed
 from grapfuzz.corpus.graph import Node
-from grapfuzz.triage.reduce.nodes import with_node
 from grapfuzz.triage.reduce.reducer import Reducer
 
 
@@ -33,6 +33,13 @@ def shorten_schedule(reducer: Reducer) -> None:
         steps = list(reducer.case.schedule)
         steps[index] = Step("call", steps[index].feeds)
         reducer.attempt(with_steps(steps))
+
+
+def drop_feeds(reducer: Reducer) -> None:
+    reducer.in_chunks(
+        lambda: [node.name for node in fed_intermediates(reducer.case)],
+        lambda names: unfed(reducer.case, set(names)),
+    )
 
 
 def default_settings(reducer: Reducer) -> None:

@@ -1,22 +1,17 @@
 """Passes that take nodes and edges out of a case's graphs."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-import numpy as np
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import graphs, map_graphs, map_nodes, redirect, tensors
+from grapfuzz.corpus.edits import graphs, map_graphs, redirect, with_node
 from grapfuzz.corpus.graph import Graph, Node, Ref, producer
-from grapfuzz.corpus.tensor import DTYPES, Tensor, Type, numpy_dtype
-from grapfuzz.oracles.rounding.taps import values_seen
+from grapfuzz.corpus.tensor import DTYPES, Type
 from grapfuzz.triage.reduce.reducer import Reducer
 
-_MOST_KEPT_ELEMENTS = 1 << 20
-_LEAST_CUT_ELEMENTS = 1 << 14
 _MOST_STAND_INS = 3
-_LEAVES = ("Placeholder", "Const", "VarHandleOp", "IteratorV2")
+LEAVES = ("Placeholder", "Const", "VarHandleOp", "IteratorV2")
 
 
 def drop_results(reducer: Reducer) -> None:
@@ -52,7 +47,7 @@ def fetch_an_input(reducer: Reducer) -> None:
         for fetch in [nodes[producer(ref)] for ref in graph.results]:
             last = nodes[producer(fetch.inputs[0])] if fetch.op == "Identity" else fetch
             for ref in last.inputs:
-                if types[ref].dtype in DTYPES and nodes[producer(ref)].op not in _LEAVES:
+                if types[ref].dtype in DTYPES and nodes[producer(ref)].op not in LEAVES:
                     identity = Node(
                         fetch.name, "Identity", (ref,), (types[ref],), after=(*fetch.after, *last.after)
                     )
@@ -60,58 +55,6 @@ def fetch_an_input(reducer: Reducer) -> None:
 
     while reducer.first(peeled()):
         pass
-
-
-def cut(reducer: Reducer) -> None:
-    """Put the value that a node gives in the node's place, as an input or a constant."""
-    # A model's activations are about as large as its weights. Elsewhere, a large literal helps nobody.
-    most = max([_LEAST_CUT_ELEMENTS, *(4 * each.size for each in tensors(reducer.case))])
-    seen = values_seen(reducer.lab, reducer.case, min(most, _MOST_KEPT_ELEMENTS))
-
-    def is_small(type_: Type) -> bool:
-        return type_.dtype in DTYPES and abs(math.prod(type_.shape or ())) <= most
-
-    def cuttable() -> list[str]:
-        # Most rewrites skip a fetched node, so the identity before a result has to stay.
-        fetched = set(map(producer, reducer.case.graph.results))
-        nodes = [node for node in reducer.case.walk() if node.op not in (*_LEAVES, "EnsureShape")]
-        return [node.name for node in nodes if node.name not in fetched and all(map(is_small, node.outputs))]
-
-    def foldable() -> list[str]:
-        """What Grappler may take for a constant, which an input cannot stand in for."""
-        known: set[str] = set()
-        for node in reducer.case.graph.nodes:
-            reads_only_shapes = node.op in (
-                "Shape",
-                "ShapeN",
-                "Size",
-                "Rank",
-                "ZerosLike",
-                "OnesLike",
-                "Fill",
-            )
-            if (
-                node.op == "Const"
-                or reads_only_shapes
-                or (node.inputs and known.issuperset(map(producer, node.inputs)))
-            ):
-                known.add(node.name)
-        return [name for name in cuttable() if name in known]
-
-    reducer.in_chunks(cuttable, lambda names: _cut(reducer.case, set(names), seen, as_constants=False))
-    reducer.in_chunks(foldable, lambda names: _cut(reducer.case, set(names), seen, as_constants=True))
-
-
-def constants_to_inputs(reducer: Reducer) -> None:
-    def edits(node: Node) -> Iterator[Case]:
-        value = node.attrs.get("value")
-        if node.op == "Const" and isinstance(value, Tensor) and node.name in reducer.case.graph.by_name():
-            case = with_node(
-                reducer.case, Node(node.name, "Placeholder", (), (value.type,), {"shape": value.shape})
-            )
-            yield replace(case, feeds=tuple(feeds | {node.name: value} for feeds in case.feeds))
-
-    reducer.each_node(edits)
 
 
 def bypass(reducer: Reducer) -> None:
@@ -209,24 +152,11 @@ def in_home(case: Case, name: str, edit: Callable[[Graph], Graph]) -> Case:
     )
 
 
-def with_node(case: Case, new: Node) -> Case:
-    return map_nodes(case, lambda node: new if node.name == new.name else node)
-
-
 def fresh_names(case: Case) -> Iterator[str]:
     number = max(int(node.name[1:]) for node in case.walk())
     while True:
         number += 1
         yield f"n{number}"
-
-
-def stand_in(type_: Type) -> Tensor | None:
-    """A value of the type, for a tensor whose own value is not to be had."""
-    if type_.shape is None or not type_.is_fixed or type_.dtype not in DTYPES:
-        return None
-    size = math.prod(type_.shape)
-    flat = np.arange(size) % 7 + 1 if size <= _MOST_KEPT_ELEMENTS else np.ones(size, np.int8)
-    return Tensor.of(flat.astype(numpy_dtype(type_.dtype)).reshape(type_.shape))
 
 
 def _with_graph(case: Case, **changes: object) -> Case:
@@ -242,7 +172,7 @@ def _fits(given: Type, wanted: Type) -> bool:
 def _fetching_all(case: Case, nodes: Sequence[Node]) -> Case:
     """The case cut down to these nodes, with a result for each output that the rest of its graph read."""
     kept, names = {node.name for node in nodes}, fresh_names(case)
-    types, leaves = case.graph.types(), {node.name for node in nodes if node.op in _LEAVES}
+    types, leaves = case.graph.types(), {node.name for node in nodes if node.op in LEAVES}
     rest = [node for node in case.graph.nodes if node.name not in kept]
     wanted = dict.fromkeys([*(ref for node in rest for ref in node.inputs), *case.graph.results])
     after = tuple(dict.fromkeys(name for node in rest for name in node.after if name in kept))
@@ -273,38 +203,3 @@ def _bypassed(case: Case, gone: Node, refs: Mapping[Ref, Ref]) -> Case:
         return redirect(replace(graph, nodes=tuple(nodes), effects=effects), refs)
 
     return in_home(case, gone.name, edit)
-
-
-def _cut(case: Case, names: set[str], seen: Mapping[Ref, Tensor], *, as_constants: bool) -> Case:
-    fresh, top = fresh_names(case), case.graph.by_name()
-    fed: dict[str, Tensor] = {}
-
-    def leaves(value: Tensor, is_input: bool) -> list[Node]:
-        if not is_input:
-            return [Node(next(fresh), "Const", (), (value.type,), {"value": value})]
-        placeholder = Node(next(fresh), "Placeholder", (), (value.type,), {"shape": value.shape})
-        fed[placeholder.name] = value
-        if case.settings.runtime == "function":
-            return [placeholder]
-        return [
-            placeholder,
-            Node(next(fresh), "EnsureShape", (placeholder.name,), (value.type,), {"shape": value.shape}),
-        ]
-
-    def in_graph(graph: Graph) -> Graph:
-        nodes, refs, gone = [], {}, set()
-        for node in graph.nodes:
-            ports = range(len(node.outputs) if node.name in names else 0)
-            values = [seen.get(node.ref(port)) or stand_in(node.outputs[port]) for port in ports]
-            if node.name not in names or None in values:
-                nodes.append(replace(node, after=tuple(name for name in node.after if name not in gone)))
-                continue
-            gone.add(node.name)
-            for port, value in enumerate(filter(None, values)):
-                nodes += leaves(value, node.name in top and not as_constants)
-                refs[node.ref(port)] = nodes[-1].name
-        effects = tuple(name for name in graph.effects if name not in gone)
-        return redirect(replace(graph, nodes=tuple(nodes), effects=effects), refs)
-
-    edited = map_graphs(case, in_graph)
-    return replace(edited, feeds=tuple(feeds | fed for feeds in case.feeds))

@@ -5,19 +5,20 @@ from collections.abc import Callable
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.triage.reduce import bodies, contents, context, nodes
+from grapfuzz.triage.reduce import bodies, contents, context, cuts, nodes
 from grapfuzz.triage.reduce.reducer import OutOfTime, Reducer
 
 STRUCTURE = (
     nodes.drop_results,
     context.shorten_schedule,
+    context.drop_feeds,
     context.one_device,
     context.default_settings,
     nodes.drop_control_edges,
     nodes.fetch_earlier,
     bodies.promote,
     bodies.inline,
-    nodes.cut,
+    cuts.cut,
     nodes.fetch_an_input,
     nodes.shorten_lists,
     nodes.bypass,
@@ -25,7 +26,7 @@ STRUCTURE = (
     contents.fill_empties,
 )
 POLISH = (
-    nodes.constants_to_inputs,
+    cuts.constants_to_inputs,
     contents.plain_dtypes,
     contents.shrink_dimensions,
     contents.lower_ranks,

@@ -59,7 +59,7 @@ class SessionRuntime:
     def __init__(self, encoder: Encoder) -> None:
         graph, prefix = encoder.case["graph"], encoder.prefix
         self._starters, self._readers = add_case(encoder)
-        self._parameters = [node["name"] for node in graph["nodes"] if node["op"] == "Placeholder"]
+        self._parameters = list(encoder.case["feeds"][0])
         self._main = {
             "feed": [prefix + name for name in self._parameters],
             "fetch": [prefix + ref for ref in graph["results"]],

@@ -172,3 +172,29 @@ def test_two_bugs_in_one_graph_are_two_findings(lab):
     s = Sketch()
     case = s.case(stack_of_second_output(s, s.input([1, 2])), bitcast_twice(s))
     assert len({each.signature for each in examine(lab, case, seconds=600).findings}) == 2
+
+
+def test_one_op_that_vanishes_is_not_taken_for_two_that_cancel(lab):
+    s = Sketch()
+    x = s.input([np.inf, 0], "complex64")
+    cancelling = triaged(lab, s.case(s.op("Reciprocal", s.op("Reciprocal", x))))
+    assert cancelling.signature == "special-value | arithmetic_optimizer | Involution>"
+    runs = Runs(lab, reference.load("not_less_nan"))
+    sorted_out = sort_out(runs, judge(runs).divergences, cancelling.profiles)
+    assert (sorted_out.repeats, len(sorted_out.suspects)) == ((), 1)
+
+
+def test_a_skipped_update_is_a_lost_effect_whatever_its_value(lab):
+    s = Sketch()
+    update = s.op("AssignAddVariableOp", s.variable(1), s.input(np.nan), out=())
+    case = s.case(s.op("Cast", s.input(2), after=[update]), runtime="session")
+    assert judge(Runs(lab, case)).divergences[0].kind is Kind.SPECIAL_VALUE
+    assert triaged(lab, case).signature == "lost-effect | arithmetic_optimizer | Cast>"
+
+
+def test_a_loop_that_chokes_on_a_dead_tensor_is_not_named(lab):
+    s = Sketch()
+    taken = s.op("Switch", s.input([1, 2]), s.const(True, "bool"), out=[PAIR] * 2) + ":1"
+    case = s.case(loop(s, 1, lambda inner, value: inner.op("Sin", value), s.op("AddN", taken, taken)))
+    signature = triaged(lab, case, hunting=True).signature
+    assert signature == "wrong-value | arithmetic_optimizer | Add>Mul | later output"

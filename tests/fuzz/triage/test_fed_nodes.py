@@ -1,0 +1,67 @@
+"""A Session that is fed a value for a node inside the graph."""
+
+import pytest
+from msgspec.structs import replace
+from sketch import Sketch, tensor
+
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.state import unpredictable
+from grapfuzz.corpus.validate import validate
+from grapfuzz.examine import examine
+from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.recognize import sort_out
+
+
+def chain(*ops, fed):
+    s = Sketch()
+    names = [s.input([1, 2])]
+    for op in ops:
+        names.append(s.op(op, names[-1]))
+    s.feeds |= {names[1 + index]: tensor([5, 7]) for index in fed}
+    return s.case(names[-1], runtime="session")
+
+
+def test_the_readers_get_the_feed_and_a_pass_that_respects_it_is_not_blamed(lab):
+    runs = Runs(lab, chain("Sin", "Square", fed=[0]))
+    assert runs.baseline.calls[0].outputs[0].tolist() == [25, 49]
+    assert judge(runs).divergences == ()
+
+
+def fed_square(*before):
+    s = Sketch()
+    x = s.input([1, 2])
+    for op in before:
+        x = s.op(op, x)
+    product = s.op("Mul", x, x)
+    s.feeds[product] = tensor([5, 7])
+    return s.case(s.op("Sin", product), runtime="session")
+
+
+def test_a_rewrite_that_replaces_a_fed_node_is_named_for_it(lab):
+    (finding,) = examine(lab, fed_square("Cos"), seconds=600).findings
+    assert finding.signature == "wrong-value | arithmetic_optimizer | Mul>Square | preserved"
+    assert len(finding.case.feeds[0]) == 2
+    assert "def model" in finding.script
+    runs = Runs(lab, fed_square("Exp", "Floor"))
+    assert sort_out(runs, judge(runs).divergences, finding.profiles).repeats == (finding.signature,)
+
+
+def test_a_feed_cuts_the_order_of_effects(lab):
+    s = Sketch()
+    variable = s.variable([1, 2])
+    update = s.op("AssignAddVariableOp", variable, s.input([1, 1]), out=())
+    gate = s.op("Neg", s.input([3, 4]), after=[update])
+    waiting = s.op("Abs", gate)
+    read = s.op("ReadVariableOp", variable, out=s.types[gate], after=[waiting])
+    done = s.op("Abs", s.input([5, 6]), after=[update])
+    assert not unpredictable(s.case(read, done, runtime="session"), lab.target)
+    s.feeds[gate] = tensor([0, 0])
+    case = s.case(read, done, runtime="session")
+    assert case.graph.results[0] in unpredictable(case, lab.target)
+
+
+def test_a_function_cannot_be_fed_inside():
+    case = chain("Sin", "Square", fed=[0])
+    with pytest.raises(BadInput, match="is no placeholder"):
+        validate(replace(case, settings=replace(case.settings, runtime="function")))
