@@ -1,6 +1,8 @@
 """Bring the `releases` of each entry of corpus/known.toml up to date.
 
 python tools/releases.py 1.13.1 2.14.1 2.18.1 2.21.0 2.22.0 nightly
+
+With --new first, only of the entries that have none yet.
 """
 
 import json
@@ -14,8 +16,9 @@ from grapfuzz.targets import interpreter
 from grapfuzz.triage.presence import presence_of
 
 if __name__ == "__main__":
-    shows = {entry: [] for entry in catalogue()}
-    for target in sys.argv[1:]:
+    only_new = sys.argv[1:2] == ["--new"]
+    shows = {entry: [] for entry in catalogue() if not (only_new and entry.bug.releases)}
+    for target in sys.argv[1 + only_new :]:
         with Lab(interpreter(target, print)) as lab:
             for entry, releases in shows.items():
                 if presence_of(lab, entry.case(), entry.kind, (entry.guilty,)) == "shows":

@@ -1,86 +1,97 @@
-"""The suspects that wait for triage. There are more than there is time for, so the kinds take turns.
+"""The suspects that wait for triage. There are more than there is time for, so the likeliest news goes first.
 
-Nearly every suspect that is not recognized gets a new name, so within a kind the cheapest goes first.
+A rewrite that many suspects share, and that few triages have met, is most likely a bug without a name.
 """
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.triage.recognize import Suspect
 from grapfuzz.triage.symptom import wording
 
+# A kind, what its error says, and a rewrite or "".
+_Clue = tuple[Kind, str, str]
+
 _MOST_WAITING = 400
-# Each kind's share of the turns, if it is not 1: about as many bugs as there are of it.
-_TURNS = {
-    Kind.WRONG_VALUE: 6,
-    Kind.ERROR: 4,
-    Kind.LOST_EFFECT: 2,
-    Kind.SPECIAL_VALUE: 1.5,
-    Kind.INVALID_GRAPH: 0.5,
-}
+# What a triage is taken to cost, until the kind's own have been timed.
+_QUICK_SECONDS = 5
+_SLOW_SECONDS = {Kind.OOM: 60, Kind.HANG: 120, Kind.LEAK: 30, Kind.KERNEL_GAP: 15}
+_WORTH_OF_A_MINOR_BUG = 0.6
+# A case of this size takes twice as long to reduce as a tiny one.
+_LARGE_NODES = 40
+# A user would rather see these than wait for a slow one.
 _QUICK_ONES_FIRST = 5
-# A race or a peak may well be dismissed, so a kind without a finding stays in front for this many suspects.
-_TRIES_FOR_A_KIND = 5
-# Each of these takes as long as ten others, which a user would rather see first.
-_SLOW_TO_TRIAGE = {Kind.OOM: 2.5, Kind.HANG: 2.5, Kind.LEAK: 2.0, Kind.KERNEL_GAP: 1.5}
+# A race or a peak may well be dismissed, so a serious kind without a finding stays in front for a while.
+_TRIES_IN_FRONT, _SECONDS_IN_FRONT = 5, 200
 
 
 class _Waiting(NamedTuple):
     suspect: Suspect
-    # Its kind, and what its error says.
-    look: tuple[Kind, str]
+    clues: tuple[_Clue, ...]
     size: int
 
 
 class Backlog:
     def __init__(self) -> None:
         self._waiting: list[_Waiting] = []
-        # How often a kind, and a look with each rewrite, has been triaged already.
-        self._kinds: Counter[Kind] = Counter()
-        self._marks: Counter[tuple[tuple[Kind, str], str]] = Counter()
+        self._tried: Counter[_Clue] = Counter()
+        # For each kind: its triages, the time that they took, and its findings.
+        self._turns: Counter[Kind] = Counter()
+        self._seconds: dict[Kind, float] = dict.fromkeys(Kind, 0.0)
+        self.found: Counter[Kind] = Counter()
         self.dropped = 0
-        # The kinds of which there is a finding.
-        self.found: set[Kind] = set()
 
     def __len__(self) -> int:
         return len(self._waiting)
 
     def add(self, suspects: Iterable[Suspect]) -> None:
-        self._waiting += [
-            _Waiting(each, (each.divergence.kind, wording(each.divergence.message)), each.case.size)
-            for each in suspects
-        ]
+        self._waiting += [_Waiting(each, _clues(each), each.case.size) for each in suspects]
         if len(self._waiting) > _MOST_WAITING * 1.25:
-            self._waiting.sort(key=self._staleness)
+            self._waiting.sort(key=self._urgency(), reverse=True)
             self.dropped += len(self._waiting) - _MOST_WAITING
             del self._waiting[_MOST_WAITING:]
 
     def take(self) -> Suspect:
-        index = min(range(len(self._waiting)), key=lambda each: self._staleness(self._waiting[each]))
-        suspect, look, _ = self._waiting.pop(index)
-        self._kinds[suspect.divergence.kind] += 1
-        self._marks.update((look, mark) for mark in ("", *suspect.marks))
+        urgencies = list(map(self._urgency(), self._waiting))
+        suspect, clues, _ = self._waiting.pop(urgencies.index(max(urgencies)))
+        self._turns[suspect.divergence.kind] += 1
+        self._tried.update(clues)
         return suspect
 
-    def refund(self, suspect: Suspect) -> None:
-        """It was a repeat of a bug that got its name meanwhile, which took no time to tell."""
-        self._kinds[suspect.divergence.kind] -= 1
+    def settle(self, suspect: Suspect, seconds: float, *, was_recognized: bool) -> None:
+        """One whose bug got its name while it waited takes no time to tell, and does not count as a try."""
+        self._seconds[suspect.divergence.kind] += seconds
+        if was_recognized:
+            self._turns[suspect.divergence.kind] -= 1
+            self._tried.subtract(_clues(suspect))
 
     def best(self, count: int) -> list[Suspect]:
-        return [suspect for suspect, _, _ in sorted(self._waiting, key=self._staleness)[:count]]
+        return [each.suspect for each in sorted(self._waiting, key=self._urgency(), reverse=True)[:count]]
 
-    def _staleness(self, item: _Waiting) -> float:
-        suspect, look, size = item
-        kind, words = look
-        turns = self._kinds[kind]
-        is_wanted = kind.serious and kind not in self.found and turns < _TRIES_FOR_A_KIND
-        is_due = is_wanted and self._kinds.total() >= _QUICK_ONES_FIRST
-        slowness = 0 if is_due else _SLOW_TO_TRIAGE.get(kind, 0)
-        if is_wanted:
-            return slowness + size / 500 + turns / 4 - 1
-        # An error comes with all the rewrites of its case, of which one is always rare. Its words tell more.
-        seen = min(self._marks[look, mark] for mark in ("", *(() if words else suspect.marks)))
-        return turns * (1 + slowness) / _TURNS.get(kind, 1) + math.sqrt(seen) + size / 25 + slowness
+    def _urgency(self) -> Callable[[_Waiting], tuple[bool, float]]:
+        support = Counter(clue for each in self._waiting for clue in each.clues)
+        prospects = {kind: (self._is_in_front(kind), self._findings_a_second(kind)) for kind in Kind}
+
+        def urgency(item: _Waiting) -> tuple[bool, float]:
+            is_in_front, rate = prospects[item.suspect.divergence.kind]
+            novelty = max(math.log2(1 + support[clue]) * 0.5 ** self._tried[clue] for clue in item.clues)
+            return is_in_front, rate * novelty / (1 + item.size / _LARGE_NODES)
+
+        return urgency
+
+    def _is_in_front(self, kind: Kind) -> bool:
+        is_due = kind not in _SLOW_SECONDS or self._turns.total() >= _QUICK_ONES_FIRST
+        has_tries_left = self._turns[kind] < _TRIES_IN_FRONT and self._seconds[kind] < _SECONDS_IN_FRONT
+        return kind.serious and not self.found[kind] and is_due and has_tries_left
+
+    def _findings_a_second(self, kind: Kind) -> float:
+        rate = (self.found[kind] + 1) / (self._seconds[kind] + _SLOW_SECONDS.get(kind, _QUICK_SECONDS))
+        return rate if kind.serious else rate * _WORTH_OF_A_MINOR_BUG
+
+
+def _clues(suspect: Suspect) -> tuple[_Clue, ...]:
+    kind, words = suspect.divergence.kind, wording(suspect.divergence.message)
+    return tuple((kind, words, mark) for mark in ("", *suspect.marks))

@@ -178,8 +178,8 @@ class Campaign:
                 self._welcome(work.job, result)
             else:
                 self._absorb(result)
-                if work.suspect and result.repeats:
-                    self._backlog.refund(work.suspect)
+                if work.suspect:
+                    self._backlog.settle(work.suspect, result.seconds, was_recognized=bool(result.repeats))
                 self._retire(work.batch.replay if work.batch else (), result.unplayed)
         if self._ledger is not None:
             self.audience.progress(self.tally, self.ledger.seen())
@@ -216,7 +216,7 @@ class Campaign:
 
     def _resume(self, version: str) -> None:
         self._ledger = Ledger(self.folder, self.known, version, fresh=self.plan.fresh)
-        self._backlog.found.update(each.kind for each in self._ledger.named.values())
+        self._backlog.found.update({each.kind for each in self._ledger.named.values()})
         if self.plan.fresh:
             return
         recheck_all = self.plan.recheck or self.folder.progress().build != self.tally.build
@@ -251,8 +251,8 @@ class Campaign:
         for finding in harvest.findings:
             is_news = finding.signature not in self.ledger.sightings
             stored = self.ledger.add(replace(finding, found_after=self.tally.seconds))
-            self._backlog.found.add(stored.kind)
             if is_news:
+                self._backlog.found[stored.kind] += 1
                 self.audience.found(stored)
         for profile in harvest.profiles:
             self.ledger.learn(profile)

@@ -55,6 +55,7 @@ _IN_WORDS = {
 }
 # In a reduced case these only join branches or hold a body.
 _SUPPORTS = ("Merge", "Call", "Branch", "While")
+_HAND_ON = ("Switch", "Split", "Unpack", "IdentityN")
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,15 @@ class Named:
 def name(runs: Runs, symptom: Symptom, divergence: Divergence, blame: Blame) -> Named:
     case, kind = runs.case, divergence.kind
     # When a pass fails Grappler drops its work, so there is no rewrite to be seen.
-    changes = ops_of(case) if kind is Kind.INVALID_GRAPH else _changes(runs, blame)
+    touched = ops_of(case) if kind is Kind.INVALID_GRAPH else _changes(runs, blame)
+    changes = _telling(touched)
     marks = tuple(sorted(set(changes.values())))
     # Which check an invalid program loses, or what chokes on a malformed graph, says nothing of the cause.
     is_malformed = kind is Kind.INVALID_GRAPH or (kind is Kind.ERROR and bool(runs.optimized.pass_failure))
     is_telling = not (is_malformed or kind is Kind.LOST_ERROR or is_bystander(case, divergence, marks))
     detail = symptom.detail if is_telling else ""
-    when = _needed_circumstances(runs, symptom, changes)
+    rewired = [name for name, mark in touched.items() if mark.endswith("~")]
+    when = _needed_circumstances(runs, symptom, {*changes, *rewired})
     essence = _stage(
         case, blame.guilty, marks, is_general=bool(when) or kind is Kind.SPECIAL_VALUE
     ) or " ".join(_essence(marks, blame.guilty, kernel_refuses=detail.startswith(_REFUSALS)))
@@ -196,15 +199,21 @@ def _changes(runs: Runs, blame: Blame) -> dict[str, str]:
         return marks
     otherwise = marks_of(runs.without(blame.cure))
     changes = {name: mark for name, mark in marks.items() if mark != otherwise.get(name)}
-    # What was rewired, folded or left dead mostly follows from another rewrite, so it counts only alone.
-    for lesser in (("~", ">Const", "Switch>"), ("~",)):
-        if telling := {name: mark for name, mark in changes.items() if not mark.endswith(lesser)}:
-            return telling
+    if blame.guilty == "remapper":  # It names a new node after an operand, which is no part of the fusion.
+        changes = {name: mark for name, mark in changes.items() if source_of(mark) not in _HAND_ON}
     # The memory optimizer goes by the sizes in the whole graph, so the ops that are left say nothing of it.
     if changes or blame.guilty == "memory_optimizer":
         return changes
     # Without the guilty pass another may do away with the same node, and do it right.
     return {name: mark for name, mark in marks.items() if mark.endswith(">")} or ops_of(runs.case)
+
+
+def _telling(changes: dict[str, str]) -> dict[str, str]:
+    """What was rewired, folded or left dead mostly follows from another rewrite, so it counts only alone."""
+    for lesser in (("~", ">Const", "Switch>"), ("~",)):
+        if telling := {name: mark for name, mark in changes.items() if not mark.endswith(lesser)}:
+            return telling
+    return changes
 
 
 def _reads_a_dataset(runs: Runs, inputs: tuple[str, ...]) -> bool:

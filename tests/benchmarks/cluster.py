@@ -74,7 +74,7 @@ def cpu_seconds(process):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=300, help="of each of the three runs")
+    parser.add_argument("--seconds", type=int, default=300, help="of each of the two timed runs")
     seconds = parser.parse_args().seconds
     with tempfile.TemporaryDirectory() as scratch, contextlib.closing(Cluster(Path(scratch))) as cluster:
         home = Path(scratch)
@@ -88,7 +88,7 @@ def main():
         remote = figures_of(start_run(home / "remote", seconds, "--cluster", address))
         busy = (cpu_seconds(cluster.scheduler) - spent) / (time.monotonic() - start)
 
-        run = start_run(home / "killed", seconds, "--cluster", address)
+        run = start_run(home / "killed", min(seconds, 60), "--cluster", address)
         while run.poll() is None and not stored_cases(home / "killed"):
             time.sleep(0.2)
         workers[0].kill()

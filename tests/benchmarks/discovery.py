@@ -1,4 +1,4 @@
-"""Which reference bugs, and which founding bugs, some finished campaigns found, and when.
+"""Which reference bugs, and which founding bugs, some finished campaigns found in half an hour, and when.
 
 grapfuzz run --fresh --time 30m --jobs 2 --out OUT
 python tests/benchmarks/discovery.py OUT...
@@ -23,6 +23,7 @@ from grapfuzz.oracles.runs import Runs
 from grapfuzz.store.folder import Folder
 from grapfuzz.triage.pipeline import Dismissed, triage
 
+SECONDS = 30 * 60
 FOUNDING = {
     "leak by the memory optimizer": ("leak", "memory_optimizer"),
     "kernel-gap by the memory optimizer": ("kernel-gap", "memory_optimizer"),
@@ -58,7 +59,7 @@ def row(name, found):
 
 def main():
     folders = [Folder(Path(each), create=False) for each in sys.argv[1:]]
-    campaigns = [folder.findings() for folder in folders]
+    campaigns = [[each for each in folder.findings() if each.found_after <= SECONDS] for folder in folders]
     for name, (kind, guilty) in FOUNDING.items():
         row(
             name,
