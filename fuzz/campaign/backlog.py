@@ -38,8 +38,9 @@ class Backlog:
     def __init__(self) -> None:
         self._waiting: list[_Waiting] = []
         self._tried: Counter[_Clue] = Counter()
-        # For each kind: its triages, the time that they took, and its findings.
+        # For each kind: its triages, those under way, the time that they took, and its findings.
         self._turns: Counter[Kind] = Counter()
+        self._under_way: Counter[Kind] = Counter()
         self._seconds: dict[Kind, float] = dict.fromkeys(Kind, 0.0)
         self.found: Counter[Kind] = Counter()
         self.dropped = 0
@@ -58,12 +59,14 @@ class Backlog:
         urgencies = list(map(self._urgency(), self._waiting))
         suspect, clues, _ = self._waiting.pop(urgencies.index(max(urgencies)))
         self._turns[suspect.divergence.kind] += 1
+        self._under_way[suspect.divergence.kind] += 1
         self._tried.update(clues)
         return suspect
 
     def settle(self, suspect: Suspect, seconds: float, *, was_recognized: bool) -> None:
         """One whose bug got its name while it waited takes no time to tell, and does not count as a try."""
         self._seconds[suspect.divergence.kind] += seconds
+        self._under_way[suspect.divergence.kind] -= 1
         if was_recognized:
             self._turns[suspect.divergence.kind] -= 1
             self._tried.subtract(_clues(suspect))
@@ -74,6 +77,8 @@ class Backlog:
     def _urgency(self) -> Callable[[_Waiting], tuple[bool, float]]:
         support = Counter(clue for each in self._waiting for clue in each.clues)
         prospects = {kind: (self._is_in_front(kind), self._findings_a_second(kind)) for kind in Kind}
+        # A second one is most likely the same bug, and would tie up another job for a minute.
+        prospects |= {kind: (False, 0.0) for kind in _SLOW_SECONDS if self._under_way[kind]}
 
         def urgency(item: _Waiting) -> tuple[bool, float]:
             is_in_front, rate = prospects[item.suspect.divergence.kind]

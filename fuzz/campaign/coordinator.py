@@ -193,7 +193,9 @@ class Campaign:
         self.tally.faults["a job's process died"] += 1
         self._told.pop(work.job, None)
         self.executor.dismiss(work.job, "it died")
-        self._backlog.add([work.suspect] if work.suspect else [])
+        if work.suspect:
+            self._backlog.settle(work.suspect, self.tally.seconds - work.since, was_recognized=False)
+            self._backlog.add([work.suspect])
         self._to_replay += work.batch.replay if work.batch else ()
 
     def _welcome(self, job: int, greeting: Greeting) -> None:

@@ -52,9 +52,11 @@ class LocalJobs:
 
     def jobs(self) -> Collection[int]:
         while len(self._pools) < self._count:
-            self._pools[next(self._numbers)] = ProcessPoolExecutor(
-                1, multiprocessing.get_context("spawn"), _follow_parent
-            )
+            # Python's resource tracker may have been killed. The next try starts another.
+            with contextlib.suppress(BrokenPipeError):
+                self._pools[next(self._numbers)] = ProcessPoolExecutor(
+                    1, multiprocessing.get_context("spawn"), _follow_parent
+                )
         return list(self._pools)
 
     def submit(self, job: int, method: str, *arguments: Any) -> Future[Any]:
@@ -69,7 +71,7 @@ class LocalJobs:
 
         try:
             self._pools[job].submit(work, self._setup, job, method, *arguments).add_done_callback(relay)
-        except BrokenProcessPool:
+        except (BrokenProcessPool, BrokenPipeError):
             result.set_exception(JobLost())
         return result
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import renumber
+from grapfuzz.corpus.feeds import fed_intermediates
 from grapfuzz.corpus.graph import producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.passes import PASSES
@@ -53,8 +54,8 @@ _IN_WORDS = {
     EMPTY: "an empty tensor",
     PRESERVED: "a node that a Session fetches or feeds",
 }
-# In a reduced case these only join branches or hold a body.
-_SUPPORTS = ("Merge", "Call", "Branch", "While")
+# In a reduced case these only join branches, hold a body or are waited for.
+_SUPPORTS = ("Merge", "Call", "Branch", "While", "Empty")
 _HAND_ON = ("Switch", "Split", "Unpack", "IdentityN")
 
 
@@ -83,9 +84,9 @@ def name(runs: Runs, symptom: Symptom, divergence: Divergence, blame: Blame) -> 
     detail = symptom.detail if is_telling else ""
     rewired = [name for name, mark in touched.items() if mark.endswith("~")]
     when = _needed_circumstances(runs, symptom, {*changes, *rewired})
-    essence = _stage(
-        case, blame.guilty, marks, is_general=bool(when) or kind is Kind.SPECIAL_VALUE
-    ) or " ".join(_essence(marks, blame.guilty, kernel_refuses=detail.startswith(_REFUSALS)))
+    essence = _stage(case, kind, blame.guilty, marks, when) or " ".join(
+        _essence(marks, blame.guilty, kernel_refuses=detail.startswith(_REFUSALS))
+    )
     parts = (kind.value, blame.guilty, essence, ", ".join(when), detail or divergence.signal)
     profile = Profile(
         " | ".join(filter(None, parts)), kind, blame.cure, _up_to_twice(changes.values()), detail, when
@@ -122,18 +123,24 @@ def is_bystander(case: Case, divergence: Divergence, marks: Sequence[str]) -> bo
     return divergence.kind is Kind.ERROR and raised is not None and family(raised.op) not in sources
 
 
-def _stage(case: Case, guilty: str, marks: Sequence[str], *, is_general: bool) -> str:
+def _stage(case: Case, kind: Kind, guilty: str, marks: Sequence[str], when: Sequence[str]) -> str:
     """A few rewrites leave other marks for each op or operand, and so go by their own names."""
+    computed_with = {ref for node in case.graph.nodes if node.op != "Identity" for ref in node.inputs}
+    if any(node.name not in computed_with for node in fed_intermediates(case)):
+        return "FedNode"
     ops = list(ops_of(case).values())
-    if guilty == "constant_folding" and len(ops) > 1 and any(each.issuperset(ops) for each in _REGROUPED):
-        return "ConstantPushDown"
+    if guilty == "constant_folding":
+        # It folds with another kernel than the one that would run.
+        if kind is Kind.SPECIAL_VALUE and not any(node.op == "Placeholder" for node in case.walk()):
+            return "EvaluateNode"
+        return "ConstantPushDown" * (len(ops) > 1 and any(each.issuperset(ops) for each in _REGROUPED))
     if guilty != "arithmetic_optimizer":
         return ""
     if any(mark.startswith("Pow") for mark in marks):
         return "ConvertPow"
     # Without a circumstance or a special value, it is the op itself that the stage should have left alone.
     has_extremum = any(_EXTREMUM.fullmatch(node.op) for node in case.walk())
-    return "MaxOrMinOfMonotonic" if is_general and has_extremum else ""
+    return "MaxOrMinOfMonotonic" * (has_extremum and (bool(when) or kind is Kind.SPECIAL_VALUE))
 
 
 def _essence(marks: Sequence[str], guilty: str, *, kernel_refuses: bool) -> list[str]:
@@ -197,7 +204,9 @@ def _changes(runs: Runs, blame: Blame) -> dict[str, str]:
         return {name: mark for name, mark in marks.items() if name in stages}
     if not runs.graph:
         return marks
-    otherwise = marks_of(runs.without(blame.cure))
+    # A fed node is gone from any graph that runs, so nothing tells what else would have become of it.
+    fed = {node.name for node in fed_intermediates(runs.case)}
+    otherwise = {name: mark for name, mark in marks_of(runs.without(blame.cure)).items() if name not in fed}
     changes = {name: mark for name, mark in marks.items() if mark != otherwise.get(name)}
     if blame.guilty == "remapper":  # It names a new node after an operand, which is no part of the fusion.
         changes = {name: mark for name, mark in changes.items() if source_of(mark) not in _HAND_ON}

@@ -2,6 +2,7 @@
 
 python tests/benchmarks/cluster.py [--seconds N]
 
+Throughput is cases a second, scaled to the share of time outside triage.
 It exits 1 if the cluster has less than 85% of the local throughput, or does not survive the killed worker.
 """
 
@@ -95,7 +96,12 @@ def main():
         before = stored_cases(home / "killed")
         after = figures_of(run)["cases"] - before
 
-    rates = [each["cases"] / each["seconds"] for each in (local, remote)]
+    # Which bugs a run meets first decides how long it triages, and a slow one takes a minute.
+    rates = [each["cases"] / each["seconds"] / (1 - each["triage_share"]) for each in (local, remote)]
+    print(
+        "with triage       "
+        + " and ".join(f"{each['cases'] / each['seconds']:.1f}" for each in (local, remote))
+    )
     ratio, cost = rates[1] / max(rates[0], 1e-9), (busy - idle) / len(workers)
     print(f"two local jobs    {rates[0]:.1f} cases/s")
     print(f"two Dask workers  {rates[1]:.1f} cases/s, {ratio:.0%} of that")

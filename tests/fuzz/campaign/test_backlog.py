@@ -48,7 +48,10 @@ def test_a_slow_kind_stays_in_front_until_it_has_a_finding(is_found):
     for _ in range(6):
         backlog.take()
     backlog.add([suspect(Kind.OOM), suspect(Kind.OOM), suspect(Kind.ERROR, "rare")])
-    assert backlog.take().divergence.kind is Kind.OOM
+    slow = backlog.take()
+    assert slow.divergence.kind is Kind.OOM
+    assert backlog.best(1)[0].divergence.kind is Kind.ERROR
+    backlog.settle(slow, 60, was_recognized=False)
     backlog.found.update([Kind.OOM] * is_found)
     assert backlog.take().divergence.kind is (Kind.ERROR if is_found else Kind.OOM)
 

@@ -1,6 +1,8 @@
 """A job that cannot go on says so, and the coordinator starts another."""
 
 import contextlib
+import subprocess
+import sys
 
 import pytest
 
@@ -27,3 +29,26 @@ def test_a_job_is_lost_with_its_libfuzzer():
         job.engine.libfuzzer.process.kill()
         with pytest.raises(JobLost):
             job.fuzz(Batch(0, 5, 60, ()))
+
+
+KILLING_THE_FIRST_CHILD = """
+import multiprocessing.util, os
+from grapfuzz.campaign.executor import local_jobs
+from grapfuzz.campaign.messages import Setup
+
+def killed_at_once(*arguments):
+    multiprocessing.util.spawnv_passfds = spawn
+    pid = spawn(*arguments)
+    os.kill(pid, 9)
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    return pid
+
+spawn, multiprocessing.util.spawnv_passfds = multiprocessing.util.spawnv_passfds, killed_at_once
+with local_jobs(Setup(0, "random"), 2) as executor:
+    print(len(executor.jobs()))
+"""
+
+
+def test_jobs_start_though_pythons_resource_tracker_is_killed_as_it_starts():
+    done = subprocess.run([sys.executable, "-c", KILLING_THE_FIRST_CHILD], capture_output=True, check=False)
+    assert done.stdout == b"2\n", done.stderr

@@ -22,10 +22,10 @@ def reach_of(lab, case):
 
 def test_a_new_hazard_is_promising_only_where_a_rewrite_fires(lab):
     forecast = Forecast()
-    for case in [twice("Neg"), twice("Sin")] * 3:
+    for case in [twice("Neg"), twice("Lgamma")] * 3:
         forecast.learn(case, reach_of(lab, case))
     assert forecast.gain(twice("Neg", "float16")) > 0
-    assert forecast.gain(twice("Sin", "float16")) == forecast.gain(twice("Neg")) == 0
+    assert forecast.gain(twice("Lgamma", "float16")) == forecast.gain(twice("Neg")) == 0
 
 
 def test_a_folded_constant_is_no_site(lab):

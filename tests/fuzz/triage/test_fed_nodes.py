@@ -35,15 +35,15 @@ def fed_square(*before):
         x = s.op(op, x)
     product = s.op("Mul", x, x)
     s.feeds[product] = tensor([5, 7])
-    return s.case(s.op("Sin", product), runtime="session")
+    return s.case(s.op("Lgamma", product), runtime="session")
 
 
 def test_a_rewrite_that_replaces_a_fed_node_is_named_for_it(lab):
     (finding,) = examine(lab, fed_square("Cos"), seconds=600).findings
-    assert finding.signature == "wrong-value | arithmetic_optimizer | Mul>Square | preserved"
+    assert finding.signature == "wrong-value | arithmetic_optimizer | FedNode | preserved"
     assert len(finding.case.feeds[0]) == 2
     assert "def model" in finding.script
-    runs = Runs(lab, fed_square("Exp", "Floor"))
+    runs = Runs(lab, fed_square("Exp", "Lgamma"))
     assert sort_out(runs, judge(runs).divergences, finding.profiles).repeats == (finding.signature,)
 
 

@@ -176,8 +176,11 @@ def test_two_bugs_in_one_graph_are_two_findings(lab):
 
 def test_one_op_that_vanishes_is_not_taken_for_two_that_cancel(lab):
     s = Sketch()
-    x = s.input([np.inf, 0], "complex64")
-    cancelling = triaged(lab, s.case(s.op("Reciprocal", s.op("Reciprocal", x))))
+    block, padding = s.const([2], "int32"), s.const([[1, 1]], "int32")
+    padded = s.op(
+        "SpaceToBatchND", s.op("Neg", s.input([[1, 2]])), block, padding, out=Type("float32", (2, 2))
+    )
+    cancelling = triaged(lab, s.case(s.op("Neg", padded)))
     assert cancelling.signature == "special-value | arithmetic_optimizer | Involution>"
     runs = Runs(lab, reference.load("not_less_nan"))
     sorted_out = sort_out(runs, judge(runs).divergences, cancelling.profiles)
