@@ -19,18 +19,11 @@ from grapfuzz.models import limits
 from grapfuzz.models.feeds import Feeds, read_feeds, type_of
 from grapfuzz.models.inputs import with_inputs
 from grapfuzz.models.model import Model, Signature, called, ref_of
-from grapfuzz.models.sources import Source, sources
+from grapfuzz.models.sources import Source
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.processes import Died
 
 _MOST_CAUSE = 400
-
-
-def cases_from(
-    lab: Lab, spec: str, feeds: Feeds | None = None, fetches: Sequence[str] = ()
-) -> list[tuple[str, Case]]:
-    """One case for each file under `spec` and each of its signatures, with a label that says which."""
-    return [each for source in sources(spec) for each in cases_of(lab, source, feeds, fetches)]
 
 
 def cases_of(lab: Lab, source: Source, feeds: Feeds | None, fetches: Sequence[str]) -> list[tuple[str, Case]]:

@@ -13,7 +13,8 @@ import time
 import tracemalloc
 from pathlib import Path
 
-from grapfuzz.models.load import cases_from
+from grapfuzz.models.load import cases_of
+from grapfuzz.models.sources import sources
 from grapfuzz.models.verdict import answer
 from grapfuzz.oracles.lab import Lab
 
@@ -42,7 +43,7 @@ def measure(count):
         version = lab.target.version
         start, workers = time.process_time(), lab.cpu_seconds()
         tracemalloc.start()
-        ((_, case),) = cases_from(lab, str(path))
+        ((_, case),) = cases_of(lab, *sources(str(path)), None, ())
         verdict = answer(lab, case, seconds=60).verdict
         seconds, workers = time.process_time() - start, lab.cpu_seconds() - workers
         memory = tracemalloc.get_traced_memory()[1] / 2**20

@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import typer
+from loading import cases_from
 from typer.testing import CliRunner
 
 from grapfuzz.cli import app, check, options
 from grapfuzz.corpus.edits import map_tensors
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.models.limits import is_large
-from grapfuzz.models.load import cases_from
 from grapfuzz.models.verdict import answer
 from grapfuzz.store.folder import Folder
 

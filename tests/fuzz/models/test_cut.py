@@ -1,10 +1,10 @@
 import numpy as np
 import tensorflow as tf
+from loading import cases_from
 
 from grapfuzz.corpus.file import dumps
 from grapfuzz.corpus.validate import validate
 from grapfuzz.models.cut import pieces
-from grapfuzz.models.load import cases_from
 
 
 def test_pieces_are_small_valid_and_cover_the_ops_of_the_model(lab, graph_file, outputs):

@@ -1,10 +1,10 @@
 import numpy as np
 import tensorflow as tf
+from loading import cases_from
 from msgspec.structs import replace
 
 from grapfuzz.models.explain import explain_error, held_at_peak
 from grapfuzz.models.feeds import Feeds
-from grapfuzz.models.load import cases_from
 from grapfuzz.models.verdict import Verdict, answer
 from grapfuzz.oracles.observation import Error
 

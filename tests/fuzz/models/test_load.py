@@ -3,12 +3,13 @@ import sys
 import numpy as np
 import pytest
 import tensorflow as tf
+from loading import cases_from
 from msgspec.structs import replace
 
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.file import dumps
 from grapfuzz.models.feeds import Feeds, read_feeds
-from grapfuzz.models.load import case_from, cases_from
+from grapfuzz.models.load import case_from
 from grapfuzz.oracles.worker.models.concrete import case_of
 from grapfuzz.oracles.worker.protos.decode import Unreadable
 
