@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.graph import Attr, Graph, Node, Ref, producer
-from grapfuzz.corpus.tensor import Tensor, Type, numpy_dtype
+from grapfuzz.corpus.tensor import Shape, Tensor, Type, numpy_dtype
 
 
 def map_bodies(node: Node, edit: Callable[[Graph], Graph]) -> Node:
@@ -155,6 +156,25 @@ def retype(case: Case, dtypes: Mapping[str, str]) -> Case:
             return Tensor.of((array if dtype.kind == "c" else array.real).astype(dtype))
 
     return map_tensors(map_nodes(case, in_node), cast)
+
+
+def with_shapes(case: Case, shape: Callable[[Shape], Shape], tensor: Callable[[Tensor], Tensor]) -> Case:
+    """Edit every declared shape, and every tensor to match."""
+
+    def known(sizes: Any) -> Shape | None:
+        return None if sizes is None else shape(sizes)
+
+    def node(each: Node) -> Node:
+        attrs: dict[str, Any] = dict(each.attrs)
+        if "shape" in attrs:
+            attrs["shape"] = known(attrs["shape"])
+        if "output_shapes" in attrs:
+            attrs["output_shapes"] = tuple(map(known, attrs["output_shapes"]))
+        return replace(
+            each, outputs=tuple(Type(one.dtype, known(one.shape)) for one in each.outputs), attrs=attrs
+        )
+
+    return map_tensors(map_nodes(case, node), tensor)
 
 
 def on_one_cpu(case: Case) -> Case:

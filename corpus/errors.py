@@ -1,5 +1,8 @@
 """The ways in which grapfuzz itself gives up. None is ever a finding."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class BadInput(Exception):
     """A file or an option of the user's is wrong. The message is one line that names the cause."""
@@ -11,3 +14,14 @@ class Fault(Exception):
 
 class Killed(Fault):
     """A process of ours was ended from outside, as by the kernel when memory is short. Another may live."""
+
+
+class Inconclusive(Fault):
+    """The two sides differ, or may, and grapfuzz could not tell whether the optimizer is wrong."""
+
+
+def near_miss(given: str, names: Iterable[str]) -> str:
+    """A question that suggests the name that was meant, or nothing."""
+    by_key = {name.lower(): name for name in names}
+    close = difflib.get_close_matches(given.lower(), by_key, n=1, cutoff=0.7)
+    return f"did you mean {by_key[close[0]]}?" if close else ""

@@ -4,9 +4,29 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from grapfuzz.api import BadInput, Case, Fault, Finding, Kind, assert_equivalent, cases, check
+    from grapfuzz.api import (
+        BadInput,
+        Case,
+        Fault,
+        Finding,
+        Inconclusive,
+        Kind,
+        assert_equivalent,
+        cases,
+        check,
+    )
 
-__all__ = ["BadInput", "Case", "Fault", "Finding", "Kind", "assert_equivalent", "cases", "check"]
+__all__ = [
+    "BadInput",
+    "Case",
+    "Fault",
+    "Finding",
+    "Inconclusive",
+    "Kind",
+    "assert_equivalent",
+    "cases",
+    "check",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -14,26 +14,31 @@ from hypothesis.strategies import SearchStrategy, deferred
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Step
-from grapfuzz.corpus.edits import prune, renumber
-from grapfuzz.corpus.errors import BadInput, Fault
+from grapfuzz.corpus.errors import BadInput, Fault, Inconclusive
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.validate import missing_from, validate
-from grapfuzz.examine import variants
 from grapfuzz.finding import Finding
 from grapfuzz.generators import strategies
 from grapfuzz.known import labelled, load_known
-from grapfuzz.models import limits
 from grapfuzz.models.load import case_from
-from grapfuzz.models.verdict import Answer, answer
-from grapfuzz.oracles.judge import judge
+from grapfuzz.models.verdict import Answer, Verdict, answer
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.recognize import sort_out
+from grapfuzz.triage.reduce.reducer import Budget
 
-__all__ = ["BadInput", "Case", "Fault", "Finding", "Kind", "assert_equivalent", "cases", "check"]
+__all__ = [
+    "BadInput",
+    "Case",
+    "Fault",
+    "Finding",
+    "Inconclusive",
+    "Kind",
+    "assert_equivalent",
+    "cases",
+    "check",
+]
 
-_REDUCTION_SECONDS = 20
+_BUDGET = Budget(cpu_seconds=20)
 _lock = threading.RLock()
 # By signature, what this process has found.
 _found: dict[str, Finding] = {}
@@ -42,7 +47,8 @@ _found: dict[str, Finding] = {}
 def check(fn: Callable[..., Any] | Case, /, *args: Any, **kwargs: Any) -> list[Finding]:
     """What the optimizer changes about `fn(*args, **kwargs)`, or about a case. Worst first, minor ones too.
 
-    Raises BadInput if there is nothing to compare, as when it fails without the optimizer as well.
+    Raises BadInput if there is nothing to compare, as when it fails without the optimizer as well, and
+    Inconclusive if there is no serious finding but a difference that could not be judged.
     """
     given = _examined(fn, args, kwargs)
     if given.failure and not given.findings:
@@ -51,7 +57,10 @@ def check(fn: Callable[..., Any] | Case, /, *args: Any, **kwargs: Any) -> list[F
 
 
 def assert_equivalent(fn: Callable[..., Any] | Case, /, *args: Any, **kwargs: Any) -> None:
-    """Raise AssertionError on a serious finding, known or not. To fail on both sides is no finding."""
+    """Raise AssertionError on a serious finding, known or not. To fail on both sides is no finding.
+
+    Raises Inconclusive as `check` does.
+    """
     __tracebackhide__ = True
     if serious := [each for each in _examined(fn, args, kwargs).findings if each.kind.serious]:
         raise AssertionError("\n\n".join(map(explanation, serious)))
@@ -113,25 +122,13 @@ def _examined(fn: Callable[..., Any] | Case, args: tuple[Any, ...], kwargs: dict
         validate(case)
         if lack := missing_from(lab.target, case):
             raise BadInput(lack)
-        given = _without_triage(lab, case) or answer(lab, case, seconds=_REDUCTION_SECONDS)
+        # Hypothesis tries many cases of one bug when it shrinks.
+        given = answer(lab, case, _BUDGET, earlier=_found.values())
         findings = [labelled(each, load_known()) for each in given.findings]
         _found.update((each.signature, each) for each in findings)
+    if given.verdict is Verdict.INCONCLUSIVE:
+        raise Inconclusive("a difference was seen that could not be judged: " + "; ".join(given.reasons))
     return dataclasses.replace(given, findings=tuple(sorted(findings, key=lambda each: each.kind.rank)))
-
-
-def _without_triage(lab: Lab, case: Case) -> Answer | None:
-    """If the case shows only bugs found before, as do the many that Hypothesis tries when it shrinks."""
-    lab.limits = limits.for_case(case)
-    profiles = [profile for finding in _found.values() for profile in finding.profiles]
-    signatures: set[str] = set()
-    for variant in variants(renumber(prune(case)), lab.target):
-        runs = Runs(lab, variant)
-        judgement = judge(runs)
-        sorted_out = sort_out(runs, judgement.divergences, profiles)
-        if judgement.invalid or sorted_out.suspects:
-            return None
-        signatures.update(sorted_out.repeats)
-    return Answer(tuple(_found[signature] for signature in sorted(signatures)))
 
 
 def _traced(lab: Lab, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Case:

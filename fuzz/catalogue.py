@@ -3,16 +3,22 @@
 import lzma
 from dataclasses import dataclass
 
+from grapfuzz.cause import Cause
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.file import loads, read_case
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.validate import missing_from
 from grapfuzz.finding import Finding
-from grapfuzz.known import SHIPPED, KnownBug, read_known
-from grapfuzz.oracles.judge import judge
+from grapfuzz.known import SHIPPED, KnownBug, id_of, shipped_bugs
+from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.naming import slug
-from grapfuzz.triage.pipeline import triage
+from grapfuzz.triage.blame import switch_of
+from grapfuzz.triage.confirm import confirmed
+from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.naming import Named
+from grapfuzz.triage.rates import may_race
+from grapfuzz.triage.symptom import Symptom
 
 CASES = SHIPPED.with_name("cases")
 # One case a line.
@@ -23,34 +29,42 @@ _TRIES = 8
 
 @dataclass(frozen=True)
 class Entry:
-    # That of its finding, and the name of its case's file.
-    id: str
+    cause: Cause
     kind: Kind
-    guilty: str
     bug: KnownBug
 
+    @property
+    def id(self) -> str:
+        return self.cause.id
+
+    @property
+    def old_ids(self) -> list[str]:
+        return list(map(id_of, self.bug.also))
+
     def case(self) -> Case:
-        return read_case(CASES / f"{self.id}.json")
+        return read_case(CASES / f"{self.bug.cases[0]}.json")
 
 
 def catalogue() -> list[Entry]:
     """Worst first: by kind, and within a kind those that ordinary code can meet."""
-    entries = []
-    for bug in read_known(SHIPPED):
-        kind, guilty, *_ = bug.signature.split(" | ")
-        entries.append(Entry(slug(bug.signature), Kind(kind), guilty, bug))
-    return sorted(entries, key=lambda each: (each.kind.rank, not each.bug.ordinary, each.guilty, each.id))
+    entries = (Entry(Cause.parse(bug.signature), bug.kind, bug) for bug in shipped_bugs() if bug.kind)
+    return sorted(entries, key=lambda each: (each.kind.rank, not each.bug.ordinary, each.cause))
 
 
 def reproduce(lab: Lab, entry: Entry) -> Finding | None:
     """The finding that the entry's case gives on this TensorFlow, if it gives one."""
-    case = entry.case()
-    for _ in range(_TRIES):
-        for divergence in judge(Runs(lab, case), only=entry.kind).divergences:
-            # It is reduced already.
-            if isinstance(outcome := triage(lab, case, divergence, seconds=0), Finding):
-                return outcome
-    return None
+    runs = Runs(lab, entry.case())
+    if missing_from(lab.target, runs.case):
+        return None
+    harm = Harm.of(entry.kind, _TRIES if may_race(runs.case, entry.kind) else 1)
+    seen = harm.seen_in(runs)
+    if not isinstance(seen, Divergence):
+        return None
+    named = Named(runs, Symptom.of(seen), entry.cause, (entry.cause.guilty,))
+    if named.symptom.shown_by(runs.without([switch_of(entry.cause, runs)])):
+        return None
+    finding = confirmed(named, is_shipped=True)
+    return finding if isinstance(finding, Finding) else None
 
 
 def starting_corpus(skip: int = 0) -> tuple[Case, ...]:

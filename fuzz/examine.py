@@ -1,6 +1,6 @@
 """Judge one given case in every setting that the target has, and triage what diverges."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -9,16 +9,15 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import prune, renumber
 from grapfuzz.corpus.state import needs_a_session
 from grapfuzz.corpus.target import Target
-from grapfuzz.finding import Finding, Profile
+from grapfuzz.finding import Finding
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.observation import Observation
+from grapfuzz.oracles.processes import Limits
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.pipeline import Dismissed, triage
-from grapfuzz.triage.recognize import Suspect, sort_out
-
-# A graph can hold many bugs. Each round names one, and looks behind it.
-_MOST_ROUNDS = 6
+from grapfuzz.triage.pipeline import triage
+from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.sorting import Context, Unjudged, sort_out
 
 
 @dataclass
@@ -26,38 +25,48 @@ class Examination:
     findings: list[Finding] = field(default_factory=list)
     # Each variant that was judged, with its baseline. Its nodes are in the pruned case's order, renumbered.
     tried: list[tuple[Case, Observation]] = field(default_factory=list)
-    # Why each divergence that is no finding is none, and what goes wrong with the optimizer off.
-    dismissed: list[str] = field(default_factory=list)
+    unjudged: list[Unjudged] = field(default_factory=list)
+    # What goes wrong with the optimizer off.
     kernel_bugs: list[str] = field(default_factory=list)
+    # A large model differs, and the part where that starts is within what the optimizer may do.
+    has_legal_differences: bool = False
 
 
 def examine(
-    lab: Lab, case: Case, *, seconds: float, progress: Callable[[str], None] = lambda _: None
+    lab: Lab,
+    case: Case,
+    budget: Budget,
+    limits: Limits = Limits(),
+    *,
+    progress: Callable[[str], None] = lambda _: None,
+    earlier: Iterable[Finding] = (),
 ) -> Examination:
-    """`seconds` is the budget for reducing each finding."""
-    result, profiles = Examination(), list[Profile]()
+    """`budget` is for reducing each finding. One of the `earlier` findings is not reduced anew."""
+    result, at_hand, found = Examination(), {each.signature: each for each in earlier}, dict[str, None]()
+    kinds = {signature: each.kind for signature, each in at_hand.items()}
+    context = Context(kinds)
     for variant in variants(renumber(prune(case)), lab.target):
         progress(f"running it {describe(variant)}")
-        runs = Runs(lab, variant)
+        runs = Runs(lab, variant, limits=limits)
         judgement = judge(runs)
         result.tried.append((variant, runs.baseline))
-        result.kernel_bugs += [judgement.kernel_bug] * bool(judgement.kernel_bug)
-        settled: list[Suspect] = []
-        for _ in range(_MOST_ROUNDS):
-            suspects = sort_out(runs, judgement.divergences, profiles).suspects
-            kinds = {each.divergence.kind for each in settled}
-            suspect = next((each for each in suspects if each.divergence.kind not in kinds), None)
-            if suspect is None:
-                break
+        result.kernel_bugs += filter(None, [judgement.kernel_bug])
+        result.unjudged += [Unjudged(variant, each.reason) for each in judgement.unknown]
+        pending = sort_out(runs, judgement.divergences, context)
+        for suspect in pending.suspects:  # Triage may add to them.
+            if suspect.cause and context.has_named(suspect):
+                found[suspect.cause.signature] = None
+                continue
             progress(f"reducing a divergence of kind {suspect.divergence.kind}")
-            named = {each.signature for each in result.findings}
-            outcome = triage(lab, suspect.case, suspect.divergence, seconds=seconds, named=named)
-            if isinstance(outcome, Finding):
-                result.findings.append(outcome)
-                profiles += outcome.profiles
-            else:
-                settled.append(suspect)
-                result.dismissed += [outcome.reason] if isinstance(outcome, Dismissed) else []
+            outcome = triage(lab, suspect, context, budget, limits)
+            if finding := outcome.finding:
+                at_hand[finding.signature], kinds[finding.signature] = finding, finding.kind
+            if signature := finding.signature if finding else outcome.repeat:
+                found[signature] = None
+            pending.suspects.extend(outcome.rest.suspects)
+            pending.unjudged.extend(outcome.rest.unjudged)
+        result.unjudged += pending.unjudged
+    result.findings = [at_hand[each] for each in found]
     return result
 
 

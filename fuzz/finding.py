@@ -5,12 +5,14 @@ from datetime import datetime
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from grapfuzz.cause import Cause
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.observation import FlatNode
 
-Presence: TypeAlias = Literal["shows", "absent", "cannot-run"]
+Presence: TypeAlias = Literal["shows", "absent", "cannot-run", "inconclusive"]
 
 
 def age(version: str) -> tuple[list[int], bool, str]:
@@ -18,35 +20,27 @@ def age(version: str) -> tuple[list[int], bool, str]:
     return [int(each) for each in re.findall(r"\d+", version)[:3]], not re.search("dev|rc", version), version
 
 
-class Profile(Struct, frozen=True):
-    """How to recognize a repeat of a bug without reducing it: by the rewrites, its `marks`, that fire.
-
-    A mark that stands twice must fire twice.
-    """
-
-    signature: str
-    kind: Kind
-    cure: tuple[str, ...]
-    marks: tuple[str, ...]
-    # The normalized message, if it is part of the signature.
-    detail: str = ""
-    # What must hold at those rewrites, such as "control edge".
-    circumstances: tuple[str, ...] = ()
-
-
 class Finding(Struct, frozen=True, kw_only=True):
     # A slug of the signature, and the name of the finding's folder.
     id: str
-    # Names the root cause, as in "wrong-value | arithmetic_optimizer | Pack>Tile".
+    # Names the root cause, as in "arithmetic_optimizer | ConvertPowStage | preserved".
     signature: str
+    # The same; but a finding of release 6c7e054 keeps its signature, and has its cause here once measured.
+    measured: str = ""
+    # The signature that release 6c7e054 gives its case, for the lists that users wrote then.
+    formerly: str = ""
     kind: Kind
     title: str
     # The pass that went wrong, and the smallest set of passes whose absence cures the case.
     guilty: str
     cure: tuple[str, ...]
-    # Names of the case's nodes that the guilty pass removed or changed.
+    optimizer: str = "grappler"
+    # Its C++ name; None if it has no switch, so that only the pass is known.
+    rewrite: str | None = None
+    # Without any one of these the rewrite does the case no harm.
+    circumstances: tuple[str, ...] = ()
+    # Names of the case's nodes that the guilty rewrite removed or changed.
     rewritten: tuple[str, ...]
-    profiles: tuple[Profile, ...] = ()
     # The outcome without and with the optimizer, a line or a few each.
     expected: str
     actual: str
@@ -82,6 +76,15 @@ class Finding(Struct, frozen=True, kw_only=True):
     last_seen: datetime
     found_after: float = 0.0
     fixed: bool = False
+
+    def caused_by(self, cause: Cause) -> "Finding":
+        return replace(
+            self, measured=cause.signature, rewrite=cause.rewrite or None, circumstances=cause.circumstances
+        )
+
+    @property
+    def is_regression(self) -> bool:
+        return bool(self.measured) and Cause.parse(self.measured).is_regression
 
     def fails(self, *, strict: bool) -> bool:
         """Whether it is to fail a run."""

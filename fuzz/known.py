@@ -1,5 +1,8 @@
 """Lists of known bugs: the one that ships, and a user's own."""
 
+import functools
+import hashlib
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from importlib import resources
@@ -8,7 +11,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from grapfuzz.cause import Cause
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.kinds import Kind
 from grapfuzz.finding import Finding
 
 SHIPPED = Path(str(resources.files("grapfuzz.corpus") / "known.toml"))
@@ -21,8 +26,12 @@ class KnownBug(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     status: str = "open"
     upstream: str = ""
     title: str = ""
-    # Other signatures of the same root cause, such as the error that its wrong value can lead to.
+    # Other signatures of the same bug. In the catalogue, those that release 6c7e054 gave it.
     also: tuple[str, ...] = ()
+    # The worst that it is known to do. An entry of a minor kind does not excuse a serious finding.
+    kind: Kind | None = None
+    # In the catalogue, the files of its cases, the worst first.
+    cases: tuple[str, ...] = ()
     # Where in Grappler's source it lies, and the check that is missing there.
     function: str = ""
     lacks: str = ""
@@ -42,9 +51,47 @@ Known = Mapping[str, KnownBug]
 
 def load_known(files: Iterable[Path] = (), *, shipped: bool = True) -> Known:
     """By signature. A later file overrules an earlier one, and all overrule the shipped list."""
-    paths = [SHIPPED] * shipped + list(files)
+    known = {_key(each): bug for bug in shipped_bugs() for each in (bug.signature, *bug.also) if shipped}
+    for bug in (bug for path in files for bug in read_known(path)):
+        known |= dict.fromkeys(
+            (each for given in (bug.signature, *bug.also) for each in _meant_by(given)), bug
+        )
+    return known
+
+
+@functools.cache
+def shipped_bugs() -> tuple[KnownBug, ...]:
+    return read_known(SHIPPED)
+
+
+@functools.cache
+def shipped_causes() -> Mapping[str, Kind]:
+    """By signature, the kind of each entry of the catalogue."""
+    return {bug.signature: bug.kind for bug in shipped_bugs() if bug.kind}
+
+
+def causes_once_called(old_signature: str) -> list[str]:
+    """The catalogue's entries for a signature of release 6c7e054, which could lump several together."""
+    return [bug.signature for bug in shipped_bugs() if _key(old_signature) in map(_key, bug.also)]
+
+
+def id_of(signature: str) -> str:
+    """The name of its finding's folder: by today's rule, or by that of release 6c7e054."""
+    kind, _, rest = signature.partition(" | ")
+    if kind not in tuple(Kind) or not rest:
+        return Cause.parse(signature).id if rest else ""
+    guilty, _, rest = rest.partition(" | ")
+    words = list(dict.fromkeys(re.findall(r"[a-z0-9]+", rest.partition(" | ")[0].lower())))
+    digest = hashlib.blake2b(signature.encode(), digest_size=3).hexdigest()
+    return "-".join([kind, guilty.removesuffix("_optimizer").replace("_", "-"), *words[:3], digest])
+
+
+def _meant_by(signature: str) -> set[str]:
+    """Whoever accepts a regression accepts it on the day when the base has it too."""
     return {
-        _key(each): bug for path in paths for bug in read_known(path) for each in (bug.signature, *bug.also)
+        _key(signature),
+        _key(signature).removesuffix(" | regression"),
+        *map(_key, causes_once_called(signature)),
     }
 
 
@@ -64,8 +111,14 @@ def read_known(path: Path) -> tuple[KnownBug, ...]:
 
 
 def labelled(finding: Finding, known: Known) -> Finding:
-    bug = known.get(_key(finding.signature))
-    is_known = bug is not None and _key(bug.status) != "fixed"
+    if not finding.measured and len(causes := causes_once_called(finding.signature)) == 1:
+        finding = finding.caused_by(Cause.parse(causes[0]))
+    older = () if finding.is_regression else (finding.signature, finding.formerly)
+    bug = next(
+        (known[each] for each in map(_key, (finding.measured, *older)) if each and each in known), None
+    )
+    is_listed = bug is not None and (bug.kind is None or bug.kind.serious >= finding.kind.serious)
+    is_known = bug is not None and is_listed and _key(bug.status) != "fixed"
     cause = f"{bug.title} {bug.function} lacks a check: {bug.lacks}." if bug and bug.function else ""
     return replace(finding, known=is_known, upstream=bug.upstream if bug else "", cause=cause)
 

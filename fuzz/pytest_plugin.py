@@ -74,9 +74,8 @@ class CaseTest(pytest.Item):
 
     def setup(self) -> None:
         from grapfuzz.finding import Finding
-        from grapfuzz.known import labelled
+        from grapfuzz.known import id_of, labelled
         from grapfuzz.store.files import read_record
-        from grapfuzz.triage.naming import slug
 
         self.known, record = self.config.stash[_KNOWN], self.path.with_name("finding.json")
         self.finding: Finding | None = None
@@ -85,11 +84,8 @@ class CaseTest(pytest.Item):
             self.is_known = self.finding.known and not self.finding.fixed
         else:
             bugs = (bug for bug in self.known.values() if bug.status.lower() != "fixed")
-            self.is_known = any(
-                " | " in each and slug(each) == self.name
-                for bug in bugs
-                for each in (bug.signature, *bug.also)
-            )
+            names = (name for bug in bugs for name in (*bug.cases, *map(id_of, (bug.signature, *bug.also))))
+            self.is_known = self.name in names
         if self.is_known:
             self.add_marker(
                 pytest.mark.xfail(reason="a known bug of Grappler's", raises=KnownBugShows, strict=True)
@@ -107,9 +103,9 @@ class CaseTest(pytest.Item):
             pytest.xfail(f"a known bug of Grappler's: {known[0].title}")
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        from grapfuzz.corpus.errors import BadInput
+        from grapfuzz.corpus.errors import BadInput, Inconclusive
 
-        is_ours = isinstance(excinfo.value, AssertionError | BadInput)
+        is_ours = isinstance(excinfo.value, AssertionError | BadInput | Inconclusive)
         return str(excinfo.value) if is_ours else super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
@@ -119,6 +115,7 @@ class CaseTest(pytest.Item):
         from msgspec.structs import replace
 
         from grapfuzz.api import check, shared_lab
+        from grapfuzz.corpus.errors import Inconclusive
         from grapfuzz.corpus.file import read_case
         from grapfuzz.corpus.validate import missing_from
         from grapfuzz.known import labelled
@@ -134,4 +131,6 @@ class CaseTest(pytest.Item):
             state = presence(lab, replace(self.finding, case=case))
         if state == "cannot-run":
             pytest.skip(f"TensorFlow {lab.target.version} cannot run it")
-        return [replace(self.finding, known=self.is_known)] * (state == "shows")
+        if state == "inconclusive":
+            raise Inconclusive("the two sides differ, and it could not be told whether by this finding's bug")
+        return [replace(self.finding, known=self.is_known)] if state == "shows" else []

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from grapfuzz.corpus.case import Settings
-from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.errors import BadInput, near_miss
+from grapfuzz.corpus.grappler import GRAPPLER, PASSES
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.passes import PASSES
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators import weights
 from grapfuzz.generators.choices import Choices
@@ -32,13 +32,8 @@ _IMPLIED: dict[str, tuple[str, ...]] = {
     **{name: ("datasets",) for name, each in PASSES.items() if each.data},
 }
 _AGGRESSIVE = (
-    "arithmetic_optimization",
-    "constant_folding",
-    "dependency_optimization",
-    "loop_optimization",
-    "function_optimization",
-    "remapping",
-    "shape_optimization",
+    PASSES["arithmetic_optimizer"].at("AGGRESSIVE"),
+    {each.field: "AGGRESSIVE" for each in PASSES.values() if each.has_aggressive_level},
 )
 
 _WITHOUT_DATA = [each for each in PATTERNS if not PASSES[each.pass_name].data]
@@ -46,12 +41,20 @@ _WITHOUT_DATA = [each for each in PATTERNS if not PASSES[each.pass_name].data]
 FOCUSES = (*PASSES, *(kind.value for kind in Kind), *weights.FEATURES, *_TRAITS)
 
 
+def focus_named(given: str) -> str:
+    """In any letter case."""
+    names = {name.lower(): name for name in (*GRAPPLER.pass_of, *FOCUSES)}
+    if given.strip().lower() not in names:
+        hint = near_miss(given, names.values()) or f"choose a rewrite, or one of {', '.join(FOCUSES)}"
+        raise BadInput(f"--focus: nothing to focus on is called {given!r}; {hint}")
+    return names[given.strip().lower()]
+
+
 def expanded(focus: Sequence[str]) -> frozenset[str]:
-    """The names, and the features and traits that they call for."""
-    for name in focus:
-        if name not in FOCUSES:
-            raise BadInput(f"nothing to focus on is called {name!r}; choose from {', '.join(FOCUSES)}")
-    return frozenset(focus).union(*(_IMPLIED.get(name, ()) for name in focus))
+    """The names, and the passes, features and traits that they call for."""
+    names = set(map(focus_named, focus))
+    names |= {GRAPPLER.pass_of[name] for name in names if name in GRAPPLER.pass_of}
+    return frozenset(names).union(*(_IMPLIED.get(name, ()) for name in names))
 
 
 def draw_settings(choices: Choices, target: Target, focus: frozenset[str]) -> Settings:
@@ -61,13 +64,13 @@ def draw_settings(choices: Choices, target: Target, focus: frozenset[str]) -> Se
     rewriter: dict[str, str | bool] = {}
     if choices.chance(weights.AGGRESSIVE):
         # Each mix of options may need a worker of its own, so there are only a few.
-        rewriter = dict.fromkeys(choices.pick((_AGGRESSIVE[:1], _AGGRESSIVE)), "AGGRESSIVE")
+        rewriter = dict(choices.pick(_AGGRESSIVE))
     # The debug stripper removes assertions on purpose, so only a focus or a pattern asks for it.
     optional = [each for each in PASSES.values() if not each.default and not each.data]
     wanted = [each for each in optional if each.name in focus]
     if not wanted and choices.chance(weights.OPTIONAL_PASS):
-        wanted = [choices.pick([each for each in optional if each.name != "debug_stripper"])]
-    rewriter |= {each.field: "ON" for each in wanted}
+        wanted = [choices.pick([each for each in optional if not each.drops_checks])]
+    rewriter |= {field: level for each in wanted for field, level in each.at("ON").items()}
     return Settings(
         runtime="session" if is_session else "function",
         rewriter={field: value for field, value in rewriter.items() if field in target.rewriter_fields},
@@ -110,7 +113,13 @@ def draw_plan(
             steps[name] = 3 * weight
         elif choices.chance(enabled):
             steps[name] = weight
-    patterns = [each for each in PATTERNS if each.pass_name in focus]
+    # A rewrite without a pattern of its own is met by those of the rewrite that it extends.
+    aims = focus | {
+        each.extends for each in GRAPPLER.rewrites.values() if each.name in focus and each.extends
+    }
+    patterns = [each for each in PATTERNS if each.rewrite in aims]
+    narrowed = {each.pass_name for each in patterns}
+    patterns += [each for each in PATTERNS if each.pass_name in focus - narrowed]
     if patterns:
         steps["pattern"] *= 4
     has_data = "datasets" in focus or choices.chance(weights.DATA_PATTERN)

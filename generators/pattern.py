@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Runtime, Settings
+from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators import hazards, weights
 from grapfuzz.generators.builder import Builder, Unfit, Value
@@ -17,9 +18,11 @@ Build = Callable[[Builder], Values]
 @dataclass(frozen=True)
 class Pattern:
     name: str
-    # A name in corpus.passes.PASSES.
+    # A name in corpus.grappler.PASSES.
     pass_name: str
     build: Build
+    # The C++ name of the rewrite that it aims at, if that has a name in the optimizer's record.
+    rewrite: str = ""
     # The settings without which the rewrite does not run.
     rewriter: Mapping[str, str | bool] = field(default_factory=dict)
     data: Mapping[str, bool] = field(default_factory=dict)
@@ -46,16 +49,28 @@ class Pattern:
 
 def pattern(
     pass_name: str,
+    rewrite: str = "",
     *,
     rewriter: Mapping[str, str | bool] | None = None,
     data: Mapping[str, bool] | None = None,
     onednn: bool | None = None,
     runtime: Runtime | None = None,
 ) -> Callable[[Build], Pattern]:
-    """Make a function a Pattern of its own name."""
-    return lambda build: Pattern(
-        build.__name__, pass_name, build, rewriter or {}, data or {}, onednn, runtime
-    )
+    """Make a function a Pattern of its own name, which says the `rewrite` too unless that is given."""
+
+    def decorate(build: Build) -> Pattern:
+        aim = rewrite or PASSES[pass_name].only_rewrite or _namesake(build.__name__, pass_name)
+        return Pattern(build.__name__, pass_name, build, aim, rewriter or {}, data or {}, onednn, runtime)
+
+    return decorate
+
+
+def _namesake(name: str, pass_name: str) -> str:
+    """The rewrite whose name the pattern's begins with: FindMulAndMaximum for `mul_and_maximum`."""
+    rewrites = (each.name for each in PASSES[pass_name].rewrites)
+    stems = {each.removeprefix("Find").removesuffix("Stage").lower(): each for each in rewrites}
+    fitting = [stem for stem in stems if name.replace("_", "").startswith(stem)]
+    return stems[max(fitting, key=len)] if fitting else ""
 
 
 def plant(b: Builder, planted: Pattern, counts: dict[int, int] = weights.HAZARDS_PER_PATTERN) -> list[Value]:

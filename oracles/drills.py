@@ -7,20 +7,19 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Step
 from grapfuzz.corpus.graph import Graph, Node
-from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers import BASELINE, Side
 from grapfuzz.corpus.tensor import Tensor, Type
 from grapfuzz.oracles.checks.memory import growth
+from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.observation import Observation
+from grapfuzz.oracles.processes import Limits
 from grapfuzz.oracles.runs import Runs
 
-_HANG_SECONDS = 2
-_CRASH_SECONDS = 60
 
-
-def _dies(failure: str, cause: str, signal: str, seconds: float) -> Callable[[Lab], bool]:
+def _dies(failure: str, cause: str, signal: str) -> Callable[[Lab], bool]:
     def drill(lab: Lab) -> bool:
-        death = lab.drill(failure, seconds)
+        death = lab.drill(failure)
         return death is not None and (death.cause, death.signal) == (cause, signal)
 
     return drill
@@ -32,7 +31,8 @@ class _Leaking:
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
 
-    def run(self, case: Case, *, optimized: bool, **_: bool) -> Observation:
+    def run(self, case: Case, side: Side, limits: Limits, **_: bool) -> Observation:
+        optimized = side != BASELINE
         if optimized:
             value, result = case.graph.nodes
             queue = Node("queue", "FIFOQueueV2", (), (Type("resource"),), {"component_types": ("float32",)})
@@ -40,7 +40,7 @@ class _Leaking:
             case = replace(
                 case, graph=Graph((value, result, queue, enqueue), (result.name,), (enqueue.name,))
             )
-        return self._lab.run(case, optimized=optimized, fresh=optimized)
+        return self._lab.run(case, side, limits, fresh=optimized)
 
 
 def _leak(lab: Lab) -> bool | None:
@@ -49,13 +49,13 @@ def _leak(lab: Lab) -> bool | None:
     vector = Type("float32", (1024,))
     graph = Graph((Node("x", "Placeholder", (), (vector,)), Node("y", "Neg", ("x",), (vector,))), ("y",))
     case = Case(graph, ({"x": Tensor("float32", (1024,), (1.0,))},), schedule=(Step("call"),) * 2)
-    return any(each.kind is Kind.LEAK for each in growth(Runs(cast(Lab, _Leaking(lab)), case)))
+    return any(isinstance(each, Divergence) for each in growth(Runs(cast(Lab, _Leaking(lab)), case)))
 
 
 # Each says whether its failure was detected, or None if the target cannot show it.
 DRILLS: dict[str, Callable[[Lab], bool | None]] = {
-    "abort": _dies("abort", "crash", "SIGABRT", _CRASH_SECONDS),
-    "segfault": _dies("segfault", "crash", "SIGSEGV", _CRASH_SECONDS),
-    "hang": _dies("hang", "hang", "", _HANG_SECONDS),
+    "abort": _dies("abort", "crash", "SIGABRT"),
+    "segfault": _dies("segfault", "crash", "SIGSEGV"),
+    "hang": _dies("hang", "hang", ""),
     "leak": _leak,
 }

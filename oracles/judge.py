@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.checks.deaths import deaths
 from grapfuzz.oracles.checks.devices import by_device, kernels_disagree
@@ -34,24 +35,34 @@ class Judgement:
     invalid: str = ""
     # A bug of TensorFlow's that shows with the optimizer off.
     kernel_bug: str = ""
+    # Why each difference that could not be judged could not.
+    unknown: tuple[Unknown, ...] = ()
 
 
-def judge(runs: Runs, only: Kind | None = None) -> Judgement:
-    """`only` spares the oracles that cannot give that kind."""
-    baseline, invalid = runs.baseline, invalidity(runs)
+def judge(runs: Runs, *kinds: Kind) -> Judgement:
+    """Naming `kinds` spares the oracles that cannot give any of them."""
+    baseline, invalid, wanted = runs.baseline, invalidity(runs), set(kinds or Kind)
     if not baseline.calls or invalid == _MISTYPED:
         crashed = baseline.death is not None and baseline.death.cause == "crash"
         return Judgement(invalid=invalid, kernel_bug=invalid if crashed else "")
     if runs.optimized.rejected:
-        return Judgement(invalid=runs.optimized.rejected)
+        refusal = Unknown("TensorFlow refuses the graph on the optimized side alone")
+        return Judgement(invalid=runs.optimized.rejected, unknown=(refusal,))
     if runs.optimized.death:
         # A program that is invalid anyway has no right to a tidy error.
-        return Judgement(() if invalid else tuple(deaths(runs)), invalid)
-    if only in (None, Kind.WRONG_VALUE, Kind.DEVICE) and (kernel_bug := kernels_disagree(runs)):
+        seen = [] if invalid else list(deaths(runs))
+    else:
+        seen = [each for oracle, given in ORACLES.items() if wanted & set(given) for each in oracle(runs)]
+    divergences = [each for each in seen if isinstance(each, Divergence)]
+    # The device's own kernels are the same on every side, so they are asked once unless there is news.
+    is_due = not (runs.optimized.death or (runs.same_baseline and not seen))
+    if is_due and wanted & {Kind.WRONG_VALUE, Kind.DEVICE} and (kernel_bug := kernels_disagree(runs)):
         return Judgement(invalid=invalid, kernel_bug=kernel_bug)
-    oracles = [oracle for oracle, kinds in ORACLES.items() if only is None or only in kinds]
-    divergences = by_device(runs, [each for oracle in oracles for each in oracle(runs)])
-    return Judgement(tuple(sorted(divergences, key=lambda each: each.kind.rank)), invalid)
+    return Judgement(
+        tuple(sorted(by_device(runs, divergences), key=lambda each: each.kind.rank)),
+        invalid,
+        unknown=tuple(dict.fromkeys(each for each in seen if isinstance(each, Unknown))),
+    )
 
 
 def invalidity(runs: Runs) -> str:

@@ -5,7 +5,7 @@ import functools
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace as updated
 from pathlib import Path
 from typing import Any, Self
@@ -16,17 +16,24 @@ from msgspec.structs import asdict, replace
 from grapfuzz.corpus.case import MOST_DRAINED, Case, Settings
 from grapfuzz.corpus.edits import map_tensors, prune, renumber
 from grapfuzz.corpus.graph import Graph
+from grapfuzz.corpus.optimizers import BASELINE, Side
 from grapfuzz.corpus.state import has_dataset_functions, mutates
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import Array, Tensor, Type
 from grapfuzz.oracles.observation import Call, Death, Error, FlatNode, Observation
 from grapfuzz.oracles.processes import Died, ForkServer, Limits, Worker
+from grapfuzz.oracles.switches import Stub, Switches, proven_switches
 
 # TensorFlow keeps a little of every graph that it has seen, so a worker retires before that adds up.
 _REQUESTS_PER_WORKER = 1500
 _MOST_POOLED = 12
 # Under a cap each allocation that fails first waits ten seconds for memory to come free.
 _ALLOCATOR_PATIENCE = 60
+_RUNS_PER_PROCESS, _RUNS_PER_HANG, _BYTES_PER_RUN = 5, 40, 8 << 20
+_START = Limits(cpu_seconds=120, idle_seconds=60)
+# A script waits for children of its own, for a minute at most.
+_SCRIPT = Limits(cpu_seconds=120, idle_seconds=90)
+_NODES_INFERRED_PER_SECOND = 20
 _PASS_FAILURE = re.compile(
     r"meta_optimizer\.cc:\d+\] (\w+ failed: .*)|(Ignoring multi-device function optimization failure: .*)"
 )
@@ -36,16 +43,16 @@ _RUN_PREFIX = re.compile(r"run\d+_/?")
 class Lab:
     """Not for use from two threads at once. `breakpoints` instruments the pooled optimized workers."""
 
-    def __init__(
-        self, python: Path | None = None, *, limits: Limits | None = None, breakpoints: Any = None
-    ) -> None:
+    def __init__(self, python: Path | None = None, *, breakpoints: Any = None) -> None:
         self.python = python or Path(sys.executable)
-        self.limits = limits or Limits()
         self.breakpoints = breakpoints
         # Why the breakpoints could not be set, if they could not.
         self.uninstrumented = ""
         # The blocks that any run has reached, for the owner to take away.
         self.reached: set[int] = set()
+        # A measure of the work asked so far that is the same on every machine: one for each request on a
+        # case, and more for large tensors, a hang, and a process that was started for it or died of it.
+        self.runs = 0
         self._servers: dict[bool, ForkServer] = {}
         self._pool: dict[object, Worker] = {}
 
@@ -68,42 +75,77 @@ class Lab:
 
     @functools.cached_property
     def target(self) -> Target:
-        return msgspec.convert(self.ask("describe", limits=Limits(seconds=120)), Target)
+        return msgspec.convert(self.ask("describe", _START), Target)
 
-    def run(self, case: Case, *, optimized: bool, fresh: bool = False, variables: bool = True) -> Observation:
+    @functools.cached_property
+    def switches(self) -> Switches:
+        """The first call for a build of TensorFlow reads its symbols and runs the canaries."""
+        return proven_switches(
+            self.target, lambda case, side, stubs: self._run(case, side, stubs, Limits(), fresh=True)
+        )
+
+    def run(
+        self,
+        case: Case,
+        side: Side,
+        limits: Limits = Limits(),
+        *,
+        fresh: bool = False,
+        variables: bool = True,
+    ) -> Observation:
         """Without `variables`, their values are not read after each call."""
+        case = replace(case, settings=side.settings(case))
+        return self._run(case, side, self._stubs(side), limits, fresh=fresh, variables=variables)
+
+    def _run(
+        self,
+        case: Case,
+        side: Side,
+        stubs: Sequence[Stub],
+        limits: Limits,
+        *,
+        fresh: bool,
+        variables: bool = True,
+    ) -> Observation:
         request = plain(case) if variables else plain(case) | {"mutates": False}
-        patience = _ALLOCATOR_PATIENCE if case.settings.memory_cap_mib else 0
-        # A fresh process is where a hang is confirmed, so it gets the benefit of the doubt.
-        limits = updated(self.limits, seconds=self.limits.seconds * (2 if fresh else 1) + patience)
+        if fresh:  # That is where a hang is confirmed, so it gets the benefit of the doubt.
+            limits = updated(limits.times(2), idle_seconds=limits.idle_seconds * 3)
+        if case.settings.memory_cap_mib:
+            limits = updated(limits, idle_seconds=limits.idle_seconds + _ALLOCATOR_PATIENCE)
+        optimized = side != BASELINE
         try:
             with self._worker(case, optimized=optimized, fresh=fresh) as worker:
                 reply = worker.ask(
-                    limits, "run", case=request, optimized=optimized, most_drained=MOST_DRAINED
+                    limits, "run", case=request, optimized=optimized, most_drained=MOST_DRAINED, stubs=stubs
                 )
-                failure = _PASS_FAILURE.search(worker.log)
-                if (
-                    failure and failure[1]
-                ):  # A process logs one such line a minute, so it has no more to tell.
+                failure, cpu_seconds = _PASS_FAILURE.search(worker.log), worker.cpu_seconds
+                # A process logs one such line a minute, so it has no more to tell.
+                if failure and failure[1]:
                     worker.close()
         except Died as died:
+            self.runs += _RUNS_PER_HANG if died.death.cause == "hang" else 0
             return Observation(death=died.death)
+        calls = calls_of(reply.get("calls", ()))
+        self.runs += sum(call.peak_bytes for call in calls) // _BYTES_PER_RUN
         self.reached.update(reply.get("blocks", ()))
         return Observation(
-            calls=calls_of(reply.get("calls", ())),
+            calls=calls,
             rejected=reply.get("rejected", ""),
             graph=msgspec.convert(reply.get("graph", ()), tuple[FlatNode, ...]),
             pass_failure=_RUN_PREFIX.sub("", failure[1] or failure[2]) if failure else "",
             blocks=tuple(reply.get("blocks", ())),
+            cpu_seconds=cpu_seconds,
         )
 
-    def optimize(self, case: Case) -> tuple[FlatNode, ...]:
+    def optimize(self, case: Case, side: Side, limits: Limits = Limits()) -> tuple[FlatNode, ...]:
         """Close to the optimized graph of a run that failed; nothing if Grappler itself fails or dies."""
-        return msgspec.convert(self.about(case, "optimize") or (), tuple[FlatNode, ...])
+        case = replace(case, settings=side.settings(case))
+        reply = self.about(case, "optimize", limits, stubs=self._stubs(side))
+        return msgspec.convert(reply or (), tuple[FlatNode, ...])
 
     def infer(self, case: Case) -> Case | None:
         """The case with its top level's types as TensorFlow infers them; None if it rejects the graph."""
-        reply = self.about(case, "infer")
+        reply = self._analyze(case, "infer")
         if reply is None:
             return None
         types = msgspec.convert(reply, dict[str, tuple[Type, ...]])
@@ -112,7 +154,7 @@ class Lab:
 
     def differentiate(self, case: Case) -> Case | None:
         """The case with the gradients of its float results as more results, or None if it has none."""
-        reply = self.about(case, "differentiate")
+        reply = self._analyze(case, "differentiate")
         if reply is None:
             return None
         graph = msgspec.convert(reply, Graph)
@@ -121,7 +163,7 @@ class Lab:
         graph = replace(graph, nodes=tuple(ours.get(node.name, node) for node in graph.nodes))
         return readable(renumber(prune(replace(case, graph=graph))))
 
-    def run_script(self, text: str, *, onednn: bool = False, seconds: float = 120) -> tuple[int, str]:
+    def run_script(self, text: str, *, onednn: bool = False) -> tuple[int, str]:
         """A script's exit status and output, from a process in which no op has run. Its death gives -1."""
         with (
             tempfile.TemporaryDirectory() as folder,
@@ -130,39 +172,50 @@ class Lab:
             path = Path(folder, "repro.py")
             path.write_text(text, encoding="utf-8")
             try:
-                return worker.ask(updated(self.limits, seconds=seconds), "script", path=str(path)), worker.log
+                return worker.ask(_SCRIPT, "script", path=str(path)), worker.log
             except Died as died:
                 return -1, died.death.log
 
-    def drill(self, failure: str, seconds: float) -> Death | None:
+    def drill(self, failure: str) -> Death | None:
         """Make a worker suffer an "abort", a "segfault" or a "hang", and give what was noticed of it."""
         try:
-            self.ask("drill", limits=Limits(seconds=seconds), failure=failure)
+            self.ask("drill", Limits(), failure=failure)
         except Died as died:
             return died.death
         return None
 
-    def about(self, case: Case, request: str, **arguments: Any) -> Any:
+    def about(self, case: Case, request: str, limits: Limits, **arguments: Any) -> Any:
         """A request on a case, to a pooled worker of its baseline. None if the worker dies of it."""
         try:
             with self._worker(case, optimized=False, fresh=False) as worker:
-                return worker.ask(self.limits, request, case=plain(case), **arguments)
+                return worker.ask(limits, request, case=plain(case), **arguments)
         except Died:
             return None
 
-    def ask(self, request: str, *, limits: Limits | None = None, **arguments: Any) -> Any:
+    def ask(self, request: str, limits: Limits, **arguments: Any) -> Any:
         """A request that needs no case, to a fresh worker."""
         with contextlib.closing(self._start(Settings(), optimized=False, instrumented=False)) as worker:
-            return worker.ask(limits or self.limits, request, **arguments)
+            return worker.ask(limits, request, **arguments)
 
     def warm_up(self, *, onednn: bool) -> None:
         """Begin the import of TensorFlow for one oneDNN mode, without waiting for it."""
         self._server(onednn)
 
+    def _analyze(self, case: Case, request: str) -> Any:
+        """Nothing runs for it, so the case's size says what it may cost."""
+        limits = Limits(Limits.cpu_seconds + case.size / _NODES_INFERRED_PER_SECOND, resident_bytes=16 << 30)
+        return self.about(case, request, limits)
+
+    def _stubs(self, side: Side) -> list[Stub]:
+        rewrites = side.off.intersection(side.optimizer.rewrites if side.optimizer else ())
+        return sorted({stub for name in rewrites for stub in self.switches.stubs.get(name, ())})
+
     @contextlib.contextmanager
     def _worker(self, case: Case, *, optimized: bool, fresh: bool) -> Iterator[Worker]:
         settings = case.settings
+        self.runs += 1
         if fresh or settings.memory_cap_mib:
+            self.runs += _RUNS_PER_PROCESS
             with contextlib.closing(self._start(settings, optimized=optimized, instrumented=False)) as worker:
                 yield worker
             return
@@ -178,13 +231,16 @@ class Lab:
         self._pool[key] = pooled
         if len(self._pool) > _MOST_POOLED:
             self._pool.pop(next(iter(self._pool))).close()
-        yield pooled
+        try:
+            yield pooled
+        finally:
+            self.runs += 0 if pooled.is_alive else _RUNS_PER_PROCESS
 
     def _start(self, settings: Settings, *, optimized: bool, instrumented: bool) -> Worker:
         worker = Worker(self._server(settings.onednn))
         breakpoints = self.breakpoints if instrumented else None
         refusal = worker.ask(
-            Limits(seconds=60),
+            _START,
             "start",
             settings=asdict(settings),
             optimized=optimized,

@@ -69,6 +69,7 @@ class Observation:
     pass_failure: str = ""
     # The blocks of Grappler's code that this process reached for the first time, if it is instrumented.
     blocks: tuple[int, ...] = ()
+    cpu_seconds: float = field(default=0.0, compare=False)
 
     @property
     def peak_bytes(self) -> int:

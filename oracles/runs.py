@@ -6,12 +6,15 @@ from functools import cached_property
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import retype
-from grapfuzz.corpus.passes import switch_off
+from grapfuzz.corpus.grappler import OPTIMIZED
+from grapfuzz.corpus.optimizers import BASELINE, Side
 from grapfuzz.corpus.state import BRANCHES, CALLS, LOOPS, mutates, unpredictable
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.observation import Call, FlatNode, Observation
+from grapfuzz.oracles.processes import Limits
 from grapfuzz.oracles.rounding.conditioning import Conditioning, condition
 
+_LEAST_CPU_SECONDS, _MOST_SLOWDOWN = 1.5, 10
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
 
 
@@ -32,54 +35,63 @@ class Runs:
     case: Case
     # Use fresh processes, and spare no cost.
     fresh: bool = False
-    # False puts the baseline on both sides, which tests the oracles: they must stay silent.
-    optimize: bool = True
+    # BASELINE puts the baseline on both sides, which tests the oracles: they must stay silent.
+    side: Side = OPTIMIZED
+    limits: Limits = Limits()
     # An observation to judge in the optimized run's place.
     stand_in: Observation | None = None
-    # Runs of the same case but for its passes, whose baseline serves here too.
+    # Runs of the same case on another side, whose baseline serves here too.
     same_baseline: "Runs | None" = None
 
     def of(self, case: Case) -> "Runs":
-        return Runs(self.lab, case, self.fresh, self.optimize)
+        return Runs(self.lab, case, self.fresh, self.side, self.limits)
 
     def aside(self, case: Case) -> "Runs":
-        """For a question on the side, which pooled workers answer as well as fresh ones."""
-        return Runs(self.lab, case, optimize=self.optimize)
+        """For a passing question, which pooled workers answer as well as fresh ones."""
+        return Runs(self.lab, case, side=self.side, limits=self.limits)
+
+    def on(self, side: Side) -> "Runs":
+        return replace(self, side=side, stand_in=None, same_baseline=self.same_baseline or self)
 
     def again(self) -> "Runs":
         """The same case, with a new run of the optimized side."""
-        return self._on_the_same_baseline(self.case)
+        return self.on(self.side)
 
-    def without(self, passes: Iterable[str]) -> "Runs":
-        return self._on_the_same_baseline(switch_off(self.case, passes))
-
-    def _on_the_same_baseline(self, case: Case) -> "Runs":
-        return replace(self, case=case, stand_in=None, same_baseline=self.same_baseline or self)
+    def without(self, switches: Iterable[str]) -> "Runs":
+        return self.on(self.side.without(switches))
 
     def against(self, other: Observation) -> "Runs":
-        return replace(self, optimize=False, stand_in=other)
+        return replace(self, side=BASELINE, stand_in=other)
+
+    def tightened(self) -> "Runs":
+        """For experiments. Some loop for ever and use up the limit, so it is what this case calls for."""
+        needed = _LEAST_CPU_SECONDS + _MOST_SLOWDOWN * max(
+            self.baseline.cpu_seconds, self.optimized.cpu_seconds
+        )
+        limits = replace(self.limits, cpu_seconds=min(self.limits.cpu_seconds, needed))
+        return replace(self.again(), limits=limits, stand_in=self.optimized)
 
     @cached_property
     def baseline(self) -> Observation:
         if self.same_baseline:
             return self.same_baseline.baseline
-        return self.lab.run(self.case, optimized=False, fresh=self.fresh)
+        return self.lab.run(self.case, BASELINE, self.limits, fresh=self.fresh)
 
     @cached_property
     def optimized(self) -> Observation:
-        return self.stand_in or self.lab.run(self.case, optimized=self.optimize, fresh=self.fresh)
+        return self.stand_in or self.lab.run(self.case, self.side, self.limits, fresh=self.fresh)
 
     @cached_property
     def graph(self) -> tuple[FlatNode, ...]:
         """The optimized graph, even if no call succeeded; nothing if Grappler dies on it."""
         graph = self.optimized.graph
         if not graph:
-            return self.lab.optimize(self.case)
+            return self.lab.optimize(self.case, self.side, self.limits)
         # A Session hands back no functions, and a function's own are optimized only when they are called.
         hidden = CALLS if self.case.settings.runtime == "function" else (*CALLS, *LOOPS, *BRANCHES)
         if not any(node.op in hidden for node in graph):
             return graph
-        functions = (node for node in self.lab.optimize(self.case) if node.function)
+        functions = (node for node in self.lab.optimize(self.case, self.side, self.limits) if node.function)
         return (*(node for node in graph if not node.function), *functions)
 
     @cached_property
@@ -102,6 +114,8 @@ class Runs:
 
     @cached_property
     def unpredictable(self) -> set[str]:
+        if self.same_baseline:
+            return self.same_baseline.unpredictable
         return unpredictable(self.case, self.lab.target)
 
     @cached_property
@@ -110,18 +124,20 @@ class Runs:
             return self.same_baseline.conditioning
         # A random nudge flips a tie one time in two. Triage, which has the last word, leaves that 2**-40.
         nudges, scrubs = (42, 14) if self.fresh else (10, 4)
-        return condition(self.lab, self.case, nudges=nudges, scrubs=scrubs)
+        return condition(self.lab, self.case, self.limits, nudges=nudges, scrubs=scrubs)
 
     @cached_property
     def glance(self) -> Conditioning | None:
         """Too few trials to call a difference wrong, but often enough to call it rounding."""
         if self.same_baseline:
             return self.same_baseline.glance
-        return condition(self.lab, self.case, nudges=4, scrubs=0)
+        return condition(self.lab, self.case, self.limits, nudges=4, scrubs=0)
 
     @cached_property
     def wide(self) -> "Runs | None":
         """The runs of the same case in double precision, if that is the same computation."""
+        if self.same_baseline:
+            return self.same_baseline.wide and self.same_baseline.wide.on(self.side)
         if any(node.op == "Bitcast" for node in self.case.walk()):
             return None
         return self.aside(retype(self.case, _WIDER))

@@ -21,7 +21,7 @@ if __name__ == "__main__":
     for target in sys.argv[1 + only_new :]:
         with Lab(interpreter(target, print)) as lab:
             for entry, releases in shows.items():
-                if presence_of(lab, entry.case(), entry.kind, (entry.guilty,)) == "shows":
+                if presence_of(lab, entry.case(), entry.kind, (entry.cause.guilty,)) == "shows":
                     releases.append(target)
             print(f"{lab.target.version}: {sum(target in each for each in shows.values())} of {len(shows)}")
     text = SHIPPED.read_text()

@@ -3,30 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from grapfuzz.corpus.case import Case, Runtime
-from grapfuzz.corpus.passes import PASSES
+from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.corpus.script.text import block, identifier, mapping, quoted
 from grapfuzz.corpus.target import Target
 
 Fields = Mapping[str, str | bool]
 
-# The fields that `set_experimental_options` knows. It ignores any other without a word.
-_TOGGLES = frozenset(
-    {
-        "arithmetic_optimization",
-        "constant_folding",
-        "debug_stripper",
-        "dependency_optimization",
-        "disable_model_pruning",
-        "function_optimization",
-        "implementation_selector",
-        "layout_optimizer",
-        "loop_optimization",
-        "pin_to_host_optimization",
-        "remapping",
-        "scoped_allocator_optimization",
-        "shape_optimization",
-    }
-)
+_TOGGLES = frozenset(each.field for each in PASSES.values() if each.has_toggle)
 _SWITCHES: dict[str | bool, bool] = {"ON": True, "OFF": False, True: True, False: False}
 
 REWRITES = "rewrites = config.graph_options.rewrite_options"

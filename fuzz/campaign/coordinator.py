@@ -17,28 +17,21 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import Fault
 from grapfuzz.corpus.file import digest
 from grapfuzz.finding import Finding
-from grapfuzz.known import Known
+from grapfuzz.known import Known, labelled
 from grapfuzz.packing import packed, unpacked
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.pruning import is_outdated, level_off
 from grapfuzz.store.records import Entry
-from grapfuzz.triage.recognize import Suspect
+from grapfuzz.triage.sorting import Suspect
 
 _BATCH_SECONDS = 2.0
 _BATCH_CASES = 400
 _REPLAYED_PER_BATCH = 100
 _NEWS_PER_BATCH = 500
-# Not cut short for the deadline: a half-reduced case gets a wrong name. It waits for the next run instead.
-_REDUCTION_SECONDS = 30.0
-# At first nearly every divergence is news, so triage gets a head start, and with it every second job.
-# With two jobs its share is at most a half for 26 minutes, and under a third from an hour on.
-_TRIAGE_SHARE = 0.2
-_TRIAGE_HEAD_START_SECONDS = 950.0
 _GRACE_SECONDS = 15.0
 _GRACE_AFTER_SIGNAL = 3.0
 _SAVE_EVERY_SECONDS = 10.0
-_SUSPECTS_LEFT = 50
 _MOST_LOST_AT_START = 5
 
 
@@ -68,7 +61,7 @@ class _Work:
     job: int
     batch: Batch | None = None
     suspect: Suspect | None = None
-    since: float = 0.0
+    is_recheck: bool = False
 
 
 @dataclass
@@ -104,7 +97,8 @@ class Campaign:
             while not self.stop.is_set() and self.tally.seconds < self.plan.seconds and self._dispatch():
                 self._collect()
             end = self.tally.seconds + _GRACE_SECONDS
-            while self._running and self.tally.seconds < end:
+            # What has been seen is still triaged, as far as this lasts.
+            while self.tally.seconds < end and self._ledger and self._dispatch() and self._running:
                 end = min(end, self.tally.seconds + _GRACE_AFTER_SIGNAL) if self.stop.is_set() else end
                 self._collect()
         finally:
@@ -131,16 +125,26 @@ class Campaign:
         left = self.plan.seconds - self.tally.seconds
         promised = sum(work.batch.cases for work in self._running.values() if work.batch)
         cases = min(self.plan.cases - self.tally.cases - promised, _BATCH_CASES)
-        if job not in self._told:
+        if self.stop.is_set():
+            return
+        if job not in self._told and left > 0:
             self._running[self.executor.submit(job, "greet")] = _Work(job)
-        elif self._to_recheck:
-            self._running[self.executor.submit(job, "recheck", self._to_recheck.pop())] = _Work(job)
-        elif self._backlog and (cases <= 0 or self._may_triage()):
-            suspect = self._backlog.take()
-            future = self.executor.submit(job, "triage", suspect, self.ledger.profiles(), _REDUCTION_SECONDS)
-            self._running[future] = _Work(job, suspect=suspect, since=self.tally.seconds)
-        elif cases > 0:
+        elif job not in self._told:
+            return
+        elif self._to_recheck and left > 0:
+            future = self.executor.submit(job, "recheck", self._to_recheck.pop())
+            self._running[future] = _Work(job, is_recheck=True)
+        elif suspect := self._next_suspect():
+            future = self.executor.submit(job, "triage", suspect, self.ledger.kinds())
+            self._running[future] = _Work(job, suspect=suspect)
+        elif cases > 0 and left > 0:
             self._start_batch(job, int(cases), min(_BATCH_SECONDS, left))
+
+    def _next_suspect(self) -> Suspect | None:
+        # A stored finding may turn out to have the suspect's cause.
+        if any(work.is_recheck for work in self._running.values()):
+            return None
+        return self._backlog.take([work.suspect.cause for work in self._running.values() if work.suspect])
 
     def _start_batch(self, job: int, cases: int, seconds: float) -> None:
         count = min(cases, _REPLAYED_PER_BATCH)
@@ -151,17 +155,9 @@ class Campaign:
         told = self._told[job]
         news = tuple(unpacked(each, Entry) for each in self._corpus[told : told + _NEWS_PER_BATCH])
         self._told[job] += len(news)
-        batch = Batch(self._next_index, len(replay) or cases, seconds, self.ledger.profiles(), replay, news)
+        batch = Batch(self._next_index, len(replay) or cases, seconds, self.ledger.kinds(), replay, news)
         self._next_index += 0 if replay else cases
         self._running[self.executor.submit(job, "fuzz", batch)] = _Work(job, batch=batch)
-
-    def _may_triage(self) -> bool:
-        # One that waits for a hang or an allocator must not hold up the others.
-        recent = self.tally.seconds - _REDUCTION_SECONDS
-        under_way = sum(work.suspect is not None and work.since > recent for work in self._running.values())
-        spent = self.tally.job_seconds
-        allowed = min(spent / 2 + _BATCH_SECONDS, spent * _TRIAGE_SHARE + _TRIAGE_HEAD_START_SECONDS)
-        return self.tally.triage_seconds < allowed and under_way < math.ceil(len(self._told) / 2)
 
     def _collect(self) -> None:
         if not self._running:
@@ -178,8 +174,6 @@ class Campaign:
                 self._welcome(work.job, result)
             else:
                 self._absorb(result)
-                if work.suspect:
-                    self._backlog.settle(work.suspect, result.seconds, was_recognized=bool(result.repeats))
                 self._retire(work.batch.replay if work.batch else (), result.unplayed)
         if self._ledger is not None:
             self.audience.progress(self.tally, self.ledger.seen())
@@ -194,7 +188,6 @@ class Campaign:
         self._told.pop(work.job, None)
         self.executor.dismiss(work.job, "it died")
         if work.suspect:
-            self._backlog.settle(work.suspect, self.tally.seconds - work.since, was_recognized=False)
             self._backlog.add([work.suspect])
         self._to_replay += work.batch.replay if work.batch else ()
 
@@ -218,12 +211,13 @@ class Campaign:
 
     def _resume(self, version: str) -> None:
         self._ledger = Ledger(self.folder, self.known, version, fresh=self.plan.fresh)
-        self._backlog.found.update({each.kind for each in self._ledger.named.values()})
         if self.plan.fresh:
             return
         recheck_all = self.plan.recheck or self.folder.progress().build != self.tally.build
         self._to_recheck = [
-            each for each in self.folder.findings() if recheck_all or version not in each.releases
+            each
+            for each in (labelled(stored, self.known) for stored in self.folder.findings())
+            if recheck_all or version not in each.releases or not (each.measured or each.fixed)
         ]
         self._backlog.add(self.folder.take_suspects())
         for entry in self.folder.corpus():
@@ -251,13 +245,10 @@ class Campaign:
                 self._keep(entry)
         self.tally.add(harvest)
         for finding in harvest.findings:
-            is_news = finding.signature not in self.ledger.sightings
+            before = self.ledger.kinds().get(finding.measured)
             stored = self.ledger.add(replace(finding, found_after=self.tally.seconds))
-            if is_news:
-                self._backlog.found[stored.kind] += 1
+            if self.ledger.sightings[stored.signature] == 1 or stored.kind is not (before or stored.kind):
                 self.audience.found(stored)
-        for profile in harvest.profiles:
-            self.ledger.learn(profile)
         for signature, times in harvest.repeats.items():
             self.ledger.count(signature, times)
         for finding in harvest.gone:
@@ -266,7 +257,11 @@ class Campaign:
                 self.audience.note(f"Fixed in {self.tally.version}: {finding.id}")
         for case, what in harvest.kernel_bugs:
             self.folder.keep_kernel_bug(case, what)
+        for each in harvest.unjudged:
+            self.folder.keep_inconclusive(each.case, each.reason)
         self._backlog.add(harvest.suspects)
+        for cause in self._backlog.take_repeats(self.ledger.kinds()):
+            self.ledger.count(cause)
         self._to_replay[:0] = harvest.unplayed
 
     def _save(self) -> None:
@@ -276,7 +271,8 @@ class Campaign:
 
     def _close(self) -> None:
         self._backlog.add(work.suspect for work in self._running.values() if work.suspect)
-        self.tally.untriaged = len(self._backlog) + self._backlog.dropped
-        self.folder.leave_suspects(self._backlog.best(_SUSPECTS_LEFT))
+        self.tally.untriaged = len(self._backlog.waiting)
+        self.tally.untriaged_serious = sum(each.divergence.kind.serious for each in self._backlog.waiting)
+        self.folder.leave_suspects(self._backlog.waiting)
         self._save()
         level_off(self.folder)

@@ -9,24 +9,35 @@ from collections.abc import Collection, Iterator
 from msgspec.structs import replace
 
 from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost, Setup
+from grapfuzz.catalogue import catalogue, reproduce
+from grapfuzz.cause import Cause
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import Killed
+from grapfuzz.corpus.grappler import OPTIMIZED
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.corpus.validate import missing_from
-from grapfuzz.coverage.blocks import BlockMap, NoCoverage, block_map
+from grapfuzz.coverage.blocks import BlockMap, block_map
 from grapfuzz.engines import open_engine
 from grapfuzz.engines.reach import Reach, features_of, fired_in, pairs_of, sites_among
-from grapfuzz.finding import Finding, Profile
+from grapfuzz.finding import Finding
+from grapfuzz.known import shipped_causes
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.oracles.symbols import Unsupported
 from grapfuzz.store.records import Entry, Pair
 from grapfuzz.targets import interpreter
-from grapfuzz.triage.pipeline import Dismissed, Unfinished, triage
+from grapfuzz.triage.blame import Hunches
+from grapfuzz.triage.naming import cause_of
+from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence
-from grapfuzz.triage.recognize import Suspect, sort_out
+from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.sorting import Context, Sorted, Suspect, Unjudged, is_among, sort_out
 
 # Children inherit what made their parent slow, and a few such families can take most of the time.
-_SLOW_SECONDS = 0.25
+_SLOW_RUNS = 12
+_BUDGET = Budget(runs=1500)
 
 
 class Job:
@@ -46,7 +57,7 @@ class Job:
         try:
             self.map = block_map(target)
             self.lab.breakpoints = self.map.plan()
-        except NoCoverage as reason:
+        except Unsupported as reason:
             self.lab.uninstrumented = str(reason)
         self.build = self.map.key if self.map else target.version
         self.engine = open_engine(
@@ -57,7 +68,7 @@ class Job:
             focus=setup.focus,
             differentiate=self.lab.differentiate,
         )
-        self._cpu_reported = 0.0
+        self._hunches, self._cpu_reported = Hunches(), 0.0
 
     @functools.cached_property
     def base(self) -> Lab | None:
@@ -89,34 +100,33 @@ class Job:
             harvest.unplayed = tuple(replay)
         return harvest
 
-    def triage(self, suspect: Suspect, profiles: tuple[Profile, ...], seconds: float) -> Harvest:
-        with self._harvest(is_triage=True) as harvest, _faults_into(harvest):
-            # Its bug may have got a name while it waited.
-            sorted_out = sort_out(Runs(self.lab, suspect.case), [suspect.divergence], profiles)
-            harvest.repeats.update(sorted_out.repeats)
-            if sorted_out.repeats:
-                harvest.suspects += sorted_out.suspects
-                return harvest
-            named = {each.signature for each in profiles}
-            outcome = triage(
-                self.lab, suspect.case, suspect.divergence, seconds=seconds, named=named, hunting=True
-            )
-            if isinstance(outcome, Dismissed):
-                harvest.dismissed.append(outcome.reason)
-            elif isinstance(outcome, Unfinished):
-                harvest.suspects.append(replace(suspect, case=outcome.case, divergence=outcome.divergence))
-            elif isinstance(outcome, Profile):
-                harvest.profiles.append(outcome)
+    def triage(self, suspect: Suspect, named: dict[str, Kind]) -> Harvest:
+        with self._harvest() as harvest, self._triaging(harvest, suspect.case, suspect.divergence.kind):
+            context = Context(named, self.base, self._hunches)
+            if suspect.cause is None:  # Release 6c7e054 left it.
+                runs = Runs(self.lab, suspect.case)
+                _file(sort_out(runs, judge(runs).divergences, context), context, harvest)
+            elif finding := self._from_the_catalogue(suspect):
+                harvest.findings.append(finding)
             else:
-                harvest.findings.append(self._against_base(outcome))
+                outcome = triage(self.lab, suspect, context, _BUDGET, hunting=True)
+                harvest.findings += filter(None, [outcome.finding])
+                harvest.repeats.update(filter(None, [outcome.repeat]))
+                _file(outcome.rest, context, harvest)
         return harvest
 
     def recheck(self, finding: Finding) -> Harvest:
-        with self._harvest() as harvest, _faults_into(harvest):
+        with self._harvest() as harvest, self._triaging(harvest, finding.case, finding.kind):
             state = presence(self.lab, finding)
             if state == "absent":
                 harvest.gone.append(finding)
+            elif state == "inconclusive":
+                harvest.unjudged.append(
+                    Unjudged(finding.case, "a stored finding's case differs in another way")
+                )
             elif state == "shows":
+                if not finding.measured and (cause := cause_of(Runs(self.lab, finding.case), finding.kind)):
+                    finding = finding.caused_by(cause)
                 shown = replace(finding, releases=finding.releases | {self.lab.target.version: state})
                 harvest.findings.append(self._against_base(shown))
         return harvest
@@ -139,10 +149,13 @@ class Job:
 
     def _run(self, case: Case, batch: Batch, harvest: Harvest) -> tuple[Reach, bool]:
         """Judge a case. Gives its reach, and whether it was wasted: invalid, slow, or a repeat."""
-        runs = Runs(self.lab, case, optimize=self.setup.optimize)
-        start = time.monotonic()
+        runs, before = (
+            Runs(self.lab, case, side=OPTIMIZED if self.setup.optimize else BASELINE),
+            self.lab.runs,
+        )
         judgement = judge(runs)
-        is_slow = time.monotonic() - start > _SLOW_SECONDS
+        is_slow = self.lab.runs - before > _SLOW_RUNS
+        harvest.unjudged += [Unjudged(case, each.reason) for each in judgement.unknown]
         harvest.valid += not judgement.invalid
         if judgement.kernel_bug:
             harvest.kernel_bugs.append((case, judgement.kernel_bug))
@@ -155,14 +168,25 @@ class Job:
             )
             harvest.pairs |= pairs - self.pairs
             self.pairs |= pairs
-        start = time.monotonic()
-        sorted_out = sort_out(runs, judgement.divergences, batch.profiles)
-        harvest.triage_seconds += time.monotonic() - start
-        harvest.repeats.update(sorted_out.repeats)
-        harvest.suspects += sorted_out.suspects
+        is_repeat = False
+        if judgement.divergences:
+            with self._triaging(harvest, case, judgement.divergences[0].kind):
+                context = Context(batch.named, self.base, self._hunches)
+                sorted_out = sort_out(runs, judgement.divergences, context)
+                is_repeat = any(map(context.has_named, sorted_out.suspects))
+                _file(sorted_out, context, harvest)
         return Reach(features_of(blocks, pairs), pairs, sites), bool(
-            judgement.invalid or sorted_out.repeats or is_slow
+            judgement.invalid or is_repeat or is_slow
         )
+
+    def _from_the_catalogue(self, suspect: Suspect) -> Finding | None:
+        """A known bug is not reduced again: its entry has a reduced case."""
+        if not is_among(suspect, shipped_causes()):
+            return None
+        finding = reproduce(self.lab, next(each for each in catalogue() if each.cause == suspect.cause))
+        if finding is None or finding.kind.serious < suspect.divergence.kind.serious:
+            return None
+        return replace(finding, inherited=suspect.inherited)
 
     def _new_blocks(self, harvest: Harvest) -> set[int]:
         blocks = self.lab.reached - self.blocks
@@ -182,21 +206,45 @@ class Job:
             self.lab.breakpoints = self.map.plan(skip=self.blocks)
 
     def _against_base(self, finding: Finding) -> Finding:
-        if self.base is None:
-            return replace(finding, inherited=False)
-        return replace(finding, inherited=presence(self.base, finding) == "shows")
+        before = presence(self.base, finding) if self.base else None
+        if before == "absent" and finding.known and finding.measured:
+            cause = replace(Cause.parse(finding.measured), is_regression=True)
+            finding = replace(finding.caused_by(cause), id=cause.id, signature=cause.signature, count=1)
+        return replace(finding, inherited=before == "shows")
+
+    def _cpu_seconds(self) -> float:
+        labs = filter(None, (self.lab, self.__dict__.get("base")))
+        return time.process_time() + sum(lab.cpu_seconds() for lab in labs)
 
     @contextlib.contextmanager
-    def _harvest(self, *, is_triage: bool = False) -> Iterator[Harvest]:
-        harvest, start = Harvest(), time.monotonic()
+    def _triaging(self, harvest: Harvest, case: Case, kind: Kind) -> Iterator[None]:
+        start, faults = self._cpu_seconds(), len(harvest.faults)
+        with _faults_into(harvest):
+            yield
+        harvest.triages += 1
+        harvest.triage_seconds += max(self._cpu_seconds() - start, 0)
+        if len(harvest.faults) > faults:
+            harvest.failed_triages += 1
+            harvest.unjudged.append(Unjudged(case, "its triage ended in a fault of grapfuzz's own", kind))
+
+    @contextlib.contextmanager
+    def _harvest(self) -> Iterator[Harvest]:
+        harvest = Harvest()
         yield harvest
         self._new_blocks(harvest)
         if self.map:
             harvest.passes = self.map.by_pass(self.blocks)
-        harvest.seconds = time.monotonic() - start
-        harvest.triage_seconds = harvest.seconds if is_triage else harvest.triage_seconds
-        total = time.process_time() + self.lab.cpu_seconds() + self.engine.cpu_seconds()
+        total = self._cpu_seconds() + self.engine.cpu_seconds()
         harvest.cpu_seconds, self._cpu_reported = max(total - self._cpu_reported, 0), total
+
+
+def _file(sorted_out: Sorted, context: Context, harvest: Harvest) -> None:
+    for suspect in sorted_out.suspects:
+        if suspect.cause and context.has_named(suspect):
+            harvest.repeats[suspect.cause.signature] += 1
+        else:
+            harvest.suspects.append(suspect)
+    harvest.unjudged += sorted_out.unjudged
 
 
 @contextlib.contextmanager

@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.finding import Finding, Profile
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.finding import Finding
 from grapfuzz.store.records import Entry, Pair
-from grapfuzz.triage.recognize import Suspect
+from grapfuzz.triage.sorting import Suspect, Unjudged
 
 
 class JobLost(Exception):
@@ -44,7 +45,8 @@ class Batch:
     first_index: int
     cases: int
     seconds: float
-    profiles: tuple[Profile, ...]
+    # By cause, the kinds of the findings so far.
+    named: dict[str, Kind]
     replay: tuple[Case, ...] = ()
     # What the corpus has gained since this job's last batch.
     news: tuple[Entry, ...] = ()
@@ -57,9 +59,11 @@ class Harvest:
     cases: int = 0
     valid: int = 0
     cpu_seconds: float = 0.0
-    # Wall time, and the part of it that went into recognizing and triaging divergences.
-    seconds: float = 0.0
+    # The part of that which went into naming and reducing divergences.
     triage_seconds: float = 0.0
+    # How often that was begun, and how often it ended in a fault of ours.
+    triages: int = 0
+    failed_triages: int = 0
     entries: list[Entry] = field(default_factory=list)
     blocks: set[int] = field(default_factory=set)
     pairs: set[Pair] = field(default_factory=set)
@@ -67,10 +71,9 @@ class Harvest:
     suspects: list[Suspect] = field(default_factory=list)
     repeats: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
-    profiles: list[Profile] = field(default_factory=list)
     # Stored findings that this TensorFlow no longer shows.
     gone: list[Finding] = field(default_factory=list)
-    dismissed: list[str] = field(default_factory=list)
+    unjudged: list[Unjudged] = field(default_factory=list)
     kernel_bugs: list[tuple[Case, str]] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     # Cases of the batch's `replay` for which there was no time.

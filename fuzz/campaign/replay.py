@@ -37,7 +37,7 @@ def _adding_coverage(entries: list[Entry], target: str | None) -> list[Entry]:
     kept = []
     with contextlib.closing(Job(Setup(0, "random", target=target), 0)) as job:
         for entry in entries:
-            harvest = job.fuzz(Batch(0, 1, math.inf, (), (entry.case,)))
+            harvest = job.fuzz(Batch(0, 1, math.inf, {}, (entry.case,)))
             if harvest.faults:
                 raise Fault(f"{entry.name} cannot be replayed, so nothing is pruned:\n{harvest.faults[0]}")
             kept += harvest.entries

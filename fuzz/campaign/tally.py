@@ -18,14 +18,17 @@ class Tally:
     cases: int = 0
     valid: int = 0
     cpu_seconds: float = 0.0
-    job_seconds: float = 0.0
     triage_seconds: float = 0.0
+    triages: int = 0
+    failed_triages: int = 0
     blocks: set[int] = field(default_factory=set)
     pairs: set[Pair] = field(default_factory=set)
     passes: dict[str, tuple[int, int]] = field(default_factory=dict)
     kernel_bugs: int = 0
     untriaged: int = 0
-    dismissed: Counter[str] = field(default_factory=Counter)
+    untriaged_serious: int = 0
+    # By reason, the differences that could not be judged.
+    inconclusive: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
     _saved_cases: int = 0
     _saved_seconds: float = 0.0
@@ -34,11 +37,17 @@ class Tally:
     def seconds(self) -> float:
         return time.monotonic() - self.started
 
+    @property
+    def is_reliable(self) -> bool:
+        """A run that could name few of its divergences must not pass for a clean one."""
+        return self.failed_triages <= self.triages / 2
+
     def add(self, harvest: Harvest) -> None:
         self.cases += harvest.cases
         self.valid += harvest.valid
         self.cpu_seconds += harvest.cpu_seconds
-        self.job_seconds += harvest.seconds
+        self.triages += harvest.triages
+        self.failed_triages += harvest.failed_triages
         self.triage_seconds += harvest.triage_seconds
         self.blocks |= harvest.blocks
         self.pairs |= harvest.pairs
@@ -46,7 +55,7 @@ class Tally:
             name: max(counts, self.passes.get(name, counts)) for name, counts in harvest.passes.items()
         }
         self.kernel_bugs += len(harvest.kernel_bugs)
-        self.dismissed.update(harvest.dismissed)
+        self.inconclusive.update(each.reason for each in harvest.unjudged)
         self.faults.update(harvest.faults)
 
     def added_to(self, stored: Progress, findings: int) -> Progress:

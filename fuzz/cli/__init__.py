@@ -1,4 +1,4 @@
-"""The command line. Exit status: 0 nothing new, 1 a new finding, 2 bad input, 3 a failure of ours."""
+"""The command line. Exit status: 0 nothing new, 1 a new finding, 2 bad input, 3 could not tell."""
 
 import sys
 import traceback

@@ -1,12 +1,15 @@
 """`grapfuzz bisect`."""
 
 import itertools
+import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from msgspec.structs import replace
 
+from grapfuzz.catalogue import catalogue
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, headline, print_json, results
 from grapfuzz.corpus.errors import Fault
@@ -14,7 +17,12 @@ from grapfuzz.finding import Presence, age
 from grapfuzz.store.folder import DEFAULT, locate
 from grapfuzz.triage.presence import presence
 
-_WORDS = {"shows": "shows the bug", "absent": "does not show it", "cannot-run": "cannot run the case"}
+_WORDS = {
+    "shows": "shows the bug",
+    "absent": "does not show it",
+    "cannot-run": "cannot run the case",
+    "inconclusive": "differs, but perhaps by another bug",
+}
 
 
 def bisect(
@@ -24,7 +32,7 @@ def bisect(
     json: options.Json = False,
 ) -> None:
     """Say on which releases a finding shows, and where it came and went."""
-    folder, found = locate(finding, out)
+    folder, found = locate(_current(finding, out), out)
     tried: dict[str, Presence] = {}
     unavailable: dict[str, str] = {}
     for target in targets:
@@ -51,12 +59,18 @@ def bisect(
         for version, state in releases.items():
             results.print(f"  {version:<24}{_WORDS[state]}")
         results.print(" ".join(history(releases)))
-    raise typer.Exit(3 if unavailable else 0)
+    raise typer.Exit(3 if unavailable or "inconclusive" in tried.values() else 0)
+
+
+def _current(name: str, out: Path) -> str:
+    """An id of release 6c7e054 stands for the finding that has its cause."""
+    ids = (name, *(entry.id for entry in catalogue() if name in entry.old_ids))
+    return next((each for each in ids if os.path.isdir(out / "findings" / each)), name)
 
 
 def history(releases: Mapping[str, Presence]) -> Iterator[str]:
-    """In sentences. `releases` are oldest first; one that cannot run the case says nothing either way."""
-    ran = [(version, state == "shows") for version, state in releases.items() if state != "cannot-run"]
+    """In sentences. `releases` are oldest first; one without an answer says nothing either way."""
+    ran = [(version, state == "shows") for version, state in releases.items() if state in ("shows", "absent")]
     if ran and ran[0][1]:
         yield f"Already in {ran[0][0]}, the oldest release tried that can run it."
     for (older, before), (newer, after) in itertools.pairwise(ran):

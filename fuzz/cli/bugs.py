@@ -8,7 +8,8 @@ from rich.text import Text
 from grapfuzz.catalogue import Entry, catalogue, reproduce
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, results
-from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.errors import BadInput, near_miss
+from grapfuzz.corpus.grappler import GRAPPLER
 from grapfuzz.corpus.validate import missing_from
 from grapfuzz.known import load_known
 from grapfuzz.reports.bugs import bugs_page
@@ -19,29 +20,48 @@ from grapfuzz.store.ledger import Ledger
 
 def bugs(
     entry: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="An entry's id, or any part that only it has.")
+        str | None,
+        typer.Argument(
+            metavar="[ID|REWRITE]",
+            help="An entry's id, or any part that only it has; or a rewrite, to list its bugs.",
+        ),
     ] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the list as a page.")] = False,
     out: options.Out = DEFAULT,
     target: options.Target = None,
 ) -> None:
     """List the Grappler bugs that grapfuzz knows, or reproduce one and print its issue draft."""
-    if entry is not None:
+    rewrite = next((each for each in GRAPPLER.pass_of if entry and each.lower() == entry.lower()), None)
+    if entry is not None and rewrite is None:
         _draft(_chosen(entry), Folder(out), target)
-    elif markdown:
-        print(bugs_page(catalogue()), end="")
-    else:
-        for each in catalogue():
-            results.print(Text.assemble((each.id, "bold"), f"\n    {each.bug.title}"))
+        return
+    entries = [each for each in catalogue() if rewrite in (None, each.cause.rewrite)]
+    if markdown:
+        print(bugs_page(entries), end="")
+    elif not entries:
+        results.print(f"No bug of {rewrite} is known. To look for one: grapfuzz run --focus {rewrite}")
+    for each in () if markdown else entries:
+        results.print(Text.assemble((each.id, "bold"), (f"  {each.kind}", "dim"), f"\n    {each.bug.title}"))
 
 
 def _chosen(part: str) -> Entry:
-    matches = [each for each in catalogue() if part.lower() in each.id]
-    if not matches:
-        raise BadInput(f"no entry's id holds {part!r}: `grapfuzz bugs` lists them")
-    if len(matches) > 1:
-        raise BadInput(f"{len(matches)} ids hold {part!r}, such as {matches[0].id} and {matches[1].id}")
-    return matches[0]
+    entries, part = catalogue(), part.strip()
+    # A signature of release 6c7e054 may stand for several causes, and its case for one.
+    for fits in (
+        lambda entry: part.lower() in (entry.id, *entry.bug.cases),
+        lambda entry: part.lower() in entry.id,
+        lambda entry: any(part.lower() in each for each in entry.bug.cases),
+        lambda entry: any(part.lower() in each for each in entry.old_ids),
+    ):
+        matches = list(filter(fits, entries))
+        if len(matches) > 1:
+            raise BadInput(f"{len(matches)} ids hold {part!r}, such as {matches[0].id} and {matches[1].id}")
+        if matches:
+            return matches[0]
+    hint = (
+        near_miss(part, [*GRAPPLER.pass_of, *(each.id for each in entries)]) or "`grapfuzz bugs` lists them"
+    )
+    raise BadInput(f"no entry's id holds {part!r}, and no rewrite has that name: {hint}")
 
 
 def _draft(entry: Entry, folder: Folder, target: str | None) -> None:

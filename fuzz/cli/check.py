@@ -21,16 +21,16 @@ from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.validate import missing_from
 from grapfuzz.finding import Finding
 from grapfuzz.known import Known, load_known
-from grapfuzz.models import limits
 from grapfuzz.models.cut import pieces
 from grapfuzz.models.feeds import Feeds, read_feeds
 from grapfuzz.models.load import cases_of
 from grapfuzz.models.sources import Source, sources
-from grapfuzz.models.verdict import Answer, answer, in_words, overall
+from grapfuzz.models.verdict import Answer, Verdict, answer, in_words, overall
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.records import Entry
+from grapfuzz.triage.reduce.reducer import Budget
 
 _CHECK_SECONDS = 45.0
 _MIB = {"k": 2**-10, "": 1, "m": 1, "g": 2**10, "t": 2**20}
@@ -133,7 +133,8 @@ def check(
 def reduce(
     paths: Paths,
     time: Annotated[
-        float, typer.Option(parser=options.duration, metavar="DURATION", help="For each finding, at most.")
+        float,
+        typer.Option(parser=options.duration, metavar="DURATION", help="CPU time for each finding, at most."),
     ] = "10m",  # type: ignore[assignment]
     feeds: FeedsFile = None,
     fetch: Fetches = None,
@@ -167,7 +168,6 @@ def add(
     with options.open_lab(target) as lab:
         for source in request.sources:
             for _, case in cases_of(lab, source, request.feeds, request.fetches):
-                lab.limits = limits.for_case(case)
                 for piece in [case] if source.is_case else pieces(lab, case):
                     folder.add_to_corpus(Entry(piece))
                     added += 1
@@ -202,7 +202,7 @@ def _report(
                 given = answer(
                     lab,
                     case,
-                    seconds=seconds,
+                    Budget(cpu_seconds=seconds),
                     progress=lambda doing: status.update(Text(doing.capitalize() + "...")),
                 )
             # The folder keeps the smallest case of a bug, which may be another model's.
@@ -220,6 +220,7 @@ def _report(
                 "seconds": round(time.monotonic() - start, 1),
                 "cpu_seconds": round(cpu_seconds, 1),
                 "verdict": overall(given for _, given in answers),
+                "reasons": list(dict.fromkeys(each for _, given in answers for each in given.reasons)),
                 "findings": [as_json(finding, folder) | {"source": label} for label, finding in found],
                 "sources": [
                     {
@@ -227,12 +228,14 @@ def _report(
                         "verdict": given.verdict,
                         "failure": given.failure,
                         "notes": given.notes,
+                        "reasons": given.reasons,
                     }
                     for label, given in answers
                 ],
             }
         )
-    conclude([finding for _, finding in found], strict=strict)
+    is_sure = all(given.verdict is not Verdict.INCONCLUSIVE for _, given in answers)
+    conclude([finding for _, finding in found], strict=strict, is_sure=is_sure)
 
 
 def _show(label: str, case: Case, given: Answer, findings: list[Finding], folder: Folder) -> None:

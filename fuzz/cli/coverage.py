@@ -9,8 +9,9 @@ import typer
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, print_json, results
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.coverage.blocks import BlockMap, NoCoverage, block_map
+from grapfuzz.coverage.blocks import BlockMap, block_map
 from grapfuzz.coverage.table import coverage_table
+from grapfuzz.oracles.symbols import Unsupported
 from grapfuzz.reports.figures import CoverageTable
 from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.records import Progress
@@ -47,7 +48,7 @@ def coverage(
             passes = blocks.by_pass(progress.blocks)
             for name in [pass_name] if pass_name else passes:
                 functions[name] = blocks.by_function(progress.blocks, name)
-        except NoCoverage as reason:
+        except Unsupported as reason:
             if pass_name:
                 raise BadInput(f"cannot name the functions: {reason}") from None
             errors.print(f"Functions are left out: {reason}")
@@ -96,7 +97,7 @@ def _map_of(progress: Progress, target: str | None) -> BlockMap:
     with options.open_lab(target) as lab:
         blocks = block_map(lab.target)
     if blocks.key != progress.build:
-        raise NoCoverage(f"give the build of TensorFlow {progress.version} that was fuzzed as --target")
+        raise Unsupported(f"give the build of TensorFlow {progress.version} that was fuzzed as --target")
     return blocks
 
 

@@ -17,11 +17,10 @@ from grapfuzz.corpus.errors import BadInput
 from grapfuzz.diagnose import diagnosis
 from grapfuzz.diagnose.script import Script
 from grapfuzz.diagnose.search import Blamed
-from grapfuzz.known import load_known
+from grapfuzz.known import id_of, load_known
 from grapfuzz.store import files
 from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.ledger import Ledger
-from grapfuzz.triage.naming import slug
 
 
 def diagnose(
@@ -118,10 +117,14 @@ def _unreduced(blamed: Blamed, script: Path, home: Path) -> dict[str, Any]:
     """A finding of which there is no case: the script itself is its repro."""
     kind, guilty = blamed.difference.kind, diagnosis.guilty(blamed)
     return {
-        "id": slug(f"{kind} | {guilty} | {script.stem}"),
+        "id": id_of(f"{kind} | {guilty} | {script.stem}"),
         "kind": kind.value,
         "serious": kind.serious,
+        "optimizer": "grappler",
         "pass": guilty,
+        "rewrite": None,
+        "circumstances": [],
+        "regression": False,
         "title": f"{guilty} changes what {script.name} does: {blamed.difference.actual}",
         "known": False,
         "path": str(home),

@@ -54,9 +54,13 @@ def summarize(tally: Tally, findings: list[Finding], folder: Folder) -> None:
     asides = (
         (
             tally.untriaged,
-            "divergences that there was no time to triage; the next run takes up some of them",
+            "divergences that there was no time to triage; the next run takes them up",
         ),
-        (tally.dismissed.total(), "divergences that triage could not confirm as Grappler's"),
+        (
+            tally.inconclusive.total(),
+            f"differences that could not be judged: see {folder.path / 'inconclusive'}",
+        ),
+        *((count, f"  of them: {reason}") for reason, count in tally.inconclusive.most_common()),
         (tally.kernel_bugs, f"cases that go wrong with the optimizer off: see {folder.path / 'kernel-bugs'}"),
         (tally.faults.total(), f"faults of grapfuzz or of the machine: see {folder.path / 'faults.txt'}"),
     )

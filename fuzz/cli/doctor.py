@@ -4,9 +4,11 @@ import typer
 
 from grapfuzz.cli import options
 from grapfuzz.cli.output import print_json, results
-from grapfuzz.coverage.blocks import NoCoverage, block_map
+from grapfuzz.corpus.grappler import GRAPPLER
+from grapfuzz.coverage.blocks import block_map
 from grapfuzz.engines import default_engine
 from grapfuzz.oracles.drills import DRILLS
+from grapfuzz.oracles.symbols import Unsupported
 
 
 def doctor(target: options.Target = None, json: options.Json = False) -> None:
@@ -15,7 +17,7 @@ def doctor(target: options.Target = None, json: options.Json = False) -> None:
         found = lab.target
         try:
             coverage = f"{sum(total for _, total in block_map(found).by_pass(()).values()):,} blocks"
-        except NoCoverage as reason:
+        except Unsupported as reason:
             coverage = f"no: {reason}"
         facts = {
             "TensorFlow": f"{found.version}, on Python {found.python}, {found.platform}",
@@ -27,6 +29,9 @@ def doctor(target: options.Target = None, json: options.Json = False) -> None:
             if found.counts_bytes
             else "no: so no oom, and a leak only if it raises",
             "native coverage": coverage,
+            "rewrite switches": f"{len(lab.switches.stubs)} of {len(GRAPPLER.rewrites)}"
+            if lab.switches.stubs
+            else f"none, so bugs are named by their pass: {lab.switches.absence}",
             "default engine": default_engine(),
         }
         proofs = {name: drill(lab) for name, drill in DRILLS.items()}

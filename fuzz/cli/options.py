@@ -8,7 +8,6 @@ import typer
 
 from grapfuzz.cli.output import errors
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.oracles.processes import Limits
 from grapfuzz.targets import interpreter
 
 _TARGET = "An interpreter's path, a wheel, a release such as 2.18.1, or nightly."
@@ -44,5 +43,5 @@ def built(target: str | None) -> Path:
     return interpreter(target, errors.print)
 
 
-def open_lab(target: str | None, limits: Limits | None = None) -> Lab:
-    return Lab(built(target), limits=limits)
+def open_lab(target: str | None) -> Lab:
+    return Lab(built(target))

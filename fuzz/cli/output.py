@@ -28,6 +28,10 @@ def headline(finding: Finding) -> Text:
 
 def details(finding: Finding, folder: Folder) -> Text:
     lines = [f"off: {finding.expected}", f"on:  {finding.actual}"]
+    if finding.is_regression:
+        lines.append("a regression: the base target does this case right")
+    if finding.measured and not finding.rewrite:
+        lines.append("named by its pass alone: the rewrite has no switch on this build")
     if finding.hits < finding.tries:
         lines.append(f"a race, seen in {finding.hits} of {finding.tries} runs")
     lines.append(str(folder.path_of(finding) / "repro.py"))
@@ -40,7 +44,11 @@ def as_json(finding: Finding, folder: Folder) -> dict[str, Any]:
         "id": finding.id,
         "kind": finding.kind.value,
         "serious": finding.kind.serious,
+        "optimizer": finding.optimizer,
         "pass": finding.guilty,
+        "rewrite": finding.rewrite,
+        "circumstances": finding.circumstances,
+        "regression": finding.is_regression,
         "title": finding.title,
         "known": finding.known or finding.inherited,
         "path": str(folder.path_of(finding)),
@@ -55,5 +63,5 @@ def print_json(fields: dict[str, Any]) -> None:
     print(json.dumps(fields, indent=1))
 
 
-def conclude(findings: Sequence[Finding], *, strict: bool) -> NoReturn:
-    raise typer.Exit(int(any(each.fails(strict=strict) for each in findings)))
+def conclude(findings: Sequence[Finding], *, strict: bool, is_sure: bool = True) -> NoReturn:
+    raise typer.Exit(1 if any(each.fails(strict=strict) for each in findings) else 0 if is_sure else 3)

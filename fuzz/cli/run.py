@@ -20,7 +20,7 @@ from grapfuzz.cli.output import as_json, conclude, errors, print_json
 from grapfuzz.cli.report import write_page
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.engines import ENGINES, default_engine
-from grapfuzz.generators.generate import FOCUSES
+from grapfuzz.generators.focus import focus_named
 from grapfuzz.known import load_known
 from grapfuzz.store import files
 from grapfuzz.store.folder import DEFAULT, Folder
@@ -46,7 +46,8 @@ def run(
         int | None, typer.Option(min=1, help="Cases to run at once.", show_default="one a core, up to 8")
     ] = None,
     focus: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A pass, a kind of finding or a feature.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A pass, a rewrite, a kind of finding or a feature."),
     ] = None,
     out: options.Out = DEFAULT,
     fresh: Annotated[bool, typer.Option("--fresh", help="Use no shipped or stored case.")] = False,
@@ -70,12 +71,9 @@ def run(
     json: options.Json = False,
 ) -> None:
     """Fuzz, and turn each divergence into a reduced finding with its script and issue draft."""
-    for what, given, allowed in (
-        ("--focus", focus or [], FOCUSES),
-        ("--engine", [engine] if engine else [], ENGINES),
-    ):
-        for name in set(given).difference(allowed):
-            raise BadInput(f"{what} takes one of {', '.join(allowed)}; not {name!r}")
+    focus = [focus_named(each) for each in focus or ()]
+    if engine and engine not in ENGINES:
+        raise BadInput(f"--engine takes one of {', '.join(ENGINES)}; not {engine!r}")
     if replay and fresh:
         raise BadInput("--replay runs the stored cases, and --fresh uses none: choose one")
     if cluster and jobs:
@@ -86,7 +84,7 @@ def run(
     setup = Setup(
         random.randrange(1 << 31) if seed is None else seed,
         engine or default_engine(),
-        tuple(focus or ()),
+        tuple(focus),
         target,
         base_target,
     )
@@ -118,17 +116,20 @@ def run(
     write_page(folder)
 
     if json:
+        cpu_seconds = tally.cpu_seconds + sum(os.times()[:2])
         print_json(
             {
                 "cases": tally.cases,
                 "valid": tally.valid,
                 "seconds": round(tally.seconds, 1),
-                "cpu_seconds": round(tally.cpu_seconds + sum(os.times()[:2]), 1),
-                "triage_share": round(tally.triage_seconds / max(tally.job_seconds, 1), 3),
+                "cpu_seconds": round(cpu_seconds, 1),
+                "triage_share": round(tally.triage_seconds / max(cpu_seconds, 1), 3),
                 "seed": setup.seed,
                 "tensorflow": tally.version,
                 "untriaged": tally.untriaged,
-                "dismissed": dict(tally.dismissed),
+                "untriaged_serious": tally.untriaged_serious,
+                "inconclusive": tally.inconclusive.total(),
+                "dismissed": dict(tally.inconclusive),
                 "kernel_bugs": tally.kernel_bugs,
                 "faults": tally.faults.total(),
                 "findings": [
@@ -138,7 +139,9 @@ def run(
         )
     else:
         summarize(tally, findings, folder)
-    conclude(findings, strict=strict)
+    if not tally.is_reliable:
+        errors.print(f"grapfuzz: most triages ended in a fault of its own: see {folder.path / 'faults.txt'}")
+    conclude(findings, strict=strict, is_sure=tally.is_reliable)
 
 
 def _version(target: str | None) -> str:

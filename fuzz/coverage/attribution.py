@@ -1,11 +1,9 @@
-"""A readable name for each of Grappler's functions, and the pass that it belongs to."""
+"""The pass that each of Grappler's functions belongs to."""
 
-import ctypes
-import functools
 import re
 from collections.abc import Iterable
 
-from grapfuzz.corpus.passes import PASSES
+from grapfuzz.corpus.grappler import PASSES
 
 SHARED = "shared"
 
@@ -20,19 +18,6 @@ _PARTS = {
     "scoped_allocator_optimizer": r"unary_elementwise_rewriter",
     "tfg_optimizer": r"tfg.*",
 }
-_NOISE = re.compile(r"tensorflow::grappler::|\(anonymous namespace\)::|\[abi:\w+\]| const\b| \[clone [^]]*\]")
-_OPERATOR = re.compile(r"operator(\(\)|<<|>>|->|<=?|>=?)")
-_LAMBDA = re.compile(r"::(\{lambda|\$_).*")
-_INNERMOST_BRACKETS = re.compile(r"<[^<>()]*>|\([^<>()]*\)")
-
-
-def readable(mangled: str) -> str:
-    """Such as `ConstantFolding::SimplifyPad`, with no namespace or types. A lambda gets its host's name."""
-    name = _NOISE.sub("", _demangled(mangled))
-    name, count = _OPERATOR.sub("operator", name), 1
-    while count:
-        name, count = _INNERMOST_BRACKETS.subn("", name)
-    return _LAMBDA.sub("", name).replace("operator ", "operator_").split()[-1]
 
 
 def pass_names(functions: Iterable[str]) -> set[str]:
@@ -55,21 +40,3 @@ def pass_of(function: str, file: str, passes: set[str]) -> str:
 
 def _snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name.replace("NoOp", "Noop")).lower()
-
-
-def _demangled(mangled: str) -> str:
-    runtime = _cxx_runtime()
-    text = runtime.__cxa_demangle(mangled.encode("latin-1"), None, None, None)
-    if not text:
-        return mangled
-    try:
-        return ctypes.string_at(text).decode("latin-1")
-    finally:
-        runtime.free(ctypes.c_void_p(text))
-
-
-@functools.cache
-def _cxx_runtime() -> ctypes.CDLL:
-    runtime = ctypes.CDLL("libstdc++.so.6")  # TensorFlow itself needs it.
-    runtime.__cxa_demangle.restype = ctypes.c_void_p
-    return runtime

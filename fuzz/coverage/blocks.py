@@ -3,7 +3,6 @@
 import csv
 import hashlib
 import importlib.util
-import platform
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property
@@ -19,16 +18,11 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from grapfuzz.corpus.target import Target
-from grapfuzz.coverage.attribution import pass_names, pass_of, readable
+from grapfuzz.coverage.attribution import pass_names, pass_of
+from grapfuzz.oracles.symbols import Unsupported, libraries, readable
 
-# The first holds the graph passes, the second tf.data's.
-_LIBRARIES = ("libtensorflow_framework.so.2", "libtensorflow_cc.so.2")
 # Raise it when a change to the scan or the attribution makes cached maps stale.
 _FORMAT = 2
-
-
-class NoCoverage(Exception):
-    """Native coverage cannot work here. The message says why."""
 
 
 class Function(Struct, frozen=True, array_like=True):
@@ -100,20 +94,15 @@ class BlockMap:
 
 
 def block_map(target: Target) -> BlockMap:
-    """The first call for a build of TensorFlow scans it, which takes some seconds. Raises NoCoverage."""
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        raise NoCoverage(f"it needs x86-64 Linux, and this is {platform.machine()} {platform.system()}")
+    """The first call for a build of TensorFlow scans it, which takes some seconds. Raises Unsupported."""
+    paths = libraries(target)
     if importlib.util.find_spec("iced_x86") is None:
-        raise NoCoverage("the package iced-x86 is not installed")
-    package = Path(target.package)
-    paths = [package / name for name in _LIBRARIES if (package / name).is_file()]
-    if not paths:
-        raise NoCoverage(f"TensorFlow {target.version} has no {_LIBRARIES[0]}")
+        raise Unsupported("the package iced-x86 is not installed")
     try:
         key = _key(paths)
-        return BlockMap(package, _cached_layout(paths, key), key)
+        return BlockMap(Path(target.package), _cached_layout(paths, key), key)
     except (OSError, ELFError) as error:
-        raise NoCoverage(f"cannot map the code of TensorFlow {target.version}: {error}") from None
+        raise Unsupported(f"cannot map the code of TensorFlow {target.version}: {error}") from None
 
 
 def _tally(covered: Iterable[str], totals: Counter[str]) -> dict[str, tuple[int, int]]:
@@ -133,7 +122,7 @@ def _key(paths: list[Path]) -> str:
         if row and row[0] in names
     )
     if not rows:
-        raise NoCoverage(f"{paths[0].parent} was not installed from a wheel")
+        raise Unsupported(f"{paths[0].parent} was not installed from a wheel")
     sizes = [path.stat().st_size for path in paths]
     return hashlib.blake2b(repr((_FORMAT, rows, sizes)).encode(), digest_size=12).hexdigest()
 
@@ -147,7 +136,7 @@ def _cached_layout(paths: list[Path], key: str) -> Layout:
         except (FileNotFoundError, msgspec.DecodeError):
             layout = _layout(paths)
         if not layout.functions:
-            raise NoCoverage(f"{paths[0]} is stripped of Grappler's symbols")
+            raise Unsupported(f"{paths[0]} is stripped of Grappler's symbols")
         draft = file.with_suffix(".draft")
         draft.write_bytes(msgspec.msgpack.encode(layout))
         draft.replace(file)

@@ -17,13 +17,14 @@ from grapfuzz.models.explain import explain, explain_error
 from grapfuzz.models.verdict import Verdict, answer
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.observation import Call, Observation
+from grapfuzz.triage.reduce.reducer import Budget
 
 # A run has hung once it takes this many times as long as one without the optimizer, and then some.
 _SLOWDOWN = 10
 _SLACK_SECONDS = 60
 # However low the limit, being this much slower than without the optimizer is no hang.
 _LEAST_SLOWDOWN = 3
-_REDUCTION_SECONDS = 45
+_BUDGET = Budget(cpu_seconds=45)
 _WHOLE_OPTIMIZER = "meta_optimizer"
 
 
@@ -116,7 +117,7 @@ def _reduced(
             continue
         progress(f"Reducing {captured.name}...")
         try:
-            found = answer(lab, captured.case, seconds=_REDUCTION_SECONDS).findings
+            found = answer(lab, captured.case, _BUDGET).findings
         except Fault as fault:  # The verdict took many runs, and stands without a repro.
             notes.append(f"There is no small repro of {captured.name}: {str(fault).strip().splitlines()[-1]}")
             continue

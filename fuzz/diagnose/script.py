@@ -18,7 +18,7 @@ import msgspec
 import psutil
 
 from grapfuzz.corpus.errors import Fault
-from grapfuzz.corpus.passes import PASSES
+from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.diagnose.outcome import Journal, Outcome
 from grapfuzz.oracles import worker
 from grapfuzz.oracles.observation import Death

@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.passes import PASSES
 from grapfuzz.diagnose.outcome import Outcome
 from grapfuzz.diagnose.printed import Difference, Reference
 from grapfuzz.diagnose.script import BASELINE, Switches, without
 from grapfuzz.oracles.checks.outcomes import is_assertion, lacks_kernel
-from grapfuzz.triage.blame import ENABLERS
 from grapfuzz.triage.rates import repeats
 
 # A failure that comes and goes is measured over this many times the usual number of runs.
@@ -171,8 +170,7 @@ def _suspects(fields: frozenset[str], *, has_datasets: bool) -> list[str]:
         each for each in reversed(PASSES.values()) if each.field in fields and (has_datasets or not each.data)
     ]
     return [
-        each.name
-        for each in sorted(passes, key=lambda each: (not each.default, each.data, each.name in ENABLERS))
+        each.name for each in sorted(passes, key=lambda each: (not each.default, each.data, each.prepares))
     ]
 
 

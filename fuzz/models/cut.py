@@ -10,6 +10,7 @@ from grapfuzz.corpus.edits import graphs, renumber
 from grapfuzz.corpus.graph import Graph, Node, Ref, producer
 from grapfuzz.corpus.tensor import DTYPES, INEXACT, UNKNOWN, Shape, Tensor, Type, numpy_dtype
 from grapfuzz.models.inline import as_called
+from grapfuzz.models.limits import for_case
 from grapfuzz.models.privacy import without_names
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.lab import Lab
@@ -26,7 +27,7 @@ _FRAME_OPS = ("Enter", "Exit", "NextIteration", "LoopCond", "Switch", "Merge")
 def pieces(lab: Lab, case: Case) -> Iterator[Case]:
     """Valid cases, no two with the same ops, that cover the pure ops of the graph and its bodies."""
     case = renumber(without_names(as_called(lab, case)))
-    seen = values_seen(lab, case, _LONGEST)
+    seen = values_seen(lab, case, _LONGEST, for_case(case))
     made: set[tuple[str, ...]] = set()
     for graph in graphs(case):
         types, positions = graph.types(), {node.name: index for index, node in enumerate(graph.nodes)}

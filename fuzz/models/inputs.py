@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case import Case, Step
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.graph import Node
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.corpus.tensor import COMPLEX, DTYPES, INTEGERS, UNKNOWN, Tensor, numpy_dtype
-from grapfuzz.models.limits import is_large
+from grapfuzz.models.limits import for_case, is_large
 from grapfuzz.oracles.lab import Lab
 
 _MOST_ELEMENTS = 1 << 28
@@ -50,7 +51,7 @@ def with_inputs(lab: Lab, case: Case, given: Mapping[str, Tensor]) -> Case:
     for seed, style in enumerate(_STYLES):
         random, batch = np.random.default_rng(seed), next(iter(batches), style.batch)
         made.append({**given, **{node.name: _made(node, style, batch, random) for node in unfed}})
-        baseline = lab.run(replace(case, feeds=(made[-1],)), optimized=False)
+        baseline = lab.run(replace(case, feeds=(made[-1],)), BASELINE, for_case(case))
         if baseline.calls and not baseline.calls[0].error:
             accepted.append(made[-1])
         if len(accepted) == wanted or baseline.death:

@@ -6,7 +6,6 @@ divergence, the model is cut down to where a sign starts, and the oracles judge 
 
 import contextlib
 import dataclasses
-import time
 from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
@@ -21,12 +20,14 @@ from grapfuzz.examine import Examination, describe, examine, variants
 from grapfuzz.models.limits import is_large
 from grapfuzz.oracles.checks.graphs import failed_passes, missing_kernels
 from grapfuzz.oracles.checks.memory import growth, peaks
+from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.observation import Call
+from grapfuzz.oracles.processes import Limits
 from grapfuzz.oracles.rounding import arrays
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.reduce import bodies, context, cuts, nodes
-from grapfuzz.triage.reduce.reducer import OutOfTime, Reducer
+from grapfuzz.triage.reduce.reducer import Budget, OutOfBudget, Reducer
 
 # How many times the baseline's own rounding error a difference must be.
 _MARGIN = 32
@@ -39,7 +40,9 @@ _COARSE_PASSES = (
 )
 
 
-def examine_large(lab: Lab, case: Case, *, seconds: float, progress: Callable[[str], None]) -> Examination:
+def examine_large(
+    lab: Lab, case: Case, budget: Budget, limits: Limits, *, progress: Callable[[str], None]
+) -> Examination:
     """As `examine`, but it stops at the first part that holds a serious finding."""
     result, followed = Examination(), set[Hashable]()
     # Each call of a training step hands back all of the weights.
@@ -47,26 +50,27 @@ def examine_large(lab: Lab, case: Case, *, seconds: float, progress: Callable[[s
         case = replace(case, schedule=case.schedule[:2])
     for variant in variants(renumber(prune(case)), lab.target):
         progress(f"running it {describe(variant)}")
-        runs = Runs(lab, variant)
+        runs = Runs(lab, variant, limits=limits)
         calls = tuple(dataclasses.replace(call, variables={}) for call in runs.baseline.calls)
         result.tried.append((variant, dataclasses.replace(runs.baseline, calls=calls)))
         for sign in (each for each in _signs(runs) if each not in followed):
             followed.add(sign)
             progress("looking for where a difference starts")
-            part = examine(lab, _part_with(sign, lab, variant), seconds=seconds, progress=progress)
+            part = examine(lab, _part_with(sign, runs), budget, limits, progress=progress)
             result.findings += part.findings
-            result.dismissed += part.dismissed or ["where it starts, it is legal"] * (not part.findings)
+            result.unjudged += part.unjudged
+            result.has_legal_differences |= not (part.findings or part.unjudged)
             if any(each.kind.serious for each in part.findings):
                 return result
     return result
 
 
-def _part_with(sign: Hashable, lab: Lab, case: Case) -> Case:
+def _part_with(sign: Hashable, runs: Runs) -> Case:
     def holds(candidate: Case) -> bool:
-        return sign in _signs(Runs(lab, candidate))
+        return sign in _signs(runs.of(candidate))
 
-    reducer = Reducer(lab, case, holds, time.monotonic() + lab.limits.seconds)
-    with contextlib.suppress(OutOfTime):
+    reducer = Reducer(runs, holds, Budget(cpu_seconds=runs.limits.cpu_seconds).opened(runs.lab))
+    with contextlib.suppress(OutOfBudget):
         for each in _COARSE_PASSES * 2:
             if is_large(reducer.case):
                 each(reducer)
@@ -74,7 +78,10 @@ def _part_with(sign: Hashable, lab: Lab, case: Case) -> Case:
 
 
 def _signs(runs: Runs) -> Iterator[Hashable]:
-    if not runs.baseline.calls or runs.optimized.rejected:
+    if not runs.baseline.calls:
+        return
+    if runs.optimized.rejected:
+        yield "rejected"
         return
     if runs.optimized.death:
         yield runs.optimized.death.cause
@@ -88,7 +95,7 @@ def _signs(runs: Runs) -> Iterator[Hashable]:
         elif is_comparable and not any(errors) and any(_differences(runs, pair.index, pair.optimized)):
             yield "values"
     for oracle in (missing_kernels, failed_passes, peaks, growth):
-        yield from (each.kind for each in oracle(runs))
+        yield from (each.kind if isinstance(each, Divergence) else each for each in oracle(runs))
 
 
 def _differences(runs: Runs, index: int, optimized: Call) -> Iterator[bool]:

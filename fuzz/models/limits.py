@@ -7,6 +7,8 @@ from grapfuzz.corpus.edits import tensors
 from grapfuzz.oracles.processes import Limits
 
 _LEAST_SECONDS = 60
+# A user's ops may wait for a file or a timer, as generated ones never do.
+_IDLE_SECONDS = 20
 _NODES_PER_SECOND = 20
 _ELEMENTS_PER_SECOND = 50_000
 _LOADING_SECONDS = 1800
@@ -16,15 +18,13 @@ _MOST_ELEMENTS_OF_A_SMALL_CASE = 250_000
 
 
 def for_loading() -> Limits:
-    return Limits(_LOADING_SECONDS, _resident_bytes())
+    return Limits(_LOADING_SECONDS, _LOADING_SECONDS, _resident_bytes())
 
 
 def for_case(case: Case) -> Limits:
-    """Ample even for the runs that measure rounding, which pass every tensor through Python many times."""
     nodes, elements = _size(case)
-    return Limits(
-        _LEAST_SECONDS + nodes / _NODES_PER_SECOND + elements / _ELEMENTS_PER_SECOND, _resident_bytes()
-    )
+    cpu_seconds = _LEAST_SECONDS + nodes / _NODES_PER_SECOND + elements / _ELEMENTS_PER_SECOND
+    return Limits(cpu_seconds, _IDLE_SECONDS if is_large(case) else _IDLE_SECONDS / 4, _resident_bytes())
 
 
 def is_large(case: Case) -> bool:

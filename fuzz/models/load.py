@@ -72,7 +72,6 @@ def _model_cases(
     for name, signature in signatures.items():
         case, given = called(model, signature, feeds, fetches)
         case = _suited(case, lab.target)
-        lab.limits = limits.for_case(case)
         yield f"{source.label}:{name}" if len(signatures) > 1 else source.label, with_inputs(lab, case, given)
 
 

@@ -10,10 +10,13 @@ from grapfuzz.corpus.edits import map_graphs, map_tensors, renumber
 from grapfuzz.corpus.graph import Graph, Node
 from grapfuzz.corpus.tensor import FLOATS, Tensor
 from grapfuzz.finding import Finding
+from grapfuzz.models.limits import for_case
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.pipeline import triage
+from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.sorting import Context, Suspect
 
 # Attributes that only label, or only need to be told apart.
 _LABELS = (
@@ -57,8 +60,8 @@ def without_names(case: Case) -> Case:
     return map_graphs(case, in_graph)
 
 
-def without_weights(lab: Lab, finding: Finding, seconds: float) -> tuple[Finding, bool]:
-    """The finding, and whether it is free of weights. A reduction that ran out of time leaves some in."""
+def without_weights(lab: Lab, finding: Finding, budget: Budget) -> tuple[Finding, bool]:
+    """The finding, and whether it is free of weights. A reduction that ran out of budget leaves some in."""
     random = np.random.default_rng(0)
 
     def disguised(tensor: Tensor) -> Tensor:
@@ -76,10 +79,11 @@ def without_weights(lab: Lab, finding: Finding, seconds: float) -> tuple[Finding
     case = renumber(map_tensors(finding.case, disguised))
     if case == renumber(finding.case):
         return finding, True
-    for divergence in judge(Runs(lab, case), only=finding.kind).divergences[:1]:
-        outcome = triage(lab, case, divergence, seconds=seconds)
-        if isinstance(outcome, Finding) and (outcome.kind, outcome.guilty) == (finding.kind, finding.guilty):
-            return outcome, True
+    limits = for_case(case)
+    for divergence in judge(Runs(lab, case, limits=limits), finding.kind).divergences[:1]:
+        clean = triage(lab, Suspect(case, divergence), Context(), budget, limits).finding
+        if clean and (clean.kind, clean.signature) == (finding.kind, finding.signature):
+            return clean, True
     return finding, False
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import prune, renumber
 from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.corpus.state import unpredictable
 from grapfuzz.examine import describe, examine
 from grapfuzz.finding import Finding
@@ -20,6 +21,7 @@ from grapfuzz.models.privacy import without_names, without_weights
 from grapfuzz.oracles.checks.outcomes import is_assertion, is_end_of_data, raiser, summary
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.observation import Observation
+from grapfuzz.triage.reduce.reducer import Budget
 
 _NUMBERED = re.compile(r"\bn\d+\b")
 _DEATHS = {
@@ -33,6 +35,7 @@ class Verdict(StrEnum):
     """The most telling first."""
 
     OPTIMIZER = "optimizer"
+    INCONCLUSIVE = "inconclusive"
     FAILS_ANYWAY = "fails-anyway"
     NO_DIVERGENCE = "no-divergence"
 
@@ -45,10 +48,16 @@ class Answer:
     # How it fails without the optimizer in every setting, then what may help.
     failure: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    # Why a difference that may be serious could not be judged.
+    reasons: tuple[str, ...] = ()
 
     @property
     def verdict(self) -> Verdict:
-        if any(each.kind.serious for each in self.findings) or (self.findings and not self.failure):
+        if any(each.kind.serious for each in self.findings):
+            return Verdict.OPTIMIZER
+        if self.reasons:
+            return Verdict.INCONCLUSIVE
+        if self.findings and not self.failure:
             return Verdict.OPTIMIZER
         return Verdict.FAILS_ANYWAY if self.failure else Verdict.NO_DIVERGENCE
 
@@ -58,29 +67,39 @@ def overall(answers: Iterable[Answer]) -> Verdict:
 
 
 def answer(
-    lab: Lab, case: Case, *, seconds: float, progress: Callable[[str], None] = lambda _: None
+    lab: Lab,
+    case: Case,
+    budget: Budget,
+    *,
+    progress: Callable[[str], None] = lambda _: None,
+    earlier: Iterable[Finding] = (),
 ) -> Answer:
-    """`seconds` is the budget for reducing each finding. Sets the Lab's limits to suit the case."""
+    """As for `examine`, `budget` is for each finding, and `earlier` findings are not reduced anew."""
     case = prune(case)
-    lab.limits = limits.for_case(case)
+    suited = limits.for_case(case)
     if case.settings.memory_cap_mib:
         # An allocation that fails waits ten seconds first, so do not learn the same in every setting.
         once = replace(case, schedule=case.schedule[:1])
-        baseline = lab.run(once, optimized=False)
+        baseline = lab.run(once, BASELINE, suited)
         if any(call.error and call.error.code == "ResourceExhausted" for call in baseline.calls):
             return Answer(failure=_failure(lab, once, baseline))
-    examination = (examine_large if limits.is_large(case) else examine)(
-        lab, without_names(case), seconds=seconds, progress=progress
-    )
+    if limits.is_large(case):
+        examination = examine_large(lab, without_names(case), budget, suited, progress=progress)
+    else:
+        examination = examine(lab, without_names(case), budget, suited, progress=progress, earlier=earlier)
     theirs = {ours.name: node.name for ours, node in zip(renumber(case).walk(), case.walk(), strict=True)}
     failing = [(variant, baseline) for variant, baseline in examination.tried if _how(baseline)]
-    notes = [f"A difference was seen, but {reason}." for reason in examination.dismissed]
+    reasons = tuple(dict.fromkeys(each.reason for each in examination.unjudged if each.may_be_serious))
+    minor = (each.reason for each in examination.unjudged if not each.may_be_serious)
+    notes = [f"A minor difference was seen, but {reason}." for reason in minor]
+    if examination.has_legal_differences:
+        notes.append("A difference was seen, but where it starts, it is legal.")
     notes += [f"With the optimizer off, {bug}." for bug in examination.kernel_bugs]
     failure: tuple[str, ...] = ()
     if len(failing) == len(examination.tried):
         # Once more under the user's names, which TensorFlow's message then holds.
         named = replace(case, settings=failing[0][0].settings)
-        baseline = lab.run(named, optimized=False)
+        baseline = lab.run(named, BASELINE, suited)
         failure = _failure(lab, named, baseline if _how(baseline) else failing[0][1])
     else:
         notes += [
@@ -88,14 +107,16 @@ def answer(
         ]
     notes = [_NUMBERED.sub(lambda name: theirs.get(name[0], name[0]), note) for note in notes]
     notes += _not_compared(lab, case)
-    findings = [without_weights(lab, finding, seconds) for finding in examination.findings]
+    findings = [without_weights(lab, finding, budget) for finding in examination.findings]
     notes += [
         f"The repro of {each.id} keeps values of the model's own."
         for each, is_clean in findings
         if not is_clean
     ]
     tried = (describe(variant) for variant, baseline in examination.tried if baseline.calls)
-    return Answer(tuple(each for each, _ in findings), tuple(tried), failure, tuple(dict.fromkeys(notes)))
+    return Answer(
+        tuple(each for each, _ in findings), tuple(tried), failure, tuple(dict.fromkeys(notes)), reasons
+    )
 
 
 def in_words(case: Case, given: Answer) -> Iterator[str]:
@@ -104,6 +125,10 @@ def in_words(case: Case, given: Answer) -> Iterator[str]:
         passes = " and ".join(dict.fromkeys(each.guilty for each in given.findings))
         is_serious = any(each.kind.serious for each in given.findings)
         yield f"It is the optimizer: {passes} changes what this does{'' if is_serious else ', a little'}."
+    if given.reasons:
+        lead = "Inconclusive" if given.verdict is Verdict.INCONCLUSIVE else "There may be more"
+        yield f"{lead}: a difference was seen that could not be judged."
+        yield from (f"  Reason: {reason}." for reason in given.reasons)
     if given.failure:
         yield "It fails without the optimizer too."
         yield from (f"  {line}" for line in given.failure)

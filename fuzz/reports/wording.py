@@ -43,7 +43,12 @@ def status(finding: Finding) -> str:
 
 def releases(finding: Finding) -> list[tuple[str, str]]:
     """Each version that was tried, oldest first, and what it does."""
-    words = {"shows": "affected", "absent": "not affected", "cannot-run": "cannot run the case"}
+    words = {
+        "shows": "affected",
+        "absent": "not affected",
+        "cannot-run": "cannot run the case",
+        "inconclusive": "could not tell",
+    }
     order = sorted(finding.releases, key=age)
     return [(version, words[finding.releases[version]]) for version in order]
 

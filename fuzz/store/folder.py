@@ -5,15 +5,18 @@ findings/ID/           finding.json, and for people: case.json, repro.py, issue.
 corpus/NAME.json       cases that reached something new, and those that a user added
 suspects/DIGEST.json   divergences that the last run had no time to triage
 kernel-bugs/           cases that go wrong with the optimizer off
+inconclusive/          cases with a difference that could not be judged, each with the reason
 progress.json          counts and coverage
 shares/                what each recent command added to the counts, for merging
 """
 
 import contextlib
+import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import msgspec
 from filelock import FileLock
 from msgspec import Struct
 
@@ -25,11 +28,11 @@ from grapfuzz.reports.issue import issue_text
 from grapfuzz.store.files import cannot_write, read_record, readable_records, sweep, write, write_record
 from grapfuzz.store.records import Entry, Progress
 from grapfuzz.store.shares import CASES, SECONDS, Shares
-from grapfuzz.triage.recognize import Suspect
+from grapfuzz.triage.sorting import Suspect
 
 FORMAT = 1
 DEFAULT = Path("grapfuzz-out")
-_MOST_KERNEL_BUGS = 20
+_MOST_KERNEL_BUGS, _MOST_INCONCLUSIVE = 20, 200
 _MOST_SUSPECTS = 200
 
 
@@ -54,7 +57,7 @@ class Folder:
                 f"{path}: it has format {version}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz"
             )
         if create:
-            parts = (path / name for name in ("corpus", "suspects", "kernel-bugs", "shares"))
+            parts = (path / name for name in ("corpus", "suspects", "kernel-bugs", "inconclusive", "shares"))
             sweep((path, *parts, *path.glob("findings/*/")))
             self.shares.trim()
 
@@ -139,16 +142,29 @@ class Folder:
         with self.locked():
             room = max(_MOST_SUSPECTS - sum(1 for _ in self.path.glob("suspects/*.json")), 0)
             for suspect in itertools.islice(suspects, room):
-                write_record(self.path / "suspects" / f"{digest(suspect.case)}.json", suspect, durable=False)
+                name = hashlib.blake2b(msgspec.json.encode(suspect), digest_size=8).hexdigest()
+                write_record(self.path / "suspects" / f"{name}.json", suspect, durable=False)
 
     def kernel_bugs(self) -> Iterator[tuple[Case, str]]:
-        for path in sorted(self.path.glob("kernel-bugs/*.json")):
-            yield read_case(path), path.with_suffix(".txt").read_text(encoding="utf-8").removesuffix("\n")
+        return self._set_aside("kernel-bugs")
 
     def keep_kernel_bug(self, case: Case, what: str) -> None:
-        if sum(1 for _ in self.path.glob("kernel-bugs/*.json")) < _MOST_KERNEL_BUGS:
-            write(self.path / "kernel-bugs" / f"{digest(case)}.txt", what + "\n")
-            write(self.path / "kernel-bugs" / f"{digest(case)}.json", dumps(case))
+        self._keep_aside("kernel-bugs", _MOST_KERNEL_BUGS, case, what)
+
+    def inconclusive(self) -> Iterator[tuple[Case, str]]:
+        return self._set_aside("inconclusive")
+
+    def keep_inconclusive(self, case: Case, why: str) -> None:
+        self._keep_aside("inconclusive", _MOST_INCONCLUSIVE, case, why)
+
+    def _set_aside(self, part: str) -> Iterator[tuple[Case, str]]:
+        for path in sorted(self.path.glob(f"{part}/*.json")):
+            yield read_case(path), path.with_suffix(".txt").read_text(encoding="utf-8").removesuffix("\n")
+
+    def _keep_aside(self, part: str, most: int, case: Case, words: str) -> None:
+        if sum(1 for _ in self.path.glob(f"{part}/*.json")) < most:
+            write(self.path / part / f"{digest(case)}.txt", words + "\n")
+            write(self.path / part / f"{digest(case)}.json", dumps(case))
 
 
 def locate(name: str | Path, default: Path = DEFAULT) -> tuple[Folder, Finding]:

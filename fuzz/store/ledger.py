@@ -6,30 +6,31 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from grapfuzz.finding import Finding, Profile
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.finding import Finding
 from grapfuzz.known import Known, labelled
 from grapfuzz.store.folder import Folder
 
-_MOST_PROFILES = 12
-_EXAMPLE = "case script after rewritten expected actual log signal hits tries memory cure workaround version"
+_EXAMPLE = """kind title case script after rewritten expected actual log signal hits tries memory
+    cure workaround version"""
 
 
 class Ledger:
     def __init__(self, folder: Folder, known: Known, version: str, *, fresh: bool = False) -> None:
         self._folder, self._known, self._version = folder, known, version
-        stored = [] if fresh else folder.findings()
+        stored = [] if fresh else [labelled(each, known) for each in folder.findings()]
         # By signature, all that need no triage. One that was fixed and is back needs it again.
         # What an earlier command's --base-target showed says nothing about this one's.
-        self.named = {
-            each.signature: replace(labelled(each, known), inherited=False)
-            for each in stored
-            if not each.fixed
-        }
+        self.named = {each.signature: replace(each, inherited=False) for each in stored if not each.fixed}
+        # By cause, the finding that stands for it. Release 6c7e054 could store one cause under several names.
+        self._homes = {each.measured: each for each in reversed(stored) if each.measured}
         self.sightings: Counter[str] = Counter()
         self._unsaved: Counter[str] = Counter()
 
-    def profiles(self) -> tuple[Profile, ...]:
-        return tuple(profile for finding in self.named.values() for profile in finding.profiles)
+    def kinds(self) -> dict[str, Kind]:
+        """By cause, of all that need no triage."""
+        homes = ((cause, self.named.get(home.signature)) for cause, home in self._homes.items())
+        return {cause: finding.kind for cause, finding in homes if finding}
 
     def seen(self) -> list[Finding]:
         """What this command saw, worst first, with its own counts."""
@@ -40,11 +41,14 @@ class Ledger:
 
     def add(self, finding: Finding) -> Finding:
         """It is on disk when this returns."""
+        home = self._homes.setdefault(finding.measured, finding) if finding.measured else finding
+        if finding.signature == finding.measured:
+            finding = replace(finding, id=home.id, signature=home.signature)
         finding = labelled(finding, self._known)
 
         def merge(stored: Finding) -> Finding:
             # A bug that comes back after its fix is news, whatever the lists say.
-            better = finding if stored.fixed or finding.case.size < stored.case.size else stored
+            better = finding if stored.fixed else better_example(stored, finding)
             return replace(
                 with_example_of(better, self._sighted(finding, 1, stored)),
                 known=finding.known and not stored.fixed,
@@ -55,16 +59,10 @@ class Ledger:
         self.sightings[finding.signature] += 1
         return self.named[finding.signature]
 
-    def count(self, signature: str, times: int = 1) -> None:
-        if signature in self.named:
+    def count(self, cause: str, times: int = 1) -> None:
+        if cause in self._homes and (signature := self._homes[cause].signature) in self.named:
             self.sightings[signature] += times
             self._unsaved[signature] += times
-
-    def learn(self, profile: Profile) -> None:
-        """Another look of a bug that has a name, so that the next one like it is recognized at once."""
-        if finding := self.named.get(profile.signature):
-            self.named[profile.signature] = replace(finding, profiles=united(finding.profiles, (profile,)))
-            self.count(profile.signature)
 
     def mark_fixed(self, finding: Finding) -> None:
         self._folder.update_finding(
@@ -72,7 +70,7 @@ class Ledger:
             lambda stored: replace(stored, fixed=True, releases=stored.releases | {self._version: "absent"}),
         )
         self.named.pop(finding.signature, None)
-        # Another job may have taken something for it meanwhile, by its looks.
+        # Another job may have taken something for it meanwhile.
         del self.sightings[finding.signature], self._unsaved[finding.signature]
 
     def save(self) -> None:
@@ -87,7 +85,10 @@ class Ledger:
             count=stored.count + times,
             last_seen=datetime.now(UTC),
             releases=stored.releases | ours.releases | {self._version: "shows"},
-            profiles=united(stored.profiles, ours.profiles),
+            measured=ours.measured,
+            formerly=stored.formerly or ours.formerly,
+            rewrite=ours.rewrite,
+            circumstances=ours.circumstances,
             known=ours.known,
             upstream=ours.upstream,
             cause=ours.cause,
@@ -95,8 +96,9 @@ class Ledger:
         )
 
 
-def united(first: tuple[Profile, ...], second: tuple[Profile, ...]) -> tuple[Profile, ...]:
-    return tuple(dict.fromkeys((*first, *second)))[:_MOST_PROFILES]
+def better_example(first: Finding, second: Finding) -> Finding:
+    """The one that does worse harm, or else the smaller."""
+    return min(first, second, key=lambda each: (each.kind.rank, each.case.size))
 
 
 def with_example_of(better: Finding, finding: Finding) -> Finding:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from grapfuzz.finding import Finding
 from grapfuzz.store.folder import Folder
-from grapfuzz.store.ledger import united, with_example_of
+from grapfuzz.store.ledger import better_example, with_example_of
 from grapfuzz.store.pruning import level_off
 from grapfuzz.store.records import Progress
 from grapfuzz.store.shares import CASES, SECONDS
@@ -25,19 +25,20 @@ def merge(folder: Folder, shard: Folder) -> None:
         folder.leave_suspects(shard.suspects())
         for case, what in shard.kernel_bugs():
             folder.keep_kernel_bug(case, what)
+        for case, why in shard.inconclusive():
+            folder.keep_inconclusive(case, why)
         level_off(folder)
 
 
 def _joined(theirs: Finding, sightings: int, ours: Finding) -> Finding:
     # A fix is no sighting: it stands unless the bug has been seen since.
     older, newer = sorted((ours, theirs), key=lambda each: (each.last_seen, each.fixed))
-    smaller = older if older.case.size < newer.case.size and not older.fixed else newer
+    better = newer if older.fixed else better_example(newer, older)
     return replace(
-        with_example_of(smaller, newer),
+        with_example_of(better, newer),
         count=max(ours.count + sightings, theirs.count),
         first_seen=min(ours.first_seen, theirs.first_seen),
         releases=older.releases | newer.releases,
-        profiles=united(ours.profiles, theirs.profiles),
     )
 
 

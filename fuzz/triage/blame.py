@@ -1,83 +1,129 @@
-"""Which passes are behind a divergence, found by switching them off."""
+"""Which rewrite is behind a divergence: the first that brings it on, as they are switched on one by one."""
 
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from grapfuzz.corpus import passes
-from grapfuzz.corpus.kinds import Kind
-from grapfuzz.oracles.judge import judge
+from grapfuzz.cause import IMPLIED, Cause
+from grapfuzz.corpus.answers import Unknown
+from grapfuzz.corpus.optimizers import Optimizer
+from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites
+from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.symptom import Symptom
+from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.symptom import wording
 
-# These mostly bring nodes together, or clear them away, so that another pass's rewrite matches or shows.
-ENABLERS = (
-    "model_pruner",
-    "function_optimizer",
-    "common_subgraph_elimination",
-    "shape_optimizer",
-    "dependency_optimizer",
-)
+_LEAST_ODDS = 0.3
+_MOST_HUNCHES = 2
 
 
 @dataclass(frozen=True)
-class Blame:
-    # Smallest sets of passes whose absence cures it, the likeliest first. Nearly always one pass each.
-    cures: tuple[tuple[str, ...], ...]
-
-    @property
-    def cure(self) -> tuple[str, ...]:
-        return self.cures[0]
-
-    @property
-    def guilty(self) -> str:
-        return self.cure[0]
+class Culprit:
+    # A rewrite, or a pass where the rewrite has no switch.
+    switch: str
+    # The runs in which it shows with all later switches off, and how it shows there.
+    alone: Runs
+    divergence: Divergence
+    # The runs with all else on.
+    cured: Runs
 
 
-def blame(runs: Runs, symptom: Symptom, node: str = "") -> Blame | None:
-    """None if it stays with every pass off, and so is not Grappler's."""
+class Hunches:
+    """Which switch was to blame where the same rewrites fired. They only say where a search looks first."""
 
-    def is_cured_without(names: list[str]) -> bool:
-        return is_cure(runs, symptom, names, node)
+    def __init__(self) -> None:
+        self._blamed: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
-    def needed_among(names: list[str]) -> list[str]:
-        """By halving, given that it is cured without them all: each run that still fails may crash."""
-        if len(names) < 2:
-            return names
-        halves = names[: len(names) // 2], names[len(names) // 2 :]
-        return [name for half in halves if is_cured_without(half) for name in needed_among(half)]
-
-    active = passes.active(runs.case, runs.lab.target)
-    if not is_cured_without(active):
-        return None
-    needed = needed_among(active)
-    if needed:
-        return Blame(tuple((name,) for name in _likeliest_first(runs, needed)))
-    # Several passes can each do the damage.
-    cure = active
-    for name in active:
-        fewer = [each for each in cure if each != name]
-        cure = fewer if is_cured_without(fewer) else cure
-    return Blame((tuple(sorted(cure, key=lambda name: name in ENABLERS)),)) if cure else None
-
-
-def is_cure(runs: Runs, symptom: Symptom, names: list[str] | tuple[str, ...], node: str = "") -> bool:
-    return symptom.shown_by(runs.without(names), node) is None
-
-
-def _likeliest_first(runs: Runs, needed: list[str]) -> list[str]:
-    """Of passes that are all needed, the last to rewrite went wrong, and the earlier ones set it up."""
-    # The arithmetic optimizer's switch turns common subgraph elimination off as well.
-    only_by_its_switch = "common_subgraph_elimination" in needed and not any(
-        "ArithmeticOptimizer" in node.name for node in runs.graph
-    )
-
-    def doubt(name: str) -> tuple[bool, ...]:
-        # Without a pass that merely passes the damage on, the damage takes another form.
-        remains = len(needed) > 1 and any(
-            each.kind.serious or each.kind is Kind.INVALID_GRAPH
-            for each in judge(runs.without([name])).divergences
+    def likeliest(self, clues: Collection[str]) -> list[str]:
+        odds: dict[str, float] = {}
+        for blamed in (self._blamed[clue] for clue in clues):
+            for switch, count in blamed.items():
+                odds[switch] = max(odds.get(switch, 0), count / (blamed.total() + 1))
+        likely = sorted(
+            (each for each in odds if odds[each] > _LEAST_ODDS), key=lambda each: (-odds[each], each)
         )
-        # A pass that complains of a malformed graph mostly got it so from an earlier one.
-        complains = runs.optimized.pass_failure.startswith(name)
-        return complains, remains, name == "arithmetic_optimizer" and only_by_its_switch, name in ENABLERS
+        return likely[:_MOST_HUNCHES]
 
-    return sorted(needed, key=lambda name: (*doubt(name), -needed.index(name)))
+    def learn(self, clues: Collection[str], switch: str) -> None:
+        for clue in clues:
+            self._blamed[clue][switch] += 1
+
+
+def blame(runs: Runs, divergence: Divergence, harm: Harm, hunches: Hunches) -> Culprit | Unknown:
+    """A right hunch costs two runs, and a search without one seven or eight."""
+    optimizer, clues = optimizer_of(runs), _clues(runs, divergence)
+    switches = optimizer.switches(
+        runs.case, runs.lab.target, runs.lab.switches.stubs, runs.optimized.pass_failure
+    )
+    order = [each for each in switches if each not in runs.side.off]
+    guesses = [order.index(each) + 1 for each in hunches.likeliest(clues) if each in order]
+    # It shows with the first `guilty` switches on, and not with the first `innocent`.
+    innocent, guilty, alone, cured = -1, len(order), runs, None
+    while guilty - innocent > 1:
+        around_guesses = [
+            each for guess in guesses for each in (guess, guess - 1) if innocent < each < guilty
+        ]
+        count = around_guesses[0] if around_guesses else (innocent + guilty) // 2
+        attempt = runs.without(order[count:])
+        seen = harm.seen_in(attempt)
+        if isinstance(seen, Unknown):
+            return seen
+        if seen is None:
+            innocent = count
+            continue
+        guilty, alone, divergence = count, attempt, seen
+        if count in guesses and harm.shows(cured := runs.without([order[count - 1]])) is False:
+            break
+        cured = None
+    if not guilty:
+        return Unknown("it stays with every pass off")
+    if alone is runs and harm.shows(runs.again()) is not True:
+        return Unknown("it did not happen again")
+    hunches.learn(clues, order[guilty - 1])
+    switch = _among_those_of_one_gate(order[guilty - 1], alone, harm)
+    return Culprit(switch, alone, divergence, cured or runs.without([switch]))
+
+
+def site_of(culprit: Culprit) -> Cause:
+    """Its cause, but for the circumstances."""
+    optimizer, switch = optimizer_of(culprit.alone), culprit.switch
+    if switch in optimizer.rewrites:
+        return Cause(optimizer.pass_of[switch], switch)
+    if rewrite := optimizer.passes[switch].only_rewrite:
+        return Cause(switch, rewrite)
+    made, otherwise = (
+        {node.op for node in each.lab.optimize(each.case, each.side, each.limits)}
+        for each in (culprit.alone, culprit.alone.without([switch]))
+    )
+    # Ops that only the optimizer can make stand for one rewrite. Without any switch, others must do.
+    products = made - otherwise - SCAFFOLDING if otherwise else set()
+    if culprit.alone.lab.switches.stubs or any(op.startswith("_") for op in products):
+        products = {op for op in products if op.startswith("_")}
+    return Cause(switch, makes="+".join(sorted(products)))
+
+
+def switch_of(cause: Cause, runs: Runs) -> str:
+    return cause.rewrite if cause.rewrite in runs.lab.switches.stubs else cause.guilty
+
+
+def optimizer_of(runs: Runs) -> Optimizer:
+    assert runs.side.optimizer is not None, "the baseline has nothing to blame"
+    return runs.side.optimizer
+
+
+def _among_those_of_one_gate(switch: str, alone: Runs, harm: Harm) -> str:
+    rewrites = optimizer_of(alone).rewrites
+    gate = rewrites[switch].gate if switch in rewrites else None
+    others = (each for each in rewrites.values() if each.gate == gate and each.name != switch)
+    return next((each.name for each in others if harm.shows(alone.without([each.extends])) is False), switch)
+
+
+def _clues(runs: Runs, divergence: Divergence) -> set[str]:
+    """What became of the nodes before it, or else their ops; and what it says."""
+    case, graph = runs.case, runs.optimized.graph
+    tops = case.graph.ancestors([divergence.node]) if divergence.node else case.graph.by_name()
+    before = {inner.name: inner.op for node in case.graph.nodes if node.name in tops for inner in node.walk()}
+    fates = rewrites(case, graph) if graph else {name: family(op) for name, op in before.items()}
+    harm = IMPLIED.get(divergence.kind, "")
+    words = f"{divergence.kind} {wording(divergence.message)}"
+    return {words, *(f"{harm} {fate}" for name, fate in fates.items() if name in before)}

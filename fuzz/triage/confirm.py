@@ -1,47 +1,52 @@
 """The last word on a reduced case: fresh processes, and a script that needs only TensorFlow."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import UTC, datetime
 
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.script import DIFFERS, scripts, workaround
-from grapfuzz.finding import Finding, Profile
-from grapfuzz.oracles.lab import Lab
-from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.naming import Named, slug
+from grapfuzz.finding import Finding
+from grapfuzz.known import causes_once_called
+from grapfuzz.oracles.processes import Limits
+from grapfuzz.triage import naming
+from grapfuzz.triage.naming import Named
+from grapfuzz.triage.old_names import old_signature
 from grapfuzz.triage.rates import may_race, rate, repeats
 
 _LEAST_LOOPS = 5
 
 
-@dataclass(frozen=True)
-class Dismissed:
-    """A divergence that is no finding, and why."""
-
-    reason: str
-
-
-def confirmed(lab: Lab, bug: Named, *, also: Profile) -> Finding | Dismissed:
-    """`also` is another profile by which to recognize it."""
-    seen, tries = rate(Runs(lab, bug.case, fresh=True), bug.symptom)
+def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
+    """A shipped case has been through all this, so for it a script that shows the bug here is enough."""
+    runs, lab = bug.runs, bug.runs.lab
+    limits = replace(runs.limits, cpu_seconds=max(runs.limits.cpu_seconds, Limits.cpu_seconds))
+    is_fresh = not is_shipped or may_race(runs.case, bug.symptom.kind)
+    seen, tries = rate(
+        replace(runs.of(runs.case), fresh=True, limits=limits) if is_fresh else runs, bug.symptom
+    )
     if not seen:
-        return Dismissed("it does not show in a fresh process")
-    shown, target = seen[0], lab.target
-    case = shown.variant or bug.case
+        return Unknown("it does not show in a fresh process")
+    shown, target, rewritten = seen[0], lab.target, naming.rewritten(bug)
+    case, title = shown.variant or runs.case, naming.title(bug, rewritten)
     loops = max(repeats(len(seen), tries), _LEAST_LOOPS if may_race(case, bug.symptom.kind) else 1)
-    script = _script(lab, case, bug, loops)
+    script = _script(case, bug, title, loops, tests_workaround=not is_shipped)
     if script is None:
-        return Dismissed("no stand-alone script shows it, and is cured by the workaround")
-    now = datetime.now(UTC)
+        return Unknown("no stand-alone script shows it, and is cured by the workaround")
+    formerly, now = old_signature(runs, bug.symptom, shown, bug.cure), datetime.now(UTC)
     return Finding(
-        id=slug(bug.profile.signature),
-        signature=bug.profile.signature,
+        id=bug.cause.id,
+        signature=bug.cause.signature,
+        measured=bug.cause.signature,
+        # Where a cause is measured, the catalogue's old signatures are not to overrule it.
+        formerly="" if lab.switches.stubs and causes_once_called(formerly) else formerly,
         kind=shown.kind,
-        title=bug.title,
-        guilty=bug.blame.guilty,
-        cure=bug.blame.cure,
-        rewritten=bug.rewritten,
-        profiles=tuple(dict.fromkeys((bug.profile, also))),
+        title=title,
+        guilty=bug.cause.guilty,
+        rewrite=bug.cause.rewrite or None,
+        circumstances=bug.cause.circumstances,
+        cure=bug.cure,
+        rewritten=rewritten,
         expected=shown.expected,
         actual=shown.actual,
         log=shown.log,
@@ -49,28 +54,30 @@ def confirmed(lab: Lab, bug: Named, *, also: Profile) -> Finding | Dismissed:
         hits=len(seen),
         tries=tries,
         case=case,
-        after=Runs(lab, bug.case).graph,
+        after=runs.graph,
         memory=shown.memory,
         script=script,
-        workaround=workaround(case, target, bug.blame.cure),
+        workaround=workaround(case, target, bug.cure),
         version=target.version,
         python=target.python,
         platform=target.platform,
         releases={target.version: "shows"},
+        inherited=bug.inherited,
         first_seen=now,
         last_seen=now,
     )
 
 
-def _script(lab: Lab, case: Case, bug: Named, loops: int) -> str | None:
+def _script(case: Case, bug: Named, title: str, loops: int, *, tests_workaround: bool) -> str | None:
     """The friendliest script that shows the bug, and no longer does with the workaround in it."""
+    lab, onednn = bug.runs.lab, case.settings.onednn
     plain, cured = (
-        scripts(case, lab.target, bug.symptom.kind, title=bug.title, repeats=loops, off=off)
-        for off in ((), bug.blame.cure)
+        scripts(case, lab.target, bug.symptom.kind, title=title, repeats=loops, off=off)
+        for off in ((), bug.cure)
     )
     for script, with_workaround in zip(plain, cured, strict=False):
-        status, output = lab.run_script(script, onednn=case.settings.onednn)
+        status, output = lab.run_script(script, onednn=onednn)
         shows = status == 1 and DIFFERS in output
-        if shows and lab.run_script(with_workaround, onednn=case.settings.onednn)[0] == 0:
+        if shows and (not tests_workaround or lab.run_script(with_workaround, onednn=onednn)[0] == 0):
             return script
     return None

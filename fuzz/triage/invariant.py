@@ -1,14 +1,13 @@
-"""What a reduction holds fixed: the symptom, the blame, and a fair chance that a race strikes."""
+"""What a reduction holds fixed: the symptom, a fair chance that a race strikes, and what else is asked."""
 
 import dataclasses
+from collections.abc import Callable
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import renumber
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.judge import invalidity
-from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.blame import Blame, is_cure
 from grapfuzz.triage.rates import LEAST_TRIES
 from grapfuzz.triage.reduce.passes import reduce
 from grapfuzz.triage.symptom import Symptom
@@ -19,8 +18,10 @@ _MOST_TRIES = 3
 _LEAK_ENCORES = 2
 
 
-def reduced(lab: Lab, case: Case, symptom: Symptom, blame: Blame, deadline: float, *, polish: bool) -> Case:
-    start = Runs(lab, case)
+def reduced(
+    start: Runs, symptom: Symptom, also: Callable[[Runs], bool], is_spent: Callable[[], bool], *, polish: bool
+) -> Runs:
+    case = start.case
     was_invalid = bool(invalidity(start))
     # Reduced to the very edge of an oom, a case would fall on either side of it by chance.
     compares_peaks = symptom.kind is Kind.OOM and not case.settings.memory_cap_mib
@@ -36,13 +37,11 @@ def reduced(lab: Lab, case: Case, symptom: Symptom, blame: Blame, deadline: floa
     def holds(candidate: Case) -> bool:
         if symptom.kind is Kind.LOST_EFFECT and candidate.settings.runtime != case.settings.runtime:
             return False
-        runs = Runs(lab, candidate)
+        runs = start.of(candidate)
         if least_peak and runs.optimized.peak_bytes < least_peak:
             return False
         if patient.shown_by(runs) is None or (invalidity(runs) and not was_invalid):
             return False
-        # A pass that only set the bug up may cease to matter, but no other pass may take over.
-        is_same_bug = any(is_cure(runs, once, each) for each in blame.cures)
-        return is_same_bug and all(patient.shown_by(runs.again()) for _ in range(encores))
+        return also(runs) and all(patient.shown_by(runs.again()) for _ in range(encores))
 
-    return renumber(reduce(lab, case, holds, deadline, polish=polish))
+    return start.of(renumber(reduce(start, holds, is_spent, polish=polish)))

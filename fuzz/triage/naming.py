@@ -1,31 +1,23 @@
-"""Name a reduced case by its root cause: the kind, the pass, and what the pass did."""
+"""Name a reduced case by its cause on the optimizer as users have it, and put that into words."""
 
-import hashlib
-import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import renumber
-from grapfuzz.corpus.feeds import fed_intermediates
-from grapfuzz.corpus.graph import producer
+from msgspec.structs import replace
+
+from grapfuzz import cause as causes
+from grapfuzz.cause import Cause
+from grapfuzz.corpus.answers import Unknown
+from grapfuzz.corpus.grappler import OPTIMIZED
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.passes import PASSES
-from grapfuzz.corpus.state import LOOPS
-from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites, source_of
-from grapfuzz.finding import Profile
+from grapfuzz.coverage.rewrites import rewrites
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.blame import Blame
-from grapfuzz.triage.circumstances import (
-    CONTROL_EDGE,
-    EMPTY,
-    LATER_OUTPUT,
-    PRESERVED,
-    circumstances,
-    without,
-)
+from grapfuzz.triage.blame import switch_of
+from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.presence import presence_of
+from grapfuzz.triage.rates import may_race, reproduced
+from grapfuzz.triage.sorting import Context, sort_out
 from grapfuzz.triage.symptom import Symptom
 
 _HARM = {
@@ -43,187 +35,92 @@ _HARM = {
     Kind.LOST_ERROR: "hides the error of an invalid graph",
     Kind.INVALID_GRAPH: "fails silently",
 }
-_MOST_IN_TITLE = 3
-_REGROUPED = ({"Add", "Sub"}, {"Mul", "Div"})
-_EXTREMUM = re.compile(r"(Arg|Segment|UnsortedSegment)?(Max|Min)|MaxPool.*")
-# How a fused kernel says that it lacks a feature, whichever pattern led to it.
-_REFUSALS = ("Unimplemented", "Aborted")
 _IN_WORDS = {
-    LATER_OUTPUT: "an op's later output",
-    CONTROL_EDGE: "a control edge",
-    EMPTY: "an empty tensor",
-    PRESERVED: "a node that a Session fetches or feeds",
+    causes.LATER_OUTPUT: "an op's later output",
+    causes.CONTROL_EDGE: "a control edge",
+    causes.EMPTY: "an empty tensor",
+    causes.PRESERVED: "a node that a Session fetches or feeds",
+    causes.DEVICE: "a node on another device",
+    causes.DTYPE: "a less usual dtype",
 }
-# In a reduced case these only join branches, hold a body or are waited for.
-_SUPPORTS = ("Merge", "Call", "Branch", "While", "Empty")
-_HAND_ON = ("Switch", "Split", "Unpack", "IdentityN")
+_MOST_IN_TITLE = 3
+_TRIES_OF_A_RACE = 30
+# A peak of memory varies with the scheduler, and a chance miss on the base would read as a regression.
+_TRIES_ON_THE_BASE = 3
 
 
 @dataclass(frozen=True)
 class Named:
     """A reduced case, and all that triage has learnt of it."""
 
-    case: Case
+    runs: Runs
     symptom: Symptom
-    blame: Blame
-    profile: Profile
-    title: str
-    # The nodes that the guilty pass rewrote.
-    rewritten: tuple[str, ...]
+    cause: Cause
+    # The passes without which it is right: the guilty one, and any other that can do the same damage.
+    cure: tuple[str, ...]
+    inherited: bool = False
+
+    def is_among(self, kinds: Mapping[str, Kind]) -> bool:
+        kind = kinds.get(self.cause.signature)
+        return kind is not None and kind.serious >= self.symptom.kind.serious
 
 
-def name(runs: Runs, symptom: Symptom, divergence: Divergence, blame: Blame) -> Named:
-    case, kind = runs.case, divergence.kind
-    # When a pass fails Grappler drops its work, so there is no rewrite to be seen.
-    touched = ops_of(case) if kind is Kind.INVALID_GRAPH else _changes(runs, blame)
-    changes = _telling(touched)
-    marks = tuple(sorted(set(changes.values())))
-    # Which check an invalid program loses, or what chokes on a malformed graph, says nothing of the cause.
-    is_malformed = kind is Kind.INVALID_GRAPH or (kind is Kind.ERROR and bool(runs.optimized.pass_failure))
-    is_telling = not (is_malformed or kind is Kind.LOST_ERROR or is_bystander(case, divergence, marks))
-    detail = symptom.detail if is_telling else ""
-    rewired = [name for name, mark in touched.items() if mark.endswith("~")]
-    when = _needed_circumstances(runs, symptom, {*changes, *rewired})
-    essence = _stage(case, kind, blame.guilty, marks, when) or " ".join(
-        _essence(marks, blame.guilty, kernel_refuses=detail.startswith(_REFUSALS))
+def name(reduced: Runs, symptom: Symptom, context: Context) -> Named | Unknown:
+    """What else this run has found has no say, so that a case has the same name in every run."""
+    runs = reduced.on(OPTIMIZED)
+    # With fewer edges to order its ops, what was certain may have become a race.
+    measured = reproduced(runs, symptom) if may_race(runs.case, symptom.kind) else symptom
+    shown = measured.shown_by(runs) if measured else None
+    if measured is None or shown is None:
+        off = " and ".join(sorted(reduced.side.off))
+        return Unknown(f"it shows only while {off} is off" if off else "it did not survive reduction")
+    harm, sorted_out = (
+        Harm.of(shown.kind, measured.tries),
+        sort_out(runs, [shown], Context(base=context.base), careful=True),
     )
-    parts = (kind.value, blame.guilty, essence, ", ".join(when), detail or divergence.signal)
-    profile = Profile(
-        " | ".join(filter(None, parts)), kind, blame.cure, _up_to_twice(changes.values()), detail, when
+    alike = [
+        (each.cause, each)
+        for each in sorted_out.suspects
+        if each.cause and each.divergence.kind in harm.kinds
+    ]
+    if not alike:
+        return Unknown(next((each.reason for each in sorted_out.unjudged), "no rewrite is to blame"))
+    cause, suspect = min(alike, key=lambda each: switch_of(each[0], runs) in reduced.side.off)
+    cure: tuple[str, ...] = (cause.guilty,)
+    if len(alike) > 1 and harm.shows(runs.without(cure)) is not False:
+        cure = tuple(dict.fromkeys((*cure, *(other.guilty for other, _ in alike))))
+    if context.base and cause.is_regression:
+        before = presence_of(context.base, runs.case, shown.kind, cure, _TRIES_ON_THE_BASE)
+        if before != "absent":
+            return Named(runs, measured, replace(cause, is_regression=False), cure, before == "shows")
+    return Named(runs, measured, cause, cure, suspect.inherited)
+
+
+def cause_of(runs: Runs, kind: Kind) -> Cause | None:
+    """Of a case that is reduced already. None if it does no such harm, or that could not be told."""
+    seen = Harm.of(kind, _TRIES_OF_A_RACE if may_race(runs.case, kind) else 1).seen_in(runs)
+    named = name(runs, Symptom.of(seen), Context()) if isinstance(seen, Divergence) else None
+    return named.cause if isinstance(named, Named) else None
+
+
+def rewritten(named: Named) -> tuple[str, ...]:
+    """The nodes that fare otherwise without the guilty rewrite."""
+    runs = named.runs
+    on, off = (
+        rewrites(runs.case, each.graph) for each in (runs, runs.without([switch_of(named.cause, runs)]))
     )
-    return Named(
-        case, symptom, blame, profile, _title(case, changes, kind, blame.guilty, when), tuple(changes)
+    changed = {node: fate for node, fate in on.items() if fate != off.get(node)}
+    return tuple(node for node, fate in changed.items() if not fate.endswith("~")) or tuple(changed)
+
+
+def title(named: Named, nodes: tuple[str, ...]) -> str:
+    cause, ops = named.cause, {node.name: node.op for node in named.runs.case.walk()}
+    subject = ", ".join(list(dict.fromkeys(ops[each] for each in nodes))[:_MOST_IN_TITLE])
+    when = " and ".join(_IN_WORDS[each] for each in cause.circumstances if each in _IN_WORDS)
+    parts = (
+        f"{cause.guilty}'s {cause.rewrite}" if cause.rewrite else cause.guilty,
+        _HARM[named.symptom.kind],
+        subject and f"when it rewrites {subject}",
+        when and f"with {when}",
     )
-
-
-def _up_to_twice(marks: Iterable[str]) -> tuple[str, ...]:
-    """Two ops that cancel out are another rewrite than one that vanishes."""
-    return tuple(sorted(mark for mark, count in Counter(marks).items() for _ in range(min(count, 2))))
-
-
-def _needed_circumstances(runs: Runs, symptom: Symptom, sites: Collection[str]) -> tuple[str, ...]:
-    """Reduction has removed the needless ones, but it makes a node fetched whenever that does no harm."""
-    found = circumstances(runs.case, sites, symptom.kind)
-    if PRESERVED in found and symptom.shown_by(runs.of(renumber(without(runs.case, sites, [PRESERVED])))):
-        found -= {PRESERVED}
-    return tuple(sorted(found))
-
-
-def _title(case: Case, changed: Iterable[str], kind: Kind, guilty: str, when: Sequence[str]) -> str:
-    ops = {node.name: node.op for node in case.walk()}
-    subject = ", ".join(list(dict.fromkeys(ops[each] for each in changed))[:_MOST_IN_TITLE])
-    title = f"{guilty} {_HARM[kind]}" + (f" when it rewrites {subject}" if subject else "")
-    return title + (" with " + " and ".join(_IN_WORDS[each] for each in when) if when else "")
-
-
-def is_bystander(case: Case, divergence: Divergence, marks: Sequence[str]) -> bool:
-    """Whether the op that raised only chokes on a wrong operand that these rewrites have made."""
-    raised = next((node for node in case.walk() if node.name == divergence.raiser), None)
-    sources = set(map(source_of, marks))
-    return divergence.kind is Kind.ERROR and raised is not None and family(raised.op) not in sources
-
-
-def _stage(case: Case, kind: Kind, guilty: str, marks: Sequence[str], when: Sequence[str]) -> str:
-    """A few rewrites leave other marks for each op or operand, and so go by their own names."""
-    computed_with = {ref for node in case.graph.nodes if node.op != "Identity" for ref in node.inputs}
-    if any(node.name not in computed_with for node in fed_intermediates(case)):
-        return "FedNode"
-    ops = list(ops_of(case).values())
-    if guilty == "constant_folding":
-        # It folds with another kernel than the one that would run.
-        if kind is Kind.SPECIAL_VALUE and not any(node.op == "Placeholder" for node in case.walk()):
-            return "EvaluateNode"
-        return "ConstantPushDown" * (len(ops) > 1 and any(each.issuperset(ops) for each in _REGROUPED))
-    if guilty != "arithmetic_optimizer":
-        return ""
-    if any(mark.startswith("Pow") for mark in marks):
-        return "ConvertPow"
-    # Without a circumstance or a special value, it is the op itself that the stage should have left alone.
-    has_extremum = any(_EXTREMUM.fullmatch(node.op) for node in case.walk())
-    return "MaxOrMinOfMonotonic" * (has_extremum and (bool(when) or kind is Kind.SPECIAL_VALUE))
-
-
-def _essence(marks: Sequence[str], guilty: str, *, kernel_refuses: bool) -> list[str]:
-    """What all cases of one root cause share. Beside a replacement, which nodes merely vanish varies."""
-    replacements = [mark for mark in marks if mark.partition(">")[2]]
-    if guilty not in ("remapper", "layout") or not replacements:
-        # An op that became another of its family reads the same whether or not Grappler's output was seen.
-        return [re.sub(r"^(\w+)>\1$", r"\1", mark) for mark in replacements or marks]
-    # A fused op takes the place of the last op of its pattern, whichever of the optional ones that is.
-    sources, products = (
-        sorted({op for mark in marks for op in mark.partition(">")[part].split("+")} - {""})
-        for part in (0, 2)
-    )
-    products = [each for each in products if "Fused" in each or "Mkl" in each] or products
-    # The layout pass treats all ops that have a layout alike.
-    return ["+".join([] if kernel_refuses or guilty == "layout" else sources) + ">" + "+".join(products)]
-
-
-def slug(signature: str) -> str:
-    """A file name that a person can read, with a hash to keep it apart."""
-    kind, guilty, *rest = signature.split(" | ")
-    words = dict.fromkeys(re.findall(r"[a-z0-9]+", " ".join(rest[:1]).lower()))
-    digest = hashlib.blake2b(signature.encode(), digest_size=3).hexdigest()
-    return "-".join([kind, guilty.removesuffix("_optimizer").replace("_", "-"), *list(words)[:3], digest])
-
-
-def marks_of(runs: Runs) -> dict[str, str]:
-    """By node name: its rewrite, or, where Grappler's output is not to be had, the family of its op."""
-    if not runs.graph:
-        return ops_of(runs.case)
-    pipelines = (node for each in runs.case.datasets.values() for node in each.walk())
-    unseen = {node.name: family(node.op) for node in pipelines if node.op not in SCAFFOLDING}
-    return unseen | rewrites(runs.case, runs.graph)
-
-
-def ops_of(case: Case) -> dict[str, str]:
-    """By node name, the family of each op that computes something."""
-    counting = set(_counting(case))
-    nodes = (node for node in case.walk() if node.outputs and node.op not in SCAFFOLDING)
-    ops = {node.name: family(node.op) for node in nodes if node.name not in counting}
-    return {name: op for name, op in ops.items() if op not in _SUPPORTS} or ops
-
-
-def _counting(case: Case) -> Iterator[str]:
-    """The nodes that count a loop's rounds, which no reduction can take away."""
-    for node in case.walk():
-        for body in node.bodies() if node.op in LOOPS else ():
-            first = body.by_name()[producer(body.results[0])]
-            yield from [first.name] * (first.op in ("Add", "AddV2", "Less"))
-
-
-def _changes(runs: Runs, blame: Blame) -> dict[str, str]:
-    marks = marks_of(runs)
-    if PASSES[blame.guilty].data:
-        # The source of a pipeline is any that gives elements.
-        stages = {
-            node.name
-            for node in runs.case.walk()
-            if "Dataset" in node.op and _reads_a_dataset(runs, node.inputs)
-        }
-        return {name: mark for name, mark in marks.items() if name in stages}
-    if not runs.graph:
-        return marks
-    # A fed node is gone from any graph that runs, so nothing tells what else would have become of it.
-    fed = {node.name for node in fed_intermediates(runs.case)}
-    otherwise = {name: mark for name, mark in marks_of(runs.without(blame.cure)).items() if name not in fed}
-    changes = {name: mark for name, mark in marks.items() if mark != otherwise.get(name)}
-    if blame.guilty == "remapper":  # It names a new node after an operand, which is no part of the fusion.
-        changes = {name: mark for name, mark in changes.items() if source_of(mark) not in _HAND_ON}
-    # The memory optimizer goes by the sizes in the whole graph, so the ops that are left say nothing of it.
-    if changes or blame.guilty == "memory_optimizer":
-        return changes
-    # Without the guilty pass another may do away with the same node, and do it right.
-    return {name: mark for name, mark in marks.items() if mark.endswith(">")} or ops_of(runs.case)
-
-
-def _telling(changes: dict[str, str]) -> dict[str, str]:
-    """What was rewired, folded or left dead mostly follows from another rewrite, so it counts only alone."""
-    for lesser in (("~", ">Const", "Switch>"), ("~",)):
-        if telling := {name: mark for name, mark in changes.items() if not mark.endswith(lesser)}:
-            return telling
-    return changes
-
-
-def _reads_a_dataset(runs: Runs, inputs: tuple[str, ...]) -> bool:
-    return any("Dataset" in node.op and node.name in inputs for node in runs.case.walk())
+    return " ".join(filter(None, parts))

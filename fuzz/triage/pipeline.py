@@ -1,133 +1,126 @@
-"""Triage, from top to bottom: reproduce, blame, reduce, name, polish and confirm."""
+"""Triage of a suspect, from top to bottom: reproduce, reduce, name, polish and confirm."""
 
-import contextlib
-import dataclasses
-import time
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.edits import fetching
 from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.grappler import OPTIMIZED
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.state import descendants
-from grapfuzz.finding import Finding, Profile
+from grapfuzz.finding import Finding
 from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.processes import Limits
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.blame import Blame, blame
-from grapfuzz.triage.confirm import Dismissed, confirmed
+from grapfuzz.triage.blame import switch_of
+from grapfuzz.triage.confirm import confirmed
+from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.invariant import reduced
 from grapfuzz.triage.naming import Named, name
-from grapfuzz.triage.rates import may_race, reproduced
-from grapfuzz.triage.reduce.reducer import weight
+from grapfuzz.triage.rates import reproduced
+from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.sorting import Context, Sorted, Suspect, Unjudged, on_base, sort_out
 from grapfuzz.triage.symptom import Symptom
 from grapfuzz.triage.underlying import plainer_symptom
 
-__all__ = ["Dismissed", "Unfinished", "triage"]
-
 
 @dataclass(frozen=True)
-class Unfinished:
-    """A reduction that ran out of time, as far as it got. Named now, it would be named after bystanders."""
-
-    case: Case
-    divergence: Divergence
+class Outcome:
+    finding: Finding | None = None
+    # The signature of a finding that was there already.
+    repeat: str = ""
+    # What could not be told, and what else the case holds.
+    rest: Sorted = field(default_factory=Sorted)
 
 
 def triage(
     lab: Lab,
-    case: Case,
-    divergence: Divergence,
+    suspect: Suspect,
+    context: Context,
+    budget: Budget,
+    limits: Limits = Limits(),
     *,
-    seconds: float,
-    named: Collection[str] = (),
     hunting: bool = False,
-) -> Finding | Profile | Dismissed | Unfinished:
-    """`seconds` is the budget for reduction. A bug whose signature is in `named` gives only its profile.
+) -> Outcome:
+    """The case's nodes must be named by `renumber`.
 
-    The case's nodes must be named by `renumber`. When `hunting`, the case is no user's: a reduction may be
-    left unfinished, and a pass's silent failure is reported as the error that it can cause.
+    When `hunting`, the case is no user's, and a pass's silent failure is reported as the error it can cause.
     """
-    deadline = time.monotonic() + seconds
-    case, divergence = _uncapped(lab, case, divergence)
-    with _short_of_patience(lab, case, divergence):
-        symptom = reproduced(Runs(lab, case), Symptom.of(divergence))
-        if symptom is None:
-            return Dismissed("it did not happen again")
-        case = _as_users_meet_it(lab, _to_the_point(lab, case, symptom, divergence.node), symptom)
-        suspects = blame(Runs(lab, case), symptom, divergence.node)
-        if suspects is None:
-            return Dismissed("it stays with every pass off")
-
-        # The name needs only the bare structure, and a repeat needs nothing more.
-        bare = reduced(lab, case, symptom, suspects, deadline, polish=False)
-        left = deadline - time.monotonic()
-        # An oom needs its long chain, and trying each link takes longer than it is worth.
-        if hunting and left < 0 and symptom.kind is not Kind.OOM and weight(bare) < weight(case):
-            return Unfinished(bare, replace(divergence, node="", raiser="", variant=None))
-        stays = symptom.kind is Kind.INVALID_GRAPH and not hunting
-        if not stays and (plainer := plainer_symptom(lab, bare, symptom, suspects)):
-            return triage(lab, *plainer, seconds=left, named=named, hunting=hunting)
-        rough = _named(lab, bare, symptom)
-        if rough is None:
-            return Dismissed("it did not survive reduction")
-        if rough.profile.signature in named:
-            return rough.profile
-
-        polished = reduced(lab, bare, rough.symptom, Blame((rough.blame.cure,)), deadline, polish=True)
-        final = rough if polished == bare else _named(lab, polished, symptom, rough.blame) or rough
-    # Cases that are not yet reduced look more like the rough one.
-    look = replace(rough.profile, signature=final.profile.signature)
-    return look if look.signature in named else confirmed(lab, final, also=look)
+    given = Runs(lab, suspect.case, side=OPTIMIZED.without(suspect.off), limits=limits)
+    named = _smallest(given, suspect, context, budget.opened(lab), hunting=hunting)
+    if isinstance(named, Unknown):
+        return Outcome(rest=Sorted(unjudged=[Unjudged(suspect.case, named.reason, suspect.divergence.kind)]))
+    rest, switch = Sorted(), switch_of(named.cause, given)
+    # The reduction may have slipped to another bug, and left the suspected one behind.
+    if switch not in (*suspect.off, suspect.cause and switch_of(suspect.cause, given)):
+        behind = given.without([switch])
+        rest = sort_out(behind, judge(behind).divergences, context)
+    if named.is_among(context.named):
+        return Outcome(repeat=named.cause.signature, rest=rest)
+    finding = confirmed(named)
+    if isinstance(finding, Unknown):
+        rest.unjudged.append(Unjudged(named.runs.case, finding.reason, named.symptom.kind))
+        return Outcome(rest=rest)
+    return Outcome(finding, rest=rest)
 
 
-def _uncapped(lab: Lab, case: Case, divergence: Divergence) -> tuple[Case, Divergence]:
+def _smallest(
+    runs: Runs, suspect: Suspect, context: Context, is_spent: Callable[[], bool], *, hunting: bool
+) -> Named | Unknown:
+    """The blame is left free at first: a rewrite that only set the bug up is reduced away with its nodes."""
+    runs, divergence = _uncapped(runs, suspect.divergence)
+    symptom = reproduced(runs := runs.tightened(), Symptom.of(divergence))
+    if symptom is None:
+        return Unknown("it did not happen again")
+    runs = _as_users_meet_it(_to_the_point(runs, symptom, divergence.node), symptom)
+    base = context.base if suspect.cause and suspect.cause.is_regression else None
+    harm = Harm.of(symptom.kind)
+
+    def is_still_new(candidate: Runs) -> bool:
+        return base is None or on_base(candidate, harm, base) is False
+
+    while True:
+        runs = reduced(runs, symptom, is_still_new, is_spent, polish=False)
+        rough = name(runs, symptom, context)
+        if isinstance(rough, Unknown) or rough.is_among(context.named):
+            return rough
+        switch = switch_of(rough.cause, runs)
+        stays = base is not None or (symptom.kind is Kind.INVALID_GRAPH and not hunting)
+        plainer = None if stays else plainer_symptom(rough.runs, symptom.kind, switch)
+        if plainer is None:
+            break
+        runs, symptom = plainer
+
+    def is_the_same_bug(candidate: Runs) -> bool:
+        return rough.symptom.shown_by(candidate.without([switch])) is None and is_still_new(candidate)
+
+    polished = reduced(rough.runs, rough.symptom, is_the_same_bug, is_spent, polish=True)
+    final = rough if polished.case == rough.runs.case else name(polished, symptom, context)
+    return rough if isinstance(final, Unknown) else final
+
+
+def _uncapped(runs: Runs, divergence: Divergence) -> tuple[Runs, Divergence]:
     """Peaks are far quicker to compare than runs under a cap."""
-    uncapped = replace(case, settings=replace(case.settings, memory_cap_mib=None))
-    if case.settings.memory_cap_mib and Symptom.of(divergence).shown_by(Runs(lab, uncapped)):
+    uncapped = runs.of(replace(runs.case, settings=replace(runs.case.settings, memory_cap_mib=None)))
+    if runs.case.settings.memory_cap_mib and Symptom.of(divergence).shown_by(uncapped):
         return uncapped, replace(divergence, node="")
-    return case, divergence
+    return runs, divergence
 
 
-@contextlib.contextmanager
-def _short_of_patience(lab: Lab, case: Case, divergence: Divergence) -> Iterator[None]:
-    """Reduction makes endless loops, and each takes the whole limit: cut that to what the case calls for."""
-    limits, optimized = lab.limits, divergence.kind not in (Kind.HANG, Kind.CRASH)
-    lab.run(case, optimized=optimized)  # This one may have to start a worker.
-    start = time.monotonic()
-    lab.run(case, optimized=optimized)
-    lab.limits = dataclasses.replace(limits, seconds=min(limits.seconds, 1 + 10 * (time.monotonic() - start)))
-    try:
-        yield
-    finally:
-        lab.limits = limits
+def _to_the_point(runs: Runs, symptom: Symptom, node: str) -> Runs:
+    """With one result that depends on the node, so that the reduction keeps to this divergence."""
+    after = descendants(runs.case.graph, [node] if node else [])
+    results = [ref for ref in runs.case.graph.results if producer(ref) in after][:1]
+    narrower = runs.of(fetching(runs.case, results))
+    return narrower if results and symptom.shown_by(narrower, node) else runs
 
 
-def _to_the_point(lab: Lab, case: Case, symptom: Symptom, node: str) -> Case:
-    """With one result that depends on the node, so that another bug beside it cannot confuse the blame."""
-    after = descendants(case.graph, [node] if node else [])
-    results = [ref for ref in case.graph.results if producer(ref) in after][:1]
-    narrower = fetching(case, results)
-    return narrower if results and symptom.shown_by(Runs(lab, narrower), node) else case
-
-
-def _as_users_meet_it(lab: Lab, case: Case, symptom: Symptom) -> Case:
+def _as_users_meet_it(runs: Runs, symptom: Symptom) -> Runs:
     """`tf.function` adds control edges of its own that save most effects, so those are lost in a Session."""
-    in_session = replace(case, settings=replace(case.settings, runtime="session"))
-    return (
-        in_session if symptom.kind is Kind.LOST_EFFECT and symptom.shown_by(Runs(lab, in_session)) else case
-    )
-
-
-def _named(lab: Lab, case: Case, symptom: Symptom, blamed: Blame | None = None) -> Named | None:
-    runs = Runs(lab, case)
-    # With fewer edges to order its ops, what was certain may have become a race.
-    measured = reproduced(runs, symptom) if may_race(case, symptom.kind) else symptom
-    shown = measured.shown_by(runs) if measured else None
-    if measured is None or shown is None:
-        return None
-    blamed = blamed or blame(runs, measured)
-    return name(runs, measured, shown, blamed) if blamed else None
+    in_session = runs.of(replace(runs.case, settings=replace(runs.case.settings, runtime="session")))
+    return in_session if symptom.kind is Kind.LOST_EFFECT and symptom.shown_by(in_session) else runs

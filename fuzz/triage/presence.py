@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.passes import PASSES
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.validate import missing_from
 from grapfuzz.finding import Finding, Presence
-from grapfuzz.oracles.judge import invalidity, judge
+from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.rates import may_race, repeats
 
 _LEAST_RACE_TRIES = 20
@@ -30,17 +31,17 @@ def presence_of(lab: Lab, case: Case, kind: Kind, cure: Sequence[str], tries: in
     runs = Runs(lab, case, fresh=True)
     if not runs.baseline.calls or (invalidity(runs) and kind is not Kind.LOST_ERROR):
         return "cannot-run"
-
-    def diverges(attempt: Runs) -> bool:
-        return any(each.kind.serious == kind.serious for each in judge(attempt).divergences)
-
+    alike = (each for each in Kind if each.serious == kind.serious or each in Harm.of(kind).kinds)
+    # What showed a few times out of a few may still be a race, and a rarer one on another release.
+    grave = Harm(tuple(alike), max(tries, _LEAST_RACE_TRIES) if may_race(case, kind) else tries)
+    shows = grave.shows(runs)
+    if shows is not True:
+        return "absent" if shows is False else "inconclusive"
     fields = lab.target.rewriter_fields | lab.target.data_fields
     switchable = [name for name in cure if PASSES[name].field in fields]
-    # What showed a few times out of a few may still be a race, and a rarer one on another release.
-    for _ in range(max(tries, _LEAST_RACE_TRIES) if may_race(case, kind) else tries):
-        if diverges(runs.again()):
-            return "absent" if switchable and diverges(runs.without(switchable)) else "shows"
-    return "absent"
+    # If it stays without those passes another bug is at work, which may hide this one.
+    stays = switchable and Harm(Harm.of(kind).kinds).shows(runs.without(switchable)) is not False
+    return "inconclusive" if stays else "shows"
 
 
 def _adapted(case: Case, target: Target) -> Case:

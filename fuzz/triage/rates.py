@@ -20,15 +20,18 @@ def may_race(case: Case, kind: Kind) -> bool:
     return kind is Kind.LEAK or (case.settings.threads > 1 and kind is not Kind.OOM)
 
 
-def reproduced(runs: Runs, symptom: Symptom) -> Symptom | None:
+def reproduced(runs: Runs, symptom: Symptom, *, careful: bool = False) -> Symptom | None:
     """The symptom, with the number of tries that each question about it is to get."""
     hits, tries = rate(runs, symptom)
     if symptom.kind is Kind.OOM:  # A peak that is seldom that high is the scheduler's doing.
         return dataclasses.replace(symptom, tries=LEAST_TRIES) if 2 * len(hits) >= tries else None
     if not hits:
         return None
-    # Too few for a rare race may blame the wrong pass, but then its workaround fails and it is dismissed.
-    enough = min(repeats(len(hits), tries), _MOST_TRIES)
+    enough = repeats(len(hits), tries)
+    if careful:  # A name rests on each miss, and a race that struck three times of three may still miss.
+        enough = max(enough, _MOST_TRIES) if may_race(runs.case, symptom.kind) else enough
+    else:
+        enough = min(enough, _MOST_TRIES)
     return dataclasses.replace(
         symptom, tries=max(enough, LEAST_TRIES if may_race(runs.case, symptom.kind) else 1)
     )

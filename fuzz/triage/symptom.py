@@ -73,7 +73,7 @@ class Symptom:
         """The divergence with this symptom, at the given node if there is one."""
         for attempt in range(self.tries):
             runs = self.anew(runs) if attempt else runs
-            for divergence in () if self._is_ruled_out(runs) else judge(runs, only=self.kind).divergences:
+            for divergence in () if self._is_ruled_out(runs) else judge(runs, self.kind).divergences:
                 if Symptom.of(divergence) == Symptom(self.kind, self.detail) and node in (
                     "",
                     divergence.node,

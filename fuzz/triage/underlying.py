@@ -1,4 +1,4 @@
-"""Many a divergence is a plainer or a graver one in disguise. Reported as that, it has one name, not many."""
+"""Many a divergence is a plainer or a graver one in disguise, and is better reported as that."""
 
 import itertools
 from collections.abc import Iterator
@@ -10,12 +10,10 @@ from grapfuzz.corpus.edits import fetching, map_graphs, map_tensors, prune, renu
 from grapfuzz.corpus.graph import Graph, Node, producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.tensor import COMPLEX, DTYPES, INEXACT, Tensor, Type
-from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.blame import Blame, is_cure
-from grapfuzz.triage.circumstances import PRESERVED, without
+from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.plainer import unpreserved
 from grapfuzz.triage.reduce.bodies import bodies_alone
 from grapfuzz.triage.reduce.cuts import as_input, stand_in
 from grapfuzz.triage.symptom import Symptom
@@ -24,24 +22,25 @@ _MINOR_VALUES = (Kind.SPECIAL_VALUE, Kind.PRECISION)
 _FAILURES = (Kind.ERROR, Kind.CRASH, Kind.HANG, Kind.LOST_ERROR, Kind.INVALID_GRAPH)
 
 
-def plainer_symptom(lab: Lab, case: Case, symptom: Symptom, blame: Blame) -> tuple[Case, Divergence] | None:
-    """A variant of the case in which the same pass does plainer harm, if there is one."""
-    for variant, wanted in _variants(lab, case, symptom.kind):
-        runs = Runs(lab, renumber(prune(variant)))
-        for shown in judge(runs, only=wanted).divergences:
-            if shown.kind is wanted and any(is_cure(runs, Symptom.of(shown), cure) for cure in blame.cures):
-                return runs.case, shown
+def plainer_symptom(runs: Runs, kind: Kind, switch: str) -> tuple[Runs, Symptom] | None:
+    """A variant of the case in which the same rewrite does plainer harm, if there is one."""
+    for case, wanted in _variants(runs, kind):
+        variant = runs.of(renumber(prune(case)))
+        for shown in judge(variant, wanted).divergences:
+            if shown.kind is wanted and Harm.of(wanted).shows(variant.without([switch])) is False:
+                return variant, Symptom.of(shown)
     return None
 
 
-def _variants(lab: Lab, case: Case, kind: Kind) -> Iterator[tuple[Case, Kind]]:
+def _variants(runs: Runs, kind: Kind) -> Iterator[tuple[Case, Kind]]:
+    case = runs.case
     in_session = replace(case, settings=replace(case.settings, runtime="session"))
     if kind in (Kind.WRONG_VALUE, *_MINOR_VALUES) and any(map(_is_update, case.walk())):
-        yield without(_with_failing_updates(in_session), (), [PRESERVED]), Kind.LOST_EFFECT
+        yield unpreserved(_with_failing_updates(in_session)), Kind.LOST_EFFECT
     if kind in _MINOR_VALUES:
         yield from ((each, Kind.WRONG_VALUE) for each in _with_ordinary_inputs(case))
     if kind in _FAILURES:
-        for part in itertools.chain(_before_the_last_op(case), bodies_alone(lab, case)):
+        for part in itertools.chain(_before_the_last_op(case), bodies_alone(runs.lab, case, runs.limits)):
             yield part, Kind.WRONG_VALUE
             if (undecided := _with_fed_predicates(part)) != part:
                 yield undecided, Kind.WRONG_VALUE

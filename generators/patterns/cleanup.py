@@ -1,5 +1,6 @@
 """The passes that remove nodes and edges: dependencies, pruning, common subgraphs and debug ops."""
 
+from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.corpus.tensor import Type
 from grapfuzz.generators import spans
 from grapfuzz.generators.builder import Builder, Value
@@ -31,7 +32,7 @@ def _waiting(b: Builder, events: list[str]) -> Value:
     return parts.step(b, b.identity(b.varying(), events))
 
 
-@dependency
+@pattern("dependency_optimizer", "SafeToConvertToNoOp")
 def convert_to_no_op(b: Builder) -> Value:
     """A node whose value nothing reads."""
     return _waiting(b, [parts.reader(b, _waiting(b, _events(b))).node])
@@ -45,7 +46,7 @@ def bypass_no_op(b: Builder) -> list[Value]:
     return [_waiting(b, [gate]) for _ in range(b.choices.between(1, 3))]
 
 
-@dependency
+@pattern("dependency_optimizer", "SafeToRemoveIdentity")
 def bypass_identity(b: Builder) -> list[Value]:
     x = b.varying()
     values = [x, *b.choices.subset([b.varying()])]
@@ -126,7 +127,7 @@ def dedup_constants(b: Builder) -> list[Value]:
     return [b.op("NotEqual" if x.dtype == "bool" else "Sub", each, x) for each in constants]
 
 
-@pattern("debug_stripper", rewriter={"debug_stripper": "ON"})
+@pattern("debug_stripper", rewriter=PASSES["debug_stripper"].at("ON"))
 def strip_debug_ops(b: Builder) -> Value:
     x = parts.subject(b, "CheckNumerics", domain=spans.MODEST)
     if b.choices.chance(0.5):

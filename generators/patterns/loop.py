@@ -38,7 +38,7 @@ def remove_dead_branches_of_lowered_if(b: Builder) -> list[Value]:
     return control.branch(b, truth, [_side, _side], [b.varying()], lowered=True)
 
 
-@rewrite
+@pattern("loop_optimizer", "RemoveDeadBranches")
 def remove_dead_merge_inputs(b: Builder) -> list[Value]:
     """A Merge of which one input is live, with a reader for the number of that input too."""
     x, count = b.varying(), b.choices.between(2, 3)
@@ -89,7 +89,7 @@ def _framed(b: Builder, *, is_skipped: bool) -> list[Value]:
     return control.call(b, lambda b, x: _frame(b, x, is_skipped=is_skipped), [x], noinline=False)
 
 
-@rewrite
+@pattern("loop_optimizer", "RemoveDeadBranches")
 def remove_zero_iteration_loop(b: Builder) -> list[Value]:
     return _framed(b, is_skipped=True)
 

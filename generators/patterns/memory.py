@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.generators import spans
 from grapfuzz.generators.builder import Builder, Value
 from grapfuzz.generators.features import memory
@@ -39,11 +40,15 @@ def _forward_and_back(b: Builder, **hints: Any) -> Value:
     return total
 
 
-@pattern("memory_optimizer", rewriter={"memory_optimization": "HEURISTICS", **_TARGETS})
+@pattern("memory_optimizer", rewriter=PASSES["memory_optimizer"].at("HEURISTICS") | _TARGETS)
 def recomputation_rewriting_pass(b: Builder) -> Value:
     return _forward_and_back(b)
 
 
-@pattern("memory_optimizer", rewriter={"memory_optimization": "MANUAL", **_TARGETS})
+@pattern(
+    "memory_optimizer",
+    "RecomputationRewritingPass",
+    rewriter=PASSES["memory_optimizer"].at("MANUAL") | _TARGETS,
+)
 def recomputation_of_hinted_nodes(b: Builder) -> Value:
     return _forward_and_back(b, _recompute_hint=True)

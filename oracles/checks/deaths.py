@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.checks.outcomes import outcome
 from grapfuzz.oracles.divergence import Divergence
@@ -13,11 +14,11 @@ _AMPLE_SHARE = 0.25
 _FATAL = re.compile(r"(?:^F\d{4} |: F ).*?\] (.*)", re.MULTILINE)
 
 
-def deaths(runs: Runs) -> Iterator[Divergence]:
+def deaths(runs: Runs) -> Iterator[Divergence | Unknown]:
     death = runs.optimized.death
     if death is None:
         return
-    expected, limits = outcome(runs.baseline.calls[0]), runs.lab.limits
+    expected, limits = outcome(runs.baseline.calls[0]), runs.limits
     if death.cause == "crash":
         yield Divergence(
             Kind.CRASH,
@@ -32,6 +33,8 @@ def deaths(runs: Runs) -> Iterator[Divergence]:
     elif runs.baseline.peak_bytes < limits.resident_bytes * _AMPLE_SHARE:
         actual = f"the process grows past {limits.resident_bytes >> 20} MiB"
         yield Divergence(Kind.OOM, expected, actual, log=death.log)
+    else:
+        yield Unknown("the optimized run passes the limit on memory, and the baseline comes near it")
 
 
 def _last_words(log: str) -> str:

@@ -20,7 +20,11 @@ def by_device(runs: Runs, divergences: list[Divergence]) -> list[Divergence]:
     at_home = runs.of(on_one_cpu(runs.case))
     if at_home.optimized.death or any(call.error for call in at_home.optimized.calls):
         return divergences
-    wrong_at_home = {each.node for each in values(at_home)}
+    wrong_at_home = set()
+    for each in values(at_home):
+        if not isinstance(each, Divergence):
+            return divergences
+        wrong_at_home.add(each.node)
     return [
         replace(each, kind=Kind.DEVICE)
         if each.kind is Kind.WRONG_VALUE and each.node not in wrong_at_home
@@ -34,7 +38,8 @@ def kernels_disagree(runs: Runs) -> str:
     if all(device.startswith("CPU") for device in _other_devices(runs)):
         return ""
     across = runs.of(on_one_cpu(runs.case)).against(runs.baseline)
-    wrong = next((each for each in values(across) if each.kind is Kind.WRONG_VALUE), None)
+    differences = (each for each in values(across) if isinstance(each, Divergence))
+    wrong = next((each for each in differences if each.kind is Kind.WRONG_VALUE), None)
     return (
         f"with the optimizer off, the CPU gives {wrong.expected}, and the device {wrong.actual}"
         if wrong

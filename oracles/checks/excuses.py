@@ -1,12 +1,13 @@
 """When a call may rightly fail on one side and not on the other."""
 
+from grapfuzz.corpus.answers import Answer
 from grapfuzz.oracles.checks.outcomes import raiser
 from grapfuzz.oracles.observation import Error
-from grapfuzz.oracles.rounding.conditioning import has_decisions
+from grapfuzz.oracles.rounding.conditioning import UNMEASURED, has_decisions
 from grapfuzz.oracles.runs import Pair, Runs
 
 
-def is_excused(runs: Runs, pair: Pair, error: Error) -> bool:
+def is_excused(runs: Runs, pair: Pair, error: Error) -> Answer:
     """Whether chance, or a decision that rounding can turn, lies between the inputs and this error."""
     name, owner = raiser(runs.case, error)
     if owner in runs.unpredictable:
@@ -15,7 +16,7 @@ def is_excused(runs: Runs, pair: Pair, error: Error) -> bool:
         return False
     conditioning = runs.conditioning
     if conditioning is None:
-        return True
+        return UNMEASURED
     checks_numerics = any(node.name == name and node.op == "CheckNumerics" for node in runs.case.walk())
     if owner in conditioning.brittle or (
         checks_numerics and owner in conditioning.special | conditioning.extreme

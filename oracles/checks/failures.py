@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Step
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.checks.excuses import is_excused
@@ -25,7 +26,7 @@ _AMPLE_SHARE = 0.6
 _FIRST_CALL_TRIES = 6
 
 
-def failures(runs: Runs) -> Iterator[Divergence]:
+def failures(runs: Runs) -> Iterator[Divergence | Unknown]:
     for pair in runs.pairs:
         error = pair.optimized.error
         if error is None or not (pair.settled or error.code not in _DATA_ERRORS):
@@ -33,7 +34,9 @@ def failures(runs: Runs) -> Iterator[Divergence]:
         if pair.baseline.error and not (is_end_of_data(pair.baseline.error) and _spoils_the_end(runs, error)):
             continue
         kind = _kind(runs, pair, error)
-        if kind is not None:
+        if isinstance(kind, Unknown):
+            yield kind
+        elif kind is not None:
             message, (name, owner) = summary(error), raiser(runs.case, error)
             peaks = ((runs.baseline.peak_bytes,), (runs.optimized.peak_bytes,)) if kind is Kind.OOM else None
             yield Divergence(
@@ -57,14 +60,14 @@ def _spoils_the_end(runs: Runs, error: Error) -> bool:
     return is_in_pipeline and error.code not in ("OutOfRange", "Cancelled") and not is_assertion(error)
 
 
-def _kind(runs: Runs, pair: Pair, error: Error) -> Kind | None:
+def _kind(runs: Runs, pair: Pair, error: Error) -> Kind | Unknown | None:
     if error.code == "ResourceExhausted":
         cap = runs.case.settings.memory_cap_mib
         return Kind.OOM if cap is None or runs.baseline.peak_bytes <= (cap << 20) * _AMPLE_SHARE else None
     if lacks_kernel(error):
         return Kind.KERNEL_GAP
-    if error.code in _DATA_ERRORS and is_excused(runs, pair, error):
-        return None
+    if error.code in _DATA_ERRORS and (excuse := is_excused(runs, pair, error)) is not False:
+        return excuse if isinstance(excuse, Unknown) else None
     if is_end_of_data(error):
         return Kind.WRONG_VALUE
     return Kind.LEAK if _needs_an_earlier_call(runs, pair, error) else Kind.ERROR

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.feeds import as_run
 from grapfuzz.corpus.graph import producer
 from grapfuzz.corpus.kinds import Kind
@@ -20,14 +21,19 @@ from grapfuzz.oracles.observation import Error
 from grapfuzz.oracles.runs import Runs
 
 
-def lost_failures(runs: Runs) -> Iterator[Divergence]:
+def lost_failures(runs: Runs) -> Iterator[Divergence | Unknown]:
     for pair in runs.pairs:
         error = pair.baseline.error
         if error is None or pair.optimized.error or not pair.settled:
             continue
         name, owner = raiser(runs.case, error)
         kind = _kind(runs, error, name, owner)
-        if kind is not None and not is_excused(runs, pair, error):
+        if kind is None:
+            continue
+        excuse = is_excused(runs, pair, error)
+        if isinstance(excuse, Unknown):
+            yield excuse
+        elif not excuse:
             yield Divergence(kind, summary(error), outcome(pair.optimized), owner, summary(error))
 
 
@@ -37,7 +43,8 @@ def _kind(runs: Runs, error: Error, name: str, owner: str) -> Kind | None:
         return None
     if is_end_of_data(error):
         return Kind.WRONG_VALUE
-    if case.settings.rewriter.get("debug_stripper", "OFF") != "OFF":  # Dropping checks is that pass's job.
+    passes = runs.side.optimizer.pipeline if runs.side.optimizer else ()
+    if any(each.drops_checks and each.is_on(case.settings) for each in passes):
         return None
     if is_assertion(error):
         return Kind.LOST_EFFECT

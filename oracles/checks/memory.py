@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Step
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.oracles.checks.failures import failures
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.observation import Observation
@@ -20,13 +22,16 @@ _LEAST_EXCESS = 1.25
 _ROUNDS = 12
 
 
-def peaks(runs: Runs) -> Iterator[Divergence]:
+def peaks(runs: Runs) -> Iterator[Divergence | Unknown]:
     """An allocation that fails waits ten seconds first, so only a fresh judgement really sets the cap."""
     baseline, optimized = runs.baseline.peak_bytes, finished_peak(runs)
     if runs.case.settings.memory_cap_mib or not _is_far_higher(baseline, optimized):
         return
     # With several threads the same graph peaks now low, now high, so the gap must be there twice.
     again = runs.aside(runs.case)
+    if not (again.baseline.calls and again.optimized.calls):
+        yield Unknown("the optimized run peaks far higher, and a second run did not finish")
+        return
     baseline, optimized = max(baseline, again.baseline.peak_bytes), min(optimized, finished_peak(again))
     if not _is_far_higher(baseline, optimized):
         return
@@ -35,11 +40,11 @@ def peaks(runs: Runs) -> Iterator[Divergence]:
     capped = replace(runs.case, settings=replace(runs.case.settings, memory_cap_mib=cap))
     expected = f"a peak of {baseline / _MIB:.0f} MiB, which fits under a cap of {cap} MiB"
     actual = f"a peak of {optimized / _MIB:.0f} MiB, and ResourceExhausted under that cap"
-    if not runs.fresh or any(each.kind is Kind.OOM for each in failures(runs.of(capped))):
+    if not runs.fresh or _runs_out(runs.of(capped)):
         yield Divergence(Kind.OOM, expected, actual, memory=((baseline,), (optimized,)), variant=capped)
 
 
-def growth(runs: Runs) -> Iterator[Divergence]:
+def growth(runs: Runs) -> Iterator[Divergence | Unknown]:
     """Buffers fill and level off; a leak grows with every round of the schedule."""
     if len(runs.optimized.calls) < 2 or _growth(runs.optimized) <= max(_growth(runs.baseline), 0):
         return
@@ -50,14 +55,14 @@ def growth(runs: Runs) -> Iterator[Divergence]:
     longer = replace(runs.case, schedule=one_round * _ROUNDS)
     # A model's weights, read back after each of these calls, would fill the machine.
     baseline, optimized = (
-        _held_by_round(runs.lab.run(longer, optimized=side, variables=False), len(one_round))
-        for side in (False, runs.optimize)
+        _held_by_round(
+            runs.lab.run(longer, side, runs.limits.times(_ROUNDS), variables=False), len(one_round)
+        )
+        for side in (BASELINE, runs.side)
     )
-    if (
-        len(baseline) == len(optimized) == _ROUNDS
-        and _climbs(optimized)
-        and baseline[-1] <= max(baseline[: _ROUNDS // 2])
-    ):
+    if not len(baseline) == len(optimized) == _ROUNDS:
+        yield Unknown("the optimized run holds more memory with each call, and a longer run did not finish")
+    elif _climbs(optimized) and baseline[-1] <= max(baseline[: _ROUNDS // 2]):
         expected = f"holds {baseline[-1]:,} bytes after {_ROUNDS} rounds of calls"
         actual = f"holds {optimized[0]:,} bytes after one round, and {optimized[-1]:,} after {_ROUNDS}"
         yield Divergence(Kind.LEAK, expected, actual, memory=(baseline, optimized), variant=longer)
@@ -67,6 +72,10 @@ def finished_peak(runs: Runs) -> int:
     """The optimized peak of the calls that ran to their end. How far a failing one gets is chance."""
     whole = (pair for pair in runs.pairs if not (pair.baseline.error or pair.optimized.error))
     return max((pair.optimized.peak_bytes for pair in whole if pair.settled), default=0)
+
+
+def _runs_out(runs: Runs) -> bool:
+    return any(isinstance(each, Divergence) and each.kind is Kind.OOM for each in failures(runs))
 
 
 def _is_far_higher(baseline: int, optimized: int) -> bool:

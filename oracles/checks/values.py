@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.graph import producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.tensor import Array
@@ -13,13 +14,14 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.observation import Call
 from grapfuzz.oracles.rounding import arrays
 from grapfuzz.oracles.rounding.arrays import alike, apart, distance, finite, noise_floor
-from grapfuzz.oracles.rounding.conditioning import Conditioning
+from grapfuzz.oracles.rounding.conditioning import UNMEASURED, Conditioning
 from grapfuzz.oracles.runs import Pair, Runs
 
 # A few nudged runs only sample the spread that rounding can cause.
 _SPREAD_MARGIN = 8
 _MOST_PROBED_LIGHTLY = 50_000
 _UPDATES = ("Assign", "ResourceScatter", "ResourceApply")
+_UNREPEATED = Unknown("the two sides differ, and the baseline gives another value when it is probed")
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class _Slot:
         return value if value is not None and value.shape == like.shape else None
 
 
-def values(runs: Runs) -> Iterator[Divergence]:
+def values(runs: Runs) -> Iterator[Divergence | Unknown]:
     """At most one divergence of a kind for each result and variable."""
     reported = set()
     for pair in runs.pairs:
@@ -51,6 +53,9 @@ def values(runs: Runs) -> Iterator[Divergence]:
             if expected is None or actual is None or arrays.identical(expected, actual):
                 continue
             kind = None if slot.node in runs.unpredictable else _kind(runs, slot, expected, actual)
+            if isinstance(kind, Unknown):
+                yield kind
+                continue
             if kind is Kind.WRONG_VALUE and _lost_an_update(runs, pair):
                 kind = Kind.LOST_EFFECT
             if kind is not None and (kind, slot.node) not in reported:
@@ -74,7 +79,7 @@ def _slots(runs: Runs, pair: Pair) -> Iterator[_Slot]:
     yield from (_Slot(pair.index, index, producer(ref)) for index, ref in enumerate(runs.case.graph.results))
 
 
-def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | None:
+def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | Unknown | None:
     """Take away, one excuse after the other, the elements that differ. What is left is wrong."""
     if alike(expected, actual) and not apart(expected, actual).any():
         return Kind.SPECIAL_VALUE if arrays.zeros_differ_in_sign(expected, actual) else None
@@ -83,11 +88,13 @@ def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | Non
     if _is_plainly_rounding(runs, slot, expected, actual):
         return None
     conditioning = runs.conditioning
-    if conditioning is None or slot.node in conditioning.flipped:
+    if conditioning is None:
+        return UNMEASURED
+    if slot.node in conditioning.flipped:
         return None
     slack = _slack(slot, conditioning, expected)
-    if slack is None:
-        return None
+    if slack is None or isinstance(slack, Unknown):
+        return slack
     if not alike(expected, actual):
         return None if slot.node in conditioning.brittle else Kind.WRONG_VALUE
 
@@ -122,20 +129,24 @@ def _is_plainly_rounding(runs: Runs, slot: _Slot, expected: Array, actual: Array
         return False
     glance = runs.glance
     if glance is None or slot.node in glance.flipped:
-        return True
+        return glance is not None
     slack = _slack(slot, glance, expected)
+    if isinstance(slack, Unknown):
+        return False
     return slack is None or bool((distance(expected, actual) <= slack).all())
 
 
-def _slack(slot: _Slot, conditioning: Conditioning, expected: Array) -> Array | None:
-    """How far rounding can move each element. None if the baseline does not even repeat itself."""
+def _slack(slot: _Slot, conditioning: Conditioning, expected: Array) -> Array | Unknown | None:
+    """How far rounding can move each element. None if it can change the shape, or make the call fail."""
     plain = slot.in_run(conditioning.plain, expected)
-    spread = None if plain is None else _spread(slot, conditioning.nudged, plain)
-    if plain is None or spread is None:
+    if plain is None:
+        return _UNREPEATED
+    spread = _spread(slot, conditioning.nudged, plain)
+    if spread is None:
         return None
     with np.errstate(over="ignore"):
         slack = spread * _SPREAD_MARGIN + noise_floor(expected)
-    return None if (distance(expected, plain) > slack).any() else np.asarray(slack)
+    return _UNREPEATED if (distance(expected, plain) > slack).any() else np.asarray(slack)
 
 
 def _spread(slot: _Slot, trials: list[tuple[Call, ...]], plain: Array) -> Array | None:

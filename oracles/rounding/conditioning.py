@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import graphs
 from grapfuzz.corpus.graph import Node
@@ -12,8 +13,11 @@ from grapfuzz.corpus.state import descendants
 from grapfuzz.corpus.tensor import INEXACT, INTEGERS, Type, float_info
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.observation import Call
+from grapfuzz.oracles.processes import Limits
 from grapfuzz.oracles.rounding.op_classes import ABSOLUTE_ERROR, EQUALITY_TESTS, decides, rounds
 from grapfuzz.oracles.rounding.taps import Facts, Probe, Request, Tap, Trial, probe
+
+UNMEASURED = Unknown("the two sides differ, and the effect of rounding could not be measured")
 
 
 @dataclass(frozen=True)
@@ -38,14 +42,15 @@ class Conditioning:
     brittle: set[str]
 
 
-def condition(lab: Lab, case: Case, *, nudges: int, scrubs: int) -> Conditioning | None:
+def condition(lab: Lab, case: Case, limits: Limits, *, nudges: int, scrubs: int) -> Conditioning | None:
     """None if the case cannot be probed, and so cannot be judged."""
 
     def modes(name: str, count: int) -> list[str]:
         return [f"{name} up", f"{name} down", *[name] * count][:count]
 
     nudges = nudges if any(map(rounds, case.walk())) else 0
-    seen = probe(lab, case, _plan, ["plain", *modes("nudge", nudges), *modes("scrub", scrubs)], seed=nudges)
+    trials = ["plain", *modes("nudge", nudges), *modes("scrub", scrubs)]
+    seen = probe(lab, case, _plan, trials, limits, seed=nudges)
     if seen is None:
         return None
     plain, nudged, scrubbed = seen.trials[0], seen.trials[1 : 1 + nudges], seen.trials[1 + nudges :]

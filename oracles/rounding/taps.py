@@ -13,6 +13,10 @@ from grapfuzz.corpus.graph import Graph, Node, Ref
 from grapfuzz.corpus.tensor import DTYPES, INEXACT, Tensor, Type, float_info
 from grapfuzz.oracles.lab import Lab, array_of, calls_of
 from grapfuzz.oracles.observation import Call
+from grapfuzz.oracles.processes import Limits
+
+# A probe plays the schedule once for each mode, and each passage through a tap is a call into Python.
+_MODES_PER_LIMIT, _PASSAGES_PER_LIMIT = 4, 2000
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,9 @@ class Probe:
     trials: tuple[Trial, ...]
 
 
-def probe(lab: Lab, case: Case, plan: Plan, modes: Sequence[str], seed: int = 0) -> Probe | None:
+def probe(
+    lab: Lab, case: Case, plan: Plan, modes: Sequence[str], limits: Limits, seed: int = 0
+) -> Probe | None:
     """`modes` are "plain", or "nudge" or "scrub" with an optional " up" or " down". None if it cannot run."""
     taps: list[Tap] = []
     case = on_one_cpu(case)
@@ -78,7 +84,11 @@ def probe(lab: Lab, case: Case, plan: Plan, modes: Sequence[str], seed: int = 0)
         settings=Settings(runtime="session", onednn=case.settings.onednn),
     )
     specs = {f"tap{index}": _spec(tap) for index, tap in enumerate(taps)}
-    reply = lab.about(tapped, "probe", taps=specs, modes=list(modes), seed=seed, most_drained=MOST_DRAINED)
+    passages = len(taps) * len(modes) * len(case.schedule)
+    limits = limits.times(1 + len(modes) / _MODES_PER_LIMIT + passages / _PASSAGES_PER_LIMIT)
+    reply = lab.about(
+        tapped, "probe", limits, taps=specs, modes=list(modes), seed=seed, most_drained=MOST_DRAINED
+    )
     if reply is None:
         return None
     trials = (
@@ -88,7 +98,7 @@ def probe(lab: Lab, case: Case, plan: Plan, modes: Sequence[str], seed: int = 0)
     return Probe(tuple(taps), tuple(map(_facts, reply["facts"].values())), tuple(trials))
 
 
-def values_seen(lab: Lab, case: Case, most_elements: int) -> dict[Ref, Tensor]:
+def values_seen(lab: Lab, case: Case, most_elements: int, limits: Limits) -> dict[Ref, Tensor]:
     """The first value that each small output takes on the baseline. Names must be unique across bodies."""
 
     def plan(node: Node, _: list[Type], is_input: bool, index: int) -> Request | None:
@@ -97,7 +107,7 @@ def values_seen(lab: Lab, case: Case, most_elements: int) -> dict[Ref, Tensor]:
         size = math.prod(map(abs, node.outputs[index].shape or ()))
         return Request(keep=True) if size <= most_elements else None
 
-    seen = probe(lab, case, plan, ["plain"])
+    seen = probe(lab, case, plan, ["plain"], limits)
     pairs = zip(seen.taps, seen.facts, strict=True) if seen else ()
     return {tap.node.ref(tap.index): facts.value for tap, facts in pairs if facts.value is not None}
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import mmap
-import os
 import signal
 import struct
 from typing import Any
 
 import numpy as np
+
+from .native import WRITABLE_CODE, failure, libc, load_address, memory, protect
 
 _INT3 = 0xCC
 _SA_SIGINFO, _SA_RESTART = 0x4, 0x10000000
@@ -30,11 +31,11 @@ class Breakpoints:
         armed = armed[np.argsort(addresses[armed], kind="stable")]
         self._blocks = blocks[armed]
         hits = _immortal(bytes(len(armed)))
-        self._hits = _memory(hits, len(armed)).view(bool)
+        self._hits = memory(hits, len(armed)).view(bool)
         columns = (_immortal(column[armed].tobytes()) for column in (addresses, originals))
         _install(plan["handler"] + struct.pack("4Q", len(armed), *columns, hits))
         start = int(addresses.min())
-        _memory(start, int(addresses.max()) + 1 - start)[addresses[armed] - start] = _INT3
+        memory(start, int(addresses.max()) + 1 - start)[addresses[armed] - start] = _INT3
 
     def take(self) -> list[int]:
         """The blocks that were hit since the last call. Their breakpoints are gone."""
@@ -45,51 +46,28 @@ class Breakpoints:
 
 def _writable_addresses(library: dict[str, Any]) -> Any:
     path, offsets = library["path"], np.frombuffer(library["offsets"], np.int64)
-    try:
-        handle = ctypes.CDLL(path, mode=os.RTLD_NOLOAD)._handle
-    except OSError:
-        raise OSError(f"{path} is not loaded") from None
-    # A handle points at a struct link_map, which begins with the load address.
-    start = ctypes.c_uint64.from_address(handle).value + int(offsets[0])
+    start = load_address(path) + int(offsets[0])
     size = int(offsets[-1] - offsets[0]) + 1
-    _protect(start, size, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+    protect(start, size, WRITABLE_CODE)
     # A breakpoint in the middle of an instruction would be a crash of our own making.
-    if _memory(start, size)[offsets - offsets[0]].tobytes() != library["first_bytes"]:
+    if memory(start, size)[offsets - offsets[0]].tobytes() != library["first_bytes"]:
         raise OSError(f"the code of {path} has changed since it was installed")
     return offsets - offsets[0] + start
 
 
 def _install(handler: bytes) -> None:
     address = _immortal(handler)
-    _protect(address, len(handler), mmap.PROT_READ | mmap.PROT_EXEC)
+    protect(address, len(handler), mmap.PROT_READ | mmap.PROT_EXEC)
     action = _SIGACTION.pack(address, _SA_SIGINFO | _SA_RESTART)
-    if _libc().sigaction(int(signal.SIGTRAP), action, None):
-        raise _failure("cannot handle SIGTRAP")
+    if libc().sigaction(int(signal.SIGTRAP), action, None):
+        raise failure("cannot handle SIGTRAP")
 
 
 def _immortal(data: bytes) -> int:
     """The address of a copy, in pages of its own. It is never freed: blocks still trap as Python exits."""
     address = ctypes.c_void_p()
     size = (len(data) // mmap.PAGESIZE + 1) * mmap.PAGESIZE
-    if _libc().posix_memalign(ctypes.byref(address), ctypes.c_size_t(mmap.PAGESIZE), ctypes.c_size_t(size)):
+    if libc().posix_memalign(ctypes.byref(address), ctypes.c_size_t(mmap.PAGESIZE), ctypes.c_size_t(size)):
         raise OSError("there is no memory for the breakpoints")
     ctypes.memmove(address, data, len(data))
     return address.value or 0
-
-
-def _protect(address: int, size: int, protection: int) -> None:
-    slack = address % mmap.PAGESIZE
-    if _libc().mprotect(ctypes.c_void_p(address - slack), ctypes.c_size_t(size + slack), protection):
-        raise _failure("code pages cannot be made writable")
-
-
-def _memory(address: int, size: int) -> Any:
-    return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
-
-
-def _libc() -> ctypes.CDLL:
-    return ctypes.CDLL(None, use_errno=True)
-
-
-def _failure(what: str) -> OSError:
-    return OSError(f"{what}: {os.strerror(ctypes.get_errno())}")

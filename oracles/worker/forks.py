@@ -11,6 +11,7 @@ import resource
 import signal
 import socket
 import sys
+import time
 import traceback
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recvfds
@@ -18,6 +19,7 @@ from typing import Any
 
 from tensorflow.python.framework import kernels
 
+from .native import stubbed
 from .requests import HANDLERS
 
 _PR_SET_PDEATHSIG = 1
@@ -77,10 +79,11 @@ def _be_a_worker(fd: int, log: int) -> None:
         while True:
             name, arguments = channel.recv()
             try:
-                reply = ("ok", HANDLERS[name](**arguments))
+                with stubbed(arguments.pop("stubs", ())):
+                    reply = ("ok", HANDLERS[name](**arguments))
             except Exception:
                 reply = ("fault", traceback.format_exc())
-            _send(channel, reply)
+            _send(channel, (*reply, time.process_time()))
     finally:
         os._exit(0)
 

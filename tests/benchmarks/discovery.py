@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 import reference
 from sketch import with_settings
 
-from grapfuzz.corpus.passes import PASSES
+from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.known import SHIPPED, read_known
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab

@@ -10,6 +10,7 @@ from grapfuzz.corpus.graph import Graph, Node
 from grapfuzz.corpus.state import LOOPS
 from grapfuzz.corpus.tensor import DTYPES
 from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.processes import Limits
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.triage.reduce.cuts import stand_in
 from grapfuzz.triage.reduce.nodes import fresh_names, home, in_home
@@ -20,14 +21,14 @@ _MOST_KEPT_ELEMENTS = 1 << 16
 
 def promote(reducer: Reducer) -> None:
     """Make one body the whole case."""
-    while reducer.first(bodies_alone(reducer.lab, reducer.case)):
+    while reducer.first(bodies_alone(reducer.lab, reducer.case, reducer.limits)):
         pass
 
 
-def bodies_alone(lab: Lab, case: Case) -> Iterator[Case]:
+def bodies_alone(lab: Lab, case: Case, limits: Limits) -> Iterator[Case]:
     """Each body as a case of its own, fed with what it got first, the innermost first."""
     bodies = [body for node in case.walk() for body in node.bodies()]
-    seen = values_seen(lab, case, _MOST_KEPT_ELEMENTS) if bodies else {}
+    seen = values_seen(lab, case, _MOST_KEPT_ELEMENTS, limits) if bodies else {}
     for body in reversed(bodies):
         names, types = fresh_names(case), body.types()
         values = {node.name: seen.get(node.name) or stand_in(node.outputs[0]) for node in body.parameters()}

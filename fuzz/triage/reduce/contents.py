@@ -1,15 +1,15 @@
 """Passes that simplify shapes, dtypes, values and attributes."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import map_nodes, map_tensors, retype, tensors, with_node
+from grapfuzz.corpus.edits import map_tensors, retype, tensors, with_node, with_shapes
 from grapfuzz.corpus.graph import Node
-from grapfuzz.corpus.tensor import FLOATS, INTEGERS, NUMBERS, Shape, Tensor, Type
+from grapfuzz.corpus.tensor import FLOATS, INTEGERS, NUMBERS, Shape, Tensor
+from grapfuzz.triage.plainer import filled
 from grapfuzz.triage.reduce.cuts import stand_in
 from grapfuzz.triage.reduce.reducer import Reducer
 
@@ -34,22 +34,7 @@ def shrink_dimensions(reducer: Reducer) -> None:
 
 def fill_empties(reducer: Reducer) -> None:
     """Give empty tensors some elements, so that one is left only if the bug needs it."""
-
-    def filled(length: int, *, constants_too: bool) -> Case | None:
-        def shape(sizes: Shape) -> Shape:
-            return tuple(size or length for size in sizes)
-
-        def tensor(value: Tensor) -> Tensor:
-            return value if value.size else stand_in(Type(value.dtype, shape(value.shape))) or value
-
-        case = _with_shapes(reducer.case, shape, tensor)
-        if constants_too:
-            return case
-        constants = {node.name: node for node in reducer.case.walk() if node.op == "Const"}
-        return reducer.lab.infer(map_nodes(case, lambda node: constants.get(node.name, node)))
-
-    if any(0 in (each.shape or ()) for node in reducer.case.walk() for each in node.outputs):
-        reducer.first(filled(length, constants_too=too) for too in (True, False) for length in (1, 2))
+    reducer.first(filled(reducer.lab, reducer.case))
 
 
 def lower_ranks(reducer: Reducer) -> None:
@@ -110,7 +95,7 @@ def _squeezed(case: Case, shapes: set[Shape]) -> Case:
     def shape(sizes: Shape) -> Shape:
         return tuple(size for size in sizes if size != 1) if sizes in shapes else sizes
 
-    return _with_shapes(case, shape, lambda tensor: replace(tensor, shape=shape(tensor.shape)))
+    return with_shapes(case, shape, lambda tensor: replace(tensor, shape=shape(tensor.shape)))
 
 
 def _resized(case: Case, old: int, new: int) -> Case:
@@ -128,21 +113,4 @@ def _resized(case: Case, old: int, new: int) -> Case:
             array = np.where(array == old, new, array)
         return Tensor.of(np.asarray(array, value.array().dtype))
 
-    return _with_shapes(case, shape, tensor)
-
-
-def _with_shapes(case: Case, shape: Callable[[Shape], Shape], tensor: Callable[[Tensor], Tensor]) -> Case:
-    def known(sizes: Any) -> Shape | None:
-        return None if sizes is None else shape(sizes)
-
-    def node(each: Node) -> Node:
-        attrs: dict[str, Any] = dict(each.attrs)
-        if "shape" in attrs:
-            attrs["shape"] = known(attrs["shape"])
-        if "output_shapes" in attrs:
-            attrs["output_shapes"] = tuple(map(known, attrs["output_shapes"]))
-        return replace(
-            each, outputs=tuple(Type(one.dtype, known(one.shape)) for one in each.outputs), attrs=attrs
-        )
-
-    return map_tensors(map_nodes(case, node), tensor)
+    return with_shapes(case, shape, tensor)

@@ -23,7 +23,7 @@ def cut(reducer: Reducer) -> None:
     """Put the value that a node gives in the node's place, as an input or a constant."""
     # A model's activations are about as large as its weights. Elsewhere, a large literal helps nobody.
     most = max([_LEAST_CUT_ELEMENTS, *(4 * each.size for each in tensors(reducer.case))])
-    seen = values_seen(reducer.lab, reducer.case, min(most, _MOST_KEPT_ELEMENTS))
+    seen = values_seen(reducer.lab, reducer.case, min(most, _MOST_KEPT_ELEMENTS), reducer.limits)
 
     def is_small(type_: Type) -> bool:
         return type_.dtype in DTYPES and abs(math.prod(type_.shape or ())) <= most

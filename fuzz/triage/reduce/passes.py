@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Callable
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.reduce import bodies, contents, context, cuts, nodes
-from grapfuzz.triage.reduce.reducer import OutOfTime, Reducer
+from grapfuzz.triage.reduce.reducer import OutOfBudget, Reducer
 
 STRUCTURE = (
     nodes.drop_results,
@@ -36,11 +36,11 @@ POLISH = (
 
 
 def reduce(
-    lab: Lab, case: Case, holds: Callable[[Case], bool], deadline: float, *, polish: bool = True
+    start: Runs, holds: Callable[[Case], bool], is_spent: Callable[[], bool], *, polish: bool = True
 ) -> Case:
-    """The simplest case found by the deadline for which `holds` is true. Node names must be `renumber`'s."""
-    reducer = Reducer(lab, case, holds, deadline)
-    with contextlib.suppress(OutOfTime):
+    """The simplest case within the budget for which `holds` is true. Node names must be `renumber`'s."""
+    reducer = Reducer(start, holds, is_spent)
+    with contextlib.suppress(OutOfBudget):
         before = None
         while before is not reducer.case:
             before = reducer.case

@@ -1,7 +1,9 @@
 """The state of a reduction, and the ordering by which one case is simpler than another."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 import msgspec
@@ -14,6 +16,7 @@ from grapfuzz.corpus.graph import Node
 from grapfuzz.corpus.tensor import Tensor
 from grapfuzz.corpus.validate import validate
 from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.reduce.loops import uncounted_loops
 from grapfuzz.triage.reduce.shapes import tells_a_false_shape
 
@@ -23,23 +26,41 @@ _USUAL_DTYPES = ("float32", "int32", "bool", "resource", "variant")
 _LEAVES = ("Placeholder", "Const")
 
 
-class OutOfTime(Exception):
+class OutOfBudget(Exception):
     pass
+
+
+@dataclass(frozen=True)
+class Budget:
+    """For a reduction. Neither measure depends on what else the machine does."""
+
+    # As the Lab counts them.
+    runs: float = math.inf
+    cpu_seconds: float = math.inf
+
+    def opened(self, lab: Lab) -> Callable[[], bool]:
+        """Says whether it is spent, counting from now."""
+
+        def clock() -> float:
+            return time.process_time() + lab.cpu_seconds() if math.isfinite(self.cpu_seconds) else 0.0
+
+        runs, seconds = lab.runs + self.runs, clock() + self.cpu_seconds
+        return lambda: lab.runs >= runs or clock() >= seconds
 
 
 class Reducer:
     """`case` is always the simplest so far for which `holds` was true."""
 
-    def __init__(self, lab: Lab, case: Case, holds: Callable[[Case], bool], deadline: float) -> None:
-        self.lab, self.case = lab, case
-        self._holds, self._deadline = holds, deadline
-        self._weight = weight(case)
+    def __init__(self, start: Runs, holds: Callable[[Case], bool], is_spent: Callable[[], bool]) -> None:
+        self.lab, self.limits, self.case = start.lab, start.limits, start.case
+        self._holds, self._is_spent = holds, is_spent
+        self._weight = weight(start.case)
         self._tried: set[str] = set()
 
     def attempt(self, candidate: Case | None) -> bool:
         """Adopt the candidate if it is simpler, well formed, and still shows the bug."""
-        if time.monotonic() > self._deadline:
-            raise OutOfTime
+        if self._is_spent():
+            raise OutOfBudget
         if candidate is None:
             return False
         try:

@@ -1,5 +1,6 @@
 """The arithmetic stages that apply an identity of algebra."""
 
+from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.corpus.tensor import COMPLEX, INEXACT, INTEGERS, Shape
 from grapfuzz.generators import spans
 from grapfuzz.generators.builder import Builder, Value
@@ -38,7 +39,7 @@ def minimize_broadcasts(b: Builder) -> Value:
     return _tree(b, op, _terms(b, op, b.shape(parts.NOT_SCALAR)))
 
 
-@pattern("arithmetic_optimizer", rewriter={"arithmetic_optimization": "AGGRESSIVE"})
+@pattern("arithmetic_optimizer", rewriter=PASSES["arithmetic_optimizer"].at("AGGRESSIVE"))
 def hoist_common_factor_out_of_aggregation(b: Builder) -> Value:
     op = b.choices.pick(("Mul", b.available(*DIVS)))
     common = subject(b, op, "Add", domain=SMALL if op == "Mul" else POSITIVE)
@@ -149,12 +150,12 @@ def optimize_max_or_min_of_monotonic(b: Builder) -> Value:
     return b.op(op, x, sorted(b.choices.below(4) for _ in range(x.shape[0])))
 
 
-@stage
+@pattern("arithmetic_optimizer", "OptimizeMaxOrMinOfMonotonicStage")
 def optimize_arg_max_or_min_of_monotonic(b: Builder) -> Value:
     return b.op(b.choices.pick(("ArgMax", "ArgMin")), _monotonic(b, range(1, 4)))
 
 
-@stage
+@pattern("arithmetic_optimizer", "OptimizeMaxOrMinOfMonotonicStage")
 def optimize_max_pool_of_monotonic(b: Builder) -> list[Value]:
     op = b.available("MaxPool", "MaxPoolV2", "MaxPool3D", "MaxPoolWithArgmax")
     x = parts.image(b, op)

@@ -24,7 +24,7 @@ def _trivial(b: Builder, number: int, like: Value, shape: Shape | None = None) -
     return parts.uniform(b, -0.0 if is_signed_zero else number, like, shape)
 
 
-@fold
+@pattern("constant_folding", "SimplifyArithmeticOperations")
 def simplify_neutral_operand(b: Builder) -> Value:
     op = b.available(*ADDS, "Sub", "LogicalOr", "LogicalAnd", *MULS, *DIVS)
     if op in DIVS and b.choices.chance(0.3):  # Up to TensorFlow 2.21, 1 / x becomes a Reciprocal.
@@ -35,7 +35,7 @@ def simplify_neutral_operand(b: Builder) -> Value:
     return commuted(b, op, x, neutral, 0 if op in ("Sub", *DIVS) else 0.5)
 
 
-@fold
+@pattern("constant_folding", "SimplifyArithmeticOperations")
 def simplify_zero_bias(b: Builder) -> Value:
     x = subject(b, "BiasAdd", shape=(b.choices.between(1, 3),) * b.choices.between(2, 4))
     layout = mostly(b, "NHWC", "NCHW") if "function" in b.target.runtimes else "NHWC"
@@ -46,20 +46,20 @@ def simplify_zero_bias(b: Builder) -> Value:
     return b.op("BiasAdd", x, _trivial(b, 0, x, x.shape[:1]), data_format=layout)
 
 
-@fold
+@pattern("constant_folding", "SimplifyArithmeticOperations")
 def replace_subtraction_from_zero_by_negation(b: Builder) -> Value:
     x = subject(b, "Sub")
     return b.op("Sub", _trivial(b, 0, x), x)
 
 
-@fold
+@pattern("constant_folding", "SimplifyArithmeticOperations")
 def simplify_absorbing_operand(b: Builder) -> Value:
     op = b.available(*MULS, "LogicalAnd", "LogicalOr")
     x = subject(b, op)
     return commuted(b, op, x, _trivial(b, int(op == "LogicalOr"), x))
 
 
-@fold
+@pattern("constant_folding", "SimplifyArithmeticOperations")
 def simplify_matmul_by_zeros(b: Builder) -> Value:
     op = b.available(*parts.MATMULS)
     dtype = "float32" if op == "BatchMatMulV3" else parts.dtype_of(b, op)
@@ -68,7 +68,7 @@ def simplify_matmul_by_zeros(b: Builder) -> Value:
     return commuted(b, op, x, _trivial(b, mostly(b, 0, 1), x, shape))
 
 
-@pattern("constant_folding", rewriter={"constant_folding": "AGGRESSIVE"})
+@pattern("constant_folding", "SimplifyArithmeticOperations", rewriter={"constant_folding": "AGGRESSIVE"})
 def simplify_zeros_divided_by_tensor(b: Builder) -> Value:
     op = b.available(*DIVS)
     x = subject(b, op, domain=POSITIVE)

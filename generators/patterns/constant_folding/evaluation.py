@@ -5,6 +5,7 @@ from grapfuzz.generators import spans
 from grapfuzz.generators.builder import Builder, Value
 from grapfuzz.generators.features import control, memory
 from grapfuzz.generators.ops import OPS
+from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.constant_folding.algebra import fold
 from grapfuzz.generators.patterns.parts import NOT_SCALAR, mostly, subject
@@ -21,7 +22,7 @@ def fold_graph(b: Builder) -> list[Value]:
     return [parts.step(b, made) if made.is_plain else made]
 
 
-@fold
+@pattern("constant_folding", "FoldGraph")
 def fold_node_with_several_outputs(b: Builder) -> list[Value]:
     op = b.choices.pick(("Split", "SplitV", "Unpack", "TopKV2"))
     x = b.constant(parts.dtype_of(b, op), b.shape(NOT_SCALAR, filled=True))
@@ -29,7 +30,7 @@ def fold_node_with_several_outputs(b: Builder) -> list[Value]:
     return [parts.step(b, each) for each in b.choices.subset(outputs, 0.7) or outputs]
 
 
-@fold
+@pattern("constant_folding", "FoldGraph")
 def create_node_def(b: Builder) -> Value:
     """A folded constant is stored without its repeating tail, and only up to a size."""
     dtype = b.choices.pick(b.dtypes_for("ConcatV2", "Fill"))
@@ -48,7 +49,7 @@ def materialize_shapes(b: Builder) -> list[Value]:
     return [parts.step(b, each) for each in outputs]
 
 
-@fold
+@pattern("constant_folding", "MaterializeShapes")
 def materialize_tensor_array_size(b: Builder) -> Value:
     size, grows = b.const(b.choices.between(0, 3)), b.choices.chance(0.3)
     outputs = [Type("resource", (2,)), Type("float32")]
@@ -105,14 +106,14 @@ def materialize_output_values(b: Builder) -> Value:
     return sizes
 
 
-@fold
+@pattern("constant_folding", "FoldGraph")
 def fold_switch(b: Builder) -> Value:
     """A Switch of constants goes, and leaves readers of its dead output behind."""
     x = b.constant(parts.dtype_of(b, "Switch"), b.shape())
     return control.switch_merge(b, x, parts.reader, on=b.const(b.choices.chance(0.5), "bool"))
 
 
-@fold
+@pattern("constant_folding", "FoldGraph")
 def fold_switch_with_dead_reader(b: Builder) -> Value:
     """A node that the dead output kills, whatever else it reads, and a Merge that gets by without it."""
     x, truth = b.constant(parts.dtype_of(b, "Switch"), b.shape()), b.choices.chance(0.5)

@@ -69,7 +69,7 @@ def contraction_with_bias_semantic_add(b: Builder) -> Value:
     return _plus_bias(b, contraction(b))
 
 
-@fusion
+@pattern("remapper", "FindContractionWithBiasAndActivation")
 def contraction_with_bias_add_and_activation(b: Builder) -> Value:
     return activated(b, biased(b, contraction(b)))
 

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Settings, Step
 from grapfuzz.corpus.graph import Graph, Node
-from grapfuzz.corpus.passes import PASSES
+from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.corpus.tensor import Tensor, Type
 from grapfuzz.coverage.attribution import readable
-from grapfuzz.coverage.blocks import NoCoverage, block_map
+from grapfuzz.coverage.blocks import block_map
 from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.symbols import Unsupported
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("iced_x86") is None, reason="needs x86-64 Linux")
 
@@ -155,7 +156,7 @@ def test_readable_names(mangled, name):
 
 def test_reasons_for_no_coverage(lab, tmp_path, monkeypatch):
     def reason():
-        with pytest.raises(NoCoverage) as caught:
+        with pytest.raises(Unsupported) as caught:
             block_map(replace(lab.target, package=str(library.parent)))
         return str(caught.value)
 

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
+from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.passes import PASSES
 from grapfuzz.diagnose.outcome import Journal, Outcome
 from grapfuzz.diagnose.script import BASELINE
 from grapfuzz.diagnose.search import Agrees, Blamed, FailsAnyway, Trials, search

@@ -1,0 +1,110 @@
+"""Edits that each take one circumstance out of a whole case, and leave the rest."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.deadness import may_be_dead
+from grapfuzz.corpus.edits import graphs, map_graphs, map_nodes, prune, redirect, retype, with_shapes
+from grapfuzz.corpus.feeds import fed_intermediates
+from grapfuzz.corpus.graph import Graph, Node, port, producer
+from grapfuzz.corpus.tensor import DTYPES, INTEGERS, NUMBERS, Shape, Tensor, Type
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.triage.reduce.cuts import stand_in
+
+
+def unpreserved(case: Case) -> Case:
+    """With nodes of their own for all that a Session feeds, fetches or runs, as a function has them."""
+    if case.settings.runtime != "session":
+        return case
+    twins = {
+        node.name: Node(
+            f"{node.name}_fed", "Placeholder", (), node.outputs[:1], {"shape": node.outputs[0].shape}
+        )
+        for node in fed_intermediates(case)
+    }
+    graph = redirect(case.graph, {name: twin.name for name, twin in twins.items()})
+    nodes, types = {twin.name: twin for twin in twins.values()} | graph.by_name(), graph.types()
+    read = {name for node in graph.nodes for name in node.predecessors()}
+    copies = {
+        ref: Node(f"fetch{index}", "Identity", (ref,), (types[ref],))
+        for index, ref in enumerate(graph.results)
+        if ref in types and (nodes[producer(ref)].op != "Identity" or producer(ref) in read)
+    }
+    results = tuple(copies[ref].name if ref in copies else ref for ref in graph.results)
+    waiters = [Node("effects", "NoOp", after=graph.effects)] if graph.effects else []
+    graph = Graph(
+        (*nodes.values(), *copies.values(), *waiters), results, tuple(each.name for each in waiters)
+    )
+    feeds = tuple(
+        {twins[name].name if name in twins else name: value for name, value in each.items()}
+        for each in case.feeds
+    )
+    return prune(replace(case, graph=graph, feeds=feeds)) if twins or copies or waiters else case
+
+
+def with_first_outputs(case: Case) -> Case:
+    """Each later output is read through an identity that no rewrite looks through."""
+
+    def in_graph(graph: Graph) -> Graph:
+        types, nodes, screens = graph.types(), [], dict[str, str]()
+        read = {ref for node in graph.nodes if not node.op.endswith("Exit") for ref in node.inputs}
+        for node in graph.nodes:
+            nodes.append(replace(node, inputs=tuple(screens.get(ref, ref) for ref in node.inputs)))
+            for ref in map(node.ref, range(1, len(node.outputs))):
+                if ref in read and types[ref].dtype in DTYPES:
+                    screens[ref] = f"{node.name}_output{port(ref)}"
+                    nodes.append(
+                        Node(screens[ref], "GuaranteeConst", (ref,), (types[ref],), device=node.device)
+                    )
+        return replace(graph, nodes=tuple(nodes))
+
+    return map_graphs(case, in_graph)
+
+
+def unordered(case: Case) -> Iterator[Case]:
+    """Without control edges; then with those alone that keep a node on its side of a Switch."""
+
+    def but_for_branches(graph: Graph) -> Graph:
+        gates = may_be_dead(graph)
+        nodes = (
+            replace(node, after=tuple(each for each in node.after if each in gates)) for node in graph.nodes
+        )
+        return replace(graph, nodes=tuple(nodes))
+
+    if any(node.after for node in case.walk()):
+        yield prune(map_nodes(case, lambda node: replace(node, after=())))
+        if (fewer := map_graphs(case, but_for_branches)) != case:
+            yield prune(fewer)
+
+
+def filled(lab: Lab, case: Case) -> Iterator[Case | None]:
+    """With elements in each empty tensor; then with constants left empty, which some ops take for "none"."""
+
+    def of_length(length: int) -> Case:
+        def shape(sizes: Shape) -> Shape:
+            return tuple(size or length for size in sizes)
+
+        def tensor(value: Tensor) -> Tensor:
+            return value if value.size else stand_in(Type(value.dtype, shape(value.shape))) or value
+
+        return with_shapes(case, shape, tensor)
+
+    if any(0 in (each.shape or ()) for node in case.walk() for each in node.outputs):
+        constants = {node.name: node for node in case.walk() if node.op == "Const"}
+        for length in (2, 1):
+            yield of_length(length)
+            yield lab.infer(map_nodes(of_length(length), lambda node: constants.get(node.name, node)))
+
+
+def with_usual_dtypes(case: Case) -> Iterator[Case]:
+    """With float32 and int32; then with int64 left as it is, which some ops insist on."""
+    dtypes = {each.dtype for node in case.walk() for each in node.outputs}.intersection(NUMBERS)
+    types = {ref: each for graph in graphs(case) for ref, each in graph.types().items()}
+    casts = (node for node in case.walk() if node.op == "Bitcast")
+    fixed = {types[ref].dtype for node in casts for ref in (node.name, *node.inputs)}
+    unusual = dtypes - {"float32", "int32", *fixed} - ({"int64"} if case.datasets else set())
+    for chosen in dict.fromkeys((frozenset(unusual), frozenset(unusual - {"int64"}))):
+        if chosen:
+            yield retype(case, {each: "int32" if each in INTEGERS else "float32" for each in chosen})

@@ -1,0 +1,170 @@
+"""Name each divergence of a case without reducing it, and look at what it was hiding.
+
+Once a rewrite is blamed the case is judged again with it off, so that a common bug cannot mask a rare one.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from grapfuzz.cause import Cause
+from grapfuzz.corpus.answers import Answer, Unknown
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.validate import missing_from
+from grapfuzz.known import shipped_causes
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.judge import invalidity, judge
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.blame import Culprit, Hunches, blame, site_of
+from grapfuzz.triage.circumstances import circumstances
+from grapfuzz.triage.harm import Harm, same_outcome
+from grapfuzz.triage.rates import may_race, reproduced
+from grapfuzz.triage.symptom import Symptom, wording
+
+
+class Suspect(Struct, frozen=True):
+    """A divergence, with its cause as experiments on the unreduced case give it."""
+
+    case: Case
+    divergence: Divergence
+    cause: Cause | None = None
+    # The switches of the case's other bugs. It shows with these off.
+    off: tuple[str, ...] = ()
+    # The rewrite or a circumstance could not be tested, so another bug may go by the same cause.
+    is_doubtful: bool = False
+    # The base target shows it too.
+    inherited: bool = False
+
+
+@dataclass(frozen=True)
+class Unjudged:
+    """A difference of which grapfuzz could not tell whether it is the optimizer's fault."""
+
+    case: Case
+    reason: str
+    # None if not even that is known.
+    kind: Kind | None = None
+
+    @property
+    def may_be_serious(self) -> bool:
+        return self.kind is None or self.kind.serious
+
+
+@dataclass(frozen=True)
+class Context:
+    """What triage knows beside the case."""
+
+    # By signature, the kinds of the findings that need no second reduction.
+    named: Mapping[str, Kind] = field(default_factory=dict)
+    base: Lab | None = None
+    hunches: Hunches = field(default_factory=Hunches)
+
+    def has_named(self, suspect: Suspect) -> bool:
+        return is_among(suspect, self.named)
+
+
+@dataclass
+class Sorted:
+    suspects: list[Suspect] = field(default_factory=list)
+    unjudged: list[Unjudged] = field(default_factory=list)
+
+
+def is_among(suspect: Suspect, kinds: Mapping[str, Kind]) -> bool:
+    """A cause that has done only minor harm does not account for serious harm."""
+    kind = kinds.get(suspect.cause.signature) if suspect.cause and not suspect.is_doubtful else None
+    return kind is not None and kind.serious >= suspect.divergence.kind.serious
+
+
+def sort_out(
+    runs: Runs, divergences: Sequence[Divergence], context: Context, *, careful: bool = False
+) -> Sorted:
+    """One suspect for each rewrite that harms the case. If `careful`, a race gets all the tries it needs."""
+    result, settled = Sorted(), set[Kind]()
+    found: list[tuple[Suspect, Culprit, bool]] = []
+    first = runs = runs.tightened() if divergences else runs
+    while divergence := next((each for each in divergences if each.kind not in settled), None):
+        culprit, harm = _culprit(runs, divergence, context, careful=careful)
+        if isinstance(culprit, Unknown):
+            result.unjudged.append(Unjudged(runs.case, culprit.reason, divergence.kind))
+            settled.update(harm.kinds)
+            continue
+        after = culprit.cured if culprit.cured.case is runs.case else runs.without([culprit.switch])
+        judgement = judge(after)
+        result.unjudged += [Unjudged(runs.case, each.reason) for each in judgement.unknown]
+        is_felt = _looks(divergence) not in map(_looks, judgement.divergences)
+        found.append((_suspect(runs, divergence, culprit, harm, context), culprit, is_felt))
+        runs, divergences = after, judgement.divergences
+    result.suspects += _one_by_one(first, found, context)
+    return result
+
+
+def on_base(runs: Runs, harm: Harm, base: Lab) -> Answer:
+    """Whether the base target does the case the same harm, with the same switches off where it has them."""
+    if lack := missing_from(base.target, runs.case):
+        return Unknown(lack)
+    theirs = Runs(base, runs.case, side=runs.side, limits=runs.limits)
+    is_visible = not same_outcome(runs.optimized, runs.baseline) and Kind.WRONG_VALUE in harm.kinds
+    if is_visible and same_outcome(theirs.optimized, runs.optimized):
+        return True
+    if invalidity(theirs) and not invalidity(runs):
+        return Unknown("the case is invalid on the base target")
+    return harm.shows(theirs)
+
+
+def _looks(divergence: Divergence) -> tuple[Kind, str, str]:
+    return divergence.kind, divergence.node, wording(divergence.message) or divergence.actual
+
+
+def _culprit(
+    runs: Runs, divergence: Divergence, context: Context, *, careful: bool
+) -> tuple[Culprit | Unknown, Harm]:
+    harm = Harm.of(divergence.kind)
+    is_racy = may_race(runs.case, divergence.kind)
+    if is_racy and divergence.kind is not Kind.LEAK:
+        calm = runs.of(replace(runs.case, settings=replace(runs.case.settings, threads=1)))
+        if isinstance(seen := harm.seen_in(calm), Divergence):
+            runs, divergence, is_racy = calm, seen, False
+    if is_racy or (careful and divergence.kind is not Kind.OOM):
+        symptom = reproduced(runs, Symptom.of(divergence), careful=careful)
+        if symptom is None:
+            return Unknown("it did not happen again"), harm
+        harm = dataclasses.replace(harm, tries=symptom.tries)
+    return blame(runs, divergence, harm, context.hunches), harm
+
+
+def _suspect(runs: Runs, divergence: Divergence, culprit: Culprit, harm: Harm, context: Context) -> Suspect:
+    # The base is asked first: a rewrite with a known bug can get another.
+    inherited = on_base(culprit.alone, harm, context.base) if context.base else Unknown("there is no base")
+    site = replace(site_of(culprit), is_regression=inherited is False)
+    causes = (Cause.parse(each) for each in (*shipped_causes(), *context.named) if site.rewrite in each)
+    listed = {frozenset(each.circumstances) for each in causes if each.under(()) == site}
+    measured = circumstances(culprit, harm, listed)
+    is_vague = not (site.rewrite or site.makes or runs.lab.switches.stubs)
+    return Suspect(
+        runs.case,
+        divergence,
+        site.under(measured.needed),
+        tuple(sorted(runs.side.off)),
+        is_doubtful=is_vague or any(frozenset([each]) not in listed for each in measured.untested),
+        inherited=inherited is True,
+    )
+
+
+def _one_by_one(
+    runs: Runs, found: list[tuple[Suspect, Culprit, bool]], context: Context
+) -> Iterator[Suspect]:
+    """Each with its own divergence. A rewrite that does harm only while later ones are off is left out."""
+    for suspect, culprit, is_felt in found:
+        is_news = not (context.has_named(suspect) or is_among(suspect, shipped_causes()))
+        if culprit is not found[-1][1] and (is_news or not is_felt):
+            alone = runs.without(other.switch for _, other, _ in found if other is not culprit)
+            if isinstance(own := Harm.of(suspect.divergence.kind).seen_in(alone), Divergence):
+                yield replace(suspect, divergence=own, off=tuple(sorted(alone.side.off)))
+                continue
+        if is_felt or culprit is found[-1][1]:
+            yield suspect
