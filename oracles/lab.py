@@ -29,7 +29,7 @@ _REQUESTS_PER_WORKER = 1500
 _MOST_POOLED = 12
 # Under a cap each allocation that fails first waits ten seconds for memory to come free.
 _ALLOCATOR_PATIENCE = 60
-_RUNS_PER_PROCESS, _RUNS_PER_HANG, _BYTES_PER_RUN = 5, 40, 8 << 20
+_RUNS_PER_PROCESS, _RUNS_PER_HANG, _BYTES_PER_RUN = 5, 40, 16 << 20
 _START = Limits(cpu_seconds=120, idle_seconds=60)
 # A script waits for children of its own, for a minute at most.
 _SCRIPT = Limits(cpu_seconds=120, idle_seconds=90)
@@ -53,6 +53,9 @@ class Lab:
         # A measure of the work asked so far that is the same on every machine: one for each request on a
         # case, and more for large tensors, a hang, and a process that was started for it or died of it.
         self.runs = 0
+        # The stubs that lift TensorFlow's limit on logging, and whether they have been seen to work.
+        self._unthrottled: Sequence[Stub] = ()
+        self._hears_every_failure = False
         self._servers: dict[bool, ForkServer] = {}
         self._pool: dict[object, Worker] = {}
 
@@ -80,9 +83,11 @@ class Lab:
     @functools.cached_property
     def switches(self) -> Switches:
         """The first call for a build of TensorFlow reads its symbols and runs the canaries."""
-        return proven_switches(
+        switches = proven_switches(
             self.target, lambda case, side, stubs: self._run(case, side, stubs, Limits(), fresh=True)
         )
+        self._unthrottled = switches.unthrottled
+        return switches
 
     def run(
         self,
@@ -115,18 +120,25 @@ class Lab:
         optimized = side != BASELINE
         try:
             with self._worker(case, optimized=optimized, fresh=fresh) as worker:
-                reply = worker.ask(
-                    limits, "run", case=request, optimized=optimized, most_drained=MOST_DRAINED, stubs=stubs
+                ask = functools.partial(
+                    worker.ask, limits, "run", case=request, optimized=optimized, most_drained=MOST_DRAINED
                 )
+                reply = ask(stubs=[*stubs, *self._unthrottled])
                 failure, cpu_seconds = _PASS_FAILURE.search(worker.log), worker.cpu_seconds
-                # A process logs one such line a minute, so it has no more to tell.
-                if failure and failure[1]:
+                if failure and failure[1] and self._unthrottled and not self._hears_every_failure:
+                    self.reached.update(ask(stubs=[*stubs, *self._unthrottled]).get("blocks", ()))
+                    self._hears_every_failure = f"] {failure[1].split()[0]} failed: " in worker.log
+                # Left to itself a process logs one such line a minute, so it has no more to tell.
+                if failure and failure[1] and not self._hears_every_failure:
                     worker.close()
         except Died as died:
             self.runs += _RUNS_PER_HANG if died.death.cause == "hang" else 0
             return Observation(death=died.death)
         calls = calls_of(reply.get("calls", ()))
-        self.runs += sum(call.peak_bytes for call in calls) // _BYTES_PER_RUN
+        peak = max((call.peak_bytes for call in calls), default=0)
+        # The memory of an Empty is never touched, and costs nothing.
+        if peak >= _BYTES_PER_RUN and not any(node.op == "Empty" for node in case.walk()):
+            self.runs += peak // _BYTES_PER_RUN
         self.reached.update(reply.get("blocks", ()))
         return Observation(
             calls=calls,

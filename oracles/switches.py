@@ -35,6 +35,8 @@ _CODE: dict[Returns, tuple[bytes, ...]] = {
 _CANARIES = {"LogSoftmaxStage": "Log", "SimplifyTile": "Tile", "RemoveSplitOrSplitV": "Split"}
 _DECLARATION = re.compile(r"^\s+(bool|void|(?:absl::)?Status) (\w+)\(", re.MULTILINE)
 _TYPES: dict[str, Returns] = {"bool": "bool", "void": "void", "Status": "status", "absl::Status": "status"}
+_THROTTLE = re.compile(rb"_ZN4absl\d+lts_\d+12log_internal17LogEveryNSecState9ShouldLogEd")
+_TRUE = bytes.fromhex("b801000000 c3")
 # A lambda, or a part that the compiler has split off.
 _INNER = re.compile(r"\$_|\{lambda|\[clone \.(cold|part)")
 
@@ -44,6 +46,8 @@ class Switches(msgspec.Struct, frozen=True):
     stubs: dict[str, tuple[Stub, ...]] = {}
     # Why there are none, if there are none.
     absence: str = ""
+    # With these a process logs every failure of a pass, and not one a minute.
+    unthrottled: tuple[Stub, ...] = ()
 
 
 def proven_switches(target: Target, run: _Run) -> Switches:
@@ -52,7 +56,7 @@ def proven_switches(target: Target, run: _Run) -> Switches:
         paths = symbols.libraries(target)
         files = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
         key = hashlib.blake2b(
-            repr((files, GRAPPLER.rewrites, _CODE, _canary())).encode(), digest_size=12
+            repr((files, GRAPPLER.rewrites, _CODE, _THROTTLE, _canary())).encode(), digest_size=12
         ).hexdigest()
         cached = platformdirs.user_cache_path("grapfuzz") / "switches" / f"{key}.msgpack"
         cached.parent.mkdir(parents=True, exist_ok=True)
@@ -70,8 +74,11 @@ def proven_switches(target: Target, run: _Run) -> Switches:
 def _proven(package: Path, paths: list[Path], run: _Run) -> Switches:
     gates = {each.gate for each in GRAPPLER.rewrites.values()}
     places: dict[str, list[tuple[str, symbols.Function]]] = {}
+    unthrottled: list[Stub] = []
     for path in paths:
-        for function in symbols.functions(path):
+        for function in symbols.functions(path, _THROTTLE):
+            if _THROTTLE.match(function.mangled.encode()) and function.size >= len(_TRUE):
+                unthrottled.append((str(path), function.address, _TRUE))
             name = symbols.readable(function.mangled)
             if name in gates and not _INNER.search(symbols.demangled(function.mangled)):
                 places.setdefault(name, []).append((str(path), function))
@@ -96,7 +103,7 @@ def _proven(package: Path, paths: list[Path], run: _Run) -> Switches:
     proven = {name: stubs(name, codes[returns]) for name, returns in types.items() if returns in codes}
     if not proven:
         raise symbols.Unsupported("no stub passes its canary")
-    return Switches({name: each for name, each in proven.items() if each})
+    return Switches({name: each for name, each in proven.items() if each}, unthrottled=tuple(unthrottled))
 
 
 def _declared(package: Path) -> Iterator[tuple[str, Returns]]:

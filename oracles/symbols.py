@@ -4,7 +4,7 @@ import ctypes
 import functools
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,8 +60,11 @@ def libraries(target: Target) -> list[Path]:
     return paths
 
 
-def functions(library: Path) -> list[Function]:
-    """In order of address. A stripped library gives nothing."""
+def functions(library: Path, *others: re.Pattern[bytes]) -> list[Function]:
+    """Grappler's, and those whose names begin as `others` do, in order of address.
+
+    A stripped library gives nothing.
+    """
     with library.open("rb") as file:
         elf = ELFFile(file)
         table = elf.get_section_by_name(".symtab")
@@ -69,7 +72,7 @@ def functions(library: Path) -> list[Function]:
             return []
         names = elf.get_section(table["sh_link"]).data()
         shifts = [section["sh_offset"] - section["sh_addr"] for section in elf.iter_sections()]
-        found = dict(_functions(table.data(), names))
+        found = dict(_functions(table.data(), names, (_IN_GRAPPLER, *others)))
     return [
         Function(name, source, address, address + shifts[section], size)
         for address, (name, source, section, size) in sorted(found.items())
@@ -85,7 +88,9 @@ def readable(mangled: str) -> str:
     return _LAMBDA.sub("", name).replace("operator ", "operator_").split()[-1]
 
 
-def _functions(table: bytes, names: bytes) -> Iterator[tuple[int, tuple[str, str, int, int]]]:
+def _functions(
+    table: bytes, names: bytes, beginnings: Iterable[re.Pattern[bytes]]
+) -> Iterator[tuple[int, tuple[str, str, int, int]]]:
     """Each function's address, then its name, source file, section and size. Aliases share an address."""
 
     def text(offset: int) -> str:
@@ -93,7 +98,7 @@ def _functions(table: bytes, names: bytes) -> Iterator[tuple[int, tuple[str, str
 
     symbols = np.frombuffer(table, _SYMBOL)
     kinds = symbols["info"] & 0xF
-    ours = np.isin(symbols["name"], [match.start() for match in _IN_GRAPPLER.finditer(names)])
+    ours = np.isin(symbols["name"], [match.start() for each in beginnings for match in each.finditer(names)])
     wanted = (kinds == _STT_FILE) | (ours & (kinds == _STT_FUNC) & (symbols["size"] > 0))
     file = ""
     for name, info, _, section, address, size in symbols[wanted].tolist():

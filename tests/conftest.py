@@ -2,7 +2,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.oracles.processes import Limits
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -12,6 +11,5 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def lab():
-    # A generous limit, so that a busy machine is never taken for a hang.
-    with Lab(limits=Limits(seconds=60)) as lab:
+    with Lab() as lab:
         yield lab

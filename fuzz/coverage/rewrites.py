@@ -6,7 +6,7 @@ unique names of `edits.renumber`, each node of the optimized graph can be traced
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.graph import Graph, Node, producer
@@ -79,6 +79,11 @@ def family(op: str) -> str:
 def source_of(mark: str) -> str:
     """The family of the op that was rewritten."""
     return mark.partition(">")[0].removesuffix("~")
+
+
+def sources_of(names: Iterable[str]) -> set[str]:
+    """The nodes of a case after which these nodes of its optimized graph are named."""
+    return {source for name in names for source in _SOURCE_NAME.findall(name)}
 
 
 def rewrites(case: Case, graph: Sequence[FlatNode]) -> dict[str, str]:

@@ -23,14 +23,14 @@ class Ledger:
         # What an earlier command's --base-target showed says nothing about this one's.
         self.named = {each.signature: replace(each, inherited=False) for each in stored if not each.fixed}
         # By cause, the finding that stands for it. Release 6c7e054 could store one cause under several names.
-        self._homes = {each.measured: each for each in reversed(stored) if each.measured}
+        self._homes = {each.measured or each.signature: each for each in reversed(stored)}
         self.sightings: Counter[str] = Counter()
         self._unsaved: Counter[str] = Counter()
 
     def kinds(self) -> dict[str, Kind]:
         """By cause, of all that need no triage."""
         homes = ((cause, self.named.get(home.signature)) for cause, home in self._homes.items())
-        return {cause: finding.kind for cause, finding in homes if finding}
+        return {cause: finding.kind for cause, finding in homes if finding and finding.measured}
 
     def seen(self) -> list[Finding]:
         """What this command saw, worst first, with its own counts."""
@@ -41,7 +41,7 @@ class Ledger:
 
     def add(self, finding: Finding) -> Finding:
         """It is on disk when this returns."""
-        home = self._homes.setdefault(finding.measured, finding) if finding.measured else finding
+        home = self._homes.setdefault(finding.measured or finding.signature, finding)
         if finding.signature == finding.measured:
             finding = replace(finding, id=home.id, signature=home.signature)
         finding = labelled(finding, self._known)

@@ -13,7 +13,7 @@ from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.symptom import wording
 
-_LEAST_ODDS = 0.3
+_LEAST_ODDS = 0.04
 _MOST_HUNCHES = 2
 
 
@@ -24,7 +24,8 @@ class Culprit:
     # The runs in which it shows with all later switches off, and how it shows there.
     alone: Runs
     divergence: Divergence
-    # The runs with all else on.
+    # The runs with all else on: with it, and without it.
+    harmed: Runs
     cured: Runs
 
 
@@ -33,18 +34,20 @@ class Hunches:
 
     def __init__(self) -> None:
         self._blamed: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._times: Counter[str] = Counter()
 
     def likeliest(self, clues: Collection[str]) -> list[str]:
         odds: dict[str, float] = {}
-        for blamed in (self._blamed[clue] for clue in clues):
+        for blamed in (self._blamed[clue] for clue in sorted(clues)):
             for switch, count in blamed.items():
-                odds[switch] = max(odds.get(switch, 0), count / (blamed.total() + 1))
-        likely = sorted(
-            (each for each in odds if odds[each] > _LEAST_ODDS), key=lambda each: (-odds[each], each)
-        )
+                # How often the clue meant this switch, times how often this switch came with the clue.
+                both_ways = count / (blamed.total() + 1) * count / (self._times[switch] + 1)
+                odds[switch] = odds.get(switch, 0) + both_ways**2
+        likely = sorted((each for each in odds if odds[each] > _LEAST_ODDS), key=lambda each: -odds[each])
         return likely[:_MOST_HUNCHES]
 
     def learn(self, clues: Collection[str], switch: str) -> None:
+        self._times[switch] += 1
         for clue in clues:
             self._blamed[clue][switch] += 1
 
@@ -81,7 +84,7 @@ def blame(runs: Runs, divergence: Divergence, harm: Harm, hunches: Hunches) -> C
         return Unknown("it did not happen again")
     hunches.learn(clues, order[guilty - 1])
     switch = _among_those_of_one_gate(order[guilty - 1], alone, harm)
-    return Culprit(switch, alone, divergence, cured or runs.without([switch]))
+    return Culprit(switch, alone, divergence, runs, cured or runs.without([switch]))
 
 
 def site_of(culprit: Culprit) -> Cause:
@@ -126,4 +129,8 @@ def _clues(runs: Runs, divergence: Divergence) -> set[str]:
     fates = rewrites(case, graph) if graph else {name: family(op) for name, op in before.items()}
     harm = IMPLIED.get(divergence.kind, "")
     words = f"{divergence.kind} {wording(divergence.message)}"
-    return {words, *(f"{harm} {fate}" for name, fate in fates.items() if name in before)}
+    # One rewrite makes its op out of several others.
+    marks = {
+        each for name, fate in fates.items() if name in before for each in (fate, fate.partition(">")[2])
+    }
+    return {words, *(f"{harm} {each}" for each in marks if each)}

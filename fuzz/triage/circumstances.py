@@ -1,33 +1,23 @@
 """The circumstances that tell two forgotten checks in one rewrite apart: those without which it is right."""
 
-import functools
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from grapfuzz.cause import CONTROL_EDGE, DEVICE, DTYPE, EMPTY, IMPLIED, LATER_OUTPUT, PRESERVED
 from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.edits import on_one_cpu
+from grapfuzz.corpus.graph import Node, producer
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.coverage.rewrites import sources_of
 from grapfuzz.oracles.judge import invalidity
-from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage import plainer
 from grapfuzz.triage.blame import Culprit, optimizer_of
 from grapfuzz.triage.harm import Harm, same_outcome
 
-# For each circumstance, cases without it, of which the first that is valid counts. None if it has none.
-_WITHOUT: dict[str, Callable[[Lab, Case], Iterator[Case | None]]] = {
-    DEVICE: lambda _, case: iter([on_one_cpu(case)]),
-    PRESERVED: lambda _, case: iter([plainer.unpreserved(case)]),
-    LATER_OUTPUT: lambda _, case: iter([plainer.with_first_outputs(case)]),
-    CONTROL_EDGE: lambda _, case: plainer.unordered(case),
-    EMPTY: plainer.filled,
-    DTYPE: lambda _, case: plainer.with_usual_dtypes(case),
-}
 # Taking one of these away may merely keep the rewrite from matching, which says nothing of its checks.
-_MAY_UNMATCH = (DEVICE, EMPTY, DTYPE)
+_MAY_UNMATCH = (DEVICE, LATER_OUTPUT, EMPTY, DTYPE)
 
 
 @dataclass(frozen=True)
@@ -37,71 +27,105 @@ class Circumstances:
     untested: frozenset[str] = frozenset()
 
 
-def circumstances(culprit: Culprit, harm: Harm, listed: Collection[frozenset[str]]) -> Circumstances:
-    """`listed` are those of the rewrite's known bugs. They are tested first, and one that is met ends it."""
+def circumstances(
+    culprit: Culprit, harm: Harm, listed: Collection[frozenset[str]], *, careful: bool
+) -> Circumstances:
+    """`listed` are those of the rewrite's known bugs. They are tested first, and one that is met ends it.
+
+    Unless `careful`, only those are tested that hold at the nodes which the rewrite changes.
+    """
     kind = culprit.divergence.kind
-    if kind not in IMPLIED:
-        return _tested(culprit, harm, listed, list(_WITHOUT))
-    implied = frozenset([IMPLIED[kind]])
-    if implied not in listed and not kind.serious:
-        # A known wrong value may happen to fall on a NaN, or on an error.
-        tested = _tested(
-            culprit, harm, listed, [each for each in _WITHOUT if any(each in one for one in listed)]
-        )
-        if tested.needed and tested.needed in listed:
-            return tested
-    return Circumstances(implied)
+    implied = frozenset([IMPLIED[kind]] if kind in IMPLIED else [])
+    if implied and (implied in listed or kind.serious):
+        return Circumstances(implied)
+    nodes = list(culprit.alone.case.walk()) if careful else _near(culprit)
+    present = list(_present(culprit.alone.case, nodes))
+    suspected = [each for each in present if any(each in one for one in listed)]
+    if implied:  # A known wrong value may happen to fall on a NaN, or on an error.
+        tested = _tested(culprit, harm, listed, suspected, nodes)
+        return tested if tested.needed and tested.needed in listed else Circumstances(implied)
+    return _tested(culprit, harm, listed, list(dict.fromkeys((*suspected, *present))), nodes)
+
+
+def _near(culprit: Culprit) -> list[Node]:
+    """The nodes that the rewrite changes, and their operands. All nodes, if its work cannot be seen."""
+    on, off = _wiring(culprit.harmed), _wiring(culprit.cured)
+    changed = sources_of(text for node in on ^ off for text in node) if on and off else set()
+    nodes = list(culprit.alone.case.walk())
+    names = changed.union(*(node.predecessors() for node in nodes if node.name in changed))
+    return [node for node in nodes if node.name in names] or nodes
+
+
+def _present(case: Case, nodes: list[Node]) -> Iterator[str]:
+    names, outputs = {node.name for node in nodes}, [each for node in nodes for each in node.outputs]
+    preserved = {*map(producer, case.graph.results), *case.graph.effects, *case.feeds[0]}
+    holds = {
+        DEVICE: bool(case.settings.device) or any(node.device for node in nodes),
+        PRESERVED: bool(names & preserved) and plainer.unpreserved(case) != case,
+        LATER_OUTPUT: any(len(node.outputs) > 1 for node in nodes)
+        and plainer.with_first_outputs(case) != case,
+        CONTROL_EDGE: any(node.after and names & {node.name, *node.after} for node in case.walk()),
+        EMPTY: any(0 in (each.shape or ()) for each in outputs),
+        DTYPE: any(plainer.with_usual_dtypes(case, nodes)),
+    }
+    return (name for name in holds if holds[name])
+
+
+def _without(name: str, runs: Runs, nodes: list[Node]) -> Iterable[Case | None]:
+    """Cases that lack the circumstance. The first that is valid counts."""
+    edits: dict[str, Callable[[Case], Iterable[Case | None]]] = {
+        DEVICE: lambda case: [on_one_cpu(case)],
+        PRESERVED: lambda case: [plainer.unpreserved(case)],
+        LATER_OUTPUT: lambda case: [plainer.with_first_outputs(case)],
+        CONTROL_EDGE: plainer.unordered,
+        EMPTY: lambda case: plainer.filled(runs.lab, case),
+        DTYPE: lambda case: plainer.with_usual_dtypes(case, nodes),
+    }
+    return edits[name](runs.case)
 
 
 def _tested(
-    culprit: Culprit, harm: Harm, listed: Collection[frozenset[str]], names: list[str]
+    culprit: Culprit, harm: Harm, listed: Collection[frozenset[str]], names: list[str], nodes: list[Node]
 ) -> Circumstances:
-    runs, lab = culprit.alone, culprit.alone.lab
+    """Takes them away one after the other, and puts back each without which the harm is gone."""
     # An effect is owed only through a control edge.
-    needed, untested = {CONTROL_EDGE} if culprit.divergence.kind is Kind.LOST_EFFECT else set(), set()
-    present = [
-        each
-        for each in names
-        if each not in needed and next(_WITHOUT[each](lab, runs.case), runs.case) != runs.case
-    ]
-    suspected = [each for each in present if any(each in one for one in listed)]
-    if len(present) > 1 and not (needed or suspected):
-        bare = functools.reduce(
-            lambda case, each: next(_WITHOUT[each](lab, case), None) or case, present, runs.case
-        )
-        if _shows(runs.of(bare), runs, culprit, harm) is True:
-            return Circumstances(frozenset())
-    for name in dict.fromkeys((*suspected, *present)):
-        if met := [each for each in listed if each and each <= needed]:
-            return Circumstances(min(met, key=sorted))
-        answer, without = _shows_without(name, runs, culprit, harm)
+    needed = {CONTROL_EDGE} if culprit.divergence.kind is Kind.LOST_EFFECT else set()
+    runs, untested = culprit.alone, set()
+    for name in names:
+        if name in needed or any(each and each <= needed for each in listed):
+            continue
+        answer, without = _shows_without(name, nodes, runs, culprit, harm)
         if isinstance(answer, Unknown):
             untested.add(name)
         elif answer:
             runs = without
         elif name not in _MAY_UNMATCH or _fires(without, culprit.switch):
             needed.add(name)
-    met = [each for each in listed if each and each <= needed]
-    return (
-        Circumstances(min(met, key=sorted)) if met else Circumstances(frozenset(needed), frozenset(untested))
-    )
+    if met := [each for each in listed if each and each <= needed]:
+        return Circumstances(min(met, key=sorted))
+    return Circumstances(frozenset(needed), frozenset(untested))
 
 
-def _shows_without(name: str, runs: Runs, culprit: Culprit, harm: Harm) -> tuple[Answer, Runs]:
-    for case in filter(None, _WITHOUT[name](runs.lab, runs.case)):
+def _shows_without(
+    name: str, nodes: list[Node], runs: Runs, culprit: Culprit, harm: Harm
+) -> tuple[Answer, Runs]:
+    # An earlier edit may have taken the circumstance along.
+    answer: Answer = True
+    for case in filter(None, _without(name, runs, nodes)):
         without = runs.of(case)
-        if not isinstance(answer := _shows(without, runs, culprit, harm), Unknown):
+        if not isinstance(
+            answer := _shows(without, runs, culprit, harm, keeps_values=name not in (EMPTY, DTYPE)), Unknown
+        ):
             return answer, without
-    return Unknown(f"no valid case lacks the circumstance {name!r}"), runs
+    return answer, runs
 
 
-def _shows(edited: Runs, runs: Runs, culprit: Culprit, harm: Harm) -> Answer:
-    # Where the values stay as they were, rounding need not be measured again.
-    if culprit.divergence.kind is Kind.WRONG_VALUE and harm.tries == 1:
-        if same_outcome(edited.optimized, runs.baseline):
-            return False
-        if same_outcome(edited.optimized, runs.optimized) and same_outcome(edited.baseline, runs.baseline):
-            return True
+def _shows(edited: Runs, runs: Runs, culprit: Culprit, harm: Harm, *, keeps_values: bool) -> Answer:
+    # Most edits leave the right outcome as it was, so that rounding need not be measured again.
+    if harm.tries == 1 and keeps_values:
+        answer = harm.shows(replace(culprit.alone.again(), stand_in=edited.optimized))
+        if answer is False or same_outcome(edited.baseline, culprit.alone.baseline):
+            return answer
     if invalidity(edited) and not invalidity(runs):
         return Unknown("the edit makes the case invalid")
     return harm.shows(edited)
@@ -111,8 +135,8 @@ def _fires(runs: Runs, switch: str) -> bool:
     passes = optimizer_of(runs).passes
     if switch in passes and passes[switch].data:  # Their work cannot be seen.
         return True
-    on, off = (
-        Counter((node.op, len(node.inputs), node.device) for node in each.graph)
-        for each in (runs, runs.without([switch]))
-    )
-    return on != off
+    return _wiring(runs) != _wiring(runs.without([switch]))
+
+
+def _wiring(runs: Runs) -> set[tuple[str, ...]]:
+    return {(node.name, node.op, node.device, *node.inputs) for node in runs.graph}

@@ -118,9 +118,11 @@ def title(named: Named, nodes: tuple[str, ...]) -> str:
     subject = ", ".join(list(dict.fromkeys(ops[each] for each in nodes))[:_MOST_IN_TITLE])
     when = " and ".join(_IN_WORDS[each] for each in cause.circumstances if each in _IN_WORDS)
     parts = (
-        f"{cause.guilty}'s {cause.rewrite}" if cause.rewrite else cause.guilty,
+        cause.guilty,
         _HARM[named.symptom.kind],
-        subject and f"when it rewrites {subject}",
+        f"when {cause.rewrite or 'it'} rewrites {subject}"
+        if subject
+        else cause.rewrite and f"in {cause.rewrite}",
         when and f"with {when}",
     )
     return " ".join(filter(None, parts))

@@ -1,6 +1,6 @@
 """Edits that each take one circumstance out of a whole case, and leave the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -73,10 +73,17 @@ def unordered(case: Case) -> Iterator[Case]:
         )
         return replace(graph, nodes=tuple(nodes))
 
+    def still_run(edited: Case) -> Case:
+        """What was only waited for becomes an effect, as the harm may lie in it."""
+        kept, nodes = prune(edited).graph.by_name(), edited.graph.nodes
+        read = {name for node in nodes for name in node.predecessors()}
+        loose = (node.name for node in nodes if node.name not in kept and node.name not in read)
+        return replace(edited, graph=replace(edited.graph, effects=(*edited.graph.effects, *loose)))
+
     if any(node.after for node in case.walk()):
-        yield prune(map_nodes(case, lambda node: replace(node, after=())))
+        yield still_run(map_nodes(case, lambda node: replace(node, after=())))
         if (fewer := map_graphs(case, but_for_branches)) != case:
-            yield prune(fewer)
+            yield still_run(fewer)
 
 
 def filled(lab: Lab, case: Case) -> Iterator[Case | None]:
@@ -98,9 +105,9 @@ def filled(lab: Lab, case: Case) -> Iterator[Case | None]:
             yield lab.infer(map_nodes(of_length(length), lambda node: constants.get(node.name, node)))
 
 
-def with_usual_dtypes(case: Case) -> Iterator[Case]:
-    """With float32 and int32; then with int64 left as it is, which some ops insist on."""
-    dtypes = {each.dtype for node in case.walk() for each in node.outputs}.intersection(NUMBERS)
+def with_usual_dtypes(case: Case, nodes: Iterable[Node]) -> Iterator[Case]:
+    """With float32 and int32 for the dtypes of these nodes; then with int64 left, as some ops need it."""
+    dtypes = {each.dtype for node in nodes for each in node.outputs}.intersection(NUMBERS)
     types = {ref: each for graph in graphs(case) for ref, each in graph.types().items()}
     casts = (node for node in case.walk() if node.op == "Bitcast")
     fixed = {types[ref].dtype for node in casts for ref in (node.name, *node.inputs)}

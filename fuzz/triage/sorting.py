@@ -97,7 +97,7 @@ def sort_out(
         judgement = judge(after)
         result.unjudged += [Unjudged(runs.case, each.reason) for each in judgement.unknown]
         is_felt = _looks(divergence) not in map(_looks, judgement.divergences)
-        found.append((_suspect(runs, divergence, culprit, harm, context), culprit, is_felt))
+        found.append((_suspect(runs, divergence, culprit, harm, context, careful=careful), culprit, is_felt))
         runs, divergences = after, judgement.divergences
     result.suspects += _one_by_one(first, found, context)
     return result
@@ -126,7 +126,8 @@ def _culprit(
     harm = Harm.of(divergence.kind)
     is_racy = may_race(runs.case, divergence.kind)
     if is_racy and divergence.kind is not Kind.LEAK:
-        calm = runs.of(replace(runs.case, settings=replace(runs.case.settings, threads=1)))
+        one_thread = replace(runs.case, settings=replace(runs.case.settings, threads=1))
+        calm = dataclasses.replace(runs.again(), case=one_thread)
         if isinstance(seen := harm.seen_in(calm), Divergence):
             runs, divergence, is_racy = calm, seen, False
     if is_racy or (careful and divergence.kind is not Kind.OOM):
@@ -137,13 +138,15 @@ def _culprit(
     return blame(runs, divergence, harm, context.hunches), harm
 
 
-def _suspect(runs: Runs, divergence: Divergence, culprit: Culprit, harm: Harm, context: Context) -> Suspect:
+def _suspect(
+    runs: Runs, divergence: Divergence, culprit: Culprit, harm: Harm, context: Context, *, careful: bool
+) -> Suspect:
     # The base is asked first: a rewrite with a known bug can get another.
     inherited = on_base(culprit.alone, harm, context.base) if context.base else Unknown("there is no base")
     site = replace(site_of(culprit), is_regression=inherited is False)
     causes = (Cause.parse(each) for each in (*shipped_causes(), *context.named) if site.rewrite in each)
     listed = {frozenset(each.circumstances) for each in causes if each.under(()) == site}
-    measured = circumstances(culprit, harm, listed)
+    measured = circumstances(culprit, harm, listed, careful=careful)
     is_vague = not (site.rewrite or site.makes or runs.lab.switches.stubs)
     return Suspect(
         runs.case,

@@ -3,8 +3,7 @@
 grapfuzz run --fresh --time 30m --jobs 2 --out OUT
 python tests/benchmarks/discovery.py OUT...
 
-A campaign has found a reference graph's bug if triage gives that graph the signature of one of its findings,
-or another signature of the same entry in the shipped list.
+A campaign has found a reference graph's bug if one of its findings has that graph's cause.
 """
 
 import sys
@@ -16,12 +15,12 @@ import reference
 from sketch import with_settings
 
 from grapfuzz.corpus.grappler import PASSES
-from grapfuzz.known import SHIPPED, read_known
+from grapfuzz.known import shipped_causes
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.store.folder import Folder
-from grapfuzz.triage.pipeline import Dismissed, triage
+from grapfuzz.triage.naming import cause_of
 
 SECONDS = 30 * 60
 FOUNDING = {
@@ -36,19 +35,10 @@ for name in ("tfg_optimizer", "implementation_selector", "layout"):
     TEN_PASSES.remove(name)
 
 
-class Everything:
-    """With every signature taken for named, triage stops once it has the name."""
-
-    def __contains__(self, signature):
-        return True
-
-
 def signatures(lab, case):
-    case = with_settings(case, runtime="function")
-    for divergence in judge(Runs(lab, case)).divergences:
-        outcome = triage(lab, case, divergence, seconds=60, named=Everything())
-        if not isinstance(outcome, Dismissed):
-            yield outcome.signature
+    runs = Runs(lab, with_settings(case, runtime="function"))
+    causes = (cause_of(runs, each.kind) for each in judge(runs).divergences)
+    return {each.signature for each in causes if each}
 
 
 def row(name, found):
@@ -71,16 +61,18 @@ def main():
     rows = []
     with Lab() as lab:
         for name in reference.LIVE:
-            wanted = set(signatures(lab, reference.load(name)))
-            for bug in read_known(SHIPPED):
-                if wanted.intersection(names := (bug.signature, *bug.also)):
-                    wanted.update(names)
+            wanted = signatures(lab, reference.load(name))
             rows.append(
                 row(name, [[each for each in found if each.signature in wanted] for found in campaigns])
             )
     print(
         f"{f'of {len(rows)} reference bugs':36}", *(f"{sum(column):>8}" for column in zip(*rows, strict=True))
     )
+    serious = {signature for signature, kind in shipped_causes().items() if kind.serious}
+    for minutes in (5, 30):
+        seen = [{each.signature for each in found if each.found_after <= 60 * minutes} for found in campaigns]
+        label = f"of {len(serious)} serious causes, {minutes} min"
+        print(f"{label:36}", *(f"{len(each & serious):>8}" for each in seen))
     passes = [folder.progress().passes for folder in folders]
     if all(passes):
         for name, members in [*((each, [each]) for each in TEN_PASSES), ("all ten", TEN_PASSES)]:

@@ -17,6 +17,7 @@ from grapfuzz.models.load import cases_of
 from grapfuzz.models.sources import sources
 from grapfuzz.models.verdict import answer
 from grapfuzz.oracles.lab import Lab
+from grapfuzz.triage.reduce.reducer import Budget
 
 LAYER = (("Sin", 1), ("Mul", 2), ("AddV2", 2), ("Tanh", 1), ("Sub", 2))
 
@@ -44,7 +45,7 @@ def measure(count):
         start, workers = time.process_time(), lab.cpu_seconds()
         tracemalloc.start()
         ((_, case),) = cases_of(lab, *sources(str(path)), None, ())
-        verdict = answer(lab, case, seconds=60).verdict
+        verdict = answer(lab, case, Budget()).verdict
         seconds, workers = time.process_time() - start, lab.cpu_seconds() - workers
         memory = tracemalloc.get_traced_memory()[1] / 2**20
         tracemalloc.stop()

@@ -6,7 +6,6 @@ The random nodes come both before the bug's graph (it waits for them) and after 
 are drawn again until they have no divergence of their own.
 """
 
-import itertools
 import statistics
 import sys
 import time
@@ -18,20 +17,18 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import founding
 import reference
+from burying import entwined, joined, soil
 
-from grapfuzz.corpus.edits import prune, renumber
+from grapfuzz.corpus.edits import prune
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.graph import Graph, Node, producer
-from grapfuzz.corpus.state import mutates
-from grapfuzz.corpus.tensor import Type
 from grapfuzz.corpus.validate import validate
 from grapfuzz.finding import Finding
-from grapfuzz.generators.choices import Choices
-from grapfuzz.generators.generate import generate
 from grapfuzz.oracles.judge import invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.pipeline import triage
+from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.sorting import Context, Suspect
 
 FOUNDING = {
     "founding leak": (founding.leak(), "leak", "memory_optimizer"),
@@ -42,61 +39,6 @@ FOUNDING = {
 
 def size(case):
     return case.size
-
-
-def soil(lab, settings, name):
-    """Random cases that are valid, stateless and free of divergences under these settings."""
-    for attempt in itertools.count():
-        case = generate(Choices.seeded(f"{name}:{attempt}"), lab.target, size=25)
-        case = replace(case, feeds=case.feeds[:1], schedule=founding.kernel_gap().schedule, settings=settings)
-        runs = Runs(lab, case)
-        judgement = judge(runs)
-        is_quiet = not (judgement.divergences or judgement.invalid or runs.baseline.calls[0].error)
-        if is_quiet and not (mutates(case) or case.datasets) and runs.baseline.peak_bytes < 1 << 20:
-            yield case
-
-
-def joined(first, second):
-    """Both cases in one; `second` gets a prefix. Its inputs have the same values in every call."""
-
-    def prefixed(refs):
-        return tuple(f"x{ref}" for ref in refs)
-
-    nodes = [
-        replace(
-            node,
-            name=f"x{node.name}",
-            inputs=prefixed(node.inputs),
-            after=prefixed(node.after),
-            device=node.device or "CPU:0",
-        )
-        for node in second.graph.nodes
-    ]
-    graph = Graph(
-        (*nodes, *first.graph.nodes),
-        prefixed(second.graph.results) + first.graph.results,
-        first.graph.effects,
-    )
-    feeds = tuple(
-        each | {f"x{name}": value for name, value in second.feeds[0].items()} for each in first.feeds
-    )
-    variables = first.variables | {f"x{name}": value for name, value in second.variables.items()}
-    return renumber(prune(replace(first, graph=graph, feeds=feeds, variables=variables)))
-
-
-def entwined(case):
-    """The bug's fetch waits for one random result, and another random result waits for the bug's."""
-    *others, own = case.graph.results
-    types, nodes = case.graph.types(), case.graph.by_name()
-    waiting = replace(nodes[producer(own)], after=(*nodes[producer(own)].after, producer(others[0])))
-    rank = Node("rank", "Rank", (own,), (Type("int32"),), device="CPU:0")
-    last = Node("last", "Identity", (others[-1],), (types[others[-1]],), after=("rank",), device="CPU:0")
-    kept = [waiting if node.name == waiting.name else node for node in case.graph.nodes]
-    return renumber(
-        replace(
-            case, graph=replace(case.graph, nodes=(*kept, rank, last), results=(*others[:-1], "last", own))
-        )
-    )
 
 
 def buried(lab, name, case):
@@ -156,7 +98,7 @@ def main():
             kind = kind or judge(Runs(lab, original)).divergences[0].kind
             case, divergence = buried_alive(lab, name, original, kind)
             start = time.monotonic()
-            found = triage(lab, case, divergence, seconds=100)
+            found = triage(lab, Suspect(case, divergence), Context(), Budget(cpu_seconds=100)).finding
             seconds.append(time.monotonic() - start)
             if not isinstance(found, Finding):
                 print(f"{name:28} FAILED: {found}", flush=True)

@@ -19,13 +19,15 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.edits import redirect, renumber
 from grapfuzz.corpus.graph import Node
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.corpus.tensor import FLOATS, Tensor, numpy_dtype
-from grapfuzz.finding import Finding
 from grapfuzz.generators.generate import case_at
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.pipeline import triage
+from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.sorting import Context, Suspect
 
 # Each is a chain of ops, with a constant second operand or none. Most are the identity over the reals, so
 # that the whole numbers in generated inputs come out just beside the ties of the ops that follow.
@@ -79,10 +81,10 @@ def serious(lab, case):
 
 
 def verdict(runs, divergence):
-    outcome = triage(runs.lab, runs.case, divergence, seconds=60)
-    if not isinstance(outcome, Finding):
-        return f"{divergence.kind}, {outcome}"
-    return f"{outcome.signature}: {outcome.expected} against {outcome.actual}"
+    outcome = triage(runs.lab, Suspect(runs.case, divergence), Context(), Budget(cpu_seconds=60))
+    if (found := outcome.finding) is None:
+        return f"{divergence.kind}, {[each.reason for each in outcome.rest.unjudged]}"
+    return f"{found.signature}: {found.expected} against {found.actual}"
 
 
 def main():
@@ -96,7 +98,7 @@ def main():
         for index in range(arguments.cases):
             case = case_at(arguments.seed, index, lab.target, differentiate=lab.differentiate)
             if arguments.mode == "baseline":
-                judgement = judge(Runs(lab, case, optimize=False))
+                judgement = judge(Runs(lab, case, side=BASELINE))
                 false = [each.kind for each in judgement.divergences]
                 invalid.update([judgement.invalid[:70]] if judgement.invalid else [])
             else:

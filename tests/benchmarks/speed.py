@@ -50,8 +50,8 @@ def compared(lab, size, seconds):
 def campaign(seconds):
     """The default engine with every oracle, without triage."""
     job = Job(Setup(seed=0, engine="atheris"), 0)
-    job.fuzz(Batch(0, 5 * WARM_UP, 600, ()))
-    harvests = [job.fuzz(Batch(1000 * batch, 1000, seconds / 10, ())) for batch in range(1, 11)]
+    job.fuzz(Batch(0, 5 * WARM_UP, 600, {}))
+    harvests = [job.fuzz(Batch(1000 * batch, 1000, seconds / 10, {})) for batch in range(1, 11)]
     job.close()
     return sum(each.cases for each in harvests) / sum(each.cpu_seconds for each in harvests)
 

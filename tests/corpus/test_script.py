@@ -11,7 +11,9 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case import Case, Settings, Step
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.graph import Graph, Node
+from grapfuzz.corpus.grappler import OPTIMIZED
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.corpus.script import AGREES, DIFFERS, scripts, text, workaround
 from grapfuzz.corpus.tensor import Tensor, Type
 
@@ -212,7 +214,7 @@ def test_a_lost_error_is_no_error(lab):
 
 def test_rounding_is_no_wrong_value(lab):
     case = of_x(np.arange(1, 50), const("c", 41), node("ratio", "RealDiv", "x c", Type("float32", (49,))))
-    off, on = (lab.run(case, optimized=each).calls[0].outputs[0] for each in (False, True))
+    off, on = (lab.run(case, each).calls[0].outputs[0] for each in (BASELINE, OPTIMIZED))
     assert (off != on).any()
     assert {verdict(lab, script) for script in scripts(case, lab.target, Kind.WRONG_VALUE, repeats=2)} == {0}
 

@@ -7,6 +7,7 @@ import pytest
 
 from grapfuzz.corpus.graph import producer
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.corpus.script import scripts
 from grapfuzz.corpus.script.schedule import watched
 from grapfuzz.corpus.state import mutates, unpredictable
@@ -48,7 +49,7 @@ def assert_same(case, target, calls, outcomes):
 @pytest.mark.parametrize("index", range(6))
 def test_each_rung_computes_what_the_worker_does(lab, tmp_path, index):
     case = case_at(5, index, lab.target)
-    calls = lab.run(case, optimized=False).calls
+    calls = lab.run(case, BASELINE).calls
     assert calls
     for rung, script in enumerate(scripts(case, lab.target, Kind.ERROR)):
         if ".shuffle(" in script:  # The public API takes one of the op's two seeds, so the order differs.

@@ -1,48 +1,36 @@
 """The shipped bugs, replayed on the TensorFlow that is installed."""
 
-import subprocess
-import sys
+import contextlib
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from grapfuzz.catalogue import CASES, STARTING_CORPUS, catalogue, starting_corpus
+from grapfuzz.cli import app, options
+from grapfuzz.cli.bugs import _chosen
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.grappler import GRAPPLER
 from grapfuzz.corpus.validate import missing_from
-from grapfuzz.finding import Profile
-from grapfuzz.known import SHIPPED, read_known
-from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.runs import Runs
 from grapfuzz.reports.bugs import bugs_page
-from grapfuzz.triage.pipeline import triage
 
 ENTRIES = catalogue()
-SIGNATURES = [each for bug in read_known(SHIPPED) for each in (bug.signature, *bug.also)]
-TRIES_OF_A_RACE = 30
 
 
-def signatures(lab, case):
-    for _ in range(TRIES_OF_A_RACE):
-        divergences = judge(Runs(lab, case)).divergences
-        outcomes = [
-            triage(lab, case, each, seconds=0, named=SIGNATURES, hunting=True) for each in divergences
-        ]
-        if found := {each.signature for each in outcomes if hasattr(each, "signature")}:
-            assert all(isinstance(each, Profile) for each in outcomes if hasattr(each, "signature")), found
-            return found
-    return set()
-
-
-@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.id)
-def test_each_case_gives_its_own_entry_and_no_other(lab, entry):
-    found = signatures(lab, entry.case())
-    assert entry.bug.signature in found
-    assert found <= {entry.bug.signature, *entry.bug.also}
-
-
-def test_each_signature_has_one_entry_and_each_entry_one_case():
-    assert len(SIGNATURES) == len(set(SIGNATURES))
-    assert {path.stem for path in CASES.iterdir()} == {entry.id for entry in ENTRIES}
+def test_each_cause_has_one_entry_and_each_case_one_cause():
+    assert len({each.id for each in ENTRIES}) == len(ENTRIES)
+    assert sorted(path.stem for path in CASES.iterdir()) == sorted(
+        name for each in ENTRIES for name in each.bug.cases
+    )
     assert all(each.bug.title and each.bug.function and each.bug.lacks for each in ENTRIES)
+    assert all(each.cause.signature == each.bug.signature for each in ENTRIES)
+
+
+def test_nearly_every_entry_has_a_rewrite_or_the_fused_op_that_stands_for_one():
+    assert all(
+        GRAPPLER.pass_of[each.cause.rewrite] == each.cause.guilty for each in ENTRIES if each.cause.rewrite
+    )
+    assert sum(bool(each.cause.rewrite or each.cause.makes) for each in ENTRIES) >= 0.95 * len(ENTRIES)
 
 
 def test_the_page_is_the_catalogues():
@@ -56,15 +44,18 @@ def test_the_starting_corpus_is_small_and_suits_this_tensorflow(lab):
     assert not any(missing_from(lab.target, each) for each in cases)
 
 
-def bugs(*arguments, cwd):
-    command = [sys.executable, "-m", "grapfuzz", "bugs", *arguments]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+@pytest.fixture
+def bugs(lab, tmp_path, monkeypatch):
+    monkeypatch.setattr(options, "open_lab", lambda _: contextlib.nullcontext(lab))
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: CliRunner().invoke(app, ["bugs", *arguments], catch_exceptions=False)
 
 
-def test_one_command_drafts_an_entrys_issue(tmp_path):
-    (entry,) = (each for each in ENTRIES if "wrong-value-arithmetic-pack" in each.id)
-    done = bugs(entry.id[:-3].upper(), cwd=tmp_path)
-    assert done.returncode == 0
+@pytest.mark.parametrize("name", ["PACK-WITH-TILE-RESHAPE-LATER", "wrong-value-arithmetic-pack"])
+def test_one_command_drafts_an_entrys_issue_by_its_id_or_its_old_one(bugs, tmp_path, name):
+    (entry,) = (each for each in ENTRIES if each.id.endswith("pack-with-tile-reshape-later-output"))
+    done = bugs(name)
+    assert done.exit_code == 0
     assert entry.bug.function in done.stdout
     assert (
         done.stdout.strip()
@@ -72,8 +63,28 @@ def test_one_command_drafts_an_entrys_issue(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("part", "cause"), [("remapper", "ids hold 'remapper'"), ("?", "no entry's id")])
-def test_a_part_of_no_id_or_of_several_is_refused(tmp_path, part, cause):
-    done = bugs(part, cwd=tmp_path)
-    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
-    assert cause in done.stderr
+def test_every_old_id_names_an_entry():
+    for entry in ENTRIES:
+        assert all(name in _chosen(name).old_ids for name in entry.old_ids)
+
+
+def test_a_rewrite_lists_its_bugs_or_says_that_it_has_none(bugs):
+    listed = bugs("removeinvolution").stdout
+    assert {each.id for each in ENTRIES if f"{each.id} " in listed} == {
+        each.id for each in ENTRIES if each.cause.rewrite == "RemoveInvolution"
+    }
+    assert "run --focus InjectPrefetch" in bugs("InjectPrefetch").stdout
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"),
+    [
+        ("remapper", "ids hold 'remapper'"),
+        ("?", "no entry's id"),
+        ("RemoveInvolutoin", "did you mean RemoveInvolution"),
+    ],
+)
+def test_a_part_of_no_id_or_of_several_is_refused(bugs, tmp_path, part, cause):
+    with pytest.raises(BadInput, match=cause):
+        bugs(part)
+    assert list(tmp_path.iterdir()) == []

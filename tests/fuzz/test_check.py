@@ -19,6 +19,7 @@ from grapfuzz.corpus.errors import BadInput
 from grapfuzz.models.limits import is_large
 from grapfuzz.models.verdict import answer
 from grapfuzz.store.folder import Folder
+from grapfuzz.triage.reduce.reducer import Budget
 
 WEIGHTS = np.random.default_rng(0).normal(size=(6, 6)).astype(np.float32)
 
@@ -26,7 +27,6 @@ WEIGHTS = np.random.default_rng(0).normal(size=(6, 6)).astype(np.float32)
 @pytest.fixture
 def grapfuzz(lab, tmp_path, monkeypatch):
     monkeypatch.setattr(options, "open_lab", lambda _: contextlib.nullcontext(lab))
-    monkeypatch.setattr(lab, "limits", lab.limits)
     monkeypatch.chdir(tmp_path)
     return lambda *arguments, app=app: CliRunner().invoke(app, arguments, catch_exceptions=False)
 
@@ -83,7 +83,7 @@ def test_a_bug_is_reduced_stored_and_then_known(grapfuzz):
 def test_a_repro_holds_no_weights_even_with_no_time_to_reduce(grapfuzz, lab):
     write("model.pb", stack_of_second_half)
     ((_, case),) = cases_from(lab, "model.pb")
-    (finding,) = answer(lab, case, seconds=0).findings
+    (finding,) = answer(lab, case, Budget(0)).findings
     kept = []
     map_tensors(finding.case, lambda tensor: kept.append(tensor) or tensor)
     assert WEIGHTS.shape in [each.shape for each in kept]
@@ -133,7 +133,7 @@ def test_a_large_model_is_narrowed_down_to_a_short_script(grapfuzz, lab):
     tf.io.write_graph(graph, ".", "large.pb", as_text=False)
     cases = [cases_from(lab, "large.pb", fetches=[each.name])[0][1] for each in (sound, broken)]
     assert all(map(is_large, cases))
-    assert answer(lab, cases[0], seconds=600).verdict == "no-divergence"
-    (finding,) = answer(lab, cases[1], seconds=600).findings
+    assert answer(lab, cases[0], Budget()).verdict == "no-divergence"
+    (finding,) = answer(lab, cases[1], Budget()).findings
     assert {node.op for node in finding.case.walk()}.isdisjoint({"MatMul", "Tanh", "Exp"})
     assert max(value.size for value in finding.case.feeds[0].values()) <= 8

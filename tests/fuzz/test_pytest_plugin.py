@@ -12,8 +12,8 @@ from grapfuzz.corpus.file import dumps
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.tensor import Type
 from grapfuzz.finding import Finding
+from grapfuzz.known import id_of
 from grapfuzz.store.folder import Folder
-from grapfuzz.triage.naming import slug
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
 PLUGIN = PROJECT["entry-points"]["pytest11"]["grapfuzz"]
@@ -60,7 +60,7 @@ def test_cases_and_findings_are_regression_tests(tmp_path):
     for name, port in (("new", 1), ("mended", 0), ("listed", 1), ("listed-but-mended", 0)):
         store(tmp_path / "out", name, stack_of_half(port))
     (tmp_path / "cases").mkdir()
-    named = slug("error | remapper | Gone")
+    named = id_of("error | remapper | Gone")
     for name in ("sound", named):
         (tmp_path / "cases" / f"{name}.json").write_text(dumps(stack_of_half(0)))
     (tmp_path / "cases" / "damaged.json").write_text('{"format": 1')

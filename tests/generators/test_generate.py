@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from grapfuzz.corpus import edits
 from grapfuzz.corpus.case import Case, Settings
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.grappler import OPTIMIZED
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.corpus.validate import missing_from, validate
 from grapfuzz.generators import hazards
 from grapfuzz.generators.builder import Builder
@@ -25,7 +27,7 @@ from grapfuzz.generators.strategies import cases
 
 def complaint(lab, case):
     """Why the baseline did not run as the generator meant, if it did not."""
-    seen = lab.run(case, optimized=False)
+    seen = lab.run(case, BASELINE)
     if seen.death or seen.rejected:
         return str(seen.death or seen.rejected)
     types = case.graph.types()
@@ -118,7 +120,7 @@ def test_general_features_compose_into_the_memory_optimizers_bugs(lab, focus, sy
     def shows(case):
         if not any(node.op == "Empty" for node in case.graph.nodes):
             return False
-        calls = lab.run(case, optimized=True).calls
+        calls = lab.run(case, OPTIMIZED).calls
         return any(symptom in str(call.error) for call in calls) and not complaint(lab, case)
 
     assert any(shows(case_at(0, index, lab.target, focus=[focus])) for index in range(200))
@@ -145,7 +147,7 @@ def test_a_hazard_leaves_the_result_as_it_was(lab):
         result = b.op("Mul", b.op("Sub", b.fed([5, 7]), b.const([1, 2])), b.const(2))
         nodes = b.made_since(0)
         assert any(hazards.apply(b, nodes, [result], name) for _ in range(20)), name
-        assert lab.run(finish(b, [result]), optimized=False).calls[0].outputs[0].tolist() == [8, 10]
+        assert lab.run(finish(b, [result]), BASELINE).calls[0].outputs[0].tolist() == [8, 10]
 
 
 def test_mutants_and_children_differ_and_still_run(lab):

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from grapfuzz.corpus import passes
+from grapfuzz.corpus.grappler import GRAPPLER, OPTIMIZED, PASSES
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.coverage.blocks import block_map
 from grapfuzz.generators.choices import Choices
 from grapfuzz.generators.features import datasets
@@ -157,7 +158,7 @@ RIVALS = {"simplify_reshape": ["arithmetic_optimizer"], "fold_switch_with_dead_r
 # that only a match runs.
 BY_NAME = {each.name: each for each in PATTERNS}
 INLINING = [BY_NAME["inline_function_calls"], BY_NAME["inline_function_with_side_effects"]]
-ON_DATASETS = [each for each in PATTERNS if passes.PASSES[each.pass_name].data]
+ON_DATASETS = [each for each in PATTERNS if PASSES[each.pass_name].data]
 ON_GRAPHS = [each for each in PATTERNS if each not in INLINING + ON_DATASETS]
 
 
@@ -181,16 +182,16 @@ def count(expression, graph):
 
 def fires(lab, pattern, case):
     sign, expression = EVIDENCE[pattern.name][0], EVIDENCE[pattern.name][1:]
-    case = passes.switch_off(case, RIVALS.get(pattern.name, ()))
-    on = lab.run(case, optimized=True).graph
+    side = OPTIMIZED.without(RIVALS.get(pattern.name, ()))
+    on = lab.run(case, side).graph
     if not on or (sign == "+" and not count(expression, on)):
         return False
-    off = count(expression, lab.run(passes.switch_off(case, [pattern.pass_name]), optimized=True).graph)
+    off = count(expression, lab.run(case, side.without([pattern.pass_name])).graph)
     return off == 0 if sign == "+" else count(expression, on) < off
 
 
 def assert_runs(lab, case):
-    seen = lab.run(case, optimized=False)
+    seen = lab.run(case, BASELINE)
     assert not seen.rejected
     assert not seen.death
     for error in filter(None, (call.error for call in seen.calls)):
@@ -208,6 +209,18 @@ def test_the_rewrite_fires(lab, pattern):
     assert_runs(lab, case)
 
 
+@pytest.mark.parametrize("rewrite", sorted({each.rewrite for each in ON_GRAPHS} & GRAPPLER.rewrites.keys()))
+def test_each_switch_stops_its_rewrite_and_leaves_a_sound_graph(lab, rewrite):
+    def is_changed(pattern, case):
+        side = OPTIMIZED.without(RIVALS.get(pattern.name, ()))
+        on, off = lab.run(case, side), lab.run(case, side.without([rewrite]))
+        looks = [sorted((node.op, len(node.inputs)) for node in each.graph) for each in (on, off)]
+        return on.graph and off.graph and not off.pass_failure and looks[0] != looks[1]
+
+    patterns = [each for each in ON_GRAPHS if each.rewrite == rewrite]
+    assert any(is_changed(pattern, case) for pattern in patterns for case in cases(lab, pattern))
+
+
 @pytest.fixture(scope="module")
 def reached(lab):
     """Runs a case, and gives the blocks of one pass that no earlier case has reached."""
@@ -215,10 +228,10 @@ def reached(lab):
     blocks = block_map(lab.target)
 
     def run(case, name, off=()):
-        seen = instrumented.run(passes.switch_off(case, off), optimized=True)
+        seen = instrumented.run(case, OPTIMIZED.without(off))
         return [block for block in seen.blocks if blocks.pass_of(block) == name]
 
-    with Lab(limits=lab.limits, breakpoints=blocks.plan()) as instrumented:
+    with Lab(breakpoints=blocks.plan()) as instrumented:
         yield run
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from sketch import INT64, Sketch, body, loop
 
+from grapfuzz.corpus.grappler import OPTIMIZED
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.corpus.tensor import Type
 
 PAIR = Type("float32", (2,))
@@ -55,5 +57,5 @@ NEVER_OPTIMIZED = {("functional loop", "function"), ("functional branch", "funct
 def test_only_the_optimized_side_is_rewritten(lab, place, runtime):
     s = Sketch()
     case = s.case(PLACES[place](s, s.input([0, 200])), runtime=runtime)
-    first = [lab.run(case, optimized=side).calls[0].outputs[0][0] for side in (False, True)]
+    first = [lab.run(case, side).calls[0].outputs[0][0] for side in (BASELINE, OPTIMIZED)]
     assert first == [-np.inf, -np.inf if (place, runtime) in NEVER_OPTIMIZED else -200]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from sketch import BOOL, Sketch, body, with_settings
 
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.corpus.tensor import Type
 from grapfuzz.oracles.checks.memory import finished_peak
 from grapfuzz.oracles.judge import judge
@@ -82,7 +83,7 @@ def test_the_peak_of_a_call_that_is_cut_short_proves_nothing(lab, passes):
         guard = s.op("Assert", s.input(passes, "bool"), s.const(0), out=(), after=before)
         return s.case(s.op("Neg", s.input(1), after=[guard]))
 
-    runs = Runs(lab, case(is_heavy=False)).against(lab.run(case(is_heavy=True), optimized=False))
+    runs = Runs(lab, case(is_heavy=False)).against(lab.run(case(is_heavy=True), BASELINE))
     assert runs.optimized.peak_bytes > 200 << 20
     assert bool(finished_peak(runs)) is passes
 
@@ -94,7 +95,7 @@ def test_a_wrong_value_is_a_lost_effect_only_if_a_variable_is_off(lab, is_variab
         update = s.op("AssignAddVariableOp", s.variable(1), s.input(step), out=())
         return s.case(s.op("Neg", s.input(value), after=[update]))
 
-    other = lab.run(case(5, 0), optimized=False)
+    other = lab.run(case(5, 0), BASELINE)
     without_updates = replace(other, graph=(FlatNode("n9", "Neg", (), "", {}),))
     found = kinds(Runs(lab, case(3, int(is_variable_off))).against(without_updates))
     assert set(found) == {"lost-effect" if is_variable_off else "wrong-value"}

@@ -2,6 +2,7 @@ import pytest
 import reference
 from sketch import with_settings
 
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 
@@ -36,4 +37,4 @@ def test_a_hidden_error_of_an_invalid_program_is_minor(lab):
 
 @pytest.mark.parametrize("name", reference.LIVE)
 def test_the_baseline_agrees_with_itself(lab, name):
-    assert judge(Runs(lab, reference.load(name), optimize=False)).divergences == ()
+    assert judge(Runs(lab, reference.load(name), side=BASELINE)).divergences == ()

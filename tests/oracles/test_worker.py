@@ -2,12 +2,15 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import psutil
 import pytest
 from sketch import Sketch
 
 from grapfuzz.corpus.errors import Fault
+from grapfuzz.corpus.grappler import OPTIMIZED
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.corpus.tensor import DTYPES, Type
 from grapfuzz.oracles.drills import DRILLS
 from grapfuzz.oracles.lab import Lab
@@ -22,28 +25,36 @@ def negation():
 @pytest.mark.parametrize("drill", DRILLS)
 def test_each_failure_is_detected_and_the_lab_goes_on(lab, drill):
     assert DRILLS[drill](lab) is True
-    assert lab.run(negation(), optimized=True).calls[0].outputs[0].tolist() == [-1, -2]
+    assert lab.run(negation(), OPTIMIZED).calls[0].outputs[0].tolist() == [-1, -2]
+
+
+def test_a_worker_that_is_kept_from_running_has_not_hung(lab):
+    """Stopped, it is as one that waits for a core: longer than both limits, and it still answers."""
+    lab.run(negation(), BASELINE)
+    worker = psutil.Process(next(reversed(lab._pool.values())).pid)
+    worker.suspend()
+    threading.Timer(1.5, worker.resume).start()
+    assert lab.run(negation(), BASELINE, Limits(cpu_seconds=1, idle_seconds=0.5)).calls
 
 
 def test_an_abort_comes_with_its_last_log_lines(lab):
-    assert "drill" in lab.drill("abort", 60).log
+    assert "drill" in lab.drill("abort").log
 
 
-def test_a_worker_that_grows_too_large_is_ended(lab, monkeypatch):
+def test_a_worker_that_grows_too_large_is_ended(lab):
     s, size = Sketch(), 1 << 28
     large = s.op("Fill", s.const([size], "int32"), s.input(1), out=Type("float32", (size,)))
-    monkeypatch.setattr(lab, "limits", Limits(seconds=60, resident_bytes=1 << 30))
     case = s.case(
         s.op("Sum", s.op("Sin", large), s.const(0, "int32"), out=Type("float32")), steps=["call"] * 20
     )
-    assert lab.run(case, optimized=False, fresh=True).death.cause == "memory"
+    assert lab.run(case, BASELINE, Limits(60, resident_bytes=1 << 30), fresh=True).death.cause == "memory"
 
 
 @pytest.mark.parametrize("runtime", ["function", "session"])
 def test_every_dtype_comes_back_as_it_went_in(lab, runtime):
     s = Sketch()
     case = s.case(*(s.input([[1, 0, 1]], dtype) for dtype in DTYPES), runtime=runtime)
-    outputs = lab.run(case, optimized=False).calls[0].outputs
+    outputs = lab.run(case, BASELINE).calls[0].outputs
     assert [(each.dtype.name, each.tolist()) for each in outputs] == [
         (dtype, [[1, 0, 1]]) for dtype in DTYPES
     ]
@@ -57,7 +68,7 @@ def test_a_restart_resets_variables_and_iterators(lab, runtime):
     case = s.case(
         s.op("Identity", element, after=[update]), steps=("drain", "restart", "call"), runtime=runtime
     )
-    calls = lab.run(case, optimized=True).calls
+    calls = lab.run(case, OPTIMIZED).calls
     seen = [call.error.code if call.error else float(*call.variables.values()) for call in calls]
     assert seen == [10, 11, 13, "OutOfRange", 10]
 
@@ -65,7 +76,7 @@ def test_a_restart_resets_variables_and_iterators(lab, runtime):
 def test_gradients_are_ordinary_nodes(lab):
     s = Sketch()
     case = lab.differentiate(s.case(s.op("Square", s.input([1, 3]))))
-    assert [each.tolist() for each in lab.run(case, optimized=False).calls[0].outputs] == [[1, 9], [2, 6]]
+    assert [each.tolist() for each in lab.run(case, BASELINE).calls[0].outputs] == [[1, 9], [2, 6]]
 
 
 def test_an_interpreter_without_tensorflow_is_named(tmp_path):
@@ -74,7 +85,7 @@ def test_an_interpreter_without_tensorflow_is_named(tmp_path):
         Lab(tmp_path / "bin" / "python") as lab,
         pytest.raises(Fault, match="cannot import TensorFlow: ModuleNotFound"),
     ):
-        lab.run(negation(), optimized=False)
+        lab.run(negation(), BASELINE)
 
 
 def test_no_process_outlives_a_killed_driver():

@@ -28,7 +28,7 @@ def test_a_job_is_lost_with_its_libfuzzer():
     with contextlib.closing(Job(Setup(0, "atheris"), 0)) as job:
         job.engine.libfuzzer.process.kill()
         with pytest.raises(JobLost):
-            job.fuzz(Batch(0, 5, 60, ()))
+            job.fuzz(Batch(0, 5, 60, {}))
 
 
 KILLING_THE_FIRST_CHILD = """

@@ -9,6 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from grapfuzz.corpus.grappler import GRAPPLER
+
 COMMAND = [sys.executable, "-m", "grapfuzz"]
 RUN = ["run", "--engine", "random", "--seed", "1", "--jobs", "1", "--no-known"]
 
@@ -78,6 +80,7 @@ def test_bisect_notes_the_release_and_report_drafts_the_issue(interrupted):
     [
         (["run", "--time", "soon"], "no duration"),
         (["run", "--focus", "everything"], "loops"),
+        (["run", "--focus", "ConvertPow"], "did you mean ConvertPowStage?"),
         (["run", "--known", "absent.toml"], "absent.toml: No such file"),
         (["run", "--target", "no/such/python"], "no/such/python"),
         (["report"], "no output folder"),
@@ -94,3 +97,4 @@ def test_bad_usage_is_status_2_and_writes_nothing(tmp_path, arguments, cause):
 def test_doctor_proves_what_it_can_detect(tmp_path):
     done = grapfuzz("doctor", "--json", cwd=tmp_path)
     assert json.loads(done.stdout)["detected"] == dict.fromkeys(["abort", "segfault", "hang", "leak"], True)
+    assert json.loads(done.stdout)["target"]["rewrite switches"].startswith(f"{len(GRAPPLER.rewrites)} of")

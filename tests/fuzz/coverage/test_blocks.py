@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Settings, Step
 from grapfuzz.corpus.graph import Graph, Node
-from grapfuzz.corpus.grappler import PASSES
+from grapfuzz.corpus.grappler import OPTIMIZED, PASSES
 from grapfuzz.corpus.tensor import Tensor, Type
 from grapfuzz.coverage.attribution import readable
 from grapfuzz.coverage.blocks import block_map
@@ -28,7 +28,7 @@ def blocks(lab):
 
 @pytest.fixture(scope="module")
 def shared_lab(lab):
-    with Lab(limits=lab.limits) as instrumented:
+    with Lab() as instrumented:
         yield instrumented
 
 
@@ -75,14 +75,14 @@ def test_every_pass_has_blocks_and_the_tallies_agree(blocks):
 @pytest.mark.parametrize("runtime", ["function", "session"])
 def test_breakpoints_change_no_result(lab, armed, blocks, runtime):
     case = chain("Tanh", "Neg", "Neg", "Softmax", "Log", runtime=runtime, threads=4)
-    seen = armed(blocks.plan()).run(case, optimized=True)
+    seen = armed(blocks.plan()).run(case, OPTIMIZED)
     assert blocks.by_pass(seen.blocks)["arithmetic_optimizer"][0] > 100
-    assert outputs(seen) == outputs(lab.run(case, optimized=True))
+    assert outputs(seen) == outputs(lab.run(case, OPTIMIZED))
 
 
 def test_a_rewrite_is_covered_only_when_it_fires_and_only_once(armed, blocks):
     def reached(case):
-        hits = instrumented.run(case, optimized=True).blocks
+        hits = instrumented.run(case, OPTIMIZED).blocks
         return blocks.by_function(hits, "arithmetic_optimizer")["LogSoftmaxStage::TrySimplify"][0]
 
     instrumented = armed(blocks.plan())
@@ -92,10 +92,10 @@ def test_a_rewrite_is_covered_only_when_it_fires_and_only_once(armed, blocks):
 
 
 def test_skipped_blocks_are_not_armed(armed, blocks):
-    first = armed(blocks.plan()).run(chain("Tanh"), optimized=True).blocks
-    second = armed(blocks.plan(skip=set(first))).run(chain("Softmax", "Log"), optimized=True).blocks
+    first = armed(blocks.plan()).run(chain("Tanh"), OPTIMIZED).blocks
+    second = armed(blocks.plan(skip=set(first))).run(chain("Softmax", "Log"), OPTIMIZED).blocks
     assert first and second and not set(first) & set(second)
-    everything = armed(blocks.plan(skip=range(len(blocks)))).run(chain("Tanh"), optimized=True)
+    everything = armed(blocks.plan(skip=range(len(blocks)))).run(chain("Tanh"), OPTIMIZED)
     assert everything.calls and not everything.blocks
 
 
@@ -103,7 +103,7 @@ def test_changed_code_is_left_alone(armed, blocks):
     plan = blocks.plan()
     plan["libraries"][-1]["first_bytes"] = plan["libraries"][-1]["first_bytes"][::-1]
     instrumented = armed(plan)
-    seen = instrumented.run(chain("Tanh"), optimized=True)
+    seen = instrumented.run(chain("Tanh"), OPTIMIZED)
     assert seen.calls and not seen.blocks
     assert "has changed" in instrumented.uninstrumented
 

@@ -2,15 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from grapfuzz.oracles.lab import Lab
-
-
-@pytest.fixture(autouse=True)
-def limits_restored(lab: Lab):
-    """Loading sets the shared Lab's limits to suit the model."""
-    limits = lab.limits
-    yield
-    lab.limits = limits
+from grapfuzz.corpus.optimizers import BASELINE
 
 
 @pytest.fixture
@@ -30,7 +22,7 @@ def outputs(lab):
     """What the first call of a case gives without the optimizer, as lists."""
 
     def run(case):
-        observation = lab.run(case, optimized=False)
+        observation = lab.run(case, BASELINE)
         assert not observation.rejected
         assert observation.calls[0].error is None
         return [np.asarray(each).tolist() for each in observation.calls[0].outputs]

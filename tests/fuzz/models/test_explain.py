@@ -7,13 +7,14 @@ from grapfuzz.models.explain import explain_error, held_at_peak
 from grapfuzz.models.feeds import Feeds
 from grapfuzz.models.verdict import Verdict, answer
 from grapfuzz.oracles.observation import Error
+from grapfuzz.triage.reduce.reducer import Budget
 
 v1 = tf.compat.v1
 
 
 def failure_of(lab, path, **settings):
     ((_, case),) = cases_from(lab, path)
-    given = answer(lab, replace(case, settings=replace(case.settings, **settings)), seconds=10)
+    given = answer(lab, replace(case, settings=replace(case.settings, **settings)), Budget())
     assert (given.verdict, given.findings) == (Verdict.FAILS_ANYWAY, ())
     return "\n".join(given.failure)
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.file import dumps
+from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.models.feeds import Feeds, read_feeds
 from grapfuzz.models.load import case_from
 from grapfuzz.oracles.worker.models.concrete import case_of
@@ -67,7 +68,7 @@ def test_made_up_inputs_are_ones_that_the_model_accepts(lab, graph_file):
 
     case = only(lab, graph_file(build))
     assert len({feeds["ids"].shape for feeds in case.feeds}) == 3
-    assert [call.error for call in lab.run(case, optimized=False).calls] == [None] * 3
+    assert [call.error for call in lab.run(case, BASELINE).calls] == [None] * 3
 
 
 def test_a_saved_model_has_its_variables_tables_and_all_its_signatures(lab, tmp_path, outputs):

@@ -10,7 +10,8 @@ from grapfuzz.corpus.validate import validate
 from grapfuzz.examine import examine
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.recognize import sort_out
+from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.sorting import Context, sort_out
 
 
 def chain(*ops, fed):
@@ -39,12 +40,13 @@ def fed_square(*before):
 
 
 def test_a_rewrite_that_replaces_a_fed_node_is_named_for_it(lab):
-    (finding,) = examine(lab, fed_square("Cos"), seconds=600).findings
-    assert finding.signature == "wrong-value | arithmetic_optimizer | FedNode | preserved"
+    (finding,) = examine(lab, fed_square("Cos"), Budget()).findings
+    assert finding.signature == "arithmetic_optimizer | ReplaceMulWithSquare | preserved"
     assert len(finding.case.feeds[0]) == 2
     assert "def model" in finding.script
     runs = Runs(lab, fed_square("Exp", "Lgamma"))
-    assert sort_out(runs, judge(runs).divergences, finding.profiles).repeats == (finding.signature,)
+    (suspect,) = sort_out(runs, judge(runs).divergences, Context()).suspects
+    assert suspect.cause.signature == finding.signature
 
 
 def test_a_feed_cuts_the_order_of_effects(lab):

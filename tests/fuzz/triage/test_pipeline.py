@@ -1,27 +1,47 @@
+import functools
+
 import founding
 import numpy as np
 import pytest
 import reference
+from burying import joined
 from msgspec.structs import replace
 from sketch import Sketch, loop
 
-from grapfuzz.corpus.edits import fetching, renumber
+from grapfuzz.catalogue import catalogue
+from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.tensor import Type
 from grapfuzz.examine import examine
-from grapfuzz.finding import Profile
+from grapfuzz.known import labelled, load_known
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.pipeline import Dismissed, Unfinished, triage
+from grapfuzz.oracles.switches import Switches
+from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence
-from grapfuzz.triage.recognize import sort_out
+from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.sorting import Context, Suspect, sort_out
 
 PAIR = Type("float32", (2,))
+STACKING = "arithmetic_optimizer | ReplacePackWithTileReshape | later output"
+BITCAST = "arithmetic_optimizer | RemoveRedundantBitcastStage"
 
 
-def triaged(lab, case, **options):
-    return triage(lab, case, judge(Runs(lab, case)).divergences[0], **{"seconds": 600} | options)
+def suspects(lab, case, context=None):
+    runs = Runs(lab, case)
+    sorted_out = sort_out(runs, judge(runs).divergences, context or Context())
+    assert sorted_out.unjudged == []
+    return sorted_out.suspects
+
+
+def causes(lab, case, context=None):
+    return sorted(each.cause.signature for each in suspects(lab, case, context))
+
+
+def triaged(lab, case, budget=None, **options):
+    suspect = Suspect(case, judge(Runs(lab, case)).divergences[0])
+    return triage(lab, suspect, Context(), budget or Budget(), **options).finding
 
 
 def ops(finding):
@@ -69,26 +89,56 @@ def test_the_script_shows_the_bug(lab, stacking):
 
 @pytest.mark.parametrize("name", ["stack_of_second_output", "stack_in_dead_branch"])
 def test_one_root_cause_has_one_name(lab, stacking, name):
-    profile = triaged(lab, reference.load(name), named={stacking.signature})
-    assert isinstance(profile, Profile)
+    assert causes(lab, reference.load(name)) == [stacking.signature]
 
 
-def test_a_repeat_is_recognized_and_hides_no_other_bug(lab, stacking):
+def test_a_known_bug_hides_no_other_bug(lab, stacking):
     s = Sketch()
-    runs = Runs(lab, s.case(stack_of_second_output(s, s.input([1, 2])), bitcast_twice(s)))
-    sorted_out = sort_out(runs, judge(runs).divergences, stacking.profiles)
-    assert sorted_out.repeats == (stacking.signature,)
-    (suspect,) = sorted_out.suspects
-    other = triage(lab, suspect.case, suspect.divergence, seconds=600)
-    assert (other.guilty, ops(other)) == (stacking.guilty, ["Bitcast", "Bitcast", "Placeholder"])
-    assert other.signature != stacking.signature
+    case = s.case(stack_of_second_output(s, s.input([1, 2])), bitcast_twice(s))
+    context = Context({STACKING: Kind.WRONG_VALUE})
+    (suspect,) = (each for each in suspects(lab, case, context) if not context.has_named(each))
+    other = triage(lab, suspect, context, Budget()).finding
+    assert (other.signature, ops(other)) == (BITCAST, ["Bitcast", "Bitcast", "Placeholder"])
 
 
-def test_a_rewrite_that_fired_harmlessly_is_not_taken_for_the_cause(lab, stacking):
+def test_every_bug_of_a_case_is_named_however_many_there_are(lab):
+    entries = (each for each in catalogue() if each.kind is Kind.WRONG_VALUE and not each.cause.circumstances)
+    chosen = [each for each in entries if each.cause.guilty == "arithmetic_optimizer"][:6]
+    case = functools.reduce(joined, (each.case() for each in chosen))
+    case = replace(
+        case, settings=replace(case.settings, rewriter=PASSES["arithmetic_optimizer"].at("AGGRESSIVE"))
+    )
+    assert len(chosen) == 6
+    assert causes(lab, case) == sorted(each.cause.signature for each in chosen)
+
+
+def test_a_bug_that_was_seen_before_costs_two_runs(lab):
+    s, context = Sketch(), Context()
+    runs = Runs(lab, s.case(bitcast_twice(s)))
+    divergences = judge(runs).divergences
+    sort_out(runs, divergences, context)
+    before = lab.runs
+    (suspect,) = sort_out(runs, divergences, context).suspects
+    assert (suspect.cause.signature, lab.runs - before) == (BITCAST, 2)
+
+
+def test_a_wrong_hunch_changes_no_name(lab):
+    s, context = Sketch(), Context()
+    context.hunches.likeliest = lambda _: ["RemoveInvolution", "FindMklLayerNorm"]
+    assert causes(lab, s.case(bitcast_twice(s)), context) == [BITCAST]
+
+
+def test_a_rewrite_that_fired_harmlessly_is_not_taken_for_the_cause(lab):
     s = Sketch()
     bytes_ = bitcast_twice(s)
-    runs = Runs(lab, s.case(s.op("Pack", bytes_, bytes_, out=Type("int8", (2, 2, 2)))))
-    assert sort_out(runs, judge(runs).divergences, stacking.profiles).repeats == ()
+    assert causes(lab, s.case(s.op("Pack", bytes_, bytes_, out=Type("int8", (2, 2, 2))))) == [BITCAST]
+
+
+def test_without_switches_a_bug_is_named_by_its_pass_and_still_known(lab, monkeypatch):
+    monkeypatch.setitem(lab.__dict__, "switches", Switches(absence="it is stripped"))
+    finding = labelled(triaged(lab, reference.load("stack_of_second_output")), load_known())
+    assert (finding.guilty, finding.rewrite, finding.known) == ("arithmetic_optimizer", None, True)
+    assert "Tile" in finding.signature
 
 
 @pytest.mark.parametrize(
@@ -117,36 +167,39 @@ def test_a_failed_check_gets_a_script(lab):
 
 
 def test_a_circumstance_is_in_the_name_only_if_the_bug_needs_it(lab, stacking):
-    assert stacking.signature.endswith("| later output")
+    assert (stacking.signature, stacking.rewrite) == (STACKING, "ReplacePackWithTileReshape")
+    assert stacking.circumstances == ("later output",)
     s = Sketch()
     halves = s.op("Bitcast", s.input(np.zeros((0, 2)), "int32"), out=Type("int16", (0, 2, 2)))
     by_chance = s.case(s.op("Bitcast", halves, out=Type("int8", (0, 2, 2, 2))))
-    assert triaged(lab, by_chance).signature == "wrong-value | arithmetic_optimizer | Bitcast>"
+    assert triaged(lab, by_chance).signature == BITCAST
 
 
-def test_a_bug_that_needs_no_circumstance_does_not_absorb_one_that_does(lab, stacking):
+def test_a_bug_that_needs_no_circumstance_does_not_absorb_one_that_does(lab):
+    s, context = Sketch(), Context({STACKING.rpartition(" | ")[0]: Kind.WRONG_VALUE})
+    (suspect,) = suspects(lab, s.case(stack_of_second_output(s, s.input([1, 2]))), context)
+    assert not context.has_named(suspect)
+
+
+def test_a_minor_finding_does_not_absorb_serious_harm_of_its_cause(lab):
+    s, context = Sketch(), Context({BITCAST: Kind.INVALID_GRAPH})
+    (suspect,) = suspects(lab, s.case(bitcast_twice(s)), context)
+    assert not context.has_named(suspect)
+
+
+def test_a_wrong_value_and_the_error_that_it_leads_to_have_one_cause(lab):
     s = Sketch()
-    runs = Runs(lab, s.case(stack_of_second_output(s, s.input([1, 2]))))
-    lookalike = replace(stacking.profiles[0], circumstances=())
-    assert sort_out(runs, judge(runs).divergences, [lookalike]).repeats == ()
+    transposed = s.op("Transpose", bitcast_twice(s), s.op("Cast", s.input([1, 0], "int32")))
+    (suspect,) = suspects(lab, s.case(transposed))
+    assert (suspect.divergence.kind, suspect.cause.signature) == (Kind.ERROR, BITCAST)
 
 
-def test_a_reduction_that_is_cut_short_can_be_resumed(lab, monkeypatch):
+def test_a_budget_in_runs_gives_the_same_case_each_time(lab):
     s = Sketch()
-    case = s.case(s.op("Exp", s.input(1)), stack_of_second_output(s, s.input([1, 2])))
-    monkeypatch.setattr(
-        "grapfuzz.triage.pipeline.reduced",
-        lambda lab, case, *_, **__: renumber(fetching(case, case.graph.results[-1:])),
-    )
-    divergence = replace(judge(Runs(lab, case)).divergences[0], node="")
-    unfinished = triage(lab, case, divergence, seconds=0, hunting=True)
-    monkeypatch.undo()
-    assert isinstance(unfinished, Unfinished)
-    assert ops(triage(lab, unfinished.case, unfinished.divergence, seconds=600)) == [
-        "Pack",
-        "Placeholder",
-        "Unpack",
-    ]
+    case = s.case(s.op("Exp", s.op("Sin", stack_of_second_output(s, s.op("Cos", s.input([1, 2]))))))
+    first, second = (triaged(lab, case, Budget(runs=20)).case for _ in range(2))
+    assert first == second
+    assert 3 < first.size < case.size
 
 
 def test_the_leak_becomes_a_short_script(lab):
@@ -156,22 +209,24 @@ def test_the_leak_becomes_a_short_script(lab):
     assert presence(lab, finding) == "shows"
 
 
-def test_without_time_to_reduce_the_finding_is_still_made(lab):
+def test_without_a_budget_to_reduce_the_finding_is_still_made(lab):
     case = reference.load("bitcast_narrow_twice")
-    assert ops(triaged(lab, case, seconds=0)) == sorted(node.op for node in case.walk())
+    assert ops(triaged(lab, case, Budget(0))) == sorted(node.op for node in case.walk())
 
 
-def test_what_does_not_happen_again_is_dismissed(lab):
-    claimed = Divergence(Kind.WRONG_VALUE, "1", "2")
-    assert triage(lab, reference.load("legal_log1p"), claimed, seconds=1) == Dismissed(
-        "it did not happen again"
+def test_what_does_not_happen_again_is_kept_as_unjudged(lab):
+    claimed = Suspect(reference.load("legal_log1p"), Divergence(Kind.WRONG_VALUE, "1", "2"))
+    outcome = triage(lab, claimed, Context(), Budget())
+    assert (outcome.finding, [each.reason for each in outcome.rest.unjudged]) == (
+        None,
+        ["it did not happen again"],
     )
 
 
 def test_two_bugs_in_one_graph_are_two_findings(lab):
     s = Sketch()
     case = s.case(stack_of_second_output(s, s.input([1, 2])), bitcast_twice(s))
-    assert len({each.signature for each in examine(lab, case, seconds=600).findings}) == 2
+    assert len({each.signature for each in examine(lab, case, Budget()).findings}) == 2
 
 
 def test_one_op_that_vanishes_is_not_taken_for_two_that_cancel(lab):
@@ -180,11 +235,12 @@ def test_one_op_that_vanishes_is_not_taken_for_two_that_cancel(lab):
     padded = s.op(
         "SpaceToBatchND", s.op("Neg", s.input([[1, 2]])), block, padding, out=Type("float32", (2, 2))
     )
-    cancelling = triaged(lab, s.case(s.op("Neg", padded)))
-    assert cancelling.signature == "special-value | arithmetic_optimizer | Involution>"
-    runs = Runs(lab, reference.load("not_less_nan"))
-    sorted_out = sort_out(runs, judge(runs).divergences, cancelling.profiles)
-    assert (sorted_out.repeats, len(sorted_out.suspects)) == ((), 1)
+    assert causes(lab, s.case(s.op("Neg", padded))) == [
+        "arithmetic_optimizer | RemoveInvolution | special values"
+    ]
+    assert causes(lab, reference.load("not_less_nan")) == [
+        "arithmetic_optimizer | RemoveLogicalNotStage | special values"
+    ]
 
 
 def test_a_skipped_update_is_a_lost_effect_whatever_its_value(lab):
@@ -192,7 +248,7 @@ def test_a_skipped_update_is_a_lost_effect_whatever_its_value(lab):
     update = s.op("AssignAddVariableOp", s.variable(1), s.input(np.nan), out=())
     case = s.case(s.op("Cast", s.input(2), after=[update]), runtime="session")
     assert judge(Runs(lab, case)).divergences[0].kind is Kind.SPECIAL_VALUE
-    assert triaged(lab, case).signature == "lost-effect | arithmetic_optimizer | Cast>"
+    assert triaged(lab, case).signature == "arithmetic_optimizer | RemoveRedundantCastStage | control edge"
 
 
 def test_a_loop_that_chokes_on_a_dead_tensor_is_not_named(lab):
@@ -200,4 +256,4 @@ def test_a_loop_that_chokes_on_a_dead_tensor_is_not_named(lab):
     taken = s.op("Switch", s.input([1, 2]), s.const(True, "bool"), out=[PAIR] * 2) + ":1"
     case = s.case(loop(s, 1, lambda inner, value: inner.op("Sin", value), s.op("AddN", taken, taken)))
     signature = triaged(lab, case, hunting=True).signature
-    assert signature == "wrong-value | arithmetic_optimizer | Add>Mul | later output"
+    assert signature == "arithmetic_optimizer | SimplifyAggregation | later output"

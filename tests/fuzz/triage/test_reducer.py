@@ -1,9 +1,8 @@
-import math
-
 import pytest
 from sketch import Sketch, body
 
 from grapfuzz.corpus.tensor import Type
+from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.reduce.passes import reduce
 from grapfuzz.triage.reduce.shapes import tells_a_false_shape
 
@@ -25,7 +24,7 @@ def test_no_step_of_a_reduction_tells_a_false_shape(lab):
         offered.append(candidate)
         return False
 
-    assert reduce(lab, case, holds, math.inf) is case
+    assert reduce(Runs(lab, case), holds, lambda: False) is case
     assert offered
     assert not any(map(tells_a_false_shape, offered))
 
@@ -39,5 +38,5 @@ def test_ballast_is_never_cut_into_a_literal(lab):
         sizes.extend(value.size for value in candidate.feeds[0].values())
         return False
 
-    reduce(lab, case, holds, math.inf, polish=False)
+    reduce(Runs(lab, case), holds, lambda: False, polish=False)
     assert max(sizes) == 1

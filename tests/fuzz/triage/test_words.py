@@ -1,7 +1,7 @@
 import pytest
 
 from grapfuzz.cli.bisect import history
-from grapfuzz.triage.naming import slug
+from grapfuzz.known import id_of
 from grapfuzz.triage.rates import repeats
 from grapfuzz.triage.symptom import normalized
 
@@ -38,7 +38,7 @@ def test_two_messages_stay_apart():
 
 
 def test_an_id_is_a_safe_file_name():
-    assert slug("error | remapper | Add>../x | '\"<b>").rpartition("-")[0] == "error-remapper-add-x"
+    assert id_of("error | remapper | Add>../x | '\"<b>").rpartition("-")[0] == "error-remapper-add-x"
 
 
 @pytest.mark.parametrize("hits", range(1, 13))

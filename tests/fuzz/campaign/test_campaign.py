@@ -1,0 +1,113 @@
+"""Whole campaigns on given cases, with one job in this process."""
+
+import contextlib
+import json
+import shutil
+from concurrent.futures import Future
+from pathlib import Path
+
+import pytest
+import reference
+from typer.testing import CliRunner
+
+from grapfuzz.campaign.job import Job
+from grapfuzz.campaign.messages import Setup
+from grapfuzz.cli import app
+from grapfuzz.corpus.optimizers import BASELINE
+from grapfuzz.store.folder import Folder
+from grapfuzz.store.records import Entry
+
+FORMAT_1 = Path(__file__).parents[2] / "format-1"
+STACKING = "arithmetic_optimizer | ReplacePackWithTileReshape | later output"
+
+
+class OneJob:
+    def __init__(self, job):
+        self.job = job
+
+    def jobs(self):
+        return [0]
+
+    def submit(self, _, method, *arguments):
+        future = Future()
+        future.set_result(getattr(self.job, method)(*arguments))
+        return future
+
+
+class Mended:
+    """A base target on which one rewrite never fires."""
+
+    def __init__(self, lab, rewrite):
+        self._lab, self._rewrite = lab, rewrite
+
+    def run(self, case, side, *arguments, **options):
+        return self._lab.run(
+            case, side if side == BASELINE else side.without([self._rewrite]), *arguments, **options
+        )
+
+    def __getattr__(self, name):
+        return getattr(self._lab, name)
+
+
+@pytest.fixture(scope="module")
+def job():
+    with contextlib.closing(Job(Setup(0, "random"), 0)) as job:
+        yield job
+
+
+@pytest.fixture
+def run(job, tmp_path, monkeypatch):
+    """Gives the exit status and the JSON of a run on these reference cases."""
+    monkeypatch.setattr("grapfuzz.cli.run.local_jobs", lambda *_: contextlib.nullcontext(OneJob(job)))
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def run(*names, options=()):
+        for name in names:
+            Folder(tmp_path).add_to_corpus(Entry(reference.load(name)))
+        done = CliRunner().invoke(
+            app, ["run", "--cases", str(len(names) or 1), "--out", str(tmp_path), "--json", *options]
+        )
+        return done.exit_code, json.loads(done.stdout)
+
+    return run
+
+
+def test_a_known_bug_is_counted_and_never_reduced(run, monkeypatch):
+    monkeypatch.delattr("grapfuzz.triage.pipeline.reduced")
+    status, result = run("stack_of_second_output", "stack_in_dead_branch")
+    (finding,) = result["findings"]
+    assert (status, finding["signature"], finding["count"], result["faults"]) == (0, STACKING, 2, 0)
+    assert (finding["optimizer"], finding["rewrite"]) == ("grappler", "ReplacePackWithTileReshape")
+
+
+def test_a_known_bug_that_the_base_lacks_is_a_regression(run, job, monkeypatch):
+    monkeypatch.setitem(job.__dict__, "base", Mended(job.lab, "ReplacePackWithTileReshape"))
+    status, result = run("stack_of_second_output", "bitcast_narrow_twice")
+    assert status == 1
+    assert {each["signature"]: each["known"] for each in result["findings"]} == {
+        f"{STACKING} | regression": False,
+        "arithmetic_optimizer | RemoveRedundantBitcastStage": True,
+    }
+
+
+def test_a_run_whose_triage_faults_does_not_pass_and_keeps_the_case(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("grapfuzz.campaign.job.sort_out", lambda *_: 1 / 0)
+    status, result = run("stack_of_second_output", "legal_log1p")
+    assert (status, result["inconclusive"]) == (3, 1)
+    assert [case for case, _ in Folder(tmp_path).inconclusive()] == [reference.load("stack_of_second_output")]
+
+
+def test_a_folder_of_format_1_goes_on_under_its_own_ids(run, tmp_path):
+    shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
+    before = {each.id: each for each in Folder(tmp_path).findings()}
+    assert (len(before), len(Folder(tmp_path).suspects()), Folder(tmp_path).corpus_size()) == (3, 2, 1)
+    for each in before.values():
+        Folder(tmp_path).add_to_corpus(Entry(each.case))
+    _, result = run(options=["--cases", "4"])
+    after = {each.id: each for each in Folder(tmp_path).findings()}
+    assert (result["faults"], result["untriaged"]) == (0, 0)
+    assert len({each.measured for each in after.values()}) == len(after)
+    for name, old in before.items():
+        assert (after[name].signature, after[name].first_seen) == (old.signature, old.first_seen)
+        assert after[name].rewrite
+        assert after[name].count > old.count
