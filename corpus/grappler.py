@@ -190,6 +190,7 @@ GRAPPLER = Optimizer(
         _data("parallel_batch", "ParallelBatch", default=True),
         _data("inject_prefetch", "InjectPrefetch", default=True),
     ),
+    one_round={"meta_optimizer_iterations": "ONE"},
 )
 PASSES = GRAPPLER.passes
 OPTIMIZED = Side(GRAPPLER)

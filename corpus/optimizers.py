@@ -61,6 +61,8 @@ class Optimizer:
     name: str
     # In the order in which they run.
     pipeline: tuple[Pass, ...]
+    # The options under which they run once, and not again on their own result.
+    one_round: dict[str, str | bool]
 
     def __repr__(self) -> str:
         return self.name

@@ -117,10 +117,18 @@ def labelled(finding: Finding, known: Known) -> Finding:
     bug = next(
         (known[each] for each in map(_key, (finding.measured, *older)) if each and each in known), None
     )
-    is_listed = bug is not None and (bug.kind is None or bug.kind.serious >= finding.kind.serious)
-    is_known = bug is not None and is_listed and _key(bug.status) != "fixed"
+    is_known = bug is not None and _excuses(bug.kind, finding.kind) and _key(bug.status) != "fixed"
     cause = f"{bug.title} {bug.function} lacks a check: {bug.lacks}." if bug and bug.function else ""
     return replace(finding, known=is_known, upstream=bug.upstream if bug else "", cause=cause)
+
+
+def _excuses(listed: Kind | None, found: Kind) -> bool:
+    """Minor harm excuses no serious harm, but that a malformed graph may also raise."""
+    return (
+        listed is None
+        or listed.serious >= found.serious
+        or (listed, found) == (Kind.INVALID_GRAPH, Kind.ERROR)
+    )
 
 
 def as_known(findings: Iterable[Finding]) -> str:

@@ -1,8 +1,11 @@
 """Which rewrite is behind a divergence: the first that brings it on, as they are switched on one by one."""
 
+import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from grapfuzz.cause import IMPLIED, Cause
 from grapfuzz.corpus.answers import Unknown
@@ -10,6 +13,7 @@ from grapfuzz.corpus.optimizers import Optimizer
 from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage import plainer
 from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.symptom import wording
 
@@ -52,13 +56,15 @@ class Hunches:
             self._blamed[clue][switch] += 1
 
 
-def blame(runs: Runs, divergence: Divergence, harm: Harm, hunches: Hunches) -> Culprit | Unknown:
-    """A right hunch costs two runs, and a search without one seven or eight."""
+def blame(
+    runs: Runs, divergence: Divergence, harm: Harm, hunches: Hunches, *, cleared: str = ""
+) -> Culprit | Unknown:
+    """A right hunch costs two runs, and a search without one seven or eight. `cleared` is left on."""
     optimizer, clues = optimizer_of(runs), _clues(runs, divergence)
     switches = optimizer.switches(
         runs.case, runs.lab.target, runs.lab.switches.stubs, runs.optimized.pass_failure
     )
-    order = [each for each in switches if each not in runs.side.off]
+    order = [each for each in switches if each not in runs.side.off and each != cleared]
     guesses = [order.index(each) + 1 for each in hunches.likeliest(clues) if each in order]
     # It shows with the first `guilty` switches on, and not with the first `innocent`.
     innocent, guilty, alone, cured = -1, len(order), runs, None
@@ -87,6 +93,31 @@ def blame(runs: Runs, divergence: Divergence, harm: Harm, hunches: Hunches) -> C
     return Culprit(switch, alone, divergence, runs, cured or runs.without([switch]))
 
 
+def behind(culprit: Culprit, harm: Harm) -> Culprit:
+    """The pipeline runs twice, so a rewrite may be right, and feed one that stands before it and is wrong."""
+    alone, optimizer = culprit.alone, optimizer_of(culprit.alone)
+    settings = replace(alone.case.settings, rewriter=alone.case.settings.rewriter | optimizer.one_round)
+    once = dataclasses.replace(alone.again(), case=replace(alone.case, settings=settings))
+    if harm.shows(once) is not False or not is_seen_at_work(once, culprit.switch):
+        return culprit
+    other = blame(alone, culprit.divergence, harm, Hunches(), cleared=culprit.switch)
+    if (
+        isinstance(other, Unknown)
+        or other.switch not in optimizer.rewrites
+        or optimizer.rewrites[other.switch].prepares
+    ):
+        return culprit
+    return dataclasses.replace(other, harmed=culprit.harmed, cured=culprit.harmed.without([other.switch]))
+
+
+def is_seen_at_work(runs: Runs, switch: str) -> bool:
+    return wiring(runs) != wiring(runs.without([switch]))
+
+
+def wiring(runs: Runs) -> set[tuple[str, ...]]:
+    return {(node.name, node.op, node.device, *node.inputs) for node in runs.graph}
+
+
 def site_of(culprit: Culprit) -> Cause:
     """Its cause, but for the circumstances."""
     optimizer, switch = optimizer_of(culprit.alone), culprit.switch
@@ -94,15 +125,21 @@ def site_of(culprit: Culprit) -> Cause:
         return Cause(optimizer.pass_of[switch], switch)
     if rewrite := optimizer.passes[switch].only_rewrite:
         return Cause(switch, rewrite)
-    made, otherwise = (
-        {node.op for node in each.lab.optimize(each.case, each.side, each.limits)}
-        for each in (culprit.alone, culprit.alone.without([switch]))
-    )
-    # Ops that only the optimizer can make stand for one rewrite. Without any switch, others must do.
-    products = made - otherwise - SCAFFOLDING if otherwise else set()
-    if culprit.alone.lab.switches.stubs or any(op.startswith("_") for op in products):
-        products = {op for op in products if op.startswith("_")}
+    alone = culprit.alone
+    # If the pass dies or fails on the case, it may do its work on a plainer one.
+    products = _made_by(switch, alone) or _made_by(switch, alone.of(plainer.plainest(alone.case)))
     return Cause(switch, makes="+".join(sorted(products)))
+
+
+def _made_by(name: str, runs: Runs) -> set[str]:
+    """Ops that only the optimizer can make stand for one rewrite. Without any switch, others must do."""
+    on, off = (
+        {node.op for node in runs.lab.optimize(runs.case, side, runs.limits)}
+        for side in (runs.side, runs.side.without([name]))
+    )
+    products = on - off - SCAFFOLDING if off else set()
+    private = {op for op in products if op.startswith("_")}
+    return private if private or runs.lab.switches.stubs else products
 
 
 def switch_of(cause: Cause, runs: Runs) -> str:

@@ -13,11 +13,11 @@ from grapfuzz.coverage.rewrites import sources_of
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage import plainer
-from grapfuzz.triage.blame import Culprit, optimizer_of
+from grapfuzz.triage.blame import Culprit, is_seen_at_work, wiring
 from grapfuzz.triage.harm import Harm, same_outcome
 
 # Taking one of these away may merely keep the rewrite from matching, which says nothing of its checks.
-_MAY_UNMATCH = (DEVICE, LATER_OUTPUT, EMPTY, DTYPE)
+_MAY_UNMATCH = (DEVICE, LATER_OUTPUT, DTYPE)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def circumstances(
 
 def _near(culprit: Culprit) -> list[Node]:
     """The nodes that the rewrite changes, and their operands. All nodes, if its work cannot be seen."""
-    on, off = _wiring(culprit.harmed), _wiring(culprit.cured)
+    on, off = wiring(culprit.harmed), wiring(culprit.cured)
     changed = sources_of(text for node in on ^ off for text in node) if on and off else set()
     nodes = list(culprit.alone.case.walk())
     names = changed.union(*(node.predecessors() for node in nodes if node.name in changed))
@@ -59,10 +59,11 @@ def _near(culprit: Culprit) -> list[Node]:
 def _present(case: Case, nodes: list[Node]) -> Iterator[str]:
     names, outputs = {node.name for node in nodes}, [each for node in nodes for each in node.outputs]
     preserved = {*map(producer, case.graph.results), *case.graph.effects, *case.feeds[0]}
+    inner = {each.name for node in case.walk() for body in node.bodies() for each in body.parameters()}
     holds = {
         DEVICE: bool(case.settings.device) or any(node.device for node in nodes),
         PRESERVED: bool(names & preserved) and plainer.unpreserved(case) != case,
-        LATER_OUTPUT: any(len(node.outputs) > 1 for node in nodes)
+        LATER_OUTPUT: any(len(node.outputs) > 1 or node.name in inner for node in nodes)
         and plainer.with_first_outputs(case) != case,
         CONTROL_EDGE: any(node.after and names & {node.name, *node.after} for node in case.walk()),
         EMPTY: any(0 in (each.shape or ()) for each in outputs),
@@ -99,7 +100,7 @@ def _tested(
             untested.add(name)
         elif answer:
             runs = without
-        elif name not in _MAY_UNMATCH or _fires(without, culprit.switch):
+        elif name not in _MAY_UNMATCH or _still_matches(without, culprit):
             needed.add(name)
     if met := [each for each in listed if each and each <= needed]:
         return Circumstances(min(met, key=sorted))
@@ -124,19 +125,14 @@ def _shows(edited: Runs, runs: Runs, culprit: Culprit, harm: Harm, *, keeps_valu
     # Most edits leave the right outcome as it was, so that rounding need not be measured again.
     if harm.tries == 1 and keeps_values:
         answer = harm.shows(replace(culprit.alone.again(), stand_in=edited.optimized))
-        if answer is False or same_outcome(edited.baseline, culprit.alone.baseline):
+        is_as_certain = edited.unpredictable <= culprit.alone.unpredictable
+        if answer is False or (is_as_certain and same_outcome(edited.baseline, culprit.alone.baseline)):
             return answer
     if invalidity(edited) and not invalidity(runs):
         return Unknown("the edit makes the case invalid")
     return harm.shows(edited)
 
 
-def _fires(runs: Runs, switch: str) -> bool:
-    passes = optimizer_of(runs).passes
-    if switch in passes and passes[switch].data:  # Their work cannot be seen.
-        return True
-    return _wiring(runs) != _wiring(runs.without([switch]))
-
-
-def _wiring(runs: Runs) -> set[tuple[str, ...]]:
-    return {(node.name, node.op, node.device, *node.inputs) for node in runs.graph}
+def _still_matches(edited: Runs, culprit: Culprit) -> bool:
+    """Where its work cannot be seen, as in a pipeline, it may."""
+    return is_seen_at_work(edited, culprit.switch) or wiring(culprit.harmed) == wiring(culprit.cured)

@@ -58,8 +58,8 @@ def triage(
     rest, switch = Sorted(), switch_of(named.cause, given)
     # The reduction may have slipped to another bug, and left the suspected one behind.
     if switch not in (*suspect.off, suspect.cause and switch_of(suspect.cause, given)):
-        behind = given.without([switch])
-        rest = sort_out(behind, judge(behind).divergences, context)
+        others = given.without([switch])
+        rest = sort_out(others, judge(others).divergences, context)
     if named.is_among(context.named):
         return Outcome(repeat=named.cause.signature, rest=rest)
     finding = confirmed(named)

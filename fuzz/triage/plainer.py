@@ -14,6 +14,12 @@ from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.reduce.cuts import stand_in
 
 
+def plainest(case: Case) -> Case:
+    """With nothing preserved, no control edge and the usual dtypes. It may be invalid."""
+    case = next(with_usual_dtypes(case, case.walk()), case)
+    return unpreserved(next(unordered(case), case))
+
+
 def unpreserved(case: Case) -> Case:
     """With nodes of their own for all that a Session feeds, fetches or runs, as a function has them."""
     if case.settings.runtime != "session":
@@ -45,14 +51,19 @@ def unpreserved(case: Case) -> Case:
 
 
 def with_first_outputs(case: Case) -> Case:
-    """Each later output is read through an identity that no rewrite looks through."""
+    """Each later output is read through an identity that no rewrite looks through.
+
+    So is each parameter of a body: once a loop or a branch is lowered, it is a later output of a Switch.
+    """
+    inputs = {node.name for node in case.graph.parameters()}
 
     def in_graph(graph: Graph) -> Graph:
         types, nodes, screens = graph.types(), [], dict[str, str]()
         read = {ref for node in graph.nodes if not node.op.endswith("Exit") for ref in node.inputs}
         for node in graph.nodes:
             nodes.append(replace(node, inputs=tuple(screens.get(ref, ref) for ref in node.inputs)))
-            for ref in map(node.ref, range(1, len(node.outputs))):
+            first = 0 if node.op == "Placeholder" and node.name not in inputs else 1
+            for ref in map(node.ref, range(first, len(node.outputs))):
                 if ref in read and types[ref].dtype in DTYPES:
                     screens[ref] = f"{node.name}_output{port(ref)}"
                     nodes.append(

@@ -20,7 +20,7 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.blame import Culprit, Hunches, blame, site_of
+from grapfuzz.triage.blame import Culprit, Hunches, behind, blame, site_of
 from grapfuzz.triage.circumstances import circumstances
 from grapfuzz.triage.harm import Harm, same_outcome
 from grapfuzz.triage.rates import may_race, reproduced
@@ -135,7 +135,8 @@ def _culprit(
         if symptom is None:
             return Unknown("it did not happen again"), harm
         harm = dataclasses.replace(harm, tries=symptom.tries)
-    return blame(runs, divergence, harm, context.hunches), harm
+    culprit = blame(runs, divergence, harm, context.hunches)
+    return behind(culprit, harm) if careful and isinstance(culprit, Culprit) else culprit, harm
 
 
 def _suspect(

@@ -9,7 +9,7 @@ from grapfuzz.cause import Cause
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.finding import Finding
-from grapfuzz.known import causes_once_called, labelled, load_known
+from grapfuzz.known import causes_once_called, labelled, load_known, shipped_causes
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.store.files import read_record
@@ -58,7 +58,7 @@ def test_a_bad_list_is_refused_with_its_file_and_cause(tmp_path, text, cause):
 @pytest.mark.parametrize("name", reference.LIVE)
 def test_each_reference_bug_has_a_cause_of_the_shipped_list(lab, name):
     runs = Runs(lab, with_settings(reference.load(name), runtime="function"))
-    assert cause_of(runs, judge(runs).divergences[0].kind).signature in load_known()
+    assert cause_of(runs, judge(runs).divergences[0].kind).signature in shipped_causes()
 
 
 def listing(tmp_path, signature, status="open", **options):

@@ -67,18 +67,23 @@ def test_each_case_gives_its_entrys_name(lab, entry, name):
 def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
     case = replace(entry.case(), settings=replace(entry.case().settings, memory_cap_mib=None))
     require_its_kernels(lab, entry, case)
-    # Random nodes can keep a rewrite from firing, as by making its pass fail.
-    for others in surroundings(case.settings):
-        runs = Runs(lab, entwined(joined(case, others)))
-        if isinstance(seen := Harm.of(entry.kind, tries=5).seen_in(runs), Divergence):
+    # A control edge to its result, or random nodes that make its pass fail, can keep a rewrite from firing.
+    beside = (joined(case, others) for others in surroundings(case.settings))
+    for larger in (each for one in beside for each in (entwined(one), one)):
+        runs = Runs(lab, larger)
+        if isinstance(
+            seen := Harm.of(entry.kind, tries=1 if entry.kind not in (Kind.LEAK, Kind.OOM) else 10).seen_in(
+                runs
+            ),
+            Divergence,
+        ):
             break
     else:
         pytest.fail("it shows in none of the larger graphs")
     suspect = sort_out(runs, [seen], context).suspects[0]
     # As in a campaign, what the first experiments leave open is reduced.
-    name = (
-        suspect.cause.signature
-        if context.has_named(suspect)
-        else triage(lab, suspect, context, Budget()).repeat
-    )
+    name = suspect.cause.signature
+    if not context.has_named(suspect):
+        outcome = triage(lab, suspect, context, Budget())
+        name = outcome.repeat or outcome.finding.signature
     assert name == entry.cause.signature

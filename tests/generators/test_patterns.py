@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from grapfuzz.catalogue import catalogue
 from grapfuzz.corpus.grappler import GRAPPLER, OPTIMIZED, PASSES
 from grapfuzz.corpus.optimizers import BASELINE
 from grapfuzz.coverage.blocks import block_map
@@ -209,12 +210,16 @@ def test_the_rewrite_fires(lab, pattern):
     assert_runs(lab, case)
 
 
-@pytest.mark.parametrize("rewrite", sorted({each.rewrite for each in ON_GRAPHS} & GRAPPLER.rewrites.keys()))
+# The catalogue's cases prove the switches of the rewrites that they are blamed on.
+UNBLAMED = GRAPPLER.rewrites.keys() - {each.cause.rewrite for each in catalogue()}
+
+
+@pytest.mark.parametrize("rewrite", sorted(UNBLAMED & {each.rewrite for each in ON_GRAPHS}))
 def test_each_switch_stops_its_rewrite_and_leaves_a_sound_graph(lab, rewrite):
     def is_changed(pattern, case):
         side = OPTIMIZED.without(RIVALS.get(pattern.name, ()))
         on, off = lab.run(case, side), lab.run(case, side.without([rewrite]))
-        looks = [sorted((node.op, len(node.inputs)) for node in each.graph) for each in (on, off)]
+        looks = [sorted((node.op, *node.inputs) for node in each.graph) for each in (on, off)]
         return on.graph and off.graph and not off.pass_failure and looks[0] != looks[1]
 
     patterns = [each for each in ON_GRAPHS if each.rewrite == rewrite]

@@ -13,10 +13,9 @@ from grapfuzz.corpus.case import Case, Settings, Step
 from grapfuzz.corpus.graph import Graph, Node
 from grapfuzz.corpus.grappler import OPTIMIZED, PASSES
 from grapfuzz.corpus.tensor import Tensor, Type
-from grapfuzz.coverage.attribution import readable
 from grapfuzz.coverage.blocks import block_map
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.oracles.symbols import Unsupported
+from grapfuzz.oracles.symbols import Unsupported, readable
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("iced_x86") is None, reason="needs x86-64 Linux")
 

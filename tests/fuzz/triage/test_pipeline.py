@@ -194,6 +194,14 @@ def test_a_wrong_value_and_the_error_that_it_leads_to_have_one_cause(lab):
     assert (suspect.divergence.kind, suspect.cause.signature) == (Kind.ERROR, BITCAST)
 
 
+def test_a_rewrite_that_only_feeds_a_wrong_one_in_the_next_round_is_cleared(lab):
+    s = Sketch()
+    huge = s.const(np.full((1, 1, 1, 1), 3e38))
+    convolved = s.op("Conv2D", s.input(np.zeros((1, 1, 1, 1))), huge, strides=(1,) * 4, padding="VALID")
+    finding = triaged(lab, s.case(s.op("AddV2", convolved, convolved)), Budget(0))
+    assert finding.signature == "constant_folding | MulConvPushDown | special values"
+
+
 def test_a_budget_in_runs_gives_the_same_case_each_time(lab):
     s = Sketch()
     case = s.case(s.op("Exp", s.op("Sin", stack_of_second_output(s, s.op("Cos", s.input([1, 2]))))))
