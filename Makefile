@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := $(addsuffix /.,$(shell find corpus generators oracles fuzz -type d -not -name __pycache__))
 
-.PHONY: fuzz test setup
+.PHONY: fuzz test test-all setup
 
 # Exit status 1 means that bugs were found, which is what this target is for.
 fuzz: setup
@@ -13,7 +13,10 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+
+test-all: test
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
 setup: .venv/installed
 

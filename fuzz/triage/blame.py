@@ -1,6 +1,7 @@
 """Which rewrite is behind a divergence: the first that brings it on, as they are switched on one by one."""
 
 import dataclasses
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from grapfuzz.triage.symptom import wording
 
 _LEAST_ODDS = 0.04
 _MOST_HUNCHES = 2
+_MOST_RETRIES = 4
 
 
 @dataclass(frozen=True)
@@ -66,13 +68,31 @@ def blame(
     )
     order = [each for each in switches if each not in runs.side.off and each != cleared]
     guesses = [order.index(each) + 1 for each in hunches.likeliest(clues) if each in order]
+    found = _bisected(runs, divergence, harm, order, guesses)
+    # A race that spares a few runs leads the search past its cause, to a switch that changes nothing.
+    for _ in range(_MOST_RETRIES):
+        if isinstance(found, Unknown) or harm.tries == 1 or not _is_idle(found):
+            break
+        earlier = order[: order.index(found.switch)]
+        found = _bisected(found.alone.without([found.switch]), found.divergence, harm, earlier, [])
+    else:
+        return Unknown("it comes and goes too freely to be traced")
+    if isinstance(found, Unknown):
+        return found
+    hunches.learn(clues, found.switch)
+    switch = _among_those_of_one_gate(found.switch, found.alone, harm)
+    cured = found.cured if found.harmed is runs and switch == found.switch else runs.without([switch])
+    return Culprit(switch, found.alone, found.divergence, runs, cured)
+
+
+def _bisected(
+    runs: Runs, divergence: Divergence, harm: Harm, order: list[str], guesses: list[int]
+) -> Culprit | Unknown:
     # It shows with the first `guilty` switches on, and not with the first `innocent`.
-    innocent, guilty, alone, cured = -1, len(order), runs, None
+    innocent, guilty, alone = -1, len(order), runs
     while guilty - innocent > 1:
-        around_guesses = [
-            each for guess in guesses for each in (guess, guess - 1) if innocent < each < guilty
-        ]
-        count = around_guesses[0] if around_guesses else (innocent + guilty) // 2
+        near_guesses = [each for guess in guesses for each in (guess, guess - 1) if innocent < each < guilty]
+        count = near_guesses[0] if near_guesses else (innocent + guilty) // 2
         attempt = runs.without(order[count:])
         seen = harm.seen_in(attempt)
         if isinstance(seen, Unknown):
@@ -82,18 +102,22 @@ def blame(
             continue
         guilty, alone, divergence = count, attempt, seen
         if count in guesses and harm.shows(cured := runs.without([order[count - 1]])) is False:
-            break
-        cured = None
+            return Culprit(order[count - 1], alone, divergence, runs, cured)
     if not guilty:
         return Unknown("it stays with every pass off")
     if alone is runs and harm.shows(runs.again()) is not True:
         return Unknown("it did not happen again")
-    hunches.learn(clues, order[guilty - 1])
-    switch = _among_those_of_one_gate(order[guilty - 1], alone, harm)
-    return Culprit(switch, alone, divergence, runs, cured or runs.without([switch]))
+    return Culprit(order[guilty - 1], alone, divergence, runs, runs.without([order[guilty - 1]]))
 
 
-def behind(culprit: Culprit, harm: Harm) -> Culprit:
+def _is_idle(culprit: Culprit) -> bool:
+    """Whether the graph can be seen, and is the same without it. Pipelines cannot be seen."""
+    alone = culprit.alone
+    is_on_data = any(each.data and each.name == culprit.switch for each in optimizer_of(alone).pipeline)
+    return bool(alone.graph) and not is_on_data and not is_seen_at_work(alone, culprit.switch)
+
+
+def first_to_go_wrong(culprit: Culprit, harm: Harm) -> Culprit:
     """The pipeline runs twice, so a rewrite may be right, and feed one that stands before it and is wrong."""
     alone, optimizer = culprit.alone, optimizer_of(culprit.alone)
     settings = replace(alone.case.settings, rewriter=alone.case.settings.rewriter | optimizer.one_round)
@@ -127,7 +151,8 @@ def site_of(culprit: Culprit) -> Cause:
         return Cause(switch, rewrite)
     alone = culprit.alone
     # If the pass dies or fails on the case, it may do its work on a plainer one.
-    products = _made_by(switch, alone) or _made_by(switch, alone.of(plainer.plainest(alone.case)))
+    attempts = itertools.chain([alone], map(alone.of, plainer.plainest(alone.case)))
+    products = next(filter(None, (_made_by(switch, each) for each in attempts)), set[str]())
     return Cause(switch, makes="+".join(sorted(products)))
 
 

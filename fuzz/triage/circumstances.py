@@ -17,7 +17,7 @@ from grapfuzz.triage.blame import Culprit, is_seen_at_work, wiring
 from grapfuzz.triage.harm import Harm, same_outcome
 
 # Taking one of these away may merely keep the rewrite from matching, which says nothing of its checks.
-_MAY_UNMATCH = (DEVICE, LATER_OUTPUT, DTYPE)
+_MAY_UNMATCH = (LATER_OUTPUT, DTYPE)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,9 @@ def _near(culprit: Culprit) -> list[Node]:
 
 
 def _present(case: Case, nodes: list[Node]) -> Iterator[str]:
-    names, outputs = {node.name for node in nodes}, [each for node in nodes for each in node.outputs]
+    names = {node.name for node in nodes}
+    # Some ops take an empty constant for "none".
+    outputs = [each for node in nodes if node.op != "Const" for each in node.outputs]
     preserved = {*map(producer, case.graph.results), *case.graph.effects, *case.feeds[0]}
     inner = {each.name for node in case.walk() for body in node.bodies() for each in body.parameters()}
     holds = {
@@ -114,9 +116,8 @@ def _shows_without(
     answer: Answer = True
     for case in filter(None, _without(name, runs, nodes)):
         without = runs.of(case)
-        if not isinstance(
-            answer := _shows(without, runs, culprit, harm, keeps_values=name not in (EMPTY, DTYPE)), Unknown
-        ):
+        answer = _shows(without, runs, culprit, harm, keeps_values=name not in (EMPTY, DTYPE))
+        if not isinstance(answer, Unknown):
             return answer, without
     return answer, runs
 

@@ -30,7 +30,8 @@ class Harm:
         """The worst divergence of these kinds."""
         doubt = None
         for attempt in range(self.tries):
-            runs = runs.again() if attempt else runs
+            if attempt:  # The baseline's own peak is chance too.
+                runs = runs.of(runs.case) if self.kinds == (Kind.OOM,) else runs.again()
             judgement = judge(runs, *self.kinds)
             if found := [each for each in judgement.divergences if each.kind in self.kinds]:
                 return found[0]

@@ -6,18 +6,33 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.deadness import may_be_dead
-from grapfuzz.corpus.edits import graphs, map_graphs, map_nodes, prune, redirect, retype, with_shapes
+from grapfuzz.corpus.edits import (
+    fetching,
+    graphs,
+    map_graphs,
+    map_nodes,
+    prune,
+    redirect,
+    retype,
+    with_shapes,
+)
 from grapfuzz.corpus.feeds import fed_intermediates
 from grapfuzz.corpus.graph import Graph, Node, port, producer
 from grapfuzz.corpus.tensor import DTYPES, INTEGERS, NUMBERS, Shape, Tensor, Type
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.reduce.cuts import stand_in
 
+_MOST_TAKEN_APART = 12
 
-def plainest(case: Case) -> Case:
-    """With nothing preserved, no control edge and the usual dtypes. It may be invalid."""
+
+def plainest(case: Case) -> Iterator[Case]:
+    """With nothing preserved, no control edge and the usual dtypes; then, if it is small, each part alone."""
     case = next(with_usual_dtypes(case, case.walk()), case)
-    return unpreserved(next(unordered(case), case))
+    yield unpreserved(next(unordered(case), case))
+    loose = map_nodes(case, lambda node: replace(node, after=()))
+    for node in reversed(loose.graph.nodes) if case.size <= _MOST_TAKEN_APART else ():
+        if node.inputs and node.outputs and node.outputs[0].dtype in DTYPES:
+            yield unpreserved(fetching(loose, [node.name]))
 
 
 def unpreserved(case: Case) -> Case:
@@ -98,7 +113,7 @@ def unordered(case: Case) -> Iterator[Case]:
 
 
 def filled(lab: Lab, case: Case) -> Iterator[Case | None]:
-    """With elements in each empty tensor; then with constants left empty, which some ops take for "none"."""
+    """With elements in each empty tensor but the constants, which may stand for "none"; then in all."""
 
     def of_length(length: int) -> Case:
         def shape(sizes: Shape) -> Shape:
@@ -112,8 +127,8 @@ def filled(lab: Lab, case: Case) -> Iterator[Case | None]:
     if any(0 in (each.shape or ()) for node in case.walk() for each in node.outputs):
         constants = {node.name: node for node in case.walk() if node.op == "Const"}
         for length in (2, 1):
-            yield of_length(length)
             yield lab.infer(map_nodes(of_length(length), lambda node: constants.get(node.name, node)))
+            yield of_length(length)
 
 
 def with_usual_dtypes(case: Case, nodes: Iterable[Node]) -> Iterator[Case]:

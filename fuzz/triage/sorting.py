@@ -20,7 +20,7 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.blame import Culprit, Hunches, behind, blame, site_of
+from grapfuzz.triage.blame import Culprit, Hunches, blame, first_to_go_wrong, site_of
 from grapfuzz.triage.circumstances import circumstances
 from grapfuzz.triage.harm import Harm, same_outcome
 from grapfuzz.triage.rates import may_race, reproduced
@@ -130,13 +130,16 @@ def _culprit(
         calm = dataclasses.replace(runs.again(), case=one_thread)
         if isinstance(seen := harm.seen_in(calm), Divergence):
             runs, divergence, is_racy = calm, seen, False
-    if is_racy or (careful and divergence.kind is not Kind.OOM):
+    # A peak of memory depends on the scheduler.
+    if is_racy or careful or divergence.kind is Kind.OOM:
         symptom = reproduced(runs, Symptom.of(divergence), careful=careful)
         if symptom is None:
             return Unknown("it did not happen again"), harm
         harm = dataclasses.replace(harm, tries=symptom.tries)
     culprit = blame(runs, divergence, harm, context.hunches)
-    return behind(culprit, harm) if careful and isinstance(culprit, Culprit) else culprit, harm
+    if careful and isinstance(culprit, Culprit):
+        culprit = first_to_go_wrong(culprit, harm)
+    return culprit, harm
 
 
 def _suspect(

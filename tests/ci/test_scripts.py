@@ -76,6 +76,7 @@ def test_the_sarif_meets_its_schema(first_run):
     )
 
 
+@pytest.mark.slow
 def test_a_replay_passes_once_one_bug_is_accepted_and_another_is_fixed(home):
     folder = Folder(home / OUT)
     (live,) = folder.findings()
@@ -88,6 +89,7 @@ def test_a_replay_passes_once_one_bug_is_accepted_and_another_is_fixed(home):
     assert standings == {live.id: (True, False, True), "gone": (False, True, False)}
 
 
+@pytest.mark.slow
 def test_a_bug_that_is_back_does_not_fail_a_pull_request_whose_base_shows_it(home):
     folder = Folder(home / OUT)
     Ledger(folder, {}, "1.13.1").mark_fixed(*folder.findings())
@@ -104,6 +106,7 @@ def test_a_broken_target_is_neither_a_pass_nor_a_finding(home):
     assert not (home / "grapfuzz-reports/junit.xml").exists()
 
 
+@pytest.mark.slow
 def test_a_cancelled_job_still_reports(tmp_path):
     job = start(tmp_path, "pull-request", "--jobs", "1", "--engine", "random", "--seed", "1")
     assert any(line.startswith("Fuzzing") for line in job.stderr)
@@ -121,6 +124,7 @@ def test_the_merge_fails_on_a_shards_finding(home):
     assert status_of(home, "nightly-merge", "no-shard", out="merged") == 2
 
 
+@pytest.mark.slow
 def test_the_weekly_job_reports_coverage(home):
     assert status_of(home, "weekly", "--quick", target=sys.executable) == 0
     assert json.loads(report(home, "coverage.json"))["rewrites"]

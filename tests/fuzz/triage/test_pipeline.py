@@ -1,4 +1,5 @@
 import functools
+import itertools
 
 import founding
 import numpy as np
@@ -18,6 +19,8 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.switches import Switches
+from grapfuzz.triage.blame import Hunches, blame
+from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence
 from grapfuzz.triage.reduce.reducer import Budget
@@ -120,6 +123,17 @@ def test_a_bug_that_was_seen_before_costs_two_runs(lab):
     before = lab.runs
     (suspect,) = sort_out(runs, divergences, context).suspects
     assert (suspect.cause.signature, lab.runs - before) == (BITCAST, 2)
+
+
+def test_a_race_that_spares_some_runs_is_not_blamed_on_an_idle_rewrite(lab):
+    class Fickle(Harm):
+        def seen_in(self, runs):
+            return None if next(misses) else super().seen_in(runs)
+
+    s, misses = Sketch(), itertools.chain([True] * 3, itertools.repeat(False))
+    runs = Runs(lab, s.case(bitcast_twice(s)))
+    culprit = blame(runs, judge(runs).divergences[0], Fickle((Kind.WRONG_VALUE,), tries=2), Hunches())
+    assert culprit.switch == "RemoveRedundantBitcastStage"
 
 
 def test_a_wrong_hunch_changes_no_name(lab):
