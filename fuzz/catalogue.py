@@ -13,7 +13,7 @@ from grapfuzz.known import SHIPPED, KnownBug, id_of, shipped_bugs
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.blame import switch_of
+from grapfuzz.triage.blame import is_seen_at_work, switch_of
 from grapfuzz.triage.confirm import confirmed
 from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.naming import Named
@@ -61,7 +61,9 @@ def reproduce(lab: Lab, entry: Entry) -> Finding | None:
     if not isinstance(seen, Divergence):
         return None
     named = Named(runs, Symptom.of(seen), entry.cause, (entry.cause.guilty,))
-    if named.symptom.shown_by(runs.without([switch_of(entry.cause, runs)])):
+    switch = switch_of(entry.cause, runs)
+    # With its switch off another rewrite may step in, and do the same harm.
+    if named.symptom.shown_by(runs.without([switch])) and not is_seen_at_work(runs, switch):
         return None
     finding = confirmed(named, is_shipped=True)
     return finding if isinstance(finding, Finding) else None

@@ -31,7 +31,7 @@ def soil(lab, settings, name, size=25):
             yield case
 
 
-def joined(first, second):
+def joined(first, second, *, keep_names=False):
     """Both cases in one; `second` gets a prefix. Its inputs have the same values in every call."""
 
     def prefixed(refs):
@@ -48,7 +48,7 @@ def joined(first, second):
         for node in second.graph.nodes
     ]
     graph = Graph(
-        (*nodes, *first.graph.nodes),
+        (*first.graph.nodes, *nodes) if keep_names else (*nodes, *first.graph.nodes),
         prefixed(second.graph.results) + first.graph.results,
         first.graph.effects + prefixed(second.graph.effects),
     )

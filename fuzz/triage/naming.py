@@ -13,7 +13,7 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.coverage.rewrites import rewrites
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.blame import switch_of
+from grapfuzz.triage.blame import is_seen_at_work, switch_of
 from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.presence import presence_of
 from grapfuzz.triage.rates import may_race, reproduced
@@ -85,7 +85,13 @@ def name(reduced: Runs, symptom: Symptom, context: Context) -> Named | Unknown:
     ]
     if not alike:
         return Unknown(next((each.reason for each in sorted_out.unjudged), "no rewrite is to blame"))
-    cause, suspect = min(alike, key=lambda each: switch_of(each[0], runs) in reduced.side.off)
+
+    def doubt(cause: Cause) -> tuple[bool, bool]:
+        """Of several, it is the one that was reduced for, and then one that does not merely stand in."""
+        switch = switch_of(cause, runs)
+        return switch in reduced.side.off, len(alike) > 1 and not is_seen_at_work(runs, switch)
+
+    cause, suspect = min(alike, key=lambda each: doubt(each[0]))
     cure: tuple[str, ...] = (cause.guilty,)
     if len(alike) > 1 and harm.shows(runs.without(cure)) is not False:
         cure = tuple(dict.fromkeys((*cure, *(other.guilty for other, _ in alike))))

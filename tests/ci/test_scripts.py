@@ -117,6 +117,7 @@ def test_a_cancelled_job_still_reports(tmp_path):
     assert Folder(tmp_path / OUT).progress().version
 
 
+@pytest.mark.slow
 def test_the_merge_fails_on_a_shards_finding(home):
     shutil.copytree(home / OUT, home / "copy")
     assert status_of(home, "nightly-merge", OUT, "copy", out="merged") == 1

@@ -52,6 +52,7 @@ def test_entries_of_an_older_tensorflow_are_replaced(upgraded):
     assert DIVIDE in [each.case for each in upgraded.corpus()]
 
 
+@pytest.mark.slow
 def test_prune_finds_out_what_the_records_do_not_say(folder, tmp_path):
     (tmp_path / "mine.json").write_text(dumps(reference.load("legal_log_softmax")))
     assert answer("corpus", "add", tmp_path / "mine.json", "--out", folder.path) == {"cases": 1}

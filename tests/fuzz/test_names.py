@@ -13,7 +13,8 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.known import shipped_causes
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.blame import is_seen_at_work, switch_of
+from grapfuzz.triage.harm import Harm, same_outcome
 from grapfuzz.triage.naming import cause_of
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.reduce.reducer import Budget
@@ -21,6 +22,15 @@ from grapfuzz.triage.sorting import Context, sort_out
 
 ENTRIES = catalogue()
 DRAWS = 4
+
+
+def ways_to_join(case, others):
+    """A control edge to its result can keep a rewrite from firing, and so can another order of names."""
+    return entwined(joined(case, others)), joined(case, others), joined(case, others, keep_names=True)
+
+
+def fires(runs, switch):
+    return not same_outcome(runs.optimized, runs.without([switch]).optimized) or is_seen_at_work(runs, switch)
 
 
 def require_its_kernels(lab, entry, case):
@@ -67,20 +77,16 @@ def test_each_case_gives_its_entrys_name(lab, entry, name):
 def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
     case = replace(entry.case(), settings=replace(entry.case().settings, memory_cap_mib=None))
     require_its_kernels(lab, entry, case)
-    # A control edge to its result, or random nodes that make its pass fail, can keep a rewrite from firing.
-    beside = (joined(case, others) for others in surroundings(case.settings))
-    for larger in (each for one in beside for each in (entwined(one), one)):
+    for larger in (each for others in surroundings(case.settings) for each in ways_to_join(case, others)):
         runs = Runs(lab, larger)
-        if isinstance(
-            seen := Harm.of(entry.kind, tries=1 if entry.kind not in (Kind.LEAK, Kind.OOM) else 10).seen_in(
-                runs
-            ),
-            Divergence,
-        ):
+        seen = Harm.of(entry.kind, tries=10 if entry.kind in (Kind.LEAK, Kind.OOM) else 1).seen_in(runs)
+        if isinstance(seen, Divergence) and fires(runs, switch_of(entry.cause, runs)):
             break
     else:
         pytest.fail("it shows in none of the larger graphs")
-    suspect = sort_out(runs, [seen], context).suspects[0]
+    suspects = sort_out(runs, [seen], context).suspects
+    # Where one rewrite is off, another with the same fault may take its place.
+    suspect = next((each for each in suspects if each.cause == entry.cause), suspects[0])
     # As in a campaign, what the first experiments leave open is reduced.
     name = suspect.cause.signature
     if not context.has_named(suspect):

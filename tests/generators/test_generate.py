@@ -105,6 +105,14 @@ def test_every_focus_gives_valid_cases(lab):
         assert missing_from(lab.target, case) is None
 
 
+def test_a_focus_on_a_rewrite_brings_more_of_its_pattern_than_one_on_its_pass(lab):
+    def powers(focus):
+        drawn = [case_at(0, index, lab.target, focus=[focus]) for index in range(30)]
+        return sum(any(node.op == "Pow" for node in case.walk()) for case in drawn)
+
+    assert powers("convertpowstage") > 2 * powers("arithmetic_optimizer")
+
+
 def test_a_focus_brings_more_of_its_feature(lab):
     def loops(focus):
         drawn = [case_at(0, index, lab.target, focus=focus) for index in range(60)]
