@@ -46,9 +46,11 @@ def bugs(
 
 def _chosen(part: str) -> Entry:
     entries, part = catalogue(), part.strip()
-    # A signature of release 6c7e054 may stand for several causes, and its case for one.
+    # An id of release 6c7e054 may stand for several causes. The one with its case goes first.
+    exact = [each for each in entries if part.lower() in (each.id, *each.bug.cases)]
+    if exact := exact or [each for each in entries if part.lower() in each.old_ids]:
+        return exact[0]
     for fits in (
-        lambda entry: part.lower() in (entry.id, *entry.bug.cases),
         lambda entry: part.lower() in entry.id,
         lambda entry: any(part.lower() in each for each in entry.bug.cases),
         lambda entry: any(part.lower() in each for each in entry.old_ids),

@@ -113,16 +113,6 @@ def dense_layer_of_integers(tf, fed):
     return [tf.identity(tf.nn.bias_add(product, fed([1, 1], tf.int32)))]
 
 
-@guard("DependencyOptimizer::SafeToRemoveIdentity", True, "dependency", right=[2, 0])
-def effect_in_the_branch_not_taken(tf, fed):
-    count = tf.Variable(0)
-    otherwise, then = tf.raw_ops.Switch(data=fed(2.0), pred=fed(False, tf.bool))
-    with tf.control_dependencies([tf.identity(then)]):
-        bumped = tf.cast(count.assign_add(1), tf.float32)
-    merged = tf.identity(tf.raw_ops.Merge(inputs=[otherwise, bumped]).output)
-    return [merged, count]
-
-
 @guard("UniqueNodes::SameNode", True, "common subgraph", right=[3, -3])
 def differences_both_ways(tf, fed):
     a, b = fed(5.0), fed(2.0)

@@ -17,6 +17,8 @@ from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.records import Entry
 
+pytestmark = pytest.mark.slow
+
 CI = Path(__file__).parents[2] / "ci"
 # The one case is the stored one, so nothing is left to chance.
 BRIEFLY = ("--cases", "1", "--jobs", "1", "--engine", "random", "--no-known")
@@ -76,7 +78,6 @@ def test_the_sarif_meets_its_schema(first_run):
     )
 
 
-@pytest.mark.slow
 def test_a_replay_passes_once_one_bug_is_accepted_and_another_is_fixed(home):
     folder = Folder(home / OUT)
     (live,) = folder.findings()
@@ -89,7 +90,6 @@ def test_a_replay_passes_once_one_bug_is_accepted_and_another_is_fixed(home):
     assert standings == {live.id: (True, False, True), "gone": (False, True, False)}
 
 
-@pytest.mark.slow
 def test_a_bug_that_is_back_does_not_fail_a_pull_request_whose_base_shows_it(home):
     folder = Folder(home / OUT)
     Ledger(folder, {}, "1.13.1").mark_fixed(*folder.findings())
@@ -106,7 +106,6 @@ def test_a_broken_target_is_neither_a_pass_nor_a_finding(home):
     assert not (home / "grapfuzz-reports/junit.xml").exists()
 
 
-@pytest.mark.slow
 def test_a_cancelled_job_still_reports(tmp_path):
     job = start(tmp_path, "pull-request", "--jobs", "1", "--engine", "random", "--seed", "1")
     assert any(line.startswith("Fuzzing") for line in job.stderr)
@@ -117,7 +116,6 @@ def test_a_cancelled_job_still_reports(tmp_path):
     assert Folder(tmp_path / OUT).progress().version
 
 
-@pytest.mark.slow
 def test_the_merge_fails_on_a_shards_finding(home):
     shutil.copytree(home / OUT, home / "copy")
     assert status_of(home, "nightly-merge", OUT, "copy", out="merged") == 1
@@ -125,7 +123,6 @@ def test_the_merge_fails_on_a_shards_finding(home):
     assert status_of(home, "nightly-merge", "no-shard", out="merged") == 2
 
 
-@pytest.mark.slow
 def test_the_weekly_job_reports_coverage(home):
     assert status_of(home, "weekly", "--quick", target=sys.executable) == 0
     assert json.loads(report(home, "coverage.json"))["rewrites"]

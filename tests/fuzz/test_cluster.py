@@ -14,6 +14,8 @@ from grapfuzz.cli.run import run
 from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.store.folder import Folder
 
+pytestmark = pytest.mark.slow
+
 SETUP = Setup(1, "random")
 # Only a test that fails waits this long.
 PATIENCE = 300
@@ -62,7 +64,6 @@ def stop_at_a_refusal(campaign, text):
         campaign.stop.set()
 
 
-@pytest.mark.slow
 def test_a_campaign_outlives_its_first_worker_and_closes_its_jobs(cluster, tmp_path):
     workers, folder, cases_at_kill = [cluster.add_worker("first")], Folder(tmp_path / "out"), []
 
@@ -83,7 +84,6 @@ def test_a_campaign_outlives_its_first_worker_and_closes_its_jobs(cluster, tmp_p
     assert eventually(lambda: not workers[1].children())
 
 
-@pytest.mark.slow
 def test_a_worker_with_another_tensorflow_is_refused_by_name(cluster, tmp_path, lab):
     worker = cluster.add_worker("odd-one")
     tally, notes = fuzz(cluster, Folder(tmp_path / "out"), stop_at_a_refusal, version="1.13.1")

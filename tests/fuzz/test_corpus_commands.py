@@ -14,6 +14,8 @@ from grapfuzz.corpus.file import dumps
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.records import Entry
 
+pytestmark = pytest.mark.slow
+
 LOG1P, DIVIDE = reference.load("legal_log1p"), reference.load("legal_divide_by_constant")
 # They make Grappler do the same, but for a few blocks that depend on the order of its hash tables.
 TWINS = [replace(LOG1P, schedule=LOG1P.schedule * times) for times in range(1, 21)]
@@ -52,7 +54,6 @@ def test_entries_of_an_older_tensorflow_are_replaced(upgraded):
     assert DIVIDE in [each.case for each in upgraded.corpus()]
 
 
-@pytest.mark.slow
 def test_prune_finds_out_what_the_records_do_not_say(folder, tmp_path):
     (tmp_path / "mine.json").write_text(dumps(reference.load("legal_log_softmax")))
     assert answer("corpus", "add", tmp_path / "mine.json", "--out", folder.path) == {"cases": 1}

@@ -73,7 +73,13 @@ def test_each_case_gives_its_entrys_name(lab, entry, name):
     assert cause_of(Runs(lab, case), entry.kind) == entry.cause
 
 
-@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.id)
+@pytest.mark.parametrize(
+    "entry",
+    [
+        pytest.param(each, id=each.id, marks=pytest.mark.slow if index % 3 else ())
+        for index, each in enumerate(ENTRIES)
+    ],
+)
 def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
     case = replace(entry.case(), settings=replace(entry.case().settings, memory_cap_mib=None))
     require_its_kernels(lab, entry, case)

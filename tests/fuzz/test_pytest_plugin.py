@@ -6,6 +6,7 @@ import tomllib
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
 from sketch import Sketch
 
 from grapfuzz.corpus.file import dumps
@@ -14,6 +15,8 @@ from grapfuzz.corpus.tensor import Type
 from grapfuzz.finding import Finding
 from grapfuzz.known import id_of
 from grapfuzz.store.folder import Folder
+
+pytestmark = pytest.mark.slow
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
 PLUGIN = PROJECT["entry-points"]["pytest11"]["grapfuzz"]

@@ -10,6 +10,8 @@ from grapfuzz.campaign.job import Job
 from grapfuzz.campaign.messages import Batch, JobLost, Setup
 from grapfuzz.oracles.processes import ForkServer
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_job_is_lost_if_its_import_of_tensorflow_is_killed(monkeypatch):
     start = ForkServer.__init__

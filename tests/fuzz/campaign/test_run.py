@@ -58,6 +58,7 @@ def test_no_process_and_none_of_tensorflows_noise_is_left(interrupted):
     assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
 
 
+@pytest.mark.slow
 def test_a_script_needs_nothing_of_ours(interrupted):
     home, _, result, _, _ = interrupted
     script = home / result["findings"][0]["path"] / "repro.py"
@@ -66,6 +67,7 @@ def test_a_script_needs_nothing_of_ours(interrupted):
     assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "The optimizer changes the outcome.")
 
 
+@pytest.mark.slow
 def test_bisect_notes_the_release_and_report_drafts_the_issue(interrupted):
     home, _, result, _, _ = interrupted
     name = result["findings"][0]["id"]
@@ -94,6 +96,7 @@ def test_bad_usage_is_status_2_and_writes_nothing(tmp_path, arguments, cause):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_doctor_proves_what_it_can_detect(tmp_path):
     done = grapfuzz("doctor", "--json", cwd=tmp_path)
     assert json.loads(done.stdout)["detected"] == dict.fromkeys(["abort", "segfault", "hang", "leak"], True)

@@ -9,6 +9,8 @@ import pytest
 
 from grapfuzz.diagnose.script import BASELINE, Script, without
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def script(tmp_path):
