@@ -22,6 +22,7 @@ from grapfuzz.triage.sorting import Context, sort_out
 
 ENTRIES = catalogue()
 DRAWS = 4
+BY_CHANCE = (Kind.LEAK, Kind.OOM)
 
 
 def ways_to_join(case, others):
@@ -70,13 +71,15 @@ def context():
 def test_each_case_gives_its_entrys_name(lab, entry, name):
     case = read_case(CASES / f"{name}.json")
     require_its_kernels(lab, entry, case)
-    assert cause_of(Runs(lab, case), entry.kind) == entry.cause
+    # Whether a leak or a peak shows at all is up to the scheduler.
+    causes = (cause_of(Runs(lab, case), entry.kind) for _ in range(8 if entry.kind in BY_CHANCE else 1))
+    assert next(filter(None, causes), None) == entry.cause
 
 
 @pytest.mark.parametrize(
     "entry",
     [
-        pytest.param(each, id=each.id, marks=pytest.mark.slow if index % 3 else ())
+        pytest.param(each, id=each.id, marks=pytest.mark.slow if index % 3 or each.kind in BY_CHANCE else ())
         for index, each in enumerate(ENTRIES)
     ],
 )
@@ -85,7 +88,7 @@ def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
     require_its_kernels(lab, entry, case)
     for larger in (each for others in surroundings(case.settings) for each in ways_to_join(case, others)):
         runs = Runs(lab, larger)
-        seen = Harm.of(entry.kind, tries=10 if entry.kind in (Kind.LEAK, Kind.OOM) else 1).seen_in(runs)
+        seen = Harm.of(entry.kind, tries=10 if entry.kind in BY_CHANCE else 1).seen_in(runs)
         if isinstance(seen, Divergence) and fires(runs, switch_of(entry.cause, runs)):
             break
     else:
