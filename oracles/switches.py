@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import msgspec
-import platformdirs
 from elftools.common.exceptions import ELFError
-from filelock import FileLock
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import Fault, Killed
@@ -19,6 +17,7 @@ from grapfuzz.corpus.optimizers import Returns, Side
 from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.tensor import Tensor, Type
 from grapfuzz.oracles import symbols
+from grapfuzz.oracles.cache import cached
 from grapfuzz.oracles.observation import Observation
 
 # A library, an offset from its load address, and the code to write there.
@@ -58,15 +57,7 @@ def proven_switches(target: Target, run: _Run) -> Switches:
         key = hashlib.blake2b(
             repr((files, GRAPPLER.rewrites, _CODE, _THROTTLE, _canary())).encode(), digest_size=12
         ).hexdigest()
-        cached = platformdirs.user_cache_path("grapfuzz") / "switches" / f"{key}.msgpack"
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(cached.with_suffix(".lock")):
-            try:
-                return msgspec.msgpack.decode(cached.read_bytes(), type=Switches)
-            except (FileNotFoundError, msgspec.DecodeError):
-                switches = _proven(Path(target.package), paths, run)
-            cached.write_bytes(msgspec.msgpack.encode(switches))
-            return switches
+        return cached("switches", key, Switches, lambda: _proven(Path(target.package), paths, run))
     except (symbols.Unsupported, OSError, ELFError) as reason:
         return Switches(absence=str(reason))
 

@@ -9,16 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
-import platformdirs
 from elftools.common.exceptions import ELFError
-from filelock import FileLock
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from grapfuzz.corpus.target import Target
 from grapfuzz.coverage.attribution import pass_names, pass_of
+from grapfuzz.oracles.cache import cached
 from grapfuzz.oracles.symbols import Unsupported, libraries, readable
 
 # Raise it when a change to the scan or the attribution makes cached maps stale.
@@ -128,19 +126,13 @@ def _key(paths: list[Path]) -> str:
 
 
 def _cached_layout(paths: list[Path], key: str) -> Layout:
-    file = platformdirs.user_cache_path("grapfuzz") / "blocks" / f"{key}.msgpack"
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(file.with_suffix(".lock")):
-        try:
-            return msgspec.msgpack.decode(file.read_bytes(), type=Layout)
-        except (FileNotFoundError, msgspec.DecodeError):
-            layout = _layout(paths)
+    def scanned() -> Layout:
+        layout = _layout(paths)
         if not layout.functions:
             raise Unsupported(f"{paths[0]} is stripped of Grappler's symbols")
-        draft = file.with_suffix(".draft")
-        draft.write_bytes(msgspec.msgpack.encode(layout))
-        draft.replace(file)
         return layout
+
+    return cached("blocks", key, Layout, scanned)
 
 
 def _layout(paths: list[Path]) -> Layout:

@@ -17,7 +17,7 @@ from grapfuzz.triage.blame import is_seen_at_work, switch_of
 from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.presence import presence_of
 from grapfuzz.triage.rates import may_race, reproduced
-from grapfuzz.triage.sorting import Context, sort_out
+from grapfuzz.triage.sorting import Context, accounts_for, sort_out
 from grapfuzz.triage.symptom import Symptom
 
 _HARM = {
@@ -61,8 +61,7 @@ class Named:
     inherited: bool = False
 
     def is_among(self, kinds: Mapping[str, Kind]) -> bool:
-        kind = kinds.get(self.cause.signature)
-        return kind is not None and kind.serious >= self.symptom.kind.serious
+        return accounts_for(kinds, self.cause, self.symptom.kind)
 
 
 def name(reduced: Runs, symptom: Symptom, context: Context) -> Named | Unknown:

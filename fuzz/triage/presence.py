@@ -40,7 +40,7 @@ def presence_of(lab: Lab, case: Case, kind: Kind, cure: Sequence[str], tries: in
     fields = lab.target.rewriter_fields | lab.target.data_fields
     switchable = [name for name in cure if PASSES[name].field in fields]
     # If it stays without those passes another bug is at work, which may hide this one.
-    stays = switchable and Harm(Harm.of(kind).kinds).shows(runs.without(switchable)) is not False
+    stays = switchable and Harm.of(kind).shows(runs.without(switchable)) is not False
     return "inconclusive" if stays else "shows"
 
 

@@ -75,9 +75,16 @@ class Sorted:
 
 
 def is_among(suspect: Suspect, kinds: Mapping[str, Kind]) -> bool:
+    cause = suspect.cause
+    return (
+        cause is not None and not suspect.is_doubtful and accounts_for(kinds, cause, suspect.divergence.kind)
+    )
+
+
+def accounts_for(kinds: Mapping[str, Kind], cause: Cause, kind: Kind) -> bool:
     """A cause that has done only minor harm does not account for serious harm."""
-    kind = kinds.get(suspect.cause.signature) if suspect.cause and not suspect.is_doubtful else None
-    return kind is not None and kind.serious >= suspect.divergence.kind.serious
+    before = kinds.get(cause.signature)
+    return before is not None and before.serious >= kind.serious
 
 
 def sort_out(
