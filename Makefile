@@ -2,18 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := $(addsuffix /.,$(shell find corpus generators oracles fuzz -type d -not -name __pycache__))
 
-.PHONY: fuzz test test-all setup
+.PHONY: fuzz quick test test-all setup
 
 # Exit status 1 means that bugs were found, which is what this target is for.
 fuzz: setup
 	$(BIN)/grapfuzz run --time 2m || [ $$? -eq 1 ]
 
-test: setup
+# The linters, and the tests that need no TensorFlow.
+quick: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+	$(BIN)/pytest -q -x -m "not tensorflow and not slow"
+
+test: quick
+	$(BIN)/pytest -q -x -n 2 --dist loadfile -m "tensorflow and not slow"
 
 test-all: test
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from grapfuzz.corpus.case import Runtime
-from grapfuzz.corpus.graph import Attr, Node
-from grapfuzz.corpus.tensor import DTYPES, Type
+from grapfuzz.corpus.case.case import Case, Runtime
+from grapfuzz.corpus.case.graph import Attr, Node
+from grapfuzz.corpus.case.tensor import DTYPES, Type
 
 
 class Argument(Struct, frozen=True):
@@ -103,3 +103,23 @@ def split(arguments: tuple[Argument, ...], count: int, node: Node) -> list[range
         groups.append(range(start, start + (share if length is None else length)))
         start = groups[-1].stop
     return groups
+
+
+def missing_from(target: Target, case: Case) -> str | None:
+    """What the case needs and the target lacks, in words."""
+    settings = case.settings
+    nodes = list(case.walk())
+    needs = (
+        ("op", {node.op for node in nodes}, target.ops),
+        ("device", {settings.device, *(node.device for node in nodes)} - {""}, target.devices),
+        ("runtime", {settings.runtime}, target.runtimes),
+        ("rewriter option", settings.rewriter, target.rewriter_fields),
+        ("tf.data option", settings.data, target.data_fields),
+    )
+    for what, needed, present in needs:
+        for name in sorted(needed):
+            if name not in present:
+                return f"TensorFlow {target.version} has no {what} {name!r}"
+    if settings.memory_cap_mib is not None and not target.counts_bytes:
+        return f"TensorFlow {target.version} cannot cap its memory"
+    return None

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from grapfuzz.finding import Finding
-    from grapfuzz.known import Known
+    from grapfuzz.findings.finding import Finding
+    from grapfuzz.findings.known import Known
 
 _CASES = pytest.StashKey[frozenset[Path]]()
 _KNOWN: "pytest.StashKey[Known]" = pytest.StashKey()
@@ -37,9 +37,9 @@ def pytest_configure(config: pytest.Config) -> None:
     given, configured = config.getoption("grapfuzz_cases"), config.getini("grapfuzz_cases")
     if not (given or configured):
         return
+    from grapfuzz.check.sources import sources
     from grapfuzz.corpus.errors import BadInput
-    from grapfuzz.known import load_known
-    from grapfuzz.models.sources import sources
+    from grapfuzz.findings.known import load_known
 
     def case_files(folders: list[Path]) -> list[Path]:
         found = (source for folder in folders for source in sources(str(folder)))
@@ -55,7 +55,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.stash[_CASES] = frozenset((*asked, *usual))
     # Like `testpaths`, the ini key gives way to a run that names its tests.
     is_whole_run = config.args_source is not pytest.Config.ArgsSource.ARGS
-    config.args += map(str, dict.fromkeys(asked + usual * is_whole_run))
+    config.args += map(str, dict.fromkeys(asked + usual if is_whole_run else asked))
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -73,8 +73,8 @@ class CaseTest(pytest.Item):
     """Passes if the optimizer does the case no harm."""
 
     def setup(self) -> None:
-        from grapfuzz.finding import Finding
-        from grapfuzz.known import id_of, labelled
+        from grapfuzz.findings.finding import Finding
+        from grapfuzz.findings.known import id_of, labelled
         from grapfuzz.store.files import read_record
 
         self.known, record = self.config.stash[_KNOWN], self.path.with_name("finding.json")
@@ -115,10 +115,10 @@ class CaseTest(pytest.Item):
         from msgspec.structs import replace
 
         from grapfuzz.api import check, shared_lab
+        from grapfuzz.corpus.case.file import read_case
         from grapfuzz.corpus.errors import Inconclusive
-        from grapfuzz.corpus.file import read_case
-        from grapfuzz.corpus.validate import missing_from
-        from grapfuzz.known import labelled
+        from grapfuzz.corpus.target import missing_from
+        from grapfuzz.findings.known import labelled
         from grapfuzz.triage.presence import presence
 
         case = read_case(self.path)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus import edits
-from grapfuzz.corpus.case import Case, Step
-from grapfuzz.generators import weights
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.corpus.case import edits
+from grapfuzz.corpus.case.case import Case, Step
+from grapfuzz.generators.building import weights
+from grapfuzz.generators.building.builder import Builder, Value
+from grapfuzz.generators.building.kernels import needs_onednn
 from grapfuzz.generators.features import memory
-from grapfuzz.generators.kernels import needs_onednn
 
 
 def finish(b: Builder, results: Sequence[Value] = (), effects: tuple[str, ...] = ()) -> Case:

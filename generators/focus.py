@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case import Settings
+from grapfuzz.corpus.case.case import Settings
 from grapfuzz.corpus.errors import BadInput, near_miss
-from grapfuzz.corpus.grappler import GRAPPLER, PASSES
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers.grappler import GRAPPLER, PASSES
 from grapfuzz.corpus.target import Target
-from grapfuzz.generators import weights
-from grapfuzz.generators.choices import Choices
+from grapfuzz.generators.building import weights
+from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.growth import Plan
 from grapfuzz.generators.patterns import PATTERNS
 

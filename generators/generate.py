@@ -5,19 +5,21 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case, Settings
+from grapfuzz.corpus.case.case import Case, Settings
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators import focus as focusing
-from grapfuzz.generators import growth, weights
-from grapfuzz.generators.builder import Builder
-from grapfuzz.generators.choices import Choices, Unfit
+from grapfuzz.generators import growth
+from grapfuzz.generators.building import weights
+from grapfuzz.generators.building.builder import Builder
+from grapfuzz.generators.building.choices import Choices, Unfit
+from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.features import memory
 from grapfuzz.generators.features.control import listed
 from grapfuzz.generators.finish import finish
 from grapfuzz.generators.focus import FOCUSES
 from grapfuzz.generators.hazards.feeding import feed_intermediates
+from grapfuzz.generators.ops import TABLE
 from grapfuzz.generators.pattern import Pattern
-from grapfuzz.generators.scope import Draft
 
 __all__ = ["FOCUSES", "case_at", "generate", "planted"]
 
@@ -40,7 +42,7 @@ def generate(
 
     home, elsewhere = focusing.draw_placement(choices, target, wanted)
     settings = replace(focusing.draw_settings(choices, target, wanted), device=home)
-    draft = Draft(choices, target, settings, tame=not has("extremes", weights.WILD))
+    draft = Draft(choices, target, settings, TABLE, tame=not has("extremes", weights.WILD))
     draft.feeds = [{} for _ in range(choices.weighted(weights.FEEDS if draft.tame else weights.WILD_FEEDS))]
     b = Builder(draft)
     if has("large-tensors", weights.LARGE_TENSORS):
@@ -87,6 +89,6 @@ def case_at(
 
 def planted(choices: Choices, target: Target, pattern: Pattern) -> Case | None:
     """A tame case of the pattern alone, with no hazard applied; None if these choices do not fit it."""
-    b = Builder(Draft(choices, target, pattern.configure(Settings(runtime=target.runtimes[0]))))
+    b = Builder(Draft(choices, target, pattern.configure(Settings(runtime=target.runtimes[0])), TABLE))
     results = b.attempt(lambda: listed(pattern.build(b)))
     return None if results is None else finish(b, results)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from grapfuzz.corpus.tensor import Type
-from grapfuzz.generators import hazards, spans, weights
-from grapfuzz.generators.builder import Builder, Unfit, Value
+from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.generators import hazards
+from grapfuzz.generators.building import spans, weights
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import control, datasets, lists, memory, state
 from grapfuzz.generators.ops import FAMILIES
 from grapfuzz.generators.pattern import Pattern, plant
@@ -75,8 +76,8 @@ def _have_read(b: Builder, values: Sequence[Value]) -> None:
 
 
 def add_hazard(b: Builder, plan: Plan, size: int) -> None:
-    mark = max(len(b.nodes) - 12, 1)
-    if not hazards.apply(b, b.made_since(mark), b.sinks(mark)):
+    start = max(len(b.nodes) - 12, 1)
+    if not hazards.apply(b, b.made_since(start), b.sinks(start)):
         raise Unfit("no hazard fitted")
 
 
@@ -195,11 +196,11 @@ def add_ballast(b: Builder, plan: Plan, size: int) -> None:
     terms = [_like(b, seed)]
     gate: list[Value | str] = [memory.ballast(b, terms)]
     if b.choices.chance(0.7):
-        mark, effect = len(b.nodes), b.last_effect
+        start, effect = len(b.nodes), b.last_effect
         feature = b.choices.weighted(weights.BEHIND_BALLAST)
         b.attempt(partial(STEPS[feature], b, plan, size // 2))
         between = (
-            b.last_effect if b.last_effect != effect else next((each.node for each in b.sinks(mark)), "")
+            b.last_effect if b.last_effect != effect else next((each.node for each in b.sinks(start)), "")
         )
         if between:
             b.control(gate[0], between)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Runtime, Settings
-from grapfuzz.corpus.grappler import PASSES
+from grapfuzz.corpus.case.case import Runtime, Settings
+from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.corpus.target import Target
-from grapfuzz.generators import hazards, weights
-from grapfuzz.generators.builder import Builder, Unfit, Value
+from grapfuzz.generators import hazards
+from grapfuzz.generators.building import weights
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features.control import Values, listed
 
 Build = Callable[[Builder], Values]
@@ -81,11 +82,11 @@ def plant(b: Builder, planted: Pattern, counts: dict[int, int] = weights.HAZARDS
     b.draft.settings = settings
 
     def build(inner: Builder) -> list[Value]:
-        mark, pooled = len(inner.nodes), len(inner.pool)
+        start, pooled = len(inner.nodes), len(inner.pool)
         results = listed(planted.build(inner))
         # Whether anything else reads the inner nodes is for the hazards to decide.
         del inner.pool[pooled:]
-        made = inner.made_since(mark)
+        made = inner.made_since(start)
         for _ in range(b.choices.weighted(counts)):
             hazards.apply(inner, made, results)
         inner.offer(*results)

@@ -4,14 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import retype
-from grapfuzz.corpus.grappler import OPTIMIZED
-from grapfuzz.corpus.optimizers import BASELINE, Side
-from grapfuzz.corpus.state import BRANCHES, CALLS, LOOPS, mutates, unpredictable
-from grapfuzz.oracles.lab import Lab
-from grapfuzz.oracles.observation import Call, FlatNode, Observation
-from grapfuzz.oracles.processes import Limits
+from grapfuzz.corpus.analysis.state import mutates, unpredictable
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.edits import retype
+from grapfuzz.corpus.op_traits import BRANCHES, CALLS, LOOPS
+from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
+from grapfuzz.corpus.optimizers.record import BASELINE, Side
+from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab.observation import Call, FlatNode, Observation
+from grapfuzz.oracles.lab.processes import Limits
 from grapfuzz.oracles.rounding.conditioning import Conditioning, condition
 
 _LEAST_CPU_SECONDS, _MOST_SLOWDOWN = 1.5, 10

@@ -4,12 +4,12 @@ import itertools
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Step
-from grapfuzz.corpus.edits import prune, renumber
-from grapfuzz.corpus.graph import Graph, Node, producer
-from grapfuzz.corpus.state import mutates, needs_a_session
-from grapfuzz.corpus.tensor import Type
-from grapfuzz.generators.choices import Choices
+from grapfuzz.corpus.analysis.state import mutates, needs_a_session
+from grapfuzz.corpus.case.case import Step
+from grapfuzz.corpus.case.edits import prune, renumber
+from grapfuzz.corpus.case.graph import Graph, Node, producer
+from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.generate import generate
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs

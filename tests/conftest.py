@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.lab.lab import Lab
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -13,3 +13,10 @@ settings.load_profile("seeded")
 def lab():
     with Lab() as lab:
         yield lab
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"lab", "job"} & set(item.fixturenames) or hasattr(getattr(item, "module", None), "tf"):
+            item.add_marker("tensorflow")

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from grapfuzz.catalogue import STARTING_CORPUS
-from grapfuzz.corpus.file import dumps
+from grapfuzz.corpus.case.file import dumps
+from grapfuzz.findings.catalogue import STARTING_CORPUS
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.pruning import cover
 

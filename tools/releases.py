@@ -5,14 +5,14 @@ python tools/releases.py 1.13.1 2.14.1 2.18.1 2.21.0 2.22.0 nightly
 With --new first, only of the entries that have none yet.
 """
 
-import json
-import re
 import sys
 
-from grapfuzz.catalogue import catalogue
-from grapfuzz.known import SHIPPED
-from grapfuzz.oracles.lab import Lab
-from grapfuzz.targets import interpreter
+import tomlkit
+
+from grapfuzz.findings.catalogue import catalogue
+from grapfuzz.findings.known import SHIPPED
+from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.targets.environments import interpreter
 from grapfuzz.triage.presence import presence_of
 
 if __name__ == "__main__":
@@ -24,8 +24,8 @@ if __name__ == "__main__":
                 if presence_of(lab, entry.case(), entry.kind, (entry.cause.guilty,)) == "shows":
                     releases.append(target)
             print(f"{lab.target.version}: {sum(target in each for each in shows.values())} of {len(shows)}")
-    text = SHIPPED.read_text()
+    document = tomlkit.parse(SHIPPED.read_text())
+    tables = {table["signature"]: table for table in document["bug"]}
     for entry, releases in shows.items():
-        field = rf"(signature = {re.escape(json.dumps(entry.bug.signature))}\n(?:.+\n)*?releases = ).*"
-        text = re.sub(field, rf"\g<1>{json.dumps(releases)}", text)
-    SHIPPED.write_text(text)
+        tables[entry.bug.signature]["releases"] = releases
+    SHIPPED.write_text(tomlkit.dumps(document))

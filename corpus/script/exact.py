@@ -1,21 +1,36 @@
 """The script of last resort: the very protos that the worker runs, run in the same way."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from msgspec.structs import replace
+from msgspec import Struct
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Attr, Node
+from grapfuzz.corpus.case.case import Case
 from grapfuzz.corpus.script import options, text
-from grapfuzz.corpus.script.protos import SCOPE, SIDE_OPTIONS, GraphText
 from grapfuzz.corpus.script.schedule import Driver, Program, caught, steps, watched
 from grapfuzz.corpus.script.text import block, listed, quoted
 from grapfuzz.corpus.target import Target
-from grapfuzz.corpus.tensor import Type
+
+# Keeps the nodes' names apart from those of a function's arguments.
+SCOPE = "run/"
 
 
-def exact(case: Case, target: Target, off: Sequence[str], *, weighs: bool) -> Program:
-    graph = GraphText(case, target)
+class Protos(Struct, frozen=True):
+    """A case as the worker encodes it, with its nodes' names under SCOPE."""
+
+    # A GraphDef in text format. Its strings are escaped, so that it is safe inside a raw Python string.
+    lines: list[str]
+    # Where each node of the top level goes.
+    devices: dict[str, str]
+    # As functions: the main one, and for each iterator its pipeline's with the attributes of its elements.
+    main: str = ""
+    pipelines: dict[str, tuple[str, dict[str, Any]]] = {}
+    # In a Session: the nodes that start an epoch, and each variable's reader.
+    starters: list[str] = []
+    readers: dict[str, str] = {}
+
+
+def exact(case: Case, graph: Protos, target: Target, off: Sequence[str], *, weighs: bool) -> Program:
     write = _as_function if case.settings.runtime == "function" else _in_session
     setup, driver = write(case, graph)
     lines = options.side_config(case, faithful=True)
@@ -34,7 +49,7 @@ def exact(case: Case, target: Target, off: Sequence[str], *, weighs: bool) -> Pr
         lines += workaround
     lines += _stamped_graph(case, target, off)
     lines += [*setup, *caught([*driver.restart, *steps(case, driver, weighs=weighs)])]
-    return Program([['GRAPH = r"""', *graph.lines(), '"""']], lines)
+    return Program([['GRAPH = r"""', *graph.lines, '"""']], lines)
 
 
 def _stamped_graph(case: Case, target: Target, off: Sequence[str]) -> list[str]:
@@ -53,7 +68,7 @@ def _stamped_graph(case: Case, target: Target, off: Sequence[str]) -> list[str]:
     if case.datasets and target.data_fields:
         lines += options.side_data_options(case, off)
         stamps += block(
-            f'if node.name.endswith("/{SIDE_OPTIONS}"):',
+            'if node.name.endswith("/side_options"):',
             ['node.attr["serialized_options"].s = options._to_proto().SerializeToString()'],
         )
     if stamps:
@@ -64,9 +79,7 @@ def _stamped_graph(case: Case, target: Target, off: Sequence[str]) -> list[str]:
     return lines
 
 
-def _as_function(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
-    resources = {*case.variables, *case.datasets}
-    main = graph.define(case.graph, resources)
+def _as_function(case: Case, graph: Protos) -> tuple[list[str], Driver]:
     setup = [
         "context.context().ensure_initialized()",
         *block("for function in graph.library.function:", ["context.context().add_function_def(function)"]),
@@ -87,7 +100,7 @@ def _as_function(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
     feeds: list[list[str]] = [[] for _ in case.feeds]
     restart, inputs, variables = list[str](), list[str](), dict[str, str]()
     for node in case.graph.nodes:
-        name, placed = f"input{len(inputs)}", f"with {text.device(graph.device(node) or 'CPU:0')}:"
+        name, placed = f"input{len(inputs)}", f"with {text.device(graph.devices[node.name] or 'CPU:0')}:"
         if node.name in case.variables:
             initial = text.numpy_array(case.variables[node.name])
             setup += block(placed, [f"{name} = tf.Variable({initial})"])
@@ -95,13 +108,13 @@ def _as_function(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
             variables[node.name] = name
             inputs.append(f"{name}.handle")
         elif node.name in case.datasets:
-            pipeline, element = graph.pipeline(case.datasets[node.name])
+            pipeline, element = graph.pipelines[node.name]
             types = text.attribute("list(type)", element["output_types"])
             shapes = text.attribute("list(shape)", element["output_shapes"])
             restart += block(
                 placed,
                 [
-                    f'[dataset] = call(b"{graph.define(pipeline)}", 1, [], unoptimized)',
+                    f'[dataset] = call(b"{pipeline}", 1, [], unoptimized)',
                     f"{name} = tf.raw_ops.AnonymousIteratorV3(output_types={types}, output_shapes={shapes})",
                     f"tf.raw_ops.MakeIterator(dataset=dataset, iterator={name})",
                 ],
@@ -111,45 +124,13 @@ def _as_function(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
             for lines, values in zip(feeds, case.feeds, strict=True):
                 lines.append(f"{name} = tf.constant({text.numpy_array(values[node.name])})")
             inputs.append(name)
-    call = f'call(b"{main}", {len(case.graph.results)}, {listed(inputs)})'
+    call = f'call(b"{graph.main}", {len(case.graph.results)}, {listed(inputs)})'
     if watched(case):
         call = listed([f"*{call}", *(variables[name] for name in case.variables)])
     return setup, Driver(feeds, call, restart)
 
 
-def _in_session(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
-    types = case.graph.types()
-    starters, readers = list[str](), dict[str, str]()
-
-    def beside(
-        handle: Node, op: str, inputs: tuple[str, ...], output: Type | None = None, **attrs: Attr
-    ) -> str:
-        node = Node(f"{handle.name}/state/{op}", op, inputs, (output,) if output else (), attrs)
-        types.update({node.name: output} if output else {})
-        graph.add(node, types, graph.device(handle))
-        return node.name
-
-    for node in case.graph.nodes:
-        attrs = dict(node.attrs)
-        if node.name in case.variables:
-            value = case.variables[node.name]
-            attrs |= {"shared_name": f"variable{len(readers)}", "dtype": value.dtype, "shape": value.shape}
-            initial = beside(node, "Const", (), value.type, value=value)
-            if node.op == "VariableV2":
-                starters.append(beside(node, "Assign", (node.name, initial), value.type))
-                readers[node.name] = beside(node, "Identity", (node.name,), value.type)
-            else:
-                starters.append(beside(node, "AssignVariableOp", (node.name, initial)))
-                readers[node.name] = beside(node, "ReadVariableOp", (node.name,), value.type)
-        elif node.name in case.datasets:
-            pipeline, element = graph.pipeline(case.datasets[node.name])
-            attrs |= {"shared_name": "", "container": "", **element}
-            scope = f"{node.name}/pipeline/"
-            for stage in pipeline.nodes:
-                graph.add(stage, pipeline.types(), graph.device(node), SCOPE + scope)
-            types[scope + pipeline.results[0]] = Type("variant")
-            starters.append(beside(node, "MakeIterator", (scope + pipeline.results[0], node.name)))
-        graph.add(replace(node, attrs=attrs), types, graph.device(node))
+def _in_session(case: Case, graph: Protos) -> tuple[list[str], Driver]:
     setup = [
         *block(
             "with tf.Graph().as_default():",
@@ -160,7 +141,7 @@ def _in_session(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
     ]
     call = "session.run([results, effects], feeds)[0]"
     if watched(case):
-        call += f" + session.run({listed(_tensor_name(readers[name]) for name in case.variables)})"
+        call += f" + session.run({listed(quoted(graph.readers[name] + ':0') for name in case.variables)})"
     feeds = [
         [
             "feeds = "
@@ -168,7 +149,7 @@ def _in_session(case: Case, graph: GraphText) -> tuple[list[str], Driver]:
         ]
         for each in case.feeds
     ]
-    restart = [f"session.run({listed(quoted(SCOPE + name) for name in starters)})"] if starters else []
+    restart = [f"session.run({listed(map(quoted, graph.starters))})"] if graph.starters else []
     return setup, Driver(feeds, call, restart)
 
 

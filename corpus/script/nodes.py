@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from grapfuzz.corpus.graph import Attr, Node, Ref
+from grapfuzz.corpus.case.graph import Attr, Node, Ref
+from grapfuzz.corpus.case.tensor import Type
 from grapfuzz.corpus.target import Op, Target, split
-from grapfuzz.corpus.tensor import Type
 
 
 @dataclass(frozen=True)

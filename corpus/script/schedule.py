@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from grapfuzz.corpus.case import MOST_DRAINED, Case, Step
+from grapfuzz.corpus.case.case import MOST_DRAINED, Case, Step
+from grapfuzz.corpus.case.tensor import Tensor
+from grapfuzz.corpus.op_traits import writes_variable
 from grapfuzz.corpus.script.text import block
-from grapfuzz.corpus.tensor import Tensor
 
 # Enough rounds to tell a leak from buffers that fill and level off.
 _ROUNDS = 12
-_WRITERS = ("Assign", "Apply", "Scatter", "CountUpTo", "ResourceApply", "ResourceS", "ResourceCountUpTo")
 _RESTART = Step("restart")
 _CATCH = block("except tf.errors.OpError as error:", ['yield f"{type(error).__name__}: {error.message}"'])
 
@@ -36,7 +36,7 @@ class Driver:
 
 def watched(case: Case) -> dict[str, Tensor]:
     """The variables whose values belong to an outcome: none, if no op can write one."""
-    writes = any(node.op.startswith(_WRITERS) for node in case.walk())
+    writes = any(writes_variable(node.op) for node in case.walk())
     return case.variables if writes else {}
 
 

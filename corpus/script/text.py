@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from grapfuzz.corpus.case.graph import Attr
+from grapfuzz.corpus.case.tensor import UNKNOWN, Shape, Tensor
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.graph import Attr
-from grapfuzz.corpus.tensor import UNKNOWN, Shape, Tensor
 
 _INFERRED_DTYPES = ("float32", "int32", "bool", "string")
 _NOT_IN_NUMPY = {"bfloat16": "tf.bfloat16.as_numpy_dtype", "string": "object", "bool": "bool"}

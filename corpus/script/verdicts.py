@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.tensor import COMPLEX, INEXACT, float_info
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.script.text import block, quoted
-from grapfuzz.corpus.tensor import COMPLEX, INEXACT, float_info
 
 # A script's last line. One that ends without either has broken, whatever its exit status.
 DIFFERS = "The optimizer changes the outcome."

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from grapfuzz.cause import Cause
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.known import shipped_causes
+from grapfuzz.findings.cause import Cause
+from grapfuzz.findings.known import shipped_causes
 from grapfuzz.triage.sorting import Suspect, is_among
 
 # Each experiment on one of these takes a second or more.

@@ -13,12 +13,12 @@ from grapfuzz.campaign.backlog import Backlog
 from grapfuzz.campaign.executor import Executor
 from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost
 from grapfuzz.campaign.tally import Tally
-from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.file import digest
 from grapfuzz.corpus.errors import Fault
-from grapfuzz.corpus.file import digest
-from grapfuzz.finding import Finding
-from grapfuzz.known import Known, labelled
-from grapfuzz.packing import packed, unpacked
+from grapfuzz.engines.packing import packed, unpacked
+from grapfuzz.findings.finding import Finding
+from grapfuzz.findings.known import Known, labelled
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.pruning import is_outdated, level_off

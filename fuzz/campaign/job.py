@@ -9,30 +9,32 @@ from collections.abc import Collection, Iterator
 from msgspec.structs import replace
 
 from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost, Setup
-from grapfuzz.catalogue import catalogue, reproduce
-from grapfuzz.cause import Cause
-from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.case import Case
 from grapfuzz.corpus.errors import Killed
-from grapfuzz.corpus.grappler import OPTIMIZED
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.optimizers import BASELINE
-from grapfuzz.corpus.validate import missing_from
+from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
+from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.corpus.target import missing_from
 from grapfuzz.coverage.blocks import BlockMap, block_map
+from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.engines import open_engine
 from grapfuzz.engines.reach import Reach, features_of, fired_in, pairs_of, sites_among
-from grapfuzz.finding import Finding
-from grapfuzz.known import shipped_causes
+from grapfuzz.findings.catalogue import catalogue
+from grapfuzz.findings.cause import Cause
+from grapfuzz.findings.finding import Finding
+from grapfuzz.findings.known import shipped_causes
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab.symbols import Unsupported
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.oracles.symbols import Unsupported
-from grapfuzz.store.records import Entry, Pair
-from grapfuzz.targets import interpreter
+from grapfuzz.store.records import Entry
+from grapfuzz.targets.environments import interpreter
 from grapfuzz.triage.blame import Hunches
 from grapfuzz.triage.naming import cause_of
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence
 from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.shipped import reproduce
 from grapfuzz.triage.sorting import Context, Sorted, Suspect, Unjudged, is_among, sort_out
 
 # Children inherit what made their parent slow, and a few such families can take most of the time.

@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.case import Case
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.finding import Finding
-from grapfuzz.store.records import Entry, Pair
+from grapfuzz.coverage.rewrites import Pair
+from grapfuzz.findings.finding import Finding
+from grapfuzz.store.records import Entry
 from grapfuzz.triage.sorting import Suspect, Unjudged
 
 

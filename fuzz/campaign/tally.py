@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from grapfuzz.campaign.messages import Harvest
-from grapfuzz.store.records import Pair, Progress
+from grapfuzz.coverage.rewrites import Pair
+from grapfuzz.store.records import Progress
 
 
 @dataclass

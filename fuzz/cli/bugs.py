@@ -5,17 +5,18 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from grapfuzz.catalogue import Entry, catalogue, reproduce
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, results
-from grapfuzz.corpus.errors import BadInput, near_miss
-from grapfuzz.corpus.grappler import GRAPPLER
-from grapfuzz.corpus.validate import missing_from
-from grapfuzz.known import load_known
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.optimizers.grappler import GRAPPLER
+from grapfuzz.corpus.target import missing_from
+from grapfuzz.findings.catalogue import Entry, catalogue, entry_named
+from grapfuzz.findings.known import load_known
 from grapfuzz.reports.bugs import bugs_page
 from grapfuzz.reports.issue import issue_text
 from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.ledger import Ledger
+from grapfuzz.triage.shipped import reproduce
 
 
 def bugs(
@@ -33,7 +34,7 @@ def bugs(
     """List the Grappler bugs that grapfuzz knows, or reproduce one and print its issue draft."""
     rewrite = next((each for each in GRAPPLER.pass_of if entry and each.lower() == entry.lower()), None)
     if entry is not None and rewrite is None:
-        _draft(_chosen(entry), Folder(out), target)
+        _draft(entry_named(entry), Folder(out), target)
         return
     entries = [each for each in catalogue() if rewrite in (None, each.cause.rewrite)]
     if markdown:
@@ -42,28 +43,6 @@ def bugs(
         results.print(f"No bug of {rewrite} is known. To look for one: grapfuzz run --focus {rewrite}")
     for each in () if markdown else entries:
         results.print(Text.assemble((each.id, "bold"), (f"  {each.kind}", "dim"), f"\n    {each.bug.title}"))
-
-
-def _chosen(part: str) -> Entry:
-    entries, part = catalogue(), part.strip()
-    # An id of release 6c7e054 may stand for several causes. The one with its case goes first.
-    exact = [each for each in entries if part.lower() in (each.id, *each.bug.cases)]
-    if exact := exact or [each for each in entries if part.lower() in each.old_ids]:
-        return exact[0]
-    for fits in (
-        lambda entry: part.lower() in entry.id,
-        lambda entry: any(part.lower() in each for each in entry.bug.cases),
-        lambda entry: any(part.lower() in each for each in entry.old_ids),
-    ):
-        matches = list(filter(fits, entries))
-        if len(matches) > 1:
-            raise BadInput(f"{len(matches)} ids hold {part!r}, such as {matches[0].id} and {matches[1].id}")
-        if matches:
-            return matches[0]
-    hint = (
-        near_miss(part, [*GRAPPLER.pass_of, *(each.id for each in entries)]) or "`grapfuzz bugs` lists them"
-    )
-    raise BadInput(f"no entry's id holds {part!r}, and no rewrite has that name: {hint}")
 
 
 def _draft(entry: Entry, folder: Folder, target: str | None) -> None:

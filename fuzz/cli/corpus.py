@@ -9,6 +9,7 @@ from grapfuzz.campaign.replay import prune_by_replay
 from grapfuzz.cli import check, options
 from grapfuzz.cli.output import errors, print_json, results
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.words import abridged
 from grapfuzz.store import merging, pruning
 from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.records import Entry
@@ -40,10 +41,9 @@ def list_(out: options.Out = DEFAULT, json: options.Json = False) -> None:
         return
     results.print(f"{'case':<27}{'TensorFlow':<20}{'nodes':>6}{'blocks':>8}{'pairs':>7}  ops", style="bold")
     for each in entries:
-        ops = _ops(each)
         results.print(
             f"{each.name:<27}{each.version or 'added':<20}{each.case.size:>6}{len(each.blocks):>8}"
-            f"{len(each.pairs):>7}  {' '.join(ops[:_OPS_SHOWN])}{' ...' * (len(ops) > _OPS_SHOWN)}"
+            f"{len(each.pairs):>7}  {abridged(_ops(each), _OPS_SHOWN, ' ')}"
         )
     results.print(f"Cases: {len(entries):,}")
 

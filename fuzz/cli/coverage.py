@@ -10,10 +10,10 @@ from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, print_json, results
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.coverage.blocks import BlockMap, block_map
-from grapfuzz.coverage.table import coverage_table
-from grapfuzz.oracles.symbols import Unsupported
+from grapfuzz.oracles.lab.symbols import Unsupported
 from grapfuzz.reports.figures import CoverageTable
 from grapfuzz.store.folder import DEFAULT, Folder
+from grapfuzz.store.page import coverage_table
 from grapfuzz.store.records import Progress
 
 # By name: covered and total blocks.

@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-import textwrap
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,12 +12,10 @@ from rich.text import Text
 
 from grapfuzz.cli import options
 from grapfuzz.cli.output import as_json, conclude, details, errors, print_json, results
-from grapfuzz.corpus.errors import BadInput
 from grapfuzz.diagnose import diagnosis
-from grapfuzz.diagnose.script import Script
+from grapfuzz.diagnose.script import Script, check_script
 from grapfuzz.diagnose.search import Blamed
-from grapfuzz.known import id_of, load_known
-from grapfuzz.store import files
+from grapfuzz.findings.known import id_of, load_known
 from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.ledger import Ledger
 
@@ -45,7 +42,7 @@ def diagnose(
     json: options.Json = False,
 ) -> None:
     """Say whether a script goes wrong through the optimizer, and which pass. This runs it many times."""
-    _check_script(script)
+    check_script(script)
     start, known_bugs = time.monotonic(), load_known(known or (), shipped=not no_known)
     signal.signal(
         signal.SIGTERM, lambda number, _: sys.exit(128 + number)
@@ -59,7 +56,7 @@ def diagnose(
         found = diagnosis.diagnose(lab, program, runs=runs, timeout=timeout, progress=errors.print)
         findings = [Ledger(folder, known_bugs, each.version, fresh=True).add(each) for each in found.findings]
     home = folder.path / "scripts" / script.stem
-    _keep(home, found)
+    diagnosis.keep(home, found)
     blamed = found.blamed
     if json:
         listed = [as_json(each, folder) for each in findings] or (
@@ -78,39 +75,13 @@ def diagnose(
             }
         )
     else:
-        results.print(f"\n{_in_words(found)}")
+        results.print(f"\n{diagnosis.in_words(found)}")
         for finding in findings:
             results.print(Text("\n") + details(finding, folder))
         results.print(f"\nWhat each run printed: {home}")
     if blamed and not findings:
         raise typer.Exit(int(blamed.difference.kind.serious or strict))
     conclude(findings, strict=strict)
-
-
-def _check_script(path: Path) -> None:
-    try:
-        source = path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from None
-    if not source.strip():
-        raise BadInput(f"{path}: it is empty")
-    if b"\0" in source:
-        raise BadInput(f"{path}: it is no Python script; for a saved model, use `grapfuzz check`")
-
-
-def _in_words(found: diagnosis.Diagnosis) -> str:
-    verdict, *rest = found.words
-    workaround = ["Workaround:", textwrap.indent(found.workaround, "  ")] if found.workaround else []
-    return "\n".join([verdict, *(f"  {line}" for line in rest), *workaround])
-
-
-def _keep(home: Path, found: diagnosis.Diagnosis) -> None:
-    files.write(home / "verdict.txt", _in_words(found) + "\n")
-    logs = (
-        f"==== Run {number}, {each.setting}: {each}\n{each.printed}{each.log}"
-        for number, each in enumerate(found.outcomes, 1)
-    )
-    files.write(home / "runs.txt", "\n".join(logs))
 
 
 def _unreduced(blamed: Blamed, script: Path, home: Path) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from grapfuzz.campaign.tally import Tally
 from grapfuzz.cli.output import details, errors, headline, results
-from grapfuzz.finding import Finding
+from grapfuzz.findings.finding import Finding
 from grapfuzz.store.folder import Folder
 
 _SECONDS_BETWEEN_LINES = 15.0

@@ -2,39 +2,17 @@
 
 import typer
 
+from grapfuzz.campaign.doctor import facts_of
 from grapfuzz.cli import options
 from grapfuzz.cli.output import print_json, results
-from grapfuzz.corpus.grappler import GRAPPLER
-from grapfuzz.coverage.blocks import block_map
-from grapfuzz.engines import default_engine
-from grapfuzz.oracles.drills import DRILLS
-from grapfuzz.oracles.symbols import Unsupported
+from grapfuzz.oracles.self_tests import SELF_TESTS
 
 
 def doctor(target: options.Target = None, json: options.Json = False) -> None:
     """Show what can be measured on the target, and prove that a crash, a hang and a leak are detected."""
     with options.open_lab(target) as lab:
-        found = lab.target
-        try:
-            coverage = f"{sum(total for _, total in block_map(found).by_pass(()).values()):,} blocks"
-        except Unsupported as reason:
-            coverage = f"no: {reason}"
-        facts = {
-            "TensorFlow": f"{found.version}, on Python {found.python}, {found.platform}",
-            "devices": ", ".join(found.devices),
-            "runtimes": ", ".join(found.runtimes),
-            "ops": f"{len(found.ops):,}",
-            "oneDNN": "on and off" if found.has_onednn else "no",
-            "allocator bytes": "counted"
-            if found.counts_bytes
-            else "no: so no oom, and a leak only if it raises",
-            "native coverage": coverage,
-            "rewrite switches": f"{len(lab.switches.stubs)} of {len(GRAPPLER.rewrites)}"
-            if lab.switches.stubs
-            else f"none, so bugs are named by their pass: {lab.switches.absence}",
-            "default engine": default_engine(),
-        }
-        proofs = {name: drill(lab) for name, drill in DRILLS.items()}
+        facts = facts_of(lab)
+        proofs = {name: test(lab) for name, test in SELF_TESTS.items()}
     if json:
         print_json({"target": facts, "detected": proofs})
     else:

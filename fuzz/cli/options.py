@@ -1,14 +1,16 @@
 """The options that several commands share."""
 
+import contextlib
 import re
 from pathlib import Path
 from typing import Annotated
 
+import humanfriendly
 import typer
 
 from grapfuzz.cli.output import errors
-from grapfuzz.oracles.lab import Lab
-from grapfuzz.targets import interpreter
+from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.targets.environments import interpreter
 
 _TARGET = "An interpreter's path, a wheel, a release such as 2.18.1, or nightly."
 
@@ -28,15 +30,15 @@ KnownFiles = Annotated[
 ]
 NoKnown = Annotated[bool, typer.Option("--no-known", help="Ignore the shipped list of known bugs.")]
 
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-
 
 def duration(text: str) -> float:
     """Seconds, from "90", "90s", "10m" or "1h30m"."""
-    parts = re.findall(r"(\d+(?:\.\d+)?)([smhd]?)", text.lower())
-    if not parts or "".join(map("".join, parts)) != text.lower().replace(" ", ""):
-        raise typer.BadParameter(f"{text!r} is no duration such as 90s, 10m or 1h30m")
-    return sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    # The library takes one number with its unit. In "1h30" the second could be minutes or seconds.
+    parts = re.split(r"(?<=[a-z]) *(?=\d)", text.lower())
+    with contextlib.suppress(humanfriendly.InvalidTimespan):
+        if len(parts) == 1 or parts[-1][-1].isalpha():
+            return sum(map(humanfriendly.parse_timespan, parts))
+    raise typer.BadParameter(f"{text!r} is no duration such as 90s, 10m or 1h30m")
 
 
 def built(target: str | None) -> Path:

@@ -8,15 +8,13 @@ import typer
 
 from grapfuzz.cli import options
 from grapfuzz.cli.output import results
-from grapfuzz.coverage.table import coverage_table
-from grapfuzz.known import as_known
-from grapfuzz.reports.html import page
+from grapfuzz.findings.known import as_known
 from grapfuzz.reports.issue import issue_text
 from grapfuzz.reports.junit import junit_xml
 from grapfuzz.reports.sarif import sarif_json
 from grapfuzz.reports.summary import markdown
-from grapfuzz.store import files
 from grapfuzz.store.folder import DEFAULT, Folder, locate
+from grapfuzz.store.page import write_page
 
 
 class Format(StrEnum):
@@ -58,9 +56,3 @@ def report(
             print(markdown(findings, strict=strict))
         case Format.KNOWN:
             print(as_known(each for each in findings if each.fails(strict=strict)), end="")
-
-
-def write_page(folder: Folder) -> Path:
-    progress, path = folder.progress(), folder.path / "report.html"
-    files.write(path, page(folder.findings(), timeline=progress.timeline, coverage=coverage_table(progress)))
-    return path

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from grapfuzz.corpus.grappler import PASSES
+from grapfuzz.corpus.optimizers.grappler import PASSES
 
 SHARED = "shared"
 

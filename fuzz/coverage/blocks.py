@@ -16,8 +16,8 @@ from msgspec.structs import asdict
 
 from grapfuzz.corpus.target import Target
 from grapfuzz.coverage.attribution import pass_names, pass_of
-from grapfuzz.oracles.cache import cached
-from grapfuzz.oracles.symbols import Unsupported, libraries, readable
+from grapfuzz.oracles.lab.cache import cached
+from grapfuzz.oracles.lab.symbols import Unsupported, libraries, readable
 
 # Raise it when a change to the scan or the attribution makes cached maps stale.
 _FORMAT = 2

@@ -8,10 +8,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Graph, Node, producer
-from grapfuzz.corpus.state import BRANCHES, CALLS, LOOPS
-from grapfuzz.oracles.observation import FlatNode
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.graph import Graph, Node, producer
+from grapfuzz.corpus.op_traits import BRANCHES, CALLS, LOOPS, is_dataset
+from grapfuzz.oracles.lab.observation import FlatNode
+
+# A rewrite, and a hazard that was present at it; with no hazard, that the rewrite fired at all.
+Pair = tuple[str, str]
 
 _SOURCE_NAME = re.compile(r"(?<![A-Za-z0-9])n\d+")
 # The runtime swaps these in after Grappler, on both sides.
@@ -76,9 +79,9 @@ def family(op: str) -> str:
     return _FAMILY_OF.get(op) or _FAMILY_OF.get("_" + op) or op.lstrip("_")
 
 
-def source_of(mark: str) -> str:
+def source_of(fate: str) -> str:
     """The family of the op that was rewritten."""
-    return mark.partition(">")[0].removesuffix("~")
+    return fate.partition(">")[0].removesuffix("~")
 
 
 def sources_of(names: Iterable[str]) -> set[str]:
@@ -121,7 +124,7 @@ def rewrites(case: Case, graph: Sequence[FlatNode]) -> dict[str, str]:
 def _visible(graph: Graph, hidden: set[str]) -> Iterator[Graph]:
     yield graph
     for node in graph.nodes:
-        for body in node.bodies() if node.name not in hidden and "Dataset" not in node.op else ():
+        for body in node.bodies() if node.name not in hidden and not is_dataset(node.op) else ():
             yield from _visible(body, hidden)
 
 

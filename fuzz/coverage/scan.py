@@ -6,7 +6,7 @@ from pathlib import Path
 
 from iced_x86 import Decoder, FlowControl, Mnemonic
 
-from grapfuzz.oracles.symbols import functions
+from grapfuzz.oracles.lab.symbols import functions
 
 _PADDING = (Mnemonic.NOP, Mnemonic.INT3)
 _DIRECT_JUMPS = (FlowControl.CONDITIONAL_BRANCH, FlowControl.UNCONDITIONAL_BRANCH)

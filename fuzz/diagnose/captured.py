@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case, Step
-from grapfuzz.corpus.edits import prune
+from grapfuzz.corpus.case.case import Case, Step
+from grapfuzz.corpus.case.edits import prune
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import Target
 from grapfuzz.diagnose.outcome import GraphCall
 from grapfuzz.diagnose.script import BASELINE, Script
-from grapfuzz.models.load import case_from
+from grapfuzz.examination.adopting import case_from
 
 # Iterations of a loop can collide only if they can run at once.
 _THREADS = 4

@@ -1,22 +1,26 @@
 """The whole answer for a script: the verdict in words, the workaround, and its graphs' findings."""
 
 import math
+import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from grapfuzz.corpus.case import Case, Settings
+from grapfuzz.corpus.case.case import Case, Settings
+from grapfuzz.corpus.case.graph import Graph
 from grapfuzz.corpus.errors import Fault
-from grapfuzz.corpus.graph import Graph
 from grapfuzz.corpus.script import workaround
+from grapfuzz.corpus.words import counted
 from grapfuzz.diagnose.captured import capture
 from grapfuzz.diagnose.outcome import Outcome
 from grapfuzz.diagnose.script import BASELINE, Script, Switches
 from grapfuzz.diagnose.search import Agrees, Blamed, FailsAnyway, Trials, search
-from grapfuzz.finding import Finding
-from grapfuzz.models.explain import explain, explain_error
-from grapfuzz.models.verdict import Verdict, answer
-from grapfuzz.oracles.lab import Lab
-from grapfuzz.oracles.observation import Call, Observation
+from grapfuzz.examination.explain import explain, explain_error
+from grapfuzz.examination.verdict import Verdict, answer
+from grapfuzz.findings.finding import Finding
+from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab.observation import Call, Observation
+from grapfuzz.store import files
 from grapfuzz.triage.reduce.reducer import Budget
 
 # A run has hung once it takes this many times as long as one without the optimizer, and then some.
@@ -62,8 +66,7 @@ def diagnose(
     trials = Trials(run)
     match search(trials, runs, lambda: lab.target.rewriter_fields | lab.target.data_fields):
         case Agrees(remark):
-            count = len(trials.outcomes)
-            words = (f"No divergence in {count} run{'s' * (count > 1)}.", remark)
+            words = (f"No divergence in {counted(len(trials.outcomes), 'run')}.", remark)
             return Diagnosis(Verdict.NO_DIVERGENCE, words, trials.outcomes)
         case FailsAnyway() as failing:
             return Diagnosis(
@@ -151,3 +154,18 @@ def _anyway(lab: Lab, script: Script, failing: FailsAnyway, seconds: float) -> I
                 return
     if error:
         yield from explain_error(error)
+
+
+def in_words(found: Diagnosis) -> str:
+    verdict, *rest = found.words
+    workaround = ["Workaround:", textwrap.indent(found.workaround, "  ")] if found.workaround else []
+    return "\n".join([verdict, *(f"  {line}" for line in rest), *workaround])
+
+
+def keep(home: Path, found: Diagnosis) -> None:
+    files.write(home / "verdict.txt", in_words(found) + "\n")
+    logs = (
+        f"==== Run {number}, {each.setting}: {each}\n{each.printed}{each.log}"
+        for number, each in enumerate(found.outcomes, 1)
+    )
+    files.write(home / "runs.txt", "\n".join(logs))

@@ -1,16 +1,11 @@
 """How one run of a script ended. Nothing here is a judgement."""
 
-import re
 from dataclasses import dataclass
 
 from msgspec import Struct
 
-from grapfuzz.oracles.checks.outcomes import summary
-from grapfuzz.oracles.observation import Death, Error
-
-# Before its cause, a graph's error tells where in Python the node was made.
-_PREAMBLE_LINE = r"(?:Graph execution|Detected at node|<stack traces|Node: |\d+ root error| +(?![ (])).*"
-_PREAMBLE = re.compile(rf"\A(?:\n|{_PREAMBLE_LINE}\n)*(?: +\(\d\) \w+: *)?")
+from grapfuzz.oracles.checks.outcomes import summary, without_preamble
+from grapfuzz.oracles.lab.observation import Death, Error
 
 
 class GraphCall(Struct, frozen=True):
@@ -61,7 +56,7 @@ class Outcome:
         if self.succeeded or self.death:
             return None
         error = self.journal.uncaught or self.journal.failure
-        return error and Error(error.code, _PREAMBLE.sub("", error.message))
+        return error and Error(error.code, without_preamble(error.message))
 
     @property
     def last_call(self) -> GraphCall | None:

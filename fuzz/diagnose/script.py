@@ -17,11 +17,11 @@ from typing import Any, Literal
 import msgspec
 import psutil
 
-from grapfuzz.corpus.errors import Fault
-from grapfuzz.corpus.grappler import PASSES
+from grapfuzz.corpus.errors import BadInput, Fault
+from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.diagnose.outcome import Journal, Outcome
 from grapfuzz.oracles import worker
-from grapfuzz.oracles.observation import Death
+from grapfuzz.oracles.lab.observation import Death
 
 _SHIM = Path(__file__).with_name("shim")
 _POLL_SECONDS = 0.1
@@ -168,3 +168,14 @@ def _tail(path: Path, size: int) -> str:
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - size, 0))
         return file.read().decode(errors="replace")
+
+
+def check_script(path: Path) -> None:
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    if not source.strip():
+        raise BadInput(f"{path}: it is empty")
+    if b"\0" in source:
+        raise BadInput(f"{path}: it is no Python script; for a saved model, use `grapfuzz check`")

@@ -1,17 +1,17 @@
 """From runs of a script to a verdict: does it go wrong, only with the optimizer, and through which pass?"""
 
-import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from grapfuzz.corpus.grappler import PASSES
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.diagnose.outcome import Outcome
 from grapfuzz.diagnose.printed import Difference, Reference
 from grapfuzz.diagnose.script import BASELINE, Switches, without
 from grapfuzz.oracles.checks.outcomes import is_assertion, lacks_kernel
 from grapfuzz.triage.rates import repeats
+from grapfuzz.triage.search import smallest_cure
 
 # A failure that comes and goes is measured over this many times the usual number of runs.
 _FLAKY_FACTOR = 3
@@ -149,28 +149,12 @@ def _blamed(
     return Blamed(difference, outcome, hits(tries), tries, cure)
 
 
-def smallest_cure(names: Sequence[str], cures: Callable[[Sequence[str]], bool]) -> tuple[str, ...]:
-    """A set with no pass to spare, as early among `names` as can be; empty if even all do not cure.
-
-    The shortest prefix that cures ends in a pass that is needed. Keep it, and look among those before it.
-    """
-    cure: list[str] = []
-    while not (cure and cures(cure)):
-        prefixes = [[*names[:length], *cure] for length in range(1, len(names) + 1)]
-        index = bisect.bisect_left(prefixes, True, key=cures)
-        if index == len(names):
-            return ()
-        cure, names = [names[index], *cure], names[:index]
-    return tuple(cure)
-
-
 def _suspects(fields: frozenset[str], *, has_datasets: bool) -> list[str]:
-    """The likeliest first: of passes that are all needed, the last went wrong and the others set it up."""
-    passes = [
-        each for each in reversed(PASSES.values()) if each.field in fields and (has_datasets or not each.data)
-    ]
+    """The likeliest last: of passes that are all needed, the last went wrong and the others set it up."""
+    passes = [each for each in PASSES.values() if each.field in fields and (has_datasets or not each.data)]
     return [
-        each.name for each in sorted(passes, key=lambda each: (not each.default, each.data, each.prepares))
+        each.name
+        for each in sorted(passes, key=lambda each: (each.default, not each.data, not each.prepares))
     ]
 
 

@@ -4,12 +4,12 @@ import importlib
 import random
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.case import Case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import Target
 from grapfuzz.engines.engine import Engine, RandomEngine
 from grapfuzz.engines.guided import GuidedEngine
-from grapfuzz.generators.choices import Choices
+from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.generate import Differentiate, case_at
 from grapfuzz.generators.mutation import crossover, mutate
 
@@ -49,9 +49,9 @@ def open_engine(
     rng = random.Random(f"engine {seed} {number}")
     choices = Choices.seeded(rng.getrandbits(64))
 
-    def breed(parent: Case, mate: Case | None = None, *, site: str = "") -> Case:
+    def breed(parent: Case, mate: Case | None = None, *, rewritten: str = "") -> Case:
         if mate is None:
-            return mutate(parent, choices, target, focus=focus, site=site)
+            return mutate(parent, choices, target, focus=focus, rewritten=rewritten)
         return crossover(parent, mate, choices, target)
 
     return GuidedEngine(fresh, breed, rng)

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import graphs
-from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.edits import graphs
+from grapfuzz.corpus.case.graph import producer
 from grapfuzz.coverage.rewrites import SCAFFOLDING, family
 from grapfuzz.engines.reach import Reach
 from grapfuzz.generators import hazards
@@ -28,8 +28,8 @@ class Forecast:
     def learn(self, case: Case, reach: Reach) -> None:
         for name, setting in _settings(case):
             self._fates[setting][reach.sites.get(name, "")] += 1
-        for mark, hazard in reach.pairs:
-            self._met[mark].add(hazard)
+        for fate, hazard in reach.pairs:
+            self._met[fate].add(hazard)
 
     def gain(self, case: Case) -> float:
         """For each node's worth of time."""
@@ -41,9 +41,9 @@ class Forecast:
                 continue
             fates = self._fates[setting]
             tries = fates.total() + 1
-            for mark, times in fates.items():
-                for hazard in present[name] - self._met[mark] if mark else ():
-                    chances[mark, hazard] = max(chances.get((mark, hazard), 0), times / tries)
+            for fate, times in fates.items():
+                for hazard in present[name] - self._met[fate] if fate else ():
+                    chances[fate, hazard] = max(chances.get((fate, hazard), 0), times / tries)
         return (sum(chances.values()) + _UNTRIED * len(untried)) / (case.size + _OVERHEAD_NODES)
 
 

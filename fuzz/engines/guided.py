@@ -6,11 +6,11 @@ from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.case import Case
 from grapfuzz.engines.forecast import Forecast
 from grapfuzz.engines.libfuzzer import LibFuzzer, Proposal
+from grapfuzz.engines.packing import packed, unpacked
 from grapfuzz.engines.reach import Reach
-from grapfuzz.packing import packed, unpacked
 
 # A new case is new in all its nodes, and a child in few, so it is worth more for a long time.
 FRESH_SHARE = 0.8
@@ -124,9 +124,9 @@ class GuidedEngine:
         if not sites:
             return self._breed(case)
         # The rarest rewrite has the most hazards still to meet.
-        site = min(sites, key=lambda name: self._tried[sites[name]])
-        self._tried[sites[site]] += 1
-        return self._best([self._breed(case, site=site) for _ in range(_LITTER)])
+        rarest = min(sites, key=lambda name: self._tried[sites[name]])
+        self._tried[sites[rarest]] += 1
+        return self._best([self._breed(case, rewritten=rarest) for _ in range(_LITTER)])
 
     def _best(self, litter: Sequence[Case]) -> Case:
         return max(litter, key=self._forecast.gain) if len(litter) > 1 else litter[0]

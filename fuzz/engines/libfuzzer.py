@@ -13,7 +13,7 @@ import psutil
 
 from grapfuzz.corpus.errors import Fault, Killed
 from grapfuzz.engines.reach import FEATURES
-from grapfuzz.oracles.processes import FROM_OUTSIDE
+from grapfuzz.oracles.lab.processes import FROM_OUTSIDE
 
 _PROGRAM = Path(__file__).with_name("libfuzzer_child.py")
 

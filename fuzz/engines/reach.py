@@ -4,15 +4,14 @@ import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import graphs
-from grapfuzz.corpus.feeds import as_run
-from grapfuzz.corpus.graph import producer
-from grapfuzz.corpus.state import descendants
-from grapfuzz.coverage.rewrites import rewrites
+from grapfuzz.corpus.analysis.feeds import as_run
+from grapfuzz.corpus.analysis.state import descendants
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.edits import graphs
+from grapfuzz.corpus.case.graph import producer
+from grapfuzz.coverage.rewrites import Pair, rewrites
 from grapfuzz.generators import hazards
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.store.records import Pair
 
 # Features are integers below this: native blocks in the lower half, rewrite-by-hazard pairs in the upper.
 FEATURES = 1 << 18
@@ -33,12 +32,12 @@ def fired_in(runs: Runs) -> dict[str, str]:
     needed = graph.ancestors([*map(producer, graph.results), *graph.effects])
     unrun = {each.name for node in graph.nodes if node.name not in needed for each in node.walk()}
     fired = rewrites(runs.case, runs.optimized.graph) if runs.baseline.calls else {}
-    return {name: mark for name, mark in fired.items() if name not in unrun}
+    return {name: fate for name, fate in fired.items() if name not in unrun}
 
 
 def pairs_of(case: Case, fired: Mapping[str, str]) -> set[Pair]:
     present = hazards.present(case) if fired else {}
-    return {(mark, hazard) for name, mark in fired.items() for hazard in ("", *present.get(name, ()))}
+    return {(fate, hazard) for name, fate in fired.items() for hazard in ("", *present.get(name, ()))}
 
 
 def features_of(blocks: Collection[int], pairs: Collection[Pair]) -> frozenset[int]:
@@ -51,4 +50,4 @@ def sites_among(case: Case, fired: Mapping[str, str]) -> dict[str, str]:
     varying = set[str]()
     for graph in graphs(case):
         varying |= descendants(graph, [node.name for node in graph.nodes if node.op == "Placeholder"])
-    return {name: mark for name, mark in fired.items() if name in varying}
+    return {name: fate for name, fate in fired.items() if name in varying}

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from grapfuzz.catalogue import Entry
+from grapfuzz.findings.catalogue import Entry
 from grapfuzz.reports.templating import render
 
 

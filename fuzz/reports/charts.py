@@ -72,7 +72,7 @@ def memory_chart(baseline: Sequence[int], optimized: Sequence[int]) -> Chart:
     lines = {
         name: [
             (index, max(held, 0) / scale)
-            for index, held in enumerate([*side] * (1 + is_peak), start=not is_peak)
+            for index, held in (enumerate([*side, *side]) if is_peak else enumerate(side, start=1))
         ]
         for name, side in (("off", baseline), ("on", optimized))
     }

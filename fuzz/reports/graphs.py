@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grapfuzz.corpus.graph import Graph, Node
-from grapfuzz.corpus.tensor import Tensor
-from grapfuzz.finding import Finding
+from grapfuzz.corpus.case.graph import Graph, Node
+from grapfuzz.corpus.case.tensor import Tensor
+from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.wording import scrubbed
 
 _MOST_LISTED = 40
@@ -38,9 +38,8 @@ def before(finding: Finding) -> list[Row]:
             for key, value in node.attrs.items():
                 for index, body in enumerate(value if isinstance(value, tuple) else (value,)):
                     if isinstance(body, Graph):
-                        yield from rows(
-                            body, f"{key}{f'[{index}]' * isinstance(value, tuple)} of {node.name}"
-                        )
+                        part = f"{key}[{index}]" if isinstance(value, tuple) else key
+                        yield from rows(body, f"{part} of {node.name}")
 
     graphs = {"": finding.case.graph} | {
         f"pipeline of {name}": each for name, each in finding.case.datasets.items()
@@ -90,6 +89,6 @@ def _note(node: Node) -> str:
         elements = (
             [array.flat[0]] if len(value.values) == 1 else list(np.asarray(array.flat[:_MOST_ELEMENTS]))
         )
-        more = ", ..." * (len(elements) < value.size)
+        more = ", ..." if len(elements) < value.size else ""
         note += f" = {', '.join(map(str, elements))}{more}"
     return f"{note} on {node.device}" if node.device else note

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from grapfuzz.finding import Finding
+from grapfuzz.findings.finding import Finding
 from grapfuzz.reports import graphs
 from grapfuzz.reports.charts import Chart, campaign_charts, memory_chart
 from grapfuzz.reports.drawing import Drawing, drawings

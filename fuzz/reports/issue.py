@@ -1,6 +1,6 @@
 """A finding as an issue in TensorFlow's own form, for a person to read over and file."""
 
-from grapfuzz.finding import Finding
+from grapfuzz.findings.finding import Finding
 from grapfuzz.reports import graphs
 from grapfuzz.reports.templating import render
 

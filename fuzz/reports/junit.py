@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from junitparser import Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from grapfuzz.finding import Finding
+from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.wording import comparison, ranked, scrubbed, status
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.finding import Finding
+from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.wording import MEANINGS, comparison, ranked, scrubbed, status
 
 _HELP = "Run the finding's repro.py to see it. Its issue.md names the pass and gives a workaround."

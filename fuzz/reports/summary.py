@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from grapfuzz.finding import Finding
+from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.templating import render
 from grapfuzz.reports.wording import ranked
 

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from packaging.version import Version
+
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.finding import Finding, age
+from grapfuzz.findings.finding import Finding
 
 MEANINGS = {
     Kind.WRONG_VALUE: "The optimized graph returns another value, and rounding does not explain it.",
@@ -49,7 +51,7 @@ def releases(finding: Finding) -> list[tuple[str, str]]:
         "cannot-run": "cannot run the case",
         "inconclusive": "could not tell",
     }
-    order = sorted(finding.releases, key=age)
+    order = sorted(finding.releases, key=Version)
     return [(version, words[finding.releases[version]]) for version in order]
 
 

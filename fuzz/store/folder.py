@@ -20,14 +20,14 @@ import msgspec
 from filelock import FileLock
 from msgspec import Struct
 
-from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.file import digest, dumps, read_case
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.file import digest, dumps, read_case
-from grapfuzz.finding import Finding
+from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.issue import issue_text
+from grapfuzz.store.contributions import CASES, SECONDS, Contributions
 from grapfuzz.store.files import cannot_write, read_record, readable_records, sweep, write, write_record
 from grapfuzz.store.records import Entry, Progress
-from grapfuzz.store.shares import CASES, SECONDS, Shares
 from grapfuzz.triage.sorting import Suspect
 
 FORMAT = 1
@@ -36,7 +36,7 @@ _MOST_KERNEL_BUGS, _MOST_INCONCLUSIVE = 20, 200
 _MOST_SUSPECTS = 200
 
 
-class _Mark(Struct):
+class _Header(Struct):
     format: int
 
 
@@ -44,22 +44,22 @@ class Folder:
     def __init__(self, path: Path, *, create: bool = True) -> None:
         self.path = path
         self._lock = FileLock(path / ".lock")
-        self.shares = Shares(path / "shares")
-        mark = path / "grapfuzz.json"
-        if not mark.exists():
+        self.contributions = Contributions(path / "shares")
+        header = path / "grapfuzz.json"
+        if not header.exists():
             if not create:
                 raise BadInput(f"{path}: it is no output folder of grapfuzz")
             if path.exists() and not path.is_dir():
                 raise BadInput(f"{path}: it is a file, and the output needs a folder")
-            write_record(mark, _Mark(FORMAT))
-        if (version := read_record(mark, _Mark).format) != FORMAT:
+            write_record(header, _Header(FORMAT))
+        if (version := read_record(header, _Header).format) != FORMAT:
             raise BadInput(
                 f"{path}: it has format {version}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz"
             )
         if create:
             parts = (path / name for name in ("corpus", "suspects", "kernel-bugs", "inconclusive", "shares"))
             sweep((path, *parts, *path.glob("findings/*/")))
-            self.shares.trim()
+            self.contributions.trim()
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -98,7 +98,9 @@ class Folder:
             # Last, as a folder without it counts as not there.
             write_record(home / "finding.json", finding)
             if credit:
-                self.shares.credit({finding.signature: finding.count - (stored.count if stored else 0)})
+                self.contributions.credit(
+                    {finding.signature: finding.count - (stored.count if stored else 0)}
+                )
         return finding
 
     def corpus(self) -> Iterator[Entry]:
@@ -126,7 +128,7 @@ class Folder:
             write_record(self.path / "progress.json", after := change(before))
             if credit:
                 seconds = int(after.seconds) - int(before.seconds)
-                self.shares.credit({CASES: after.cases - before.cases, SECONDS: seconds})
+                self.contributions.credit({CASES: after.cases - before.cases, SECONDS: seconds})
 
     def suspects(self) -> list[Suspect]:
         return [suspect for _, suspect in readable_records(self.path.glob("suspects/*.json"), Suspect)]

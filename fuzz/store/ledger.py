@@ -7,8 +7,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.finding import Finding
-from grapfuzz.known import Known, labelled
+from grapfuzz.findings.finding import Finding
+from grapfuzz.findings.known import Known, labelled
 from grapfuzz.store.folder import Folder
 
 _EXAMPLE = """kind title case script after rewritten expected actual log signal hits tries memory

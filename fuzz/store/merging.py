@@ -4,19 +4,19 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from grapfuzz.finding import Finding
+from grapfuzz.findings.finding import Finding
+from grapfuzz.store.contributions import CASES, SECONDS
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import better_example, with_example_of
 from grapfuzz.store.pruning import level_off
 from grapfuzz.store.records import Progress
-from grapfuzz.store.shares import CASES, SECONDS
 
 
 def merge(folder: Folder, shard: Folder) -> None:
     # All is read first, so that a damaged shard changes nothing.
     findings, progress = shard.findings(), shard.progress()
     with folder.locked():
-        news = folder.shares.adopt(shard.shares)
+        news = folder.contributions.adopt(shard.contributions)
         for finding in findings:
             folder.update_finding(finding, partial(_joined, finding, news[finding.signature]), credit=False)
         count = sum(not each.fixed for each in folder.findings())

@@ -4,9 +4,11 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from grapfuzz.finding import age
+from packaging.version import Version
+
+from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.store.folder import Folder
-from grapfuzz.store.records import Entry, Pair
+from grapfuzz.store.records import Entry
 
 MOST_ENTRIES = 8000
 # So that the next run does not have to prune again at once.
@@ -62,7 +64,7 @@ def level_off(folder: Folder, most: int = MOST_ENTRIES) -> None:
 def is_outdated(entry: Entry, version: str, build: str) -> bool:
     """Whether a replay on this TensorFlow makes the entry needless. One on an older release does not."""
 
-    def release(text: str) -> list[int]:
-        return age(text)[0][:2]
+    def release(text: str) -> tuple[int, ...]:
+        return Version(text).release[:2]
 
     return not entry.is_users and entry.build != build and release(entry.version) <= release(version)

@@ -5,12 +5,10 @@ import zlib
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.file import digest
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.file import digest
+from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.reports.figures import Sample
-
-# A rewrite, and a hazard that was present at it; with no hazard, that the rewrite fired at all.
-Pair = tuple[str, str]
 
 _MOST_SAMPLES = 600
 

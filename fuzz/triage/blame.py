@@ -3,19 +3,20 @@
 import dataclasses
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from grapfuzz.cause import IMPLIED, Cause
-from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.optimizers import Optimizer
+from grapfuzz.corpus.answers import Answer, Unknown
+from grapfuzz.corpus.optimizers.record import Optimizer
 from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites
+from grapfuzz.findings.cause import IMPLIED, Cause
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage import plainer
 from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.search import first_guilty
 from grapfuzz.triage.symptom import wording
 
 _LEAST_ODDS = 0.04
@@ -67,8 +68,7 @@ def blame(
         runs.case, runs.lab.target, runs.lab.switches.stubs, runs.optimized.pass_failure
     )
     order = [each for each in switches if each not in runs.side.off and each != cleared]
-    guesses = [order.index(each) + 1 for each in hunches.likeliest(clues) if each in order]
-    found = _bisected(runs, divergence, harm, order, guesses)
+    found = _bisected(runs, divergence, harm, order, hunches.likeliest(clues))
     # A race that spares a few runs leads the search past its cause, to a switch that changes nothing.
     for _ in range(_MOST_RETRIES):
         if isinstance(found, Unknown) or harm.tries == 1 or not _is_idle(found):
@@ -86,28 +86,25 @@ def blame(
 
 
 def _bisected(
-    runs: Runs, divergence: Divergence, harm: Harm, order: list[str], guesses: list[int]
+    runs: Runs, divergence: Divergence, harm: Harm, order: list[str], hunches: list[str]
 ) -> Culprit | Unknown:
-    # It shows with the first `guilty` switches on, and not with the first `innocent`.
-    innocent, guilty, alone = -1, len(order), runs
-    while guilty - innocent > 1:
-        near_guesses = [each for guess in guesses for each in (guess, guess - 1) if innocent < each < guilty]
-        count = near_guesses[0] if near_guesses else (innocent + guilty) // 2
-        attempt = runs.without(order[count:])
-        seen = harm.seen_in(attempt)
-        if isinstance(seen, Unknown):
-            return seen
-        if seen is None:
-            innocent = count
-            continue
-        guilty, alone, divergence = count, attempt, seen
-        if count in guesses and harm.shows(cured := runs.without([order[count - 1]])) is False:
-            return Culprit(order[count - 1], alone, divergence, runs, cured)
-    if not guilty:
-        return Unknown("it stays with every pass off")
-    if alone is runs and harm.shows(runs.again()) is not True:
+    # By the switches that were off.
+    tried, shown = {tuple[str, ...](): runs}, {tuple[str, ...](): divergence}
+
+    def shows_without(off: Sequence[str]) -> Answer:
+        tried[tuple(off)] = runs.without(off)
+        seen = harm.seen_in(tried[tuple(off)])
+        if isinstance(seen, Divergence):
+            shown[tuple(off)] = seen
+        return seen if isinstance(seen, Unknown) else seen is not None
+
+    switch = first_guilty(order, shows_without, hunches)
+    if not isinstance(switch, str):
+        return Unknown("it stays with every pass off") if switch is None else switch
+    later = tuple(order[order.index(switch) + 1 :])
+    if not later and harm.shows(runs.again()) is not True:
         return Unknown("it did not happen again")
-    return Culprit(order[guilty - 1], alone, divergence, runs, runs.without([order[guilty - 1]]))
+    return Culprit(switch, tried[later], shown[later], runs, tried.get((switch,)) or runs.without([switch]))
 
 
 def _is_idle(culprit: Culprit) -> bool:
@@ -142,7 +139,7 @@ def wiring(runs: Runs) -> set[tuple[str, ...]]:
     return {(node.name, node.op, node.device, *node.inputs) for node in runs.graph}
 
 
-def site_of(culprit: Culprit) -> Cause:
+def bare_cause(culprit: Culprit) -> Cause:
     """Its cause, but for the circumstances."""
     optimizer, switch = optimizer_of(culprit.alone), culprit.switch
     if switch in optimizer.rewrites:
@@ -192,7 +189,5 @@ def _clues(runs: Runs, divergence: Divergence) -> set[str]:
     harm = IMPLIED.get(divergence.kind, "")
     words = f"{divergence.kind} {wording(divergence.message)}"
     # One rewrite makes its op out of several others.
-    marks = {
-        each for name, fate in fates.items() if name in before for each in (fate, fate.partition(">")[2])
-    }
-    return {words, *(f"{harm} {each}" for each in marks if each)}
+    seen = {each for name, fate in fates.items() if name in before for each in (fate, fate.partition(">")[2])}
+    return {words, *(f"{harm} {each}" for each in seen if each)}

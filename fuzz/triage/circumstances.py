@@ -3,18 +3,19 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from grapfuzz.cause import CONTROL_EDGE, DEVICE, DTYPE, EMPTY, IMPLIED, LATER_OUTPUT, PRESERVED
 from grapfuzz.corpus.answers import Answer, Unknown
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import on_one_cpu
-from grapfuzz.corpus.graph import Node, producer
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.edits import on_one_cpu
+from grapfuzz.corpus.case.graph import Node, producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.coverage.rewrites import sources_of
+from grapfuzz.findings.cause import CONTROL_EDGE, DEVICE, DTYPE, EMPTY, IMPLIED, LATER_OUTPUT, PRESERVED
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage import plainer
 from grapfuzz.triage.blame import Culprit, is_seen_at_work, wiring
 from grapfuzz.triage.harm import Harm, same_outcome
+from grapfuzz.triage.reduce.contents import filled
 
 # Taking one of these away may merely keep the rewrite from matching, which says nothing of its checks.
 _MAY_UNMATCH = (LATER_OUTPUT, DTYPE)
@@ -81,7 +82,7 @@ def _without(name: str, runs: Runs, nodes: list[Node]) -> Iterable[Case | None]:
         PRESERVED: lambda case: [plainer.unpreserved(case)],
         LATER_OUTPUT: lambda case: [plainer.with_first_outputs(case)],
         CONTROL_EDGE: plainer.unordered,
-        EMPTY: lambda case: plainer.filled(runs.lab, case),
+        EMPTY: lambda case: filled(runs.lab, case),
         DTYPE: lambda case: plainer.with_usual_dtypes(case, nodes),
     }
     return edits[name](runs.case)

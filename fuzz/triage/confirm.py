@@ -4,11 +4,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.case import Case
 from grapfuzz.corpus.script import DIFFERS, scripts, workaround
-from grapfuzz.finding import Finding
-from grapfuzz.known import causes_once_called
-from grapfuzz.oracles.processes import Limits
+from grapfuzz.findings.finding import Finding
+from grapfuzz.findings.known import causes_once_called
+from grapfuzz.oracles.lab.processes import Limits
 from grapfuzz.triage import naming
 from grapfuzz.triage.naming import Named
 from grapfuzz.triage.old_names import old_signature
@@ -72,7 +72,7 @@ def _script(case: Case, bug: Named, title: str, loops: int, *, tests_workaround:
     """The friendliest script that shows the bug, and no longer does with the workaround in it."""
     lab, onednn = bug.runs.lab, case.settings.onednn
     plain, cured = (
-        scripts(case, lab.target, bug.symptom.kind, title=title, repeats=loops, off=off)
+        scripts(case, lab.target, bug.symptom.kind, lab.protos, title=title, repeats=loops, off=off)
         for off in ((), bug.cure)
     )
     for script, with_workaround in zip(plain, cured, strict=False):

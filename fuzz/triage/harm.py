@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from grapfuzz.cause import IMPLIED
 from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.findings.cause import IMPLIED
 from grapfuzz.oracles.checks.outcomes import summary
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.observation import Call, Observation
+from grapfuzz.oracles.lab.observation import Call, Observation
 from grapfuzz.oracles.rounding.arrays import identical
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.symptom import wording
+from grapfuzz.triage.symptom import anew, wording
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,7 @@ class Harm:
         """The worst divergence of these kinds."""
         doubt = None
         for attempt in range(self.tries):
-            if attempt:  # The baseline's own peak is chance too.
-                runs = runs.of(runs.case) if self.kinds == (Kind.OOM,) else runs.again()
+            runs = anew(runs, self.kinds[0]) if attempt else runs
             judgement = judge(runs, *self.kinds)
             if found := [each for each in judgement.divergences if each.kind in self.kinds]:
                 return found[0]

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from grapfuzz import cause as causes
-from grapfuzz.cause import Cause
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.grappler import OPTIMIZED
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
 from grapfuzz.coverage.rewrites import rewrites
+from grapfuzz.findings import cause as causes
+from grapfuzz.findings.cause import Cause
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import is_seen_at_work, switch_of
@@ -101,9 +101,14 @@ def name(reduced: Runs, symptom: Symptom, context: Context) -> Named | Unknown:
     return Named(runs, measured, cause, cure, suspect.inherited)
 
 
+def harm_in(runs: Runs, kind: Kind) -> Divergence | Unknown | None:
+    """Of a case that is reduced already, and known to do this kind of harm somewhere."""
+    return Harm.of(kind, _TRIES_OF_A_RACE if may_race(runs.case, kind) else 1).seen_in(runs)
+
+
 def cause_of(runs: Runs, kind: Kind) -> Cause | None:
     """Of a case that is reduced already. None if it does no such harm, or that could not be told."""
-    seen = Harm.of(kind, _TRIES_OF_A_RACE if may_race(runs.case, kind) else 1).seen_in(runs)
+    seen = harm_in(runs, kind)
     named = name(runs, Symptom.of(seen), Context()) if isinstance(seen, Divergence) else None
     return named.cause if isinstance(named, Named) else None
 

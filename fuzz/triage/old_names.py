@@ -6,15 +6,15 @@ A user's list of known bugs may hold one that the catalogue lacks. To match it t
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from grapfuzz.cause import CONTROL_EDGE, EMPTY, LATER_OUTPUT, PRESERVED
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import graphs, renumber
-from grapfuzz.corpus.feeds import fed_intermediates, unfed
-from grapfuzz.corpus.graph import producer
-from grapfuzz.corpus.grappler import PASSES
+from grapfuzz.corpus.analysis.feeds import unfed
+from grapfuzz.corpus.case.case import Case, fed_intermediates
+from grapfuzz.corpus.case.edits import graphs, renumber
+from grapfuzz.corpus.case.graph import producer
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.state import LOOPS
+from grapfuzz.corpus.op_traits import LOOPS, is_dataset
+from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites, source_of
+from grapfuzz.findings.cause import CONTROL_EDGE, EMPTY, LATER_OUTPUT, PRESERVED
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.plainer import unpreserved
@@ -36,15 +36,15 @@ def old_signature(runs: Runs, symptom: Symptom, divergence: Divergence, cure: Se
     # When a pass fails Grappler drops its work, so there is no rewrite to be seen.
     touched = _ops_of(case) if kind is Kind.INVALID_GRAPH else _changes(runs, cure)
     changes = _telling(touched)
-    marks = tuple(sorted(set(changes.values())))
+    fates = tuple(sorted(set(changes.values())))
     # Which check an invalid program loses, or what chokes on a malformed graph, says nothing of the cause.
     is_malformed = kind is Kind.INVALID_GRAPH or (kind is Kind.ERROR and bool(runs.optimized.pass_failure))
-    is_telling = not (is_malformed or kind is Kind.LOST_ERROR or _is_bystander(case, divergence, marks))
+    is_telling = not (is_malformed or kind is Kind.LOST_ERROR or _is_bystander(case, divergence, fates))
     detail = symptom.detail if is_telling else ""
-    rewired = [name for name, mark in touched.items() if mark.endswith("~")]
+    rewired = [name for name, fate in touched.items() if fate.endswith("~")]
     when = _needed_circumstances(runs, symptom, {*changes, *rewired})
-    essence = _stage(case, kind, guilty, marks, when) or " ".join(
-        _essence(marks, guilty, kernel_refuses=detail.startswith(_REFUSALS))
+    essence = _stage(case, kind, guilty, fates, when) or " ".join(
+        _essence(fates, guilty, kernel_refuses=detail.startswith(_REFUSALS))
     )
     parts = (kind.value, guilty, essence, ", ".join(when), detail or divergence.signal)
     return " | ".join(filter(None, parts))
@@ -83,15 +83,15 @@ def _needed_circumstances(runs: Runs, symptom: Symptom, sites: Collection[str]) 
     return tuple(sorted(found))
 
 
-def _is_bystander(case: Case, divergence: Divergence, marks: Sequence[str]) -> bool:
+def _is_bystander(case: Case, divergence: Divergence, fates: Sequence[str]) -> bool:
     """Whether the op that raised only chokes on a wrong operand that these rewrites have made."""
     raised = next((node for node in case.walk() if node.name == divergence.raiser), None)
-    sources = set(map(source_of, marks))
+    sources = set(map(source_of, fates))
     return divergence.kind is Kind.ERROR and raised is not None and family(raised.op) not in sources
 
 
-def _stage(case: Case, kind: Kind, guilty: str, marks: Sequence[str], when: Sequence[str]) -> str:
-    """A few rewrites leave other marks for each op or operand, and so go by their own names."""
+def _stage(case: Case, kind: Kind, guilty: str, fates: Sequence[str], when: Sequence[str]) -> str:
+    """A few rewrites leave other fates for each op or operand, and so go by their own names."""
     computed_with = {ref for node in case.graph.nodes if node.op != "Identity" for ref in node.inputs}
     if any(node.name not in computed_with for node in fed_intermediates(case)):
         return "FedNode"
@@ -100,25 +100,25 @@ def _stage(case: Case, kind: Kind, guilty: str, marks: Sequence[str], when: Sequ
         # It folds with another kernel than the one that would run.
         if kind is Kind.SPECIAL_VALUE and not any(node.op == "Placeholder" for node in case.walk()):
             return "EvaluateNode"
-        return "ConstantPushDown" * (len(ops) > 1 and any(each.issuperset(ops) for each in _REGROUPED))
+        return "ConstantPushDown" if len(ops) > 1 and any(each.issuperset(ops) for each in _REGROUPED) else ""
     if guilty != "arithmetic_optimizer":
         return ""
-    if any(mark.startswith("Pow") for mark in marks):
+    if any(fate.startswith("Pow") for fate in fates):
         return "ConvertPow"
     # Without a circumstance or a special value, it is the op itself that the stage should have left alone.
     has_extremum = any(_EXTREMUM.fullmatch(node.op) for node in case.walk())
-    return "MaxOrMinOfMonotonic" * (has_extremum and (bool(when) or kind is Kind.SPECIAL_VALUE))
+    return "MaxOrMinOfMonotonic" if has_extremum and (when or kind is Kind.SPECIAL_VALUE) else ""
 
 
-def _essence(marks: Sequence[str], guilty: str, *, kernel_refuses: bool) -> list[str]:
+def _essence(fates: Sequence[str], guilty: str, *, kernel_refuses: bool) -> list[str]:
     """What all cases of one root cause share. Beside a replacement, which nodes merely vanish varies."""
-    replacements = [mark for mark in marks if mark.partition(">")[2]]
+    replacements = [fate for fate in fates if fate.partition(">")[2]]
     if guilty not in ("remapper", "layout") or not replacements:
         # An op that became another of its family reads the same whether or not Grappler's output was seen.
-        return [re.sub(r"^(\w+)>\1$", r"\1", mark) for mark in replacements or marks]
+        return [re.sub(r"^(\w+)>\1$", r"\1", fate) for fate in replacements or fates]
     # A fused op takes the place of the last op of its pattern, whichever of the optional ones that is.
     sources, products = (
-        sorted({op for mark in marks for op in mark.partition(">")[part].split("+")} - {""})
+        sorted({op for fate in fates for op in fate.partition(">")[part].split("+")} - {""})
         for part in (0, 2)
     )
     products = [each for each in products if "Fused" in each or "Mkl" in each] or products
@@ -126,7 +126,7 @@ def _essence(marks: Sequence[str], guilty: str, *, kernel_refuses: bool) -> list
     return ["+".join([] if kernel_refuses or guilty == "layout" else sources) + ">" + "+".join(products)]
 
 
-def _marks_of(runs: Runs) -> dict[str, str]:
+def _fates_of(runs: Runs) -> dict[str, str]:
     """By node name: its rewrite, or, where Grappler's output is not to be had, the family of its op."""
     if not runs.graph:
         return _ops_of(runs.case)
@@ -148,42 +148,43 @@ def _counting(case: Case) -> Iterator[str]:
     for node in case.walk():
         for body in node.bodies() if node.op in LOOPS else ():
             first = body.by_name()[producer(body.results[0])]
-            yield from [first.name] * (first.op in ("Add", "AddV2", "Less"))
+            if first.op in ("Add", "AddV2", "Less"):
+                yield first.name
 
 
 def _changes(runs: Runs, cure: Sequence[str]) -> dict[str, str]:
     guilty = cure[0]
-    marks = _marks_of(runs)
+    fates = _fates_of(runs)
     if PASSES[guilty].data:
         # The source of a pipeline is any that gives elements.
         stages = {
             node.name
             for node in runs.case.walk()
-            if "Dataset" in node.op and _reads_a_dataset(runs, node.inputs)
+            if is_dataset(node.op) and _reads_a_dataset(runs, node.inputs)
         }
-        return {name: mark for name, mark in marks.items() if name in stages}
+        return {name: fate for name, fate in fates.items() if name in stages}
     if not runs.graph:
-        return marks
+        return fates
     # A fed node is gone from any graph that runs, so nothing tells what else would have become of it.
     fed = {node.name for node in fed_intermediates(runs.case)}
-    otherwise = {name: mark for name, mark in _marks_of(runs.without(cure)).items() if name not in fed}
-    changes = {name: mark for name, mark in marks.items() if mark != otherwise.get(name)}
+    otherwise = {name: fate for name, fate in _fates_of(runs.without(cure)).items() if name not in fed}
+    changes = {name: fate for name, fate in fates.items() if fate != otherwise.get(name)}
     if guilty == "remapper":  # It names a new node after an operand, which is no part of the fusion.
-        changes = {name: mark for name, mark in changes.items() if source_of(mark) not in _HAND_ON}
+        changes = {name: fate for name, fate in changes.items() if source_of(fate) not in _HAND_ON}
     # The memory optimizer goes by the sizes in the whole graph, so the ops that are left say nothing of it.
     if changes or guilty == "memory_optimizer":
         return changes
     # Without the guilty pass another may do away with the same node, and do it right.
-    return {name: mark for name, mark in marks.items() if mark.endswith(">")} or _ops_of(runs.case)
+    return {name: fate for name, fate in fates.items() if fate.endswith(">")} or _ops_of(runs.case)
 
 
 def _telling(changes: dict[str, str]) -> dict[str, str]:
     """What was rewired, folded or left dead mostly follows from another rewrite, so it counts only alone."""
     for lesser in (("~", ">Const", "Switch>"), ("~",)):
-        if telling := {name: mark for name, mark in changes.items() if not mark.endswith(lesser)}:
+        if telling := {name: fate for name, fate in changes.items() if not fate.endswith(lesser)}:
             return telling
     return changes
 
 
 def _reads_a_dataset(runs: Runs, inputs: tuple[str, ...]) -> bool:
-    return any("Dataset" in node.op and node.name in inputs for node in runs.case.walk())
+    return any(is_dataset(node.op) and node.name in inputs for node in runs.case.walk())

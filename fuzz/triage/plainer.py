@@ -4,23 +4,19 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.deadness import may_be_dead
-from grapfuzz.corpus.edits import (
+from grapfuzz.corpus.analysis.deadness import may_be_dead
+from grapfuzz.corpus.analysis.feeds import as_run
+from grapfuzz.corpus.case.case import Case, fed_intermediates
+from grapfuzz.corpus.case.edits import (
     fetching,
     graphs,
     map_graphs,
     map_nodes,
     prune,
-    redirect,
     retype,
-    with_shapes,
 )
-from grapfuzz.corpus.feeds import fed_intermediates
-from grapfuzz.corpus.graph import Graph, Node, port, producer
-from grapfuzz.corpus.tensor import DTYPES, INTEGERS, NUMBERS, Shape, Tensor, Type
-from grapfuzz.oracles.lab import Lab
-from grapfuzz.triage.reduce.cuts import stand_in
+from grapfuzz.corpus.case.graph import Graph, Node, port, producer
+from grapfuzz.corpus.case.tensor import DTYPES, INTEGERS, NUMBERS
 
 _MOST_TAKEN_APART = 12
 
@@ -39,14 +35,9 @@ def unpreserved(case: Case) -> Case:
     """With nodes of their own for all that a Session feeds, fetches or runs, as a function has them."""
     if case.settings.runtime != "session":
         return case
-    twins = {
-        node.name: Node(
-            f"{node.name}_fed", "Placeholder", (), node.outputs[:1], {"shape": node.outputs[0].shape}
-        )
-        for node in fed_intermediates(case)
-    }
-    graph = redirect(case.graph, {name: twin.name for name, twin in twins.items()})
-    nodes, types = {twin.name: twin for twin in twins.values()} | graph.by_name(), graph.types()
+    twins = {node.name: f"{node.name}_fed" for node in fed_intermediates(case)}
+    graph = as_run(case)
+    nodes, types = graph.by_name(), graph.types()
     read = {name for node in graph.nodes for name in node.predecessors()}
     copies = {
         ref: Node(f"fetch{index}", "Identity", (ref,), (types[ref],))
@@ -58,10 +49,7 @@ def unpreserved(case: Case) -> Case:
     graph = Graph(
         (*nodes.values(), *copies.values(), *waiters), results, tuple(each.name for each in waiters)
     )
-    feeds = tuple(
-        {twins[name].name if name in twins else name: value for name, value in each.items()}
-        for each in case.feeds
-    )
+    feeds = tuple({twins.get(name, name): value for name, value in each.items()} for each in case.feeds)
     return prune(replace(case, graph=graph, feeds=feeds)) if twins or copies or waiters else case
 
 
@@ -110,25 +98,6 @@ def unordered(case: Case) -> Iterator[Case]:
         yield still_run(map_nodes(case, lambda node: replace(node, after=())))
         if (fewer := map_graphs(case, but_for_branches)) != case:
             yield still_run(fewer)
-
-
-def filled(lab: Lab, case: Case) -> Iterator[Case | None]:
-    """With elements in each empty tensor but the constants, which may stand for "none"; then in all."""
-
-    def of_length(length: int) -> Case:
-        def shape(sizes: Shape) -> Shape:
-            return tuple(size or length for size in sizes)
-
-        def tensor(value: Tensor) -> Tensor:
-            return value if value.size else stand_in(Type(value.dtype, shape(value.shape))) or value
-
-        return with_shapes(case, shape, tensor)
-
-    if any(0 in (each.shape or ()) for node in case.walk() for each in node.outputs):
-        constants = {node.name: node for node in case.walk() if node.op == "Const"}
-        for length in (2, 1):
-            yield lab.infer(map_nodes(of_length(length), lambda node: constants.get(node.name, node)))
-            yield of_length(length)
 
 
 def with_usual_dtypes(case: Case, nodes: Iterable[Node]) -> Iterator[Case]:

@@ -3,11 +3,11 @@
 import dataclasses
 import math
 
-from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.symptom import Symptom
+from grapfuzz.triage.symptom import Symptom, anew
 
 # The tries for each question about what may be a race, even if it has never missed.
 LEAST_TRIES = 2
@@ -44,7 +44,7 @@ def rate(runs: Runs, symptom: Symptom) -> tuple[list[Divergence], int]:
     # In a fresh process these two take ten seconds and more, and they have been repeated in pooled ones.
     is_slow = runs.fresh and symptom.kind in (Kind.OOM, Kind.HANG)
     while tries < (3 if is_slow else few if len(hits) == tries else _RACE_TRIES) and not (is_slow and hits):
-        if shown := once.shown_by(once.anew(runs) if tries else runs):
+        if shown := once.shown_by(anew(runs, symptom.kind) if tries else runs):
             hits.append(shown)
         tries += 1
     return hits, tries

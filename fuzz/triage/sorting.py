@@ -10,17 +10,17 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grapfuzz.cause import Cause
 from grapfuzz.corpus.answers import Answer, Unknown
-from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.case import Case
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.validate import missing_from
-from grapfuzz.known import shipped_causes
+from grapfuzz.corpus.target import missing_from
+from grapfuzz.findings.cause import Cause
+from grapfuzz.findings.known import shipped_causes
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity, judge
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.lab.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.blame import Culprit, Hunches, blame, first_to_go_wrong, site_of
+from grapfuzz.triage.blame import Culprit, Hunches, bare_cause, blame, first_to_go_wrong
 from grapfuzz.triage.circumstances import circumstances
 from grapfuzz.triage.harm import Harm, same_outcome
 from grapfuzz.triage.rates import may_race, reproduced
@@ -154,15 +154,15 @@ def _suspect(
 ) -> Suspect:
     # The base is asked first: a rewrite with a known bug can get another.
     inherited = on_base(culprit.alone, harm, context.base) if context.base else Unknown("there is no base")
-    site = replace(site_of(culprit), is_regression=inherited is False)
-    causes = (Cause.parse(each) for each in (*shipped_causes(), *context.named) if site.rewrite in each)
-    listed = {frozenset(each.circumstances) for each in causes if each.under(()) == site}
+    bare = replace(bare_cause(culprit), is_regression=inherited is False)
+    causes = (Cause.parse(each) for each in (*shipped_causes(), *context.named) if bare.rewrite in each)
+    listed = {frozenset(each.circumstances) for each in causes if each.under(()) == bare}
     measured = circumstances(culprit, harm, listed, careful=careful)
-    is_vague = not (site.rewrite or site.makes or runs.lab.switches.stubs)
+    is_vague = not (bare.rewrite or bare.makes or runs.lab.switches.stubs)
     return Suspect(
         runs.case,
         divergence,
-        site.under(measured.needed),
+        bare.under(measured.needed),
         tuple(sorted(runs.side.off)),
         is_doubtful=is_vague or any(frozenset([each]) not in listed for each in measured.untested),
         inherited=inherited is True,

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from grapfuzz.corpus.case.tensor import DTYPES
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.state import BRANCHES
-from grapfuzz.corpus.tensor import DTYPES
+from grapfuzz.corpus.op_traits import BRANCHES
 from grapfuzz.oracles.checks.outcomes import summary
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
@@ -51,6 +51,11 @@ def wording(message: str) -> str:
     return message[:_MOST_MESSAGE].strip(" :,")
 
 
+def anew(runs: Runs, kind: Kind) -> Runs:
+    """The baseline need not run again, unless it is its peak that matters: that depends on scheduling."""
+    return runs.of(runs.case) if kind is Kind.OOM else runs.again()
+
+
 @dataclass(frozen=True)
 class Symptom:
     kind: Kind
@@ -65,14 +70,10 @@ class Symptom:
             divergence.kind, "" if divergence.kind in _WORDLESS else normalized(divergence.message)
         )
 
-    def anew(self, runs: Runs) -> Runs:
-        """The baseline need not run again, unless it is its peak that matters: that depends on scheduling."""
-        return runs.of(runs.case) if self.kind is Kind.OOM else runs.again()
-
     def shown_by(self, runs: Runs, node: str = "") -> Divergence | None:
         """The divergence with this symptom, at the given node if there is one."""
         for attempt in range(self.tries):
-            runs = self.anew(runs) if attempt else runs
+            runs = anew(runs, self.kind) if attempt else runs
             for divergence in () if self._is_ruled_out(runs) else judge(runs, self.kind).divergences:
                 if Symptom.of(divergence) == Symptom(self.kind, self.detail) and node in (
                     "",

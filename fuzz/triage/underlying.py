@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import fetching, map_graphs, map_tensors, prune, renumber
-from grapfuzz.corpus.graph import Graph, Node, producer
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.edits import fetching, map_graphs, map_tensors, prune, renumber
+from grapfuzz.corpus.case.graph import Graph, Node, producer
+from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, INEXACT, Tensor, Type
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.tensor import COMPLEX, DTYPES, INEXACT, Tensor, Type
+from grapfuzz.corpus.op_traits import writes_variable
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.harm import Harm
@@ -50,7 +51,7 @@ def _variants(runs: Runs, kind: Kind) -> Iterator[tuple[Case, Kind]]:
 
 
 def _is_update(node: Node) -> bool:
-    return node.op.startswith(("Assign", "ResourceScatter", "ResourceApply")) and not node.outputs
+    return writes_variable(node.op) and not node.outputs
 
 
 def _with_failing_updates(case: Case) -> Case:

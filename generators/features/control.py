@@ -5,11 +5,11 @@ from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.graph import Graph
-from grapfuzz.corpus.tensor import COMPLEX, DTYPES, UNKNOWN, Type
-from grapfuzz.generators import spans, weights
-from grapfuzz.generators.builder import Builder, Unfit, Value
-from grapfuzz.generators.spans import ANY, Span
+from grapfuzz.corpus.case.graph import Graph
+from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, UNKNOWN, Type
+from grapfuzz.generators.building import spans, weights
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
+from grapfuzz.generators.building.spans import ANY, Span
 
 Values: TypeAlias = Value | Sequence[Value]
 # Takes the builder of the body, then its arguments.

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
-from grapfuzz.corpus.graph import Graph
-from grapfuzz.corpus.tensor import UNKNOWN, Shape, Type
-from grapfuzz.generators import spans
-from grapfuzz.generators.builder import Builder, Unfit, Value
+from grapfuzz.corpus.case.graph import Graph
+from grapfuzz.corpus.case.tensor import UNKNOWN, Shape, Type
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import control
 from grapfuzz.generators.features.control import Body
 

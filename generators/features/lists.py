@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from grapfuzz.corpus.tensor import Type
-from grapfuzz.generators import spans
-from grapfuzz.generators.builder import Builder, Unfit, Value
+from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import control
 
 _LIST = Type("variant")

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from grapfuzz.corpus.tensor import Type
-from grapfuzz.generators import weights
-from grapfuzz.generators.builder import Builder, Unfit, Value
+from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.generators.building import weights
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
 
 # Grappler takes a CPU to have 256 MiB, and starts to save memory when it expects 80% of that in use.
 _BALLAST_FLOATS = 60_000_000

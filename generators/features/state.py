@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from grapfuzz.corpus.tensor import COMPLEX, Shape, Tensor, Type
-from grapfuzz.generators import spans, tensors, weights
-from grapfuzz.generators.builder import Builder, Unfit, Value
-from grapfuzz.generators.spans import ANY
+from grapfuzz.corpus.case.tensor import COMPLEX, Shape, Tensor, Type
+from grapfuzz.generators.building import spans, tensors, weights
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
+from grapfuzz.generators.building.spans import ANY
 
 _DTYPES = ("float32", "int32", "float64", "int64", "float16", "complex64")
 # What a few dozen small updates can add up to.

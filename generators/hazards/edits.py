@@ -5,10 +5,10 @@ Those of types, shapes, attributes and values need no code here: the builder dra
 
 from collections.abc import Callable, Sequence
 
-from grapfuzz.corpus.graph import Node, producer
-from grapfuzz.corpus.tensor import Tensor, Type
-from grapfuzz.generators import weights
-from grapfuzz.generators.builder import Builder, Unfit, Value
+from grapfuzz.corpus.case.graph import Node, producer
+from grapfuzz.corpus.case.tensor import Tensor, Type
+from grapfuzz.generators.building import weights
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import state
 
 # Takes the node to act on, and the results of the group of nodes to which it belongs.

@@ -4,15 +4,15 @@ import math
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.deadness import may_be_dead
-from grapfuzz.corpus.graph import Node, producer
+from grapfuzz.corpus.analysis.deadness import may_be_dead
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.graph import Node, producer
+from grapfuzz.corpus.case.tensor import FLOATS
 from grapfuzz.corpus.target import Target
-from grapfuzz.corpus.tensor import FLOATS
-from grapfuzz.generators import spans, tensors, weights
-from grapfuzz.generators.choices import Choices, Unfit
-from grapfuzz.generators.pinning import pinned
-from grapfuzz.generators.scope import MOST_POOLED
+from grapfuzz.generators.building import spans, tensors, weights
+from grapfuzz.generators.building.choices import Choices, Unfit
+from grapfuzz.generators.building.pinning import pinned
+from grapfuzz.generators.building.scope import MOST_POOLED
 
 _PLUMBING = ("Placeholder", "EnsureShape", "Identity")
 

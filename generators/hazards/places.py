@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import control, datasets
 
 Build = Callable[[Builder], list[Value]]

@@ -5,9 +5,10 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Graph, Node, producer
-from grapfuzz.corpus.tensor import COMPLEX, DTYPES, FLOATS, INTEGERS, UNKNOWN, UNSIGNED, Tensor, Type
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.graph import Graph, Node, producer
+from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, FLOATS, INTEGERS, UNKNOWN, UNSIGNED, Tensor, Type
+from grapfuzz.corpus.op_traits import is_dataset, writes_variable
 
 _DTYPE_HAZARDS = {
     "bool": "bool",
@@ -66,7 +67,7 @@ def _survey(case: Case, graph: Graph, place: frozenset[str], found: dict[str, fr
             "control in": bool(node.after),
             "control out": node.name in awaited,
             "after assertion": any(nodes[name].op == "Assert" for name in node.after),
-            "after update": any(nodes[name].op.startswith(("Assign", "Resource")) for name in node.after),
+            "after update": any(writes_variable(nodes[name].op) for name in node.after),
             "other device": any(each.device != node.device for each in sources),
             "attribute set": node.op != "Const" and any(value is True for value in node.attrs.values()),
             "broadcast": len({types[ref].shape for ref in node.inputs}) > 1
@@ -77,7 +78,7 @@ def _survey(case: Case, graph: Graph, place: frozenset[str], found: dict[str, fr
         for attr, value in node.attrs.items():
             for body in value if isinstance(value, tuple) else (value,):
                 if isinstance(body, Graph):
-                    kind = "dataset function" if "Dataset" in node.op else _PLACES.get(attr, "function")
+                    kind = "dataset function" if is_dataset(node.op) else _PLACES.get(attr, "function")
                     _survey(case, body, place | {kind}, found)
 
 

@@ -6,15 +6,17 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus import edits
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Node
+from grapfuzz.corpus.case import edits
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.graph import Node
+from grapfuzz.corpus.case.tensor import FLOATS
 from grapfuzz.corpus.target import Target
-from grapfuzz.corpus.tensor import FLOATS
 from grapfuzz.generators import focus as focusing
-from grapfuzz.generators import growth, hazards, weights
-from grapfuzz.generators.builder import Builder, Unfit, Value
-from grapfuzz.generators.choices import Choices
+from grapfuzz.generators import growth, hazards
+from grapfuzz.generators.building import weights
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
+from grapfuzz.generators.building.choices import Choices
+from grapfuzz.generators.building.pinning import pinned
 from grapfuzz.generators.features import control
 from grapfuzz.generators.generate import generate
 from grapfuzz.generators.growth import Plan
@@ -22,7 +24,6 @@ from grapfuzz.generators.hazards.edits import rewire
 from grapfuzz.generators.mutation import parts, tweaks
 from grapfuzz.generators.mutation.reopen import close, reopen
 from grapfuzz.generators.mutation.transplant import transplant
-from grapfuzz.generators.pinning import pinned
 
 MOST_NODES = 150
 _MOST_INHERITED = 30
@@ -30,16 +31,16 @@ _ATTEMPTS = 8
 
 
 def mutate(
-    case: Case, choices: Choices, target: Target, *, focus: Sequence[str] = (), site: str = ""
+    case: Case, choices: Choices, target: Target, *, focus: Sequence[str] = (), rewritten: str = ""
 ) -> Case:
     """A part of the case with a few changes; or a new case, if no change fits.
 
-    With a `site`, the name of a node at which a rewrite fired, the part is mostly what lies around that node.
+    Given `rewritten`, a node at which a rewrite fired, the part is mostly what lies around that node.
     """
     wanted = focusing.expanded(focus)
-    if site and choices.chance(weights.TRANSPLANT):
+    if rewritten and choices.chance(weights.TRANSPLANT):
         with contextlib.suppress(Unfit):
-            copies = transplant(case, site, choices, target)
+            copies = transplant(case, rewritten, choices, target)
             return _changed(copies, weights.TWEAKS_PER_COPY, weights.TWEAKS, choices, target, wanted)
     parent = _trimmed(case, choices)
     mutant = _changed(parent, weights.MUTATIONS_PER_CHILD, weights.MUTATIONS, choices, target, wanted)

@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Node, producer
-from grapfuzz.corpus.tensor import DTYPES, FLOATS
-from grapfuzz.generators.builder import Builder, Unfit, Value
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.graph import Node, producer
+from grapfuzz.corpus.case.tensor import DTYPES, FLOATS
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
+from grapfuzz.generators.building.pinning import is_touchy
 from grapfuzz.generators.mutation.reopen import is_effect
-from grapfuzz.generators.pinning import is_touchy
 
 _MOST_COPIED = 30
 

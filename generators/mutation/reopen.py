@@ -2,21 +2,22 @@
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Node
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.graph import Node
+from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, Tensor
 from grapfuzz.corpus.target import Target
-from grapfuzz.corpus.tensor import COMPLEX, DTYPES, Tensor
-from grapfuzz.generators import spans
-from grapfuzz.generators.builder import Builder
-from grapfuzz.generators.choices import Choices
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder
+from grapfuzz.generators.building.choices import Choices
+from grapfuzz.generators.building.scope import Draft
+from grapfuzz.generators.building.spans import ANY, Span
 from grapfuzz.generators.finish import finish
-from grapfuzz.generators.scope import Draft
-from grapfuzz.generators.spans import ANY, Span
+from grapfuzz.generators.ops import TABLE
 
 
 def reopen(case: Case, choices: Choices, target: Target) -> Builder:
     """The case's names must be those that `renumber` gives, which the builder never uses."""
-    draft = Draft(choices, target, case.settings)
+    draft = Draft(choices, target, case.settings, TABLE)
     draft.feeds = [dict(feeds) for feeds in case.feeds]
     draft.variables, draft.datasets = dict(case.variables), dict(case.datasets)
     b = Builder(draft)

@@ -8,27 +8,28 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.graph import producer
 from grapfuzz.corpus.target import Target
-from grapfuzz.generators import weights
-from grapfuzz.generators.builder import Builder, Unfit
-from grapfuzz.generators.choices import Choices
+from grapfuzz.generators.building import weights
+from grapfuzz.generators.building.builder import Builder, Unfit
+from grapfuzz.generators.building.choices import Choices
+from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.finish import finish
 from grapfuzz.generators.mutation import parts
 from grapfuzz.generators.mutation.reopen import reopen
+from grapfuzz.generators.ops import TABLE
 from grapfuzz.generators.pattern import Pattern, plant
-from grapfuzz.generators.scope import Draft
 
 
-def transplant(case: Case, site: str, choices: Choices, target: Target) -> Case:
+def transplant(case: Case, rewritten: str, choices: Choices, target: Target) -> Case:
     """A case with the same settings, and a few copies of what lies around the node. May be Unfit."""
     source = reopen(case, choices, target)
     owner = choices.pick(
-        [node.name for node in case.graph.nodes if any(each.name == site for each in node.walk())]
+        [node.name for node in case.graph.nodes if any(each.name == rewritten for each in node.walk())]
     )
     draft = Draft(
-        choices, target, replace(case.settings, threads=1), tame=not choices.chance(weights.WILD_COPY)
+        choices, target, replace(case.settings, threads=1), TABLE, tame=not choices.chance(weights.WILD_COPY)
     )
     draft.feeds = [{} for _ in range(choices.weighted(weights.FEEDS if draft.tame else weights.WILD_FEEDS))]
     b = Builder(draft)
@@ -40,9 +41,9 @@ def transplant(case: Case, site: str, choices: Choices, target: Target) -> Case:
     return finish(b)
 
 
-def _around(case: Case, source: Builder, site: str) -> Pattern:
+def _around(case: Case, source: Builder, rewritten: str) -> Pattern:
     """What a rewrite matches may lie on either side of the node that it changes."""
-    ends, last, depth = parts.ends(source), site, source.choices.between(1, 3)
+    ends, last, depth = parts.ends(source), rewritten, source.choices.between(1, 3)
     for _ in range(source.choices.between(1, 2)):
         readers = [
             name
@@ -51,7 +52,7 @@ def _around(case: Case, source: Builder, site: str) -> Pattern:
         ]
         if readers:
             last, depth = source.choices.pick(readers), depth + 1
-    if last not in ends or not parts.is_movable(source, source.nodes[site]):
+    if last not in ends or not parts.is_movable(source, source.nodes[rewritten]):
         raise Unfit("the node cannot be moved")
     part = parts.part_before(source, last, depth)
-    return Pattern(site, "", lambda b: parts.graft(b, case, source, part))
+    return Pattern(rewritten, "", lambda b: parts.graft(b, case, source, part))

@@ -4,17 +4,18 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus import edits
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Attr
-from grapfuzz.corpus.state import needs_a_session
+from grapfuzz.corpus.analysis.state import needs_a_session
+from grapfuzz.corpus.case import edits
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.graph import Attr
+from grapfuzz.corpus.case.tensor import FLOATS, UNKNOWN, Tensor
 from grapfuzz.corpus.target import Target
-from grapfuzz.corpus.tensor import FLOATS, UNKNOWN, Tensor
-from grapfuzz.generators import focus, tensors, weights
-from grapfuzz.generators.choices import Choices, Unfit
+from grapfuzz.generators import focus
+from grapfuzz.generators.building import tensors, weights
+from grapfuzz.generators.building.choices import Choices, Unfit
+from grapfuzz.generators.building.kernels import kernels_of, needs_onednn
+from grapfuzz.generators.building.pinning import pinned
 from grapfuzz.generators.hazards.feeding import feed_intermediates
-from grapfuzz.generators.kernels import kernels_of, needs_onednn
-from grapfuzz.generators.pinning import pinned
 
 # Ops of one signature and one shape rule.
 _KIN = (

@@ -4,11 +4,20 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from grapfuzz.corpus.tensor import COMPLEX, DTYPES, FLOATS, INEXACT, INTEGERS, numpy_dtype
-from grapfuzz.generators import spans, tensors
-from grapfuzz.generators.ops.site import Form, Operand, Site, require
-from grapfuzz.generators.scope import Value
-from grapfuzz.generators.spans import ANY, LIMITS, NONNEGATIVE, POSITIVE, SIGNED_UNIT, SMALL, UNIT, Span
+from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, FLOATS, INEXACT, INTEGERS, numpy_dtype
+from grapfuzz.generators.building import spans, tensors
+from grapfuzz.generators.building.scope import Value
+from grapfuzz.generators.building.spans import (
+    ANY,
+    LIMITS,
+    NONNEGATIVE,
+    POSITIVE,
+    SIGNED_UNIT,
+    SMALL,
+    UNIT,
+    Span,
+)
+from grapfuzz.generators.ops.use import Form, Operand, Use, require
 
 # The span of the result: fixed, or that of a function over the reals.
 Bound = Span | Callable[..., float]
@@ -31,7 +40,7 @@ def _span(bound: Bound, domain: Span, *operands: Value) -> Span:
 
 
 def unary(bound: Bound, domain: Span = ANY, *, to: str = "", **attrs: Sequence[float]) -> Form:
-    def form(o: Site, x: Operand = None) -> Value:
+    def form(o: Use, x: Operand = None) -> Value:
         x = o.first(x, domain=domain, among=DTYPES if "T" in o.spec.attrs else ("bool",))
         for name, options in attrs.items():
             o.attr(name, options)
@@ -43,7 +52,7 @@ def unary(bound: Bound, domain: Span = ANY, *, to: str = "", **attrs: Sequence[f
 def binary(
     bound: Bound, left: Span = ANY, right: Span = ANY, *, to: str = "", broadcasts: bool = True
 ) -> Form:
-    def form(o: Site, x: Operand = None, y: Operand = None) -> Value:
+    def form(o: Use, x: Operand = None, y: Operand = None) -> Value:
         x, y = _pair(o, x, y, left, right, broadcasts=broadcasts)
         span = _span(bound, right, x, y) if left.holds(x.span) else ANY
         return o.emit([x, y], tensors.broadcast(x.shape, y.shape), to, span)
@@ -52,7 +61,7 @@ def binary(
 
 
 def _pair(
-    o: Site, x: Operand, y: Operand, left: Span = ANY, right: Span = ANY, *, broadcasts: bool = True
+    o: Use, x: Operand, y: Operand, left: Span = ANY, right: Span = ANY, *, broadcasts: bool = True
 ) -> tuple[Value, Value]:
     def partner(first: Value, domain: Span) -> Value:
         shape = tensors.draw_partner(o.choices, first.shape) if broadcasts else first.shape
@@ -69,7 +78,7 @@ def _pair(
 
 
 def division(*, remainder: bool = False) -> Form:
-    def form(o: Site, x: Operand = None, y: Operand = None) -> Value:
+    def form(o: Use, x: Operand = None, y: Operand = None) -> Value:
         x, y = _pair(o, x, y, right=Span(-64, -0.25) if y is None and _negative(o, x) else POSITIVE)
         if x.dtype in INTEGERS and y.span.high > -2:  # Neither 0 nor -1 may divide an integer.
             y = o.b.within(y, Span(1, math.inf))
@@ -88,11 +97,11 @@ def division(*, remainder: bool = False) -> Form:
     return form
 
 
-def _negative(o: Site, x: Operand) -> bool:
+def _negative(o: Use, x: Operand) -> bool:
     return x is not None and x.dtype in FLOATS and o.choices.chance(0.3)
 
 
-def power(o: Site, x: Operand = None, y: Operand = None) -> Value:
+def power(o: Use, x: Operand = None, y: Operand = None) -> Value:
     x, y = _pair(o, x, y, Span(0.25, 4), Span(-2, 3))
     if x.dtype in INTEGERS:
         y = o.b.within(y, Span(0, 3))
@@ -102,19 +111,19 @@ def power(o: Site, x: Operand = None, y: Operand = None) -> Value:
     return o.emit([x, y], tensors.broadcast(x.shape, y.shape), span=span)
 
 
-def shift(o: Site, x: Operand = None, y: Operand = None) -> Value:
+def shift(o: Use, x: Operand = None, y: Operand = None) -> Value:
     x, y = _pair(o, x, y, Span(0, 7), Span(0, 4))
     x, y = o.b.within(x, Span(0, 7)) if o.op == "LeftShift" else x, o.b.within(y, Span(0, 4))
     return o.emit([x, y], tensors.broadcast(x.shape, y.shape), span=spans.around(16 * x.span.reach))
 
 
-def bitwise(o: Site, x: Operand = None, y: Operand = None) -> Value:
+def bitwise(o: Use, x: Operand = None, y: Operand = None) -> Value:
     x, y = _pair(o, x, y)
     reach = 2 * max(x.span.reach, y.span.reach)
     return o.emit([x, y], tensors.broadcast(x.shape, y.shape), span=spans.around(reach))
 
 
-def add_n(o: Site, terms: Sequence[Value] | None = None) -> Value:
+def add_n(o: Use, terms: Sequence[Value] | None = None) -> Value:
     first = o.first(terms[0] if terms else None)
     rest = terms[1:] if terms else [None] * o.choices.between(1, 4)
     terms = [first, *(o.other(each, first.shape) for each in rest)]
@@ -122,7 +131,7 @@ def add_n(o: Site, terms: Sequence[Value] | None = None) -> Value:
     return o.emit(terms, first.shape, span=spans.of(ends))
 
 
-def select(o: Site, condition: Operand = None, x: Operand = None, y: Operand = None) -> Value:
+def select(o: Use, condition: Operand = None, x: Operand = None, y: Operand = None) -> Value:
     if o.op == "SelectV2":
         x, y = _pair(o, x, y)
         shape = tensors.broadcast(x.shape, y.shape)
@@ -136,7 +145,7 @@ def select(o: Site, condition: Operand = None, x: Operand = None, y: Operand = N
     return o.emit([condition, x, y], shape, span=spans.hull(x.span, y.span))
 
 
-def clip(o: Site, x: Operand = None, low: Operand = None, high: Operand = None) -> Value:
+def clip(o: Use, x: Operand = None, low: Operand = None, high: Operand = None) -> Value:
     x = o.first(x, among=INTEGERS + FLOATS)
     shape = o.choices.pick(((), x.shape))
     low = low or o.b.constant(x.dtype, shape, domain=Span(-4, 1))
@@ -144,13 +153,13 @@ def clip(o: Site, x: Operand = None, low: Operand = None, high: Operand = None) 
     return o.emit([x, low, high], x.shape)
 
 
-def betainc(o: Site, a: Operand = None, b: Operand = None, x: Operand = None) -> Value:
+def betainc(o: Use, a: Operand = None, b: Operand = None, x: Operand = None) -> Value:
     a = o.first(a, domain=_GAMMA)
     inputs = [a, o.other(b, a.shape, domain=_GAMMA), o.other(x, a.shape, domain=_PROBABILITY)]
     return o.emit(inputs, a.shape, span=UNIT if o.b.draft.tame else ANY)
 
 
-def cast(o: Site, x: Operand = None, to: str | None = None) -> Value:
+def cast(o: Use, x: Operand = None, to: str | None = None) -> Value:
     x = o.first(x, attr="SrcT")
     to = to or o.b.dtype_for(among=o.dtypes("DstT"))
     if x.dtype in INEXACT and to in INTEGERS:  # Out of range, the result is undefined.
@@ -160,7 +169,7 @@ def cast(o: Site, x: Operand = None, to: str | None = None) -> Value:
     return o.emit([x], x.shape, to, UNIT if to == "bool" else x.span)
 
 
-def bitcast(o: Site, x: Operand = None, to: str | None = None) -> Value:
+def bitcast(o: Use, x: Operand = None, to: str | None = None) -> Value:
     # The bits of a computed float are not specified, and most bit patterns are no tame float.
     x = x or o.b.operand(o.dtype(among=INTEGERS))
     o.first(x)
@@ -177,19 +186,19 @@ def bitcast(o: Site, x: Operand = None, to: str | None = None) -> Value:
     )
 
 
-def complex_part(o: Site, x: Operand = None) -> Value:
+def complex_part(o: Use, x: Operand = None) -> Value:
     x = o.first(x, among=COMPLEX)
     return o.emit([x], x.shape, _PARTS[x.dtype], spans.around(2 * x.span.reach + 4))
 
 
-def make_complex(o: Site, real: Operand = None, imaginary: Operand = None) -> Value:
+def make_complex(o: Use, real: Operand = None, imaginary: Operand = None) -> Value:
     real = o.first(real, among=tuple(_PARTS.values()))
     imaginary = o.other(imaginary, real.shape)
     dtype = "complex64" if real.dtype == "float32" else "complex128"
     return o.emit([real, imaginary], real.shape, dtype, spans.hull(real.span, imaginary.span))
 
 
-def _exact_copy(o: Site, x: Operand = None) -> Value:
+def _exact_copy(o: Use, x: Operand = None) -> Value:
     x = o.first(x)
     if o.op == "EnsureShape":
         o.attr("shape", (x.shape, (-1,) * x.rank))
@@ -199,7 +208,7 @@ def _exact_copy(o: Site, x: Operand = None) -> Value:
     return o.emit([x], x.shape, span=x.span)
 
 
-def _rounding(o: Site, x: Operand = None) -> Value:
+def _rounding(o: Use, x: Operand = None) -> Value:
     x = o.first(x)
     return o.emit([x], x.shape, span=spans.of((x.span.low - 1, x.span.high + 1)))
 

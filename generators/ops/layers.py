@@ -1,19 +1,19 @@
 """The other layers of a neural network: biases, normalization, losses, resizing and quantization."""
 
-from grapfuzz.corpus.tensor import Type
-from grapfuzz.generators import spans
-from grapfuzz.generators.ops.site import Form, Operand, Site, require
-from grapfuzz.generators.scope import Value
-from grapfuzz.generators.spans import ANY, MODEST, SMALL, Span
+from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.scope import Value
+from grapfuzz.generators.building.spans import ANY, MODEST, SMALL, Span
+from grapfuzz.generators.ops.use import Form, Operand, Use, require
 
 _VARIANCE = Span(0.25, 4)
 
 
-def _channels(o: Site, x: Value) -> tuple[int]:
+def _channels(o: Use, x: Value) -> tuple[int]:
     return (x.shape[1 if o.attrs.get("data_format", "").startswith("NC") else -1],)
 
 
-def bias_add(o: Site, x: Operand = None, bias: Operand = None) -> Value:
+def bias_add(o: Use, x: Operand = None, bias: Operand = None) -> Value:
     x = o.first(x, range(2, 6))
     if bias is None and x.rank == 4 and not o.b.is_v1:
         o.attr("data_format", ("NHWC", "NHWC", "NHWC", "NCHW"))
@@ -21,12 +21,12 @@ def bias_add(o: Site, x: Operand = None, bias: Operand = None) -> Value:
     return o.emit([x, bias], x.shape, span=spans.around(x.span.reach + bias.span.reach))
 
 
-def bias_add_grad(o: Site, x: Operand = None) -> Value:
+def bias_add_grad(o: Use, x: Operand = None) -> Value:
     x = o.first(x, range(2, 6), filled=True)
     return o.emit([x], _channels(o, x), span=spans.around(x.span.reach * x.size))
 
 
-def _statistics(o: Site, x: Value, given: tuple[Operand, ...], domains: tuple[Span, ...]) -> list[Value]:
+def _statistics(o: Use, x: Value, given: tuple[Operand, ...], domains: tuple[Span, ...]) -> list[Value]:
     return [
         o.other(each, _channels(o, x), dtype="float32", domain=domain)
         for each, domain in zip(given, domains, strict=True)
@@ -34,7 +34,7 @@ def _statistics(o: Site, x: Value, given: tuple[Operand, ...], domains: tuple[Sp
 
 
 def batch_norm(
-    o: Site,
+    o: Use,
     x: Operand = None,
     scale: Operand = None,
     offset: Operand = None,
@@ -55,7 +55,7 @@ def batch_norm(
     return o.emit_all(inputs, outputs, spans.around(8 * x.span.reach + 40) if is_bounded else ANY)
 
 
-def batch_norm_grad(o: Site, gradient: Operand = None, x: Operand = None) -> Value:
+def batch_norm_grad(o: Use, gradient: Operand = None, x: Operand = None) -> Value:
     gradient = o.first(gradient, 4, filled=True, domain=SMALL)
     x = o.other(x, gradient.shape, domain=SMALL)
     extra = len(o.spec.inputs) - 5
@@ -66,13 +66,13 @@ def batch_norm_grad(o: Site, gradient: Operand = None, x: Operand = None) -> Val
     return o.emit_all([gradient, x, *statistics], outputs, spans.around(1024) if o.b.draft.tame else ANY)
 
 
-def local_response(o: Site, x: Operand = None) -> Value:
+def local_response(o: Use, x: Operand = None) -> Value:
     x = o.first(x, 4, filled=True, domain=MODEST)
     o.attr("depth_radius", (1, 2))
     return o.emit([x], x.shape)
 
 
-def cross_entropy(o: Site, logits: Operand = None) -> Value:
+def cross_entropy(o: Use, logits: Operand = None) -> Value:
     logits = o.first(logits, 2, filled=True, domain=SMALL)
     rows, classes = logits.shape
     require(rows <= 64)
@@ -84,7 +84,7 @@ def cross_entropy(o: Site, logits: Operand = None) -> Value:
     return o.emit_all([logits, labels], [Type(logits.dtype, (rows,)), logits.type], span)
 
 
-def resize(o: Site, x: Operand = None) -> Value:
+def resize(o: Use, x: Operand = None) -> Value:
     x = o.first(x, 4, filled=True)
     size = [o.choices.pick((each, 2 * each, 1)) for each in x.shape[1:3]]
     if not o.attr("align_corners"):
@@ -93,7 +93,7 @@ def resize(o: Site, x: Operand = None) -> Value:
     return o.emit([x, o.index(size)], (x.shape[0], *size, x.shape[3]), dtype, spans.around(2 * x.span.reach))
 
 
-def blocks(o: Site) -> Value:
+def blocks(o: Use) -> Value:
     """Between a batch or depth of four and a space of two by two."""
     batch, height, width, depth = (o.choices.between(1, 2) for _ in range(4))
     spread = (batch, 2 * height, 2 * width, depth)
@@ -109,7 +109,7 @@ def blocks(o: Site) -> Value:
     return o.emit(inputs, after)
 
 
-def fake_quantize(o: Site, x: Operand = None) -> Value:
+def fake_quantize(o: Use, x: Operand = None) -> Value:
     x = o.first(x, among=("float32",))
     require(x.span != ANY)
     o.attr("narrow_range")

@@ -1,10 +1,10 @@
 """Products of matrices, their diagonals, and Fourier transforms."""
 
-from grapfuzz.corpus.tensor import COMPLEX, Shape
-from grapfuzz.generators import spans, tensors
-from grapfuzz.generators.ops.site import MATRICES, Form, Operand, Site, require
-from grapfuzz.generators.scope import Value
-from grapfuzz.generators.spans import MODEST, Span
+from grapfuzz.corpus.case.tensor import COMPLEX, Shape
+from grapfuzz.generators.building import spans, tensors
+from grapfuzz.generators.building.scope import Value
+from grapfuzz.generators.building.spans import MODEST, Span
+from grapfuzz.generators.ops.use import MATRICES, Form, Operand, Use, require
 
 
 def products(x: Value, y: Value, count: int) -> Span:
@@ -16,7 +16,7 @@ def _flipped(matrix: Shape, flip: bool) -> Shape:
     return matrix[::-1] if flip else matrix
 
 
-def matmul(o: Site, x: Operand = None, y: Operand = None) -> Value:
+def matmul(o: Use, x: Operand = None, y: Operand = None) -> Value:
     is_batched = o.op.startswith("Batch")
     flags = ("adj_x", "adj_y") if is_batched else ("transpose_a", "transpose_b")
     among = ("float32",) if o.op in ("SparseMatMul", "BatchMatMulV3") else o.dtypes()
@@ -45,7 +45,7 @@ def matmul(o: Site, x: Operand = None, y: Operand = None) -> Value:
     return o.emit([x, y], shape, span=products(x, y, inner))
 
 
-def einsum(o: Site, x: Operand = None) -> Value:
+def einsum(o: Use, x: Operand = None) -> Value:
     x = o.first(x, 2, filled=True, domain=MODEST)
     sizes = dict(zip("ijk", (*x.shape, tensors.draw_dimension(o.choices)), strict=True))
     equation = o.attr("equation", ("ij,jk->ik", "ij,kj->ki", "ij,ij->i", "ij,j->ij"))
@@ -54,19 +54,19 @@ def einsum(o: Site, x: Operand = None) -> Value:
     return o.emit([x, y], [sizes[letter] for letter in result], span=products(x, y, sizes["j"]))
 
 
-def cross(o: Site) -> Value:
+def cross(o: Use) -> Value:
     x = o.first(None, shape=(*o.b.shape(range(2)), 3), domain=MODEST)
     y = o.other(None, x.shape, domain=MODEST)
     return o.emit([x, y], x.shape, span=products(x, y, 2))
 
 
-def diag(o: Site, x: Operand = None) -> Value:
+def diag(o: Use, x: Operand = None) -> Value:
     x = o.first(x, 1 if o.op == "Diag" else range(1, 4), filled=True)
     require(x.shape[-1] <= 33)
     return o.emit([x], (*x.shape, x.shape[-1]))
 
 
-def diag_part(o: Site, x: Operand = None) -> Value:
+def diag_part(o: Use, x: Operand = None) -> Value:
     x = o.first(x, MATRICES, shape=(3, 3) if o.op == "DiagPart" else None, filled=True)
     require(o.op != "DiagPart" or x.shape == (x.shape[0],) * 2)
     shape = (*x.shape[:-2], min(x.shape[-2:]))
@@ -75,13 +75,13 @@ def diag_part(o: Site, x: Operand = None) -> Value:
     return o.emit([x], shape)
 
 
-def band_part(o: Site, x: Operand = None) -> Value:
+def band_part(o: Use, x: Operand = None) -> Value:
     x = o.first(x, MATRICES, filled=True)
     dtype = o.index_dtype("Tindex")
     return o.emit([x, *(o.index(o.choices.between(-1, 1), dtype=dtype) for _ in "ab")], x.shape)
 
 
-def fourier(o: Site, x: Operand = None) -> Value:
+def fourier(o: Use, x: Operand = None) -> Value:
     x = o.first(x, MATRICES, attr="Tcomplex", among=COMPLEX[:1], filled=True, domain=MODEST)
     return o.emit([x], x.shape, span=spans.around(2 * x.span.reach * x.size))
 

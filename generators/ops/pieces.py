@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from grapfuzz.corpus.tensor import UNKNOWN, Shape, Type
-from grapfuzz.generators import spans
-from grapfuzz.generators.ops.site import NOT_SCALAR, Form, Ints, Operand, Site, require
-from grapfuzz.generators.scope import Value
+from grapfuzz.corpus.case.tensor import UNKNOWN, Shape, Type
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.scope import Value
+from grapfuzz.generators.ops.use import NOT_SCALAR, Form, Ints, Operand, Use, require
 
 Paddings = Sequence[Sequence[int]] | None
 
@@ -16,7 +16,7 @@ def _resized(shape: Shape, axis: int, size: int) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
 
 
-def concat(o: Site, values: Sequence[Value] | None = None, axis: int | None = None) -> Value:
+def concat(o: Use, values: Sequence[Value] | None = None, axis: int | None = None) -> Value:
     first = o.first(values[0] if values else None, NOT_SCALAR)
     axis = o.axis(axis, first.rank)
     if not values:
@@ -29,7 +29,7 @@ def concat(o: Site, values: Sequence[Value] | None = None, axis: int | None = No
     return o.emit(inputs, _resized(first.shape, axis, sum(each.shape[axis] for each in values)))
 
 
-def pack(o: Site, values: Sequence[Value] | None = None) -> Value:
+def pack(o: Use, values: Sequence[Value] | None = None) -> Value:
     first = o.first(values[0] if values else None, range(5))
     rest = values[1:] if values else [None] * o.choices.below(4)
     values = [first, *(o.other(each, first.shape) for each in rest)]
@@ -37,7 +37,7 @@ def pack(o: Site, values: Sequence[Value] | None = None) -> Value:
     return o.emit(values, (*first.shape[:at], len(values), *first.shape[at:]))
 
 
-def unpack(o: Site, x: Operand = None) -> Value:
+def unpack(o: Use, x: Operand = None) -> Value:
     x = o.first(x, NOT_SCALAR)
     shape = list(x.shape)
     count = shape.pop(o.axis(o.attr("axis", [o.axis(None, x.rank)]), x.rank))
@@ -45,7 +45,7 @@ def unpack(o: Site, x: Operand = None) -> Value:
     return o.emit_all([x], [Type(x.dtype, tuple(shape))] * count, x.span)
 
 
-def split(o: Site, x: Operand = None, axis: int | None = None) -> Value:
+def split(o: Use, x: Operand = None, axis: int | None = None) -> Value:
     x = o.first(x, NOT_SCALAR)
     axis = o.axis(axis, x.rank)
     count = o.attr("num_split", [each for each in (2, 1, 3, 4) if x.shape[axis] % each == 0])
@@ -54,7 +54,7 @@ def split(o: Site, x: Operand = None, axis: int | None = None) -> Value:
     return o.emit_all([o.index(axis), x], [piece] * count, x.span)
 
 
-def split_v(o: Site, x: Operand = None, sizes: Ints = None, axis: int | None = None) -> Value:
+def split_v(o: Use, x: Operand = None, sizes: Ints = None, axis: int | None = None) -> Value:
     x = o.first(x, NOT_SCALAR)
     axis = o.axis(axis, x.rank)
     if sizes is None:
@@ -67,7 +67,7 @@ def split_v(o: Site, x: Operand = None, sizes: Ints = None, axis: int | None = N
     return o.emit_all([x, o.index(told, "Tlen"), o.index(axis)], pieces, x.span)
 
 
-def plain_slice(o: Site, x: Operand = None, begin: Ints = None, size: Ints = None) -> Value:
+def plain_slice(o: Use, x: Operand = None, begin: Ints = None, size: Ints = None) -> Value:
     x = o.first(x, NOT_SCALAR)
     if begin is None:
         begin = [o.choices.pick((0, o.choices.below(max(length, 1)))) for length in x.shape]
@@ -84,7 +84,7 @@ def plain_slice(o: Site, x: Operand = None, begin: Ints = None, size: Ints = Non
 Subscript = Sequence[object]
 
 
-def _draw_subscript(o: Site, shape: Shape) -> Subscript:
+def _draw_subscript(o: Use, shape: Shape) -> Subscript:
     def item(length: int) -> object:
         way = o.choices.below(5)
         if way == 4 and length:
@@ -103,7 +103,7 @@ def _draw_subscript(o: Site, shape: Shape) -> Subscript:
     return items
 
 
-def _strided(o: Site, shape: Shape, subscript: Subscript | None) -> tuple[list[Value], Shape]:
+def _strided(o: Use, shape: Shape, subscript: Subscript | None) -> tuple[list[Value], Shape]:
     """Sets the masks, and gives the operands begin, end and strides with the shape of the slice."""
     subscript = _draw_subscript(o, shape) if subscript is None else subscript
     masks = dict.fromkeys(("begin", "end", "ellipsis", "new_axis", "shrink_axis"), 0)
@@ -133,20 +133,20 @@ def _strided(o: Site, shape: Shape, subscript: Subscript | None) -> tuple[list[V
     return [o.index(column, dtype=dtype) for column in zip(*rows, strict=True)], (*result, *left)
 
 
-def strided_slice(o: Site, x: Operand = None, subscript: Subscript | None = None) -> Value:
+def strided_slice(o: Use, x: Operand = None, subscript: Subscript | None = None) -> Value:
     x = o.first(x, NOT_SCALAR)
     bounds, shape = _strided(o, x.shape, subscript)
     return o.emit([x, *bounds], shape, span=x.span)
 
 
-def strided_slice_grad(o: Site) -> Value:
+def strided_slice_grad(o: Use) -> Value:
     whole = o.b.shape(range(1, 4), filled=True)
     bounds, shape = _strided(o, whole, None)
     gradient = o.first(None, shape=shape, filled=True)
     return o.emit([o.index(whole, dtype=bounds[0].dtype), *bounds, gradient], whole)
 
 
-def pad(o: Site, x: Operand = None, paddings: Paddings = None, value: Operand = None) -> Value:
+def pad(o: Use, x: Operand = None, paddings: Paddings = None, value: Operand = None) -> Value:
     is_mirror = o.op == "MirrorPad"
     x = o.first(x, NOT_SCALAR, filled=is_mirror)
     if paddings is None:
@@ -157,7 +157,7 @@ def pad(o: Site, x: Operand = None, paddings: Paddings = None, value: Operand = 
     return o.emit(inputs, [size + sum(pair) for size, pair in zip(x.shape, paddings, strict=True)])
 
 
-def reverse(o: Site, x: Operand = None, axes: Ints = None) -> Value:
+def reverse(o: Use, x: Operand = None, axes: Ints = None) -> Value:
     x = o.first(x, NOT_SCALAR)
     axes = o.choices.subset(range(x.rank)) if axes is None else axes
     if o.op == "Reverse":
@@ -165,7 +165,7 @@ def reverse(o: Site, x: Operand = None, axes: Ints = None) -> Value:
     return o.emit([x, o.index(axes, "Tidx")], x.shape, span=x.span)
 
 
-def reverse_sequence(o: Site, x: Operand = None) -> Value:
+def reverse_sequence(o: Use, x: Operand = None) -> Value:
     x = o.first(x, range(2, 6), filled=True)
     batch, along = o.choices.shuffled(range(x.rank))[:2]
     require(x.shape[batch] <= 64)
@@ -174,19 +174,19 @@ def reverse_sequence(o: Site, x: Operand = None) -> Value:
     return o.emit([x, o.index(lengths, "Tlen")], x.shape, span=x.span)
 
 
-def roll(o: Site, x: Operand = None) -> Value:
+def roll(o: Use, x: Operand = None) -> Value:
     x = o.first(x, NOT_SCALAR, filled=True)
     shift, axis = o.index(o.choices.between(-2, 3), "Tshift"), o.index(o.choices.below(x.rank), "Taxis")
     return o.emit([x, shift, axis], x.shape, span=x.span)
 
 
-def _indices(o: Site, length: int) -> Value:
+def _indices(o: Use, length: int) -> Value:
     shape = o.choices.pick(((2,), (), (1,), (3,), (2, 2)))
     values = [o.choices.below(length) for _ in range(math.prod(shape))]
     return o.index(values, "Tindices", shape=shape)
 
 
-def gather(o: Site, x: Operand = None, indices: Operand = None, axis: int | None = None) -> Value:
+def gather(o: Use, x: Operand = None, indices: Operand = None, axis: int | None = None) -> Value:
     x = o.first(x, range(1, 5), attr="Tparams", filled=True)
     axis = o.axis(axis, x.rank) if o.op == "GatherV2" else 0
     at = axis % x.rank
@@ -195,7 +195,7 @@ def gather(o: Site, x: Operand = None, indices: Operand = None, axis: int | None
     return o.emit(inputs, (*x.shape[:at], *indices.shape, *x.shape[at + 1 :]), span=x.span)
 
 
-def _points(o: Site, shape: Shape) -> tuple[Value, Shape]:
+def _points(o: Use, shape: Shape) -> tuple[Value, Shape]:
     """Distinct indices into the leading axes, as repeats would scatter in any order; and what they select."""
     depth = o.choices.between(1, len(shape))
     drawn = [tuple(o.choices.below(size) for size in shape[:depth]) for _ in range(o.choices.between(1, 3))]
@@ -203,26 +203,26 @@ def _points(o: Site, shape: Shape) -> tuple[Value, Shape]:
     return o.index(points, "Tindices"), (len(points), *shape[depth:])
 
 
-def gather_nd(o: Site, x: Operand = None) -> Value:
+def gather_nd(o: Use, x: Operand = None) -> Value:
     x = o.first(x, NOT_SCALAR, attr="Tparams", filled=True)
     points, shape = _points(o, x.shape)
     return o.emit([x, points], shape, span=x.span)
 
 
-def scatter_nd(o: Site) -> Value:
+def scatter_nd(o: Use) -> Value:
     whole = o.b.shape(range(1, 4), filled=True)
     points, shape = _points(o, whole)
     return o.emit([points, o.first(None, shape=shape), o.index(whole, dtype=points.dtype)], whole)
 
 
-def tensor_scatter(o: Site, x: Operand = None) -> Value:
+def tensor_scatter(o: Use, x: Operand = None) -> Value:
     x = o.first(x, NOT_SCALAR, filled=True)
     points, shape = _points(o, x.shape)
     updates = o.other(None, shape)
     return o.emit([x, points, updates], x.shape, span=spans.around(x.span.reach + updates.span.reach))
 
 
-def one_hot(o: Site, indices: Operand = None) -> Value:
+def one_hot(o: Use, indices: Operand = None) -> Value:
     on, depth = o.first(None, 0), o.choices.between(1, 4)
     indices = indices or o.b.operand(o.dtypes("TI", ("int32", "int64", "uint8")), rank=range(4), filled=True)
     at = o.attr("axis", range(-1, indices.rank + 1)) % (indices.rank + 1)
@@ -230,13 +230,13 @@ def one_hot(o: Site, indices: Operand = None) -> Value:
     return o.emit([indices, o.index(depth), on, o.other(None, ())], shape)
 
 
-def dynamic_partition(o: Site, x: Operand = None) -> Value:
+def dynamic_partition(o: Use, x: Operand = None) -> Value:
     x = o.first(x, NOT_SCALAR, filled=True)
     partitions = o.b.input("int32", x.shape[:1], domain=spans.UNIT)
     return o.emit_all([x, partitions], [Type(x.dtype, (UNKNOWN, *x.shape[1:]))] * 2, x.span)
 
 
-def dynamic_stitch(o: Site, x: Operand = None) -> Value:
+def dynamic_stitch(o: Use, x: Operand = None) -> Value:
     x = o.first(x, NOT_SCALAR, filled=True)
     require(x.shape[0] <= 16)
     y, order = o.other(None, x.shape), o.choices.shuffled(range(2 * x.shape[0]))

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 
-from grapfuzz.corpus.tensor import DTYPES, UNKNOWN, Type
-from grapfuzz.generators import spans
-from grapfuzz.generators.ops.site import NOT_SCALAR, Form, Ints, Operand, Site, require
-from grapfuzz.generators.scope import Value
-from grapfuzz.generators.spans import ANY, Span
+from grapfuzz.corpus.case.tensor import DTYPES, UNKNOWN, Type
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.scope import Value
+from grapfuzz.generators.building.spans import ANY, Span
+from grapfuzz.generators.ops.use import NOT_SCALAR, Form, Ints, Operand, Use, require
 
 # The span of a combination of this many values.
 Growth = Callable[[Span, int], Span]
@@ -34,7 +34,7 @@ def _domain(growth: Growth) -> Span:
 
 
 def reduction(growth: Growth) -> Form:
-    def form(o: Site, x: Operand = None, axes: Ints | int = None) -> Value:
+    def form(o: Use, x: Operand = None, axes: Ints | int = None) -> Value:
         # The maximum of nothing is infinite, and its mean a division by zero.
         filled = growth is _chosen and (o.b.draft.tame or o.op == "Mean") and "T" in o.spec.attrs
         x = o.first(
@@ -52,7 +52,7 @@ def reduction(growth: Growth) -> Form:
     return form
 
 
-def arg_reduction(o: Site, x: Operand = None, axis: int | None = None) -> Value:
+def arg_reduction(o: Use, x: Operand = None, axis: int | None = None) -> Value:
     x = o.first(x, NOT_SCALAR)
     axis = o.axis(axis, x.rank)
     shape = list(x.shape)
@@ -62,7 +62,7 @@ def arg_reduction(o: Site, x: Operand = None, axis: int | None = None) -> Value:
 
 
 def scan(growth: Growth) -> Form:
-    def form(o: Site, x: Operand = None, axis: int | None = None) -> Value:
+    def form(o: Use, x: Operand = None, axis: int | None = None) -> Value:
         x = o.first(x, NOT_SCALAR, domain=_domain(growth))
         axis = o.axis(axis, x.rank)
         o.attr("reverse")
@@ -73,7 +73,7 @@ def scan(growth: Growth) -> Form:
     return form
 
 
-def _sorted_segments(o: Site, length: int) -> list[int]:
+def _sorted_segments(o: Use, length: int) -> list[int]:
     """Segment ids from 0 with no gap, as an empty segment has no maximum."""
     ids = [0]
     for _ in range(length - 1):
@@ -82,7 +82,7 @@ def _sorted_segments(o: Site, length: int) -> list[int]:
 
 
 def segment(growth: Growth) -> Form:
-    def form(o: Site, x: Operand = None, ids: Ints = None) -> Value:
+    def form(o: Use, x: Operand = None, ids: Ints = None) -> Value:
         x = o.first(x, NOT_SCALAR, filled=True, domain=_domain(growth))
         require(x.shape[0] <= 64)
         ids = ids or _sorted_segments(o, x.shape[0])
@@ -96,7 +96,7 @@ def segment(growth: Growth) -> Form:
     return form
 
 
-def sparse_segment(o: Site, x: Operand = None, indices: Operand = None, ids: Ints = None) -> Value:
+def sparse_segment(o: Use, x: Operand = None, indices: Operand = None, ids: Ints = None) -> Value:
     x = o.first(x, NOT_SCALAR, filled=True)
     indices = indices or o.index(
         [o.choices.below(x.shape[0]) for _ in range(o.choices.between(1, 5))], "Tidx"
@@ -109,7 +109,7 @@ def sparse_segment(o: Site, x: Operand = None, indices: Operand = None, ids: Int
     return o.emit(inputs, (count, *x.shape[1:]), span=_summed(x.span, len(ids)))
 
 
-def top_k(o: Site, x: Operand = None, k: int | None = None) -> Value:
+def top_k(o: Use, x: Operand = None, k: int | None = None) -> Value:
     x = o.first(x, NOT_SCALAR, filled=True)
     require(x.span != ANY)  # NaNs have no order.
     k = o.choices.between(1, x.shape[-1]) if k is None else k
@@ -121,27 +121,27 @@ def _or_index(x: Value) -> Span:
     return spans.hull(x.span, Span(0, x.shape[-1]))
 
 
-def nth_element(o: Site, x: Operand = None) -> Value:
+def nth_element(o: Use, x: Operand = None) -> Value:
     x = o.first(x, NOT_SCALAR, filled=True)
     require(x.span != ANY)
     o.attr("reverse")
     return o.emit([x, o.index(o.choices.below(x.shape[-1]))], x.shape[:-1])
 
 
-def unique(o: Site, x: Operand = None) -> Value:
+def unique(o: Use, x: Operand = None) -> Value:
     x = o.first(x, 1)
     index = o.index_dtype("out_idx")
     counts = [Type(index, (UNKNOWN,))] if "Counts" in o.op else []
     return o.emit_all([x], [Type(x.dtype, (UNKNOWN,)), Type(index, x.shape), *counts], _or_index(x))
 
 
-def where(o: Site, x: Operand = None) -> Value:
+def where(o: Use, x: Operand = None) -> Value:
     x = o.first(x, NOT_SCALAR)
     require(x.dtype != "float16")  # Its kernel only refuses.
     return o.emit([x], (UNKNOWN, x.rank), "int64", Span(0, x.size))
 
 
-def softmax(o: Site, x: Operand = None) -> Value:
+def softmax(o: Use, x: Operand = None) -> Value:
     x = o.first(x, NOT_SCALAR, filled=True, domain=spans.SMALL)
     span = spans.around(2 * x.span.reach + 8)
     if o.op == "Softmax" and span != ANY:
@@ -149,12 +149,12 @@ def softmax(o: Site, x: Operand = None) -> Value:
     return o.emit([x], x.shape, span=span)
 
 
-def l2_loss(o: Site, x: Operand = None) -> Value:
+def l2_loss(o: Use, x: Operand = None) -> Value:
     x = o.first(x, domain=spans.SMALL)
     return o.emit([x], (), span=_summed(spans.image(lambda each: each * each, x.span), x.size))
 
 
-def bucketize(o: Site, x: Operand = None) -> Value:
+def bucketize(o: Use, x: Operand = None) -> Value:
     x = o.first(x)
     o.attr("boundaries", ((0.0,), (-1.0, 0.5, 2.0)))
     return o.emit([x], x.shape, "int32", Span(0, 3))

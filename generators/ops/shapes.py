@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from grapfuzz.corpus.tensor import Shape, Type
-from grapfuzz.generators import spans, tensors
-from grapfuzz.generators.ops.site import NOT_SCALAR, Form, Ints, Operand, Site, require
-from grapfuzz.generators.scope import Value
-from grapfuzz.generators.spans import Span
+from grapfuzz.corpus.case.tensor import Shape, Type
+from grapfuzz.generators.building import spans, tensors
+from grapfuzz.generators.building.scope import Value
+from grapfuzz.generators.building.spans import Span
+from grapfuzz.generators.ops.use import NOT_SCALAR, Form, Ints, Operand, Use, require
 
 
-def _regrouped(o: Site, x: Value) -> Shape:
+def _regrouped(o: Use, x: Value) -> Shape:
     """Another shape of the same size, or the same one."""
     if o.choices.chance(0.15) or not x.size:
         return tuple(o.choices.shuffled(x.shape)) if not x.size else x.shape
@@ -21,7 +21,7 @@ def _regrouped(o: Site, x: Value) -> Shape:
     return (*sizes, left) if left > 1 or o.choices.chance(0.5) else tuple(sizes)
 
 
-def reshape(o: Site, x: Operand = None, shape: Ints = None, *, like: Operand = None) -> Value:
+def reshape(o: Use, x: Operand = None, shape: Ints = None, *, like: Operand = None) -> Value:
     """To `shape`, in which -1 may stand for one size; or to the run-time shape of `like`."""
     x = o.first(x)
     if like:
@@ -38,14 +38,14 @@ def reshape(o: Site, x: Operand = None, shape: Ints = None, *, like: Operand = N
     return o.emit([x, o.index(shape, "Tshape")], result, span=x.span)
 
 
-def expand_dims(o: Site, x: Operand = None, axis: int | None = None) -> Value:
+def expand_dims(o: Use, x: Operand = None, axis: int | None = None) -> Value:
     x = o.first(x, range(5))
     axis = o.axis(axis, x.rank + 1)
     at = axis % (x.rank + 1)
     return o.emit([x, o.index(axis, "Tdim")], (*x.shape[:at], 1, *x.shape[at:]), span=x.span)
 
 
-def squeeze(o: Site, x: Operand = None) -> Value:
+def squeeze(o: Use, x: Operand = None) -> Value:
     x = o.first(x)
     ones = [axis for axis, size in enumerate(x.shape) if size == 1]
     named = o.attr("squeeze_dims", [[axis - o.choices.pick((0, x.rank)) for axis in o.choices.subset(ones)]])
@@ -54,14 +54,14 @@ def squeeze(o: Site, x: Operand = None) -> Value:
     return o.emit([x], [size for axis, size in enumerate(x.shape) if axis not in gone], span=x.span)
 
 
-def transpose(o: Site, x: Operand = None, perm: Ints = None) -> Value:
+def transpose(o: Use, x: Operand = None, perm: Ints = None) -> Value:
     x = o.first(x, None if perm is None else len(perm))
     require(x.rank > 1 or not (o.b.is_v1 and o.op == "ConjugateTranspose"))
     perm = o.choices.shuffled(range(x.rank)) if perm is None else perm
     return o.emit([x, o.index(perm, "Tperm")], [x.shape[axis] for axis in perm], span=x.span)
 
 
-def broadcast_to(o: Site, x: Operand = None, shape: Ints = None) -> Value:
+def broadcast_to(o: Use, x: Operand = None, shape: Ints = None) -> Value:
     x = o.first(x, range(6))
     if shape is None:
         shape = tensors.broadcast(x.shape, tensors.draw_partner(o.choices, x.shape))
@@ -69,7 +69,7 @@ def broadcast_to(o: Site, x: Operand = None, shape: Ints = None) -> Value:
     return o.emit([x, o.index(shape, "Tidx")], shape, span=x.span)
 
 
-def tile(o: Site, x: Operand = None, multiples: Ints = None) -> Value:
+def tile(o: Use, x: Operand = None, multiples: Ints = None) -> Value:
     x = o.first(x, NOT_SCALAR if multiples is None else len(multiples))
     require(x.rank <= 5)
     if multiples is None:
@@ -78,20 +78,20 @@ def tile(o: Site, x: Operand = None, multiples: Ints = None) -> Value:
     return o.emit([x, o.index(multiples, "Tmultiples")], shape, span=x.span)
 
 
-def fill(o: Site, shape: Ints = None, value: Operand = None) -> Value:
+def fill(o: Use, shape: Ints = None, value: Operand = None) -> Value:
     value = o.first(value, 0)
     shape = o.b.shape() if shape is None else shape
     return o.emit([o.index(shape, "index_type"), value], shape, span=value.span)
 
 
-def measure(o: Site, x: Operand = None) -> Value:
+def measure(o: Use, x: Operand = None) -> Value:
     x = o.first(x)
     shape = (x.rank,) if o.op == "Shape" else ()
     span = spans.of({"Shape": x.shape, "Size": [x.size], "Rank": [x.rank]}[o.op])
     return o.emit([x], shape, o.index_dtype("out_type"), span)
 
 
-def shape_n(o: Site, values: Sequence[Value] | None = None) -> Value:
+def shape_n(o: Use, values: Sequence[Value] | None = None) -> Value:
     first = o.first(values[0] if values else None)
     values = values or [first, *(o.b.operand(first.dtype) for _ in range(o.choices.between(1, 2)))]
     dtype = o.index_dtype("out_type")
@@ -99,12 +99,12 @@ def shape_n(o: Site, values: Sequence[Value] | None = None) -> Value:
     return o.emit_all(values, [Type(dtype, (each.rank,)) for each in values], span)
 
 
-def identity_n(o: Site, values: Sequence[Value] | None = None) -> Value:
+def identity_n(o: Use, values: Sequence[Value] | None = None) -> Value:
     values = values or [o.b.operand() for _ in range(o.choices.between(1, 3))]
     return o.emit_all(values, [each.type for each in values], spans.hull(*(each.span for each in values)))
 
 
-def broadcast_args(o: Site, x: Operand = None, y: Operand = None) -> Value:
+def broadcast_args(o: Use, x: Operand = None, y: Operand = None) -> Value:
     """On the shapes of two values."""
     x = x or o.b.operand()
     y = y or o.b.operand(x.dtype, tensors.draw_partner(o.choices, x.shape))
@@ -120,39 +120,39 @@ def broadcast_args(o: Site, x: Operand = None, y: Operand = None) -> Value:
     return o.b.emit("Reshape", [summed, inputs[0]], Type(whole.dtype, x.shape), span=span)
 
 
-def number_range(o: Site) -> Value:
+def number_range(o: Use) -> Value:
     dtype = o.dtype("Tidx", ("int32", "int64", "float32", "float64"))
     start, step, count = o.choices.between(-2, 2), o.choices.pick((1, 2, -1)), o.choices.between(0, 6)
     inputs = [o.index(each, dtype=dtype) for each in (start, start + step * count, step)]
     return o.emit(inputs, (count,), dtype, spans.MODEST)
 
 
-def lin_space(o: Site) -> Value:
+def lin_space(o: Use) -> Value:
     start, count = o.first(None, 0), o.choices.pick((2, 3, 5))
     return o.emit([start, o.other(None, ()), o.index(count, "Tidx")], (count,))
 
 
-def invert_permutation(o: Site, perm: Ints = None) -> Value:
+def invert_permutation(o: Use, perm: Ints = None) -> Value:
     perm = perm or o.choices.shuffled(range(o.choices.between(1, 5)))
     value = o.index(perm, "T")
     return o.emit([value], value.shape, value.dtype)
 
 
-def data_format(o: Site) -> Value:
+def data_format(o: Use) -> Value:
     o.attr("src_format", ("NHWC", "NCHW"))
     o.attr("dst_format", ("NCHW", "NHWC"))
     value = o.index(o.choices.shuffled(range(4)), "T")
     return o.emit([value], value.shape, value.dtype)
 
 
-def stateless_random(o: Site, shape: Ints = None) -> Value:
+def stateless_random(o: Use, shape: Ints = None) -> Value:
     shape = o.b.shape() if shape is None else shape
     seed = o.index([o.choices.below(4), 1], "Tseed")
     require("XLA" not in o.b.runs_on)  # Its streams differ from the CPU's.
     return o.emit([o.index(shape, "T"), seed], shape, o.dtype("dtype"), spans.around(8))
 
 
-def random_shuffle(o: Site, x: Operand = None) -> Value:
+def random_shuffle(o: Use, x: Operand = None) -> Value:
     x = x or o.b.operand(o.dtypes(), o.choices.pick(((), (1,), (1, 3))))
     require(o.first(x).shape[:1] in ((), (0,), (1,)))  # With more rows the result would be random.
     return o.emit([x], x.shape, span=x.span)

@@ -3,26 +3,26 @@
 import math
 from collections.abc import Sequence
 
-from grapfuzz.corpus.tensor import FLOATS, Shape, Type
-from grapfuzz.generators import spans
+from grapfuzz.corpus.case.tensor import FLOATS, Shape, Type
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.scope import Value
+from grapfuzz.generators.building.spans import MODEST, Span
 from grapfuzz.generators.ops.matrices import products
-from grapfuzz.generators.ops.site import Form, Operand, Site, require
-from grapfuzz.generators.scope import Value
-from grapfuzz.generators.spans import MODEST, Span
+from grapfuzz.generators.ops.use import Form, Operand, Use, require
 
 
-def _image(o: Site, x: Operand) -> Value:
+def _image(o: Use, x: Operand) -> Value:
     x = o.first(x, 5 if "3D" in o.op else 4, among=FLOATS, filled=True, domain=MODEST)
     require(x.dtype == "float32" or "XLA" not in o.b.runs_on)
     require(o.attrs.get("data_format", "C").endswith("C"))
     return x
 
 
-def _draw_window(o: Site, x: Value) -> Shape:
+def _draw_window(o: Use, x: Value) -> Shape:
     return tuple(o.choices.between(1, min(size, 3)) for size in x.shape[1:-1])
 
 
-def _slide(o: Site, x: Value, window: Sequence[int], *, dilates: bool = False) -> Shape:
+def _slide(o: Use, x: Value, window: Sequence[int], *, dilates: bool = False) -> Shape:
     """Settle strides, dilations and padding, and give the result's shape without its channels."""
     sizes, ones = x.shape[1:-1], (1,) * x.rank
     strides = o.attr("strides", (ones, ones, (1, *(2 for _ in sizes), 1)))[1:-1]
@@ -44,7 +44,7 @@ def _slide(o: Site, x: Value, window: Sequence[int], *, dilates: bool = False) -
     return (x.shape[0], *(each // stride + 1 for each, stride in zip(room, strides, strict=True)))
 
 
-def _convolved(o: Site, x: Value, kernel: Shape) -> Shape:
+def _convolved(o: Use, x: Value, kernel: Shape) -> Shape:
     is_depthwise = o.op.startswith("Depthwise")
     groups, rest = divmod(x.shape[-1], kernel[-2])
     require(len(kernel) == x.rank and not rest and kernel[-1] % groups == 0)
@@ -53,12 +53,12 @@ def _convolved(o: Site, x: Value, kernel: Shape) -> Shape:
     return (*_slide(o, x, kernel[:-2], dilates=o.op == "Conv2D" and _has_groups(o)), channels)
 
 
-def _has_groups(o: Site) -> bool:
+def _has_groups(o: Use) -> bool:
     """Grouped and dilated convolutions came to the CPU in TensorFlow 2."""
     return "explicit_paddings" in o.spec.attrs
 
 
-def convolution(o: Site, x: Operand = None, kernel: Operand = None) -> Value:
+def convolution(o: Use, x: Operand = None, kernel: Operand = None) -> Value:
     x = _image(o, x)
     if kernel is None:
         may_group = o.op == "Conv2D" and _has_groups(o) and x.shape[-1] % 2 == 0
@@ -70,7 +70,7 @@ def convolution(o: Site, x: Operand = None, kernel: Operand = None) -> Value:
     return o.emit([x, kernel], _convolved(o, x, kernel.shape), span=span)
 
 
-def convolution_gradient(o: Site, x: Operand = None) -> Value:
+def convolution_gradient(o: Use, x: Operand = None) -> Value:
     """By the input or by the filter, of a convolution of `x`."""
     x = _image(o, x)
     shape = (*_draw_window(o, x), x.shape[-1], o.choices.between(1, 3))
@@ -81,7 +81,7 @@ def convolution_gradient(o: Site, x: Operand = None) -> Value:
     return o.emit([o.index(x.shape), kernel, gradient], x.shape, span=products(kernel, gradient, kernel.size))
 
 
-def _pooled(o: Site, x: Value) -> tuple[list[Value], Shape]:
+def _pooled(o: Use, x: Value) -> tuple[list[Value], Shape]:
     """The window as operands, for the ops that take it so, and the shape of the result."""
     window = o.attrs.setdefault("ksize", (1, *_draw_window(o, x), 1))
     if "V2" in o.op:
@@ -90,7 +90,7 @@ def _pooled(o: Site, x: Value) -> tuple[list[Value], Shape]:
     return [o.index(o.attrs.pop(name)) for name in ("ksize", "strides") if "V2" in o.op], shape
 
 
-def pool(o: Site, x: Operand = None) -> Value:
+def pool(o: Use, x: Operand = None) -> Value:
     x = _image(o, x)
     window, shape = _pooled(o, x)
     if o.op == "MaxPoolWithArgmax":
@@ -100,7 +100,7 @@ def pool(o: Site, x: Operand = None) -> Value:
     return o.emit([x, *window], shape)
 
 
-def pool_gradient(o: Site, x: Operand = None) -> Value:
+def pool_gradient(o: Use, x: Operand = None) -> Value:
     x = _image(o, x)
     window, shape = _pooled(o, x)
     is_second = "GradGrad" in o.op
@@ -112,7 +112,7 @@ def pool_gradient(o: Site, x: Operand = None) -> Value:
     return o.emit([x, forward, gradient, *window], shape if is_second else x.shape, span=span)
 
 
-def dilation(o: Site, x: Operand = None) -> Value:
+def dilation(o: Use, x: Operand = None) -> Value:
     x = _image(o, x)
     kernel = o.other(None, (*_draw_window(o, x), x.shape[-1]))
     o.attrs["rates"] = (1, 1, 1, 1)

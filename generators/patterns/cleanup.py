@@ -1,9 +1,9 @@
 """The passes that remove nodes and edges: dependencies, pruning, common subgraphs and debug ops."""
 
-from grapfuzz.corpus.grappler import PASSES
-from grapfuzz.corpus.tensor import Type
-from grapfuzz.generators import spans
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.optimizers.grappler import PASSES
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import control, state
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import datasets
 from grapfuzz.generators.features.datasets import Dataset, Stage, batch, filtered, mapped
 from grapfuzz.generators.pattern import Pattern, pattern

@@ -1,8 +1,8 @@
 """The rewrites of function_optimizer.cc and implementation_selector.cc."""
 
-from grapfuzz.corpus.tensor import Type
-from grapfuzz.generators import spans
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import control, state
 from grapfuzz.generators.features.control import Body
 from grapfuzz.generators.pattern import pattern

@@ -1,8 +1,8 @@
 """The layout optimizer, which on a CPU moves channels from first to last if it is asked to."""
 
-from grapfuzz.corpus.tensor import Type
-from grapfuzz.generators import spans
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 

@@ -2,9 +2,9 @@
 
 import operator
 
-from grapfuzz.corpus.tensor import Type
-from grapfuzz.generators import spans
-from grapfuzz.generators.builder import Builder, Unfit, Value
+from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import control
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from grapfuzz.corpus.grappler import PASSES
-from grapfuzz.generators import spans
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.corpus.optimizers.grappler import PASSES
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import memory
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts

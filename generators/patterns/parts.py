@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from grapfuzz.corpus.tensor import DTYPES, Shape, Type
-from grapfuzz.generators import spans, tensors
-from grapfuzz.generators.builder import Builder, Unfit, Value
-from grapfuzz.generators.spans import ANY, Span
+from grapfuzz.corpus.case.tensor import DTYPES, Shape, Type
+from grapfuzz.generators.building import spans, tensors
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
+from grapfuzz.generators.building.spans import ANY, Span
 
 T = TypeVar("T")
 

@@ -1,7 +1,7 @@
 """The rewrites of shape_optimizer.cc."""
 
-from grapfuzz.corpus.tensor import Shape, Type
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.corpus.case.tensor import Shape, Type
+from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.parts import mostly

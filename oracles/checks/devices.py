@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.edits import on_one_cpu
+from grapfuzz.corpus.case.edits import on_one_cpu
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.checks.values import values
 from grapfuzz.oracles.divergence import Divergence

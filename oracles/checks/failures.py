@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.case import Step
+from grapfuzz.corpus.case.case import Step
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.op_traits import is_dataset
 from grapfuzz.oracles.checks.excuses import is_excused
 from grapfuzz.oracles.checks.outcomes import (
     is_assertion,
@@ -17,7 +18,7 @@ from grapfuzz.oracles.checks.outcomes import (
     summary,
 )
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.observation import Error
+from grapfuzz.oracles.lab.observation import Error
 from grapfuzz.oracles.runs import Pair, Runs
 
 # These depend on the data, so they say nothing while the state is left to chance.
@@ -56,7 +57,7 @@ def _spoils_the_end(runs: Runs, error: Error) -> bool:
     """Whether the pipeline raises where it should just end. Any other op may beat the iterator to failing."""
     name, _ = raiser(runs.case, error)
     ops = {node.name: node.op for node in runs.case.walk()}
-    is_in_pipeline = not name or ops[name].startswith("Iterator") or "Dataset" in ops[name]
+    is_in_pipeline = not name or ops[name].startswith("Iterator") or is_dataset(ops[name])
     return is_in_pipeline and error.code not in ("OutOfRange", "Cancelled") and not is_assertion(error)
 
 

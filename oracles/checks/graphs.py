@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from grapfuzz.corpus.edits import graphs
+from grapfuzz.corpus.case.edits import graphs
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.state import BRANCHES
+from grapfuzz.corpus.op_traits import BRANCHES
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 

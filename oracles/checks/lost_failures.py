@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from grapfuzz.corpus.analysis.feeds import as_run
+from grapfuzz.corpus.analysis.state import owed
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.feeds import as_run
-from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.case.graph import producer
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.state import owed
 from grapfuzz.oracles.checks.excuses import is_excused
 from grapfuzz.oracles.checks.outcomes import (
     is_assertion,
@@ -17,7 +17,7 @@ from grapfuzz.oracles.checks.outcomes import (
     summary,
 )
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.observation import Error
+from grapfuzz.oracles.lab.observation import Error
 from grapfuzz.oracles.runs import Runs
 
 

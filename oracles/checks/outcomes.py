@@ -2,13 +2,16 @@
 
 import re
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.oracles.observation import Call, Error
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.words import abridged
+from grapfuzz.oracles.lab.observation import Call, Error
 from grapfuzz.oracles.rounding.arrays import show
 
 _NODE = re.compile(r"\{\{node ([^}\s]+)\}\}|\[\[(?:node )?([^\]\s{]+)")
-# What TensorFlow puts before the cause: the function's name, and with several devices a count of errors.
-_PREAMBLE = re.compile(r"\{\{function_node [^}]*\}\} ?|\d+ root error\(s\) found\.\s+\(0\) [\w ]+: +")
+# What TensorFlow puts before the cause: where in Python the node was made, a count of errors, a function.
+_PREAMBLE_LINE = r"(?:Graph execution|Detected at node|<stack traces|Node: |\d+ root error| +(?![ (])).*"
+_PREAMBLE = re.compile(rf"\A(?:\n|{_PREAMBLE_LINE}\n)*(?: +\(\d\) [\w ]+?: *)?")
+_FUNCTION = re.compile(r"\{\{function_node [^}]*\}\} ?")
 _MISSING_KERNEL = re.compile(
     r"No (registered '\w+' )?OpKernel|Could not satisfy|no (supported|registered) kernel", re.I
 )
@@ -18,12 +21,17 @@ _MOST_SHOWN = 3
 def outcome(call: Call) -> str:
     if call.error:
         return summary(call.error)
-    shown = [show(output) for output in call.outputs[:_MOST_SHOWN]]
-    return "; ".join(shown + ["..."] * (len(call.outputs) > _MOST_SHOWN)) or "the call succeeds"
+    return (
+        abridged(list(map(show, call.outputs[: _MOST_SHOWN + 1])), _MOST_SHOWN, "; ") or "the call succeeds"
+    )
+
+
+def without_preamble(message: str) -> str:
+    return _PREAMBLE.sub("", _FUNCTION.sub("", message))
 
 
 def summary(error: Error) -> str:
-    message = _PREAMBLE.sub("", error.message).strip().partition("\n")[0]
+    message = without_preamble(error.message).strip().partition("\n")[0]
     return f"{error.code}: {message[:300]}"
 
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.case.graph import producer
+from grapfuzz.corpus.case.tensor import Array
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.tensor import Array
+from grapfuzz.corpus.op_traits import writes_variable
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.observation import Call
+from grapfuzz.oracles.lab.observation import Call
 from grapfuzz.oracles.rounding import arrays
 from grapfuzz.oracles.rounding.arrays import alike, apart, distance, finite, noise_floor
 from grapfuzz.oracles.rounding.conditioning import UNMEASURED, Conditioning
@@ -20,7 +21,6 @@ from grapfuzz.oracles.runs import Pair, Runs
 # A few nudged runs only sample the spread that rounding can cause.
 _SPREAD_MARGIN = 8
 _MOST_PROBED_LIGHTLY = 50_000
-_UPDATES = ("Assign", "ResourceScatter", "ResourceApply")
 _UNREPEATED = Unknown("the two sides differ, and the baseline gives another value when it is probed")
 
 
@@ -207,5 +207,5 @@ def _lost_an_update(runs: Runs, pair: Pair) -> bool:
     ours, theirs = pair.baseline.variables, pair.optimized.variables
     if all(arrays.identical(ours[name], theirs[name]) for name in ours.keys() & theirs.keys()):
         return False
-    before = sum(node.op.startswith(_UPDATES) for node in runs.case.walk())
-    return sum(node.op.startswith(_UPDATES) for node in runs.graph if "/state/" not in node.name) < before
+    before = sum(writes_variable(node.op) for node in runs.case.walk())
+    return sum(writes_variable(node.op) for node in runs.graph if "/state/" not in node.name) < before

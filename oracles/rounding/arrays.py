@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from grapfuzz.corpus.tensor import INEXACT, Array, float_info
+from grapfuzz.corpus.case.tensor import INEXACT, Array, float_info
+from grapfuzz.corpus.words import abridged
 
 
 def is_inexact(array: Array) -> bool:
@@ -77,7 +78,6 @@ def zeros_differ_in_sign(first: Array, second: Array) -> bool:
 def show(array: Array, around: int = 0, most: int = 12) -> str:
     """The type, and some elements from the flat index `around` on."""
     start = max(min(around, array.size - most), 0)
-    shown = [str(each) for each in array.reshape(-1)[start : start + most]]
-    elements = ["..."] * (start > 0) + shown + ["..."] * (start + most < array.size)
+    elements = abridged([str(each) for each in array.reshape(-1)[start : start + most + 1]], most)
     dtype = "string" if array.dtype == object else array.dtype.name
-    return f"{dtype}[{','.join(map(str, array.shape))}] = [{', '.join(elements)}]"
+    return f"{dtype}[{','.join(map(str, array.shape))}] = [{'..., ' if start else ''}{elements}]"

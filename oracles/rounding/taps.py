@@ -7,13 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import MOST_DRAINED, Case, Settings
-from grapfuzz.corpus.edits import map_bodies, on_one_cpu
-from grapfuzz.corpus.graph import Graph, Node, Ref
-from grapfuzz.corpus.tensor import DTYPES, INEXACT, Tensor, Type, float_info
-from grapfuzz.oracles.lab import Lab, array_of, calls_of
-from grapfuzz.oracles.observation import Call
-from grapfuzz.oracles.processes import Limits
+from grapfuzz.corpus.case.case import MOST_DRAINED, Case, Settings
+from grapfuzz.corpus.case.edits import map_bodies, on_one_cpu
+from grapfuzz.corpus.case.graph import Graph, Node, Ref
+from grapfuzz.corpus.case.tensor import DTYPES, INEXACT, Tensor, Type, float_info
+from grapfuzz.corpus.op_traits import writes_variable
+from grapfuzz.oracles.lab.lab import Lab, array_of, calls_of
+from grapfuzz.oracles.lab.observation import Call
+from grapfuzz.oracles.lab.processes import Limits
 
 # A probe plays the schedule once for each mode, and each passage through a tap is a call into Python.
 _MODES_PER_LIMIT, _PASSAGES_PER_LIMIT = 4, 2000
@@ -121,7 +122,7 @@ def _tapped(graph: Graph, plan: Plan, taps: list[Tap], owner: str | None) -> Gra
         type_ = (inputs if is_input else node.outputs)[index]
         # The edges that close a Switch-and-Merge loop, and those that are references, must stay as they are.
         is_fixed = node.op.endswith(("NextIteration", "Merge", "Enter", "LoopCond", "VariableV2"))
-        is_fixed |= is_input and index == 0 and node.op.startswith(("Assign", "Apply", "Scatter"))
+        is_fixed |= is_input and index == 0 and writes_variable(node.op)
         request = None if is_fixed or type_.dtype not in DTYPES else plan(node, inputs, is_input, index)
         if request is None:
             return ref

@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import tensorflow as tf
+from google.protobuf import text_format
 from tensorflow.core.protobuf import meta_graph_pb2
 from tensorflow.python.grappler import tf_optimizer
 
 from .protos import values
 from .protos.decode import Decoder, Unreadable, flattened, imported
 from .protos.encode import Encoder
+from .runtimes.function import define_case
 from .runtimes.schedule import REFUSALS
 from .runtimes.session import add_case
 
@@ -43,6 +45,27 @@ def optimize(case: dict[str, Any]) -> list[Any]:
         for name, op, inputs, *rest in nodes
         if not name.startswith(("feed", "result"))
     ]
+
+
+def spell(case: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """The protos that a run builds, in text format with a node to a line, and the names to run them by."""
+    encoder = Encoder(case, optimized=True)
+    encoder.prefix, proto = prefix, encoder.proto
+    if case["settings"]["runtime"] == "function":
+        names = dict(zip(("main", "pipelines"), define_case(encoder)))
+    else:
+        names = dict(zip(("starters", "readers"), add_case(encoder)))
+
+    def line(message: Any) -> str:
+        return str(text_format.MessageToString(message, as_one_line=True, as_utf8=False))
+
+    lines = [f"node {{ {line(node)} }}" for node in proto.node] + ["library {"]
+    for function in proto.library.function:
+        nodes = [f"    node_def {{ {line(node)} }}" for node in function.node_def]
+        del function.node_def[:]
+        lines += [f"  function {{ {line(function)}", *nodes, "  }"]
+    devices = {node["name"]: encoder.device(node).partition(":")[2] for node in case["graph"]["nodes"]}
+    return dict(names, lines=[*lines, "}"], devices=devices)
 
 
 def infer(case: dict[str, Any]) -> dict[str, Any] | None:

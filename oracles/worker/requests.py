@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from . import analysis, drills, process, scripts
+from . import analysis, failures, process, scripts
 from .models import load
 from .protos import registry
 from .runtimes import schedule, taps
@@ -15,9 +15,10 @@ HANDLERS: dict[str, Callable[..., Any]] = {
     "run": schedule.run,
     "probe": taps.probe,
     "optimize": analysis.optimize,
+    "spell": analysis.spell,
     "infer": analysis.infer,
     "differentiate": analysis.differentiate,
     "load": load.load,
     "script": scripts.run,
-    "drill": drills.drill,
+    "provoke": failures.provoke,
 }

@@ -14,10 +14,10 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 import reference
 from sketch import with_settings
 
-from grapfuzz.corpus.grappler import PASSES
-from grapfuzz.known import shipped_causes
+from grapfuzz.corpus.optimizers.grappler import PASSES
+from grapfuzz.findings.known import shipped_causes
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.lab.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.store.folder import Folder
 from grapfuzz.triage.naming import cause_of

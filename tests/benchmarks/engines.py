@@ -15,7 +15,7 @@ from grapfuzz.campaign.job import Job
 from grapfuzz.campaign.messages import Batch, Setup
 from grapfuzz.campaign.tally import Tally
 from grapfuzz.engines import ENGINES
-from grapfuzz.known import shipped_causes
+from grapfuzz.findings.known import shipped_causes
 
 BATCH_CASES = 400
 

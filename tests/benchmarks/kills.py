@@ -20,8 +20,8 @@ from pathlib import Path
 
 import psutil
 
+from grapfuzz.corpus.case.file import read_case
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.file import read_case
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.records import Entry
 
@@ -98,7 +98,7 @@ def damage(out, shown):
     except (BadInput, OSError) as error:
         return [f"the folder does not open: {error}"]
     torn = folder.corpus_size() - len(list(folder.corpus()))
-    return [f"lost: {each}" for each in shown - whole] + [f"{torn} torn corpus entries"] * bool(torn)
+    return [f"lost: {each}" for each in shown - whole] + ([f"{torn} torn corpus entries"] if torn else [])
 
 
 def main():

@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from grapfuzz.corpus.file import read_case
+from grapfuzz.corpus.case.file import read_case
 
 ZOO = Path(__file__).with_name("models_zoo.py")
 NAMES = (

@@ -36,7 +36,7 @@ MOST_DEATHS_IN_A_ROW = 3
 def measure(python, *, cpu_seconds, nodes, seed=0, memory_gib=6, onednn=False, coverage=False):
     """Runs `fuzz` in NNSmith's interpreter, and again from the next seed whenever a model kills it."""
     from grapfuzz.coverage.blocks import block_map
-    from grapfuzz.oracles.lab import Lab
+    from grapfuzz.oracles.lab.lab import Lab
 
     blocks = None
     if coverage:
@@ -136,7 +136,7 @@ def compare(model):
 
 
 def main():
-    from grapfuzz.targets import interpreter
+    from grapfuzz.targets.environments import interpreter
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("environment", help="the virtual environment that has NNSmith")

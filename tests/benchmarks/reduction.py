@@ -19,12 +19,12 @@ import founding
 import reference
 from burying import entwined, joined, soil
 
-from grapfuzz.corpus.edits import prune
+from grapfuzz.corpus.case.edits import prune
+from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.validate import validate
-from grapfuzz.finding import Finding
+from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.judge import invalidity, judge
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.lab.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.reduce.reducer import Budget

@@ -13,16 +13,17 @@ import sys
 from pathlib import Path
 
 from grapfuzz.corpus.script import DIFFERS, scripts
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.lab.lab import Lab
 from grapfuzz.store.folder import Folder
-from grapfuzz.targets import interpreter
+from grapfuzz.targets.environments import interpreter
 
 
 def with_workaround(lab, finding):
     loops = re.search(r"range\((\d+)\):  # It is a race", finding.script)
     options = {"title": finding.title, "repeats": int(loops[1]) if loops else 1}
     plain, cured = (
-        scripts(finding.case, lab.target, finding.kind, off=off, **options) for off in ((), finding.cure)
+        scripts(finding.case, lab.target, finding.kind, lab.protos, off=off, **options)
+        for off in ((), finding.cure)
     )
     # A stored case has its feeds in another order.
     return next(

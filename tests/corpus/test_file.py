@@ -5,9 +5,9 @@ import pytest
 import reference
 from sketch import tensor
 
+from grapfuzz.corpus.case.file import digest, dumps, loads, read_case
+from grapfuzz.corpus.case.tensor import Tensor
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.file import digest, dumps, loads, read_case
-from grapfuzz.corpus.tensor import Tensor
 
 CASE = reference.load("assert_on_negation")
 

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case, Settings, Step
+from grapfuzz.corpus.case.case import Case, Settings, Step
+from grapfuzz.corpus.case.graph import Graph, Node
+from grapfuzz.corpus.case.tensor import Tensor, Type
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.graph import Graph, Node
-from grapfuzz.corpus.grappler import OPTIMIZED
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.optimizers import BASELINE
+from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
+from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.script import AGREES, DIFFERS, scripts, text, workaround
-from grapfuzz.corpus.tensor import Tensor, Type
 
 SCALAR, PAIR, HANDLE, DATASET = Type("float32"), Type("float32", (2,)), Type("resource"), Type("variant")
 INTEGERS = {"output_types": ("int64",), "output_shapes": ((),)}
@@ -172,7 +172,9 @@ def verdict(lab, script):
 def test_a_readable_script_and_the_exact_one_show_the_bug_until_its_pass_is_off(lab, name):
     case, kind, guilty = BUGS[name]
     *readable, exact = zip(
-        scripts(case, lab.target, kind), scripts(case, lab.target, kind, off=[guilty]), strict=True
+        scripts(case, lab.target, kind, lab.protos),
+        scripts(case, lab.target, kind, lab.protos, off=[guilty]),
+        strict=True,
     )
     # This crash needs the operands of its product in the order of their names, which the second rung keeps.
     for plain, cured in (readable[kind is Kind.CRASH], exact):
@@ -183,12 +185,12 @@ def test_a_readable_script_and_the_exact_one_show_the_bug_until_its_pass_is_off(
 def test_each_rung_holds_the_workaround_line_for_line(lab, name):
     case, kind, guilty = BUGS[name]
     lines = workaround(case, lab.target, [guilty])
-    for script in scripts(case, lab.target, kind, off=[guilty]):
+    for script in scripts(case, lab.target, kind, lab.protos, off=[guilty]):
         assert lines in "\n".join(line.strip() for line in script.splitlines())
 
 
 def test_the_leak_fits_on_a_screen_and_runs_under_plain_python(lab, tmp_path):
-    script = next(scripts(leak_at_the_end_of_data(), lab.target, Kind.LEAK, title="A leak"))
+    script = next(scripts(leak_at_the_end_of_data(), lab.target, Kind.LEAK, lab.protos, title="A leak"))
     assert len(script.splitlines()) <= 40
     assert "tf.add_n(" in script and "Session" not in script
     (tmp_path / "repro.py").write_text(script)
@@ -198,15 +200,15 @@ def test_the_leak_fits_on_a_screen_and_runs_under_plain_python(lab, tmp_path):
 
 def test_a_leak_shows_in_the_allocators_bytes(lab):
     case = replace(leak_at_the_end_of_data(), schedule=(Step("drain"), Step("restart")) * 12)
-    script = next(scripts(case, lab.target, Kind.LEAK))
+    script = next(scripts(case, lab.target, Kind.LEAK, lab.protos))
     hoard = "    hoard = []\n    for _ in range(12):\n        hoard += [tf.ones([999]) + 1] * optimize\n"
     assert verdict(lab, script.replace("    for _ in range(12):\n", hoard)) == 1
-    assert verdict(lab, next(scripts(case, lab.target, Kind.LEAK, off=["memory_optimizer"]))) == 0
+    assert verdict(lab, next(scripts(case, lab.target, Kind.LEAK, lab.protos, off=["memory_optimizer"]))) == 0
 
 
 def test_a_lost_error_is_no_error(lab):
     shown = [
-        verdict(lab, next(scripts(unread_bad_gather(), lab.target, kind)))
+        verdict(lab, next(scripts(unread_bad_gather(), lab.target, kind, lab.protos)))
         for kind in (Kind.LOST_ERROR, Kind.ERROR)
     ]
     assert shown == [1, 0]
@@ -216,12 +218,14 @@ def test_rounding_is_no_wrong_value(lab):
     case = of_x(np.arange(1, 50), const("c", 41), node("ratio", "RealDiv", "x c", Type("float32", (49,))))
     off, on = (lab.run(case, each).calls[0].outputs[0] for each in (BASELINE, OPTIMIZED))
     assert (off != on).any()
-    assert {verdict(lab, script) for script in scripts(case, lab.target, Kind.WRONG_VALUE, repeats=2)} == {0}
+    assert {
+        verdict(lab, script) for script in scripts(case, lab.target, Kind.WRONG_VALUE, lab.protos, repeats=2)
+    } == {0}
 
 
 @pytest.mark.parametrize(("fault", "status"), [("signal.raise_signal(signal.SIGALRM)", 1), ("1 / 0", 2)])
 def test_a_side_that_runs_out_of_time_is_a_hang_and_one_that_breaks_is_not(lab, fault, status):
-    script = next(scripts(plus_zero(), lab.target, Kind.HANG))
+    script = next(scripts(plus_zero(), lab.target, Kind.HANG, lab.protos))
     exit_status, output = lab.run_script(
         script.replace("def run(optimize):", f"def run(optimize):\n    optimize and {fault}")
     )
@@ -229,7 +233,7 @@ def test_a_side_that_runs_out_of_time_is_a_hang_and_one_that_breaks_is_not(lab, 
 
 
 def test_a_pass_that_fails_in_silence_shows_in_the_log(lab):
-    script = next(scripts(plus_zero(), lab.target, Kind.INVALID_GRAPH))
+    script = next(scripts(plus_zero(), lab.target, Kind.INVALID_GRAPH, lab.protos))
     complaint = '    optimize and os.write(2, b"meta_optimizer.cc:967] layout failed: no such input")\n'
     assert verdict(lab, script) == 0
     assert verdict(lab, script.replace("def run(optimize):\n", "def run(optimize):\n" + complaint)) == 1
@@ -239,17 +243,24 @@ def test_hostile_text_stays_text(lab):
     hostile = '"""\'\nraise SystemExit(7) # `<script>` \\ coding: utf-16'
     checked = node(hostile.replace(":", ""), "CheckNumerics", "x", SCALAR, message=hostile)
     case = replace(of_x(1, const("c", 1)), graph=Graph((parameter("x", SCALAR), checked), (checked.name,)))
-    candidates = list(scripts(case, lab.target, Kind.WRONG_VALUE, title=hostile))
+    candidates = list(scripts(case, lab.target, Kind.WRONG_VALUE, lab.protos, title=hostile))
     for script in candidates:
         assert sum(isinstance(each, ast.Raise) for each in ast.walk(ast.parse(script.encode()))) == 1
     assert verdict(lab, candidates[0]) == 0
     with pytest.raises(BadInput, match="no name"):
-        next(scripts(replace(case, settings=Settings(rewriter={hostile: "OFF"})), lab.target, Kind.ERROR))
+        next(
+            scripts(
+                replace(case, settings=Settings(rewriter={hostile: "OFF"})),
+                lab.target,
+                Kind.ERROR,
+                lab.protos,
+            )
+        )
 
 
 def test_scripts_import_only_tensorflow_numpy_and_the_standard_library(lab):
     for case, kind, guilty in BUGS.values():
-        for script in scripts(case, lab.target, kind, off=[guilty]):
+        for script in scripts(case, lab.target, kind, lab.protos, off=[guilty]):
             nodes = list(ast.walk(ast.parse(script)))
             modules = [each.module for each in nodes if isinstance(each, ast.ImportFrom)]
             modules += [each.names[0].name for each in nodes if isinstance(each, ast.Import)]

@@ -5,12 +5,12 @@ import pickle
 import numpy as np
 import pytest
 
-from grapfuzz.corpus.graph import producer
+from grapfuzz.corpus.analysis.state import mutates, unpredictable
+from grapfuzz.corpus.case.graph import producer
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.optimizers import BASELINE
+from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.script import scripts
 from grapfuzz.corpus.script.schedule import watched
-from grapfuzz.corpus.state import mutates, unpredictable
 from grapfuzz.generators.generate import case_at
 from grapfuzz.oracles.rounding.arrays import alike, apart
 
@@ -47,14 +47,14 @@ def assert_same(case, target, calls, outcomes):
 
 
 @pytest.mark.parametrize("index", range(6))
-def test_each_rung_computes_what_the_worker_does(lab, tmp_path, index):
+def test_each_number_computes_what_the_worker_does(lab, tmp_path, index):
     case = case_at(5, index, lab.target)
     calls = lab.run(case, BASELINE).calls
     assert calls
-    for rung, script in enumerate(scripts(case, lab.target, Kind.ERROR)):
+    for number, script in enumerate(scripts(case, lab.target, Kind.ERROR, lab.protos)):
         if ".shuffle(" in script:  # The public API takes one of the op's two seeds, so the order differs.
             continue
         outcomes = baseline_of(lab, script, case, tmp_path / "outcomes")
-        # The first rung alone leaves it to Python to infer the shapes of a loop.
-        if rung > 0 or outcomes is not None:
+        # The first number alone leaves it to Python to infer the shapes of a loop.
+        if number > 0 or outcomes is not None:
             assert_same(case, lab.target, calls, outcomes)

@@ -1,9 +1,9 @@
 import pytest
 from sketch import BOOL, Sketch, body
 
-from grapfuzz.corpus.graph import producer
-from grapfuzz.corpus.state import mutates, owed, unpredictable
-from grapfuzz.corpus.tensor import Type
+from grapfuzz.corpus.analysis.state import mutates, owed, unpredictable
+from grapfuzz.corpus.case.graph import producer
+from grapfuzz.corpus.case.tensor import Type
 
 FLOAT = Type("float32")
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tensorflow.python.eager import context
 
 import grapfuzz
-from grapfuzz.corpus.validate import validate
+from grapfuzz.corpus.case.validation import validate
 
 
 def second_half_twice(x):

@@ -6,12 +6,11 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from grapfuzz.catalogue import CASES, STARTING_CORPUS, catalogue, starting_corpus
 from grapfuzz.cli import app, options
-from grapfuzz.cli.bugs import _chosen
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.grappler import GRAPPLER
-from grapfuzz.corpus.validate import missing_from
+from grapfuzz.corpus.optimizers.grappler import GRAPPLER
+from grapfuzz.corpus.target import missing_from
+from grapfuzz.findings.catalogue import CASES, STARTING_CORPUS, catalogue, entry_named, starting_corpus
 from grapfuzz.reports.bugs import bugs_page
 
 ENTRIES = catalogue()
@@ -65,7 +64,7 @@ def test_one_command_drafts_an_entrys_issue_by_its_id_or_its_old_one(bugs, tmp_p
 
 def test_every_old_id_names_an_entry():
     for entry in ENTRIES:
-        assert all(name in _chosen(name).old_ids for name in entry.old_ids)
+        assert all(name in entry_named(name).old_ids for name in entry.old_ids)
 
 
 def test_a_rewrite_lists_its_bugs_or_says_that_it_has_none(bugs):

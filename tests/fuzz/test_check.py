@@ -14,10 +14,10 @@ from loading import cases_from
 from typer.testing import CliRunner
 
 from grapfuzz.cli import app, check, options
-from grapfuzz.corpus.edits import map_tensors
+from grapfuzz.corpus.case.edits import map_tensors
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.models.limits import is_large
-from grapfuzz.models.verdict import answer
+from grapfuzz.examination.limits import is_large
+from grapfuzz.examination.verdict import answer
 from grapfuzz.store.folder import Folder
 from grapfuzz.triage.reduce.reducer import Budget
 

@@ -10,7 +10,7 @@ import pytest
 import reference
 from msgspec.structs import replace
 
-from grapfuzz.corpus.file import dumps
+from grapfuzz.corpus.case.file import dumps
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.records import Entry
 

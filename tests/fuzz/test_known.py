@@ -5,11 +5,11 @@ import reference
 from msgspec.structs import replace
 from sketch import with_settings
 
-from grapfuzz.cause import Cause
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.finding import Finding
-from grapfuzz.known import causes_once_called, labelled, load_known, shipped_causes
+from grapfuzz.findings.cause import Cause
+from grapfuzz.findings.finding import Finding
+from grapfuzz.findings.known import causes_once_called, labelled, load_known, shipped_causes
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.store.files import read_record

@@ -7,10 +7,10 @@ import pytest
 from burying import entwined, joined, soil
 from msgspec.structs import replace
 
-from grapfuzz.catalogue import CASES, catalogue
-from grapfuzz.corpus.file import read_case
+from grapfuzz.corpus.case.file import read_case
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.known import shipped_causes
+from grapfuzz.findings.catalogue import CASES, catalogue
+from grapfuzz.findings.known import shipped_causes
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import is_seen_at_work, switch_of

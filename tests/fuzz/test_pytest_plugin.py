@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 from sketch import Sketch
 
-from grapfuzz.corpus.file import dumps
+from grapfuzz.corpus.case.file import dumps
+from grapfuzz.corpus.case.tensor import Type
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.tensor import Type
-from grapfuzz.finding import Finding
-from grapfuzz.known import id_of
+from grapfuzz.findings.finding import Finding
+from grapfuzz.findings.known import id_of
 from grapfuzz.store.folder import Folder
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from grapfuzz.corpus.errors import BadInput, Fault
-from grapfuzz.targets import interpreter
+from grapfuzz.targets.environments import interpreter
 
 
 @pytest.fixture(autouse=True)

@@ -8,20 +8,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grapfuzz.corpus import edits
-from grapfuzz.corpus.case import Case, Settings
+from grapfuzz.corpus.case import edits
+from grapfuzz.corpus.case.case import Case, Settings
+from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.grappler import OPTIMIZED
-from grapfuzz.corpus.optimizers import BASELINE
-from grapfuzz.corpus.validate import missing_from, validate
+from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
+from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.corpus.target import missing_from
 from grapfuzz.generators import hazards
-from grapfuzz.generators.builder import Builder
-from grapfuzz.generators.choices import Choices
+from grapfuzz.generators.building.builder import Builder
+from grapfuzz.generators.building.choices import Choices
+from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.finish import finish
 from grapfuzz.generators.generate import FOCUSES, case_at, generate
 from grapfuzz.generators.mutation import MOST_NODES, crossover, mutate
-from grapfuzz.generators.ops import OPS
-from grapfuzz.generators.scope import Draft
+from grapfuzz.generators.ops import OPS, TABLE
 from grapfuzz.generators.strategies import cases
 
 
@@ -41,7 +42,7 @@ def complaint(lab, case):
 
 
 def builder(lab, seed):
-    return Builder(Draft(Choices.seeded(seed), lab.target, Settings()))
+    return Builder(Draft(Choices.seeded(seed), lab.target, Settings(), TABLE))
 
 
 @settings(max_examples=60)

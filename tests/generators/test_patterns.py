@@ -5,16 +5,16 @@ import re
 
 import pytest
 
-from grapfuzz.catalogue import catalogue
-from grapfuzz.corpus.grappler import GRAPPLER, OPTIMIZED, PASSES
-from grapfuzz.corpus.optimizers import BASELINE
+from grapfuzz.corpus.optimizers.grappler import GRAPPLER, OPTIMIZED, PASSES
+from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.coverage.blocks import block_map
-from grapfuzz.generators.choices import Choices
+from grapfuzz.findings.catalogue import catalogue
+from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.features import datasets
 from grapfuzz.generators.generate import planted
 from grapfuzz.generators.pattern import Pattern
 from grapfuzz.generators.patterns import PATTERNS
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.lab.lab import Lab
 
 SEEDS = 120
 

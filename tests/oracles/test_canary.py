@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sketch import INT64, Sketch, body, loop
 
-from grapfuzz.corpus.grappler import OPTIMIZED
-from grapfuzz.corpus.optimizers import BASELINE
-from grapfuzz.corpus.tensor import Type
+from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
+from grapfuzz.corpus.optimizers.record import BASELINE
 
 PAIR = Type("float32", (2,))
 

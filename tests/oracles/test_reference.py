@@ -2,7 +2,7 @@ import pytest
 import reference
 from sketch import with_settings
 
-from grapfuzz.corpus.optimizers import BASELINE
+from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 

@@ -8,13 +8,13 @@ import psutil
 import pytest
 from sketch import Sketch
 
+from grapfuzz.corpus.case.tensor import DTYPES, Type
 from grapfuzz.corpus.errors import Fault
-from grapfuzz.corpus.grappler import OPTIMIZED
-from grapfuzz.corpus.optimizers import BASELINE
-from grapfuzz.corpus.tensor import DTYPES, Type
-from grapfuzz.oracles.drills import DRILLS
-from grapfuzz.oracles.lab import Lab
-from grapfuzz.oracles.processes import Limits
+from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
+from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab.processes import Limits
+from grapfuzz.oracles.self_tests import SELF_TESTS
 
 
 def negation():
@@ -22,9 +22,9 @@ def negation():
     return s.case(s.op("Neg", s.input([1, 2])))
 
 
-@pytest.mark.parametrize("drill", DRILLS)
+@pytest.mark.parametrize("drill", SELF_TESTS)
 def test_each_failure_is_detected_and_the_lab_goes_on(lab, drill):
-    assert DRILLS[drill](lab) is True
+    assert SELF_TESTS[drill](lab) is True
     assert lab.run(negation(), OPTIMIZED).calls[0].outputs[0].tolist() == [-1, -2]
 
 
@@ -38,7 +38,7 @@ def test_a_worker_that_is_kept_from_running_has_not_hung(lab):
 
 
 def test_an_abort_comes_with_its_last_log_lines(lab):
-    assert "drill" in lab.drill("abort").log
+    assert "drill" in lab.provoke("abort").log
 
 
 def test_a_worker_that_grows_too_large_is_ended(lab):
@@ -89,11 +89,12 @@ def test_an_interpreter_without_tensorflow_is_named(tmp_path):
 
 
 def test_no_process_outlives_a_killed_driver():
-    code = "from grapfuzz.oracles.lab import *; a = Lab(); a.target; print(flush=True); a.drill('hang', 99)"
+    code = "from grapfuzz.oracles.lab.lab import *; a = Lab(); a.target; print(flush=True)"
+    code += "; a.ask('provoke', Limits(idle_seconds=99), failure='hang')"
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as driver:
         driver.stdout.readline()
         while len(family := psutil.Process(driver.pid).children(recursive=True)) < 2:
-            pass
+            assert driver.poll() is None
         os.kill(driver.pid, signal.SIGKILL)
     _, alive = psutil.wait_procs(family, timeout=60)
     assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []

@@ -5,7 +5,7 @@ They were written for this project, and their verdicts are model-labelled.
 
 from pathlib import Path
 
-from grapfuzz.corpus.file import read_case
+from grapfuzz.corpus.case.file import read_case
 
 # The kinds that are right, and the pass that went wrong.
 LIVE = {

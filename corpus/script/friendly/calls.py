@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from grapfuzz.corpus.case.tensor import COMPLEX
+from grapfuzz.corpus.op_traits import is_dataset
 from grapfuzz.corpus.script import text
 from grapfuzz.corpus.script.friendly.scope import Unfriendly, Value
 from grapfuzz.corpus.script.friendly.spellings import (
@@ -18,7 +20,6 @@ from grapfuzz.corpus.script.friendly.spellings import (
 )
 from grapfuzz.corpus.script.nodes import Typed
 from grapfuzz.corpus.target import Argument
-from grapfuzz.corpus.tensor import COMPLEX
 
 # A Python integer becomes an int32 in an argument of one of these types.
 _INDEX_TYPES = ("Tidx", "Tshape", "Tperm", "Tdim", "Tmultiples", "Tpaddings", "Taxis", "Index", "index_type")
@@ -49,14 +50,17 @@ def spell(typed: Typed, operands: list[Value], functions: Mapping[str, str], *, 
         template = (V1_FUNCTIONS if is_v1 else FUNCTIONS).get(op)
         if template and all(f"{{{name}}}" in template for name in typed.chosen):
             return Call(_filled(template, typed, _arguments(typed, operands), {}), unpacks)
-    if is_v1 or op.startswith("_") or op.endswith("NextIteration") or "Dataset" in op:
+    if is_v1 or op.startswith("_") or op.endswith("NextIteration") or is_dataset(op):
         raise Unfriendly
     names = (RENAMED.get((op, each.name), each.name) for each in typed.op.inputs)
     keywords = dict(zip(names, _arguments(typed, operands), strict=True))
     keywords |= {
         name: text.attribute(typed.op.attrs[name].type, value) for name, value in typed.chosen.items()
     }
-    passed = ", ".join(f"{name}{'_' * keyword.iskeyword(name)}={value}" for name, value in keywords.items())
+    passed = ", ".join(
+        f"{name}_={value}" if keyword.iskeyword(name) else f"{name}={value}"
+        for name, value in keywords.items()
+    )
     call = f"tf.raw_ops.{op}({passed})"
     return Call(
         f"tf.nest.flatten({call})" if len(outputs) > 1 and any(map(_is_list, outputs)) else call, unpacks

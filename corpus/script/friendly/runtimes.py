@@ -6,9 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.feeds import fed_intermediates
-from grapfuzz.corpus.graph import Node
+from grapfuzz.corpus.case.case import Case, fed_intermediates
+from grapfuzz.corpus.case.graph import Node
 from grapfuzz.corpus.script import options, text
 from grapfuzz.corpus.script.friendly.scope import Unfriendly, Value
 from grapfuzz.corpus.script.friendly.writer import Writer
@@ -67,10 +66,10 @@ def _model(case: Case, writer: Writer, off: Sequence[str], *, faithful: bool) ->
         waits, returned = writer.returned(graph, scope, graph.results, "[]")
     else:
         waits, returned = [], listed(scope.values[ref].tensor for ref in graph.results)
-        returned += (
-            f", {listed(scope.controls[name] for name in graph.effects if name in scope.controls)}"
-            * bool(graph.effects)
-        )
+        if graph.effects:
+            returned += (
+                f", {listed(scope.controls[name] for name in graph.effects if name in scope.controls)}"
+            )
     if fed:
         returned = ", ".join([f"({returned})" if graph.effects else returned, *fed.values()])
     body = [*scope.lines, *waits, f"return {returned}"]
@@ -82,7 +81,8 @@ def _model(case: Case, writer: Writer, off: Sequence[str], *, faithful: bool) ->
     pipelines, datasets = options.side_data_options(case, off) if has_options else [], {}
     for name, pipeline in case.datasets.items():
         scope = writer.write(pipeline, {})
-        datasets[name] = scope.named(pipeline.results[0]).text + ".with_options(options)" * has_options
+        dataset = scope.named(pipeline.results[0]).text
+        datasets[name] = f"{dataset}.with_options(options)" if has_options else dataset
         pipelines += scope.lines
     return _Model(block(f"def model({', '.join(names.values())}):", body), names, fed, pipelines, datasets)
 
@@ -144,7 +144,9 @@ def _in_session(case: Case, model: _Model) -> tuple[list[str], Driver]:
         f"{', '.join(['results', *model.fed.values()])} = model({', '.join(names.values())})",
         *restart,
     ]
-    call = f"session.run(results{', feeds' * bool(case.feeds[0])}){'[0]' * bool(case.graph.effects)}"
+    call = "session.run(results, feeds)" if case.feeds[0] else "session.run(results)"
+    if case.graph.effects:
+        call += "[0]"
     if watched(case):
         call += f" + session.run({listed(names[name] for name in case.variables)})"
     fed = names | model.fed

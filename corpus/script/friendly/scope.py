@@ -7,9 +7,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-from grapfuzz.corpus.graph import Graph, Ref, producer
+from grapfuzz.corpus.case.graph import Graph, Ref, producer
+from grapfuzz.corpus.case.tensor import Tensor
+from grapfuzz.corpus.op_traits import is_dataset
 from grapfuzz.corpus.script.friendly.spellings import COMMUTATIVE
-from grapfuzz.corpus.tensor import Tensor
 
 _SCRIPTS_OWN = (
     "agree attempt base64 changed complaints concurrent config context cpu error feeds grows isolated "
@@ -50,7 +51,8 @@ class Names:
         self._taken = {*_SCRIPTS_OWN.split(), *keyword.kwlist, *dir(builtins)}
 
     def fresh(self, stem: str) -> str:
-        numbered = (f"{stem}{'_' * stem[-1].isdigit()}{number}" for number in itertools.count(1))
+        start = f"{stem}_" if stem[-1].isdigit() else stem
+        numbered = (f"{start}{number}" for number in itertools.count(1))
         name = next(
             each for each in itertools.chain(_SERIES.get(stem, (stem,)), numbered) if each not in self._taken
         )
@@ -84,7 +86,7 @@ class Scope:
             awaited={*graph.effects, *(name for node in graph.nodes for name in node.after)},
             sorted_operands=sorted({producer(ref) for node in commuting for ref in node.inputs}),
             only_result=graph.results[0] if len(graph.results) == 1 else None,
-            is_pipeline=all(node.op == "Const" or "Dataset" in node.op for node in graph.nodes),
+            is_pipeline=all(node.op == "Const" or is_dataset(node.op) for node in graph.nodes),
         )
 
     def named(self, ref: Ref) -> Value:

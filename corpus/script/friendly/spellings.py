@@ -7,8 +7,8 @@ its default. A node with an attribute that its entry lacks, like an op with no e
 
 from collections.abc import Callable
 
+from grapfuzz.corpus.case.tensor import COMPLEX, FLOATS, INEXACT
 from grapfuzz.corpus.script.nodes import Typed
-from grapfuzz.corpus.tensor import COMPLEX, FLOATS, INEXACT
 
 
 def _named(module: str, arguments: str, **functions: str) -> dict[str, str]:

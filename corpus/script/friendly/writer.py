@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from grapfuzz.corpus.graph import Graph, Node, Ref
+from grapfuzz.corpus.case.graph import Graph, Node, Ref
+from grapfuzz.corpus.case.tensor import Tensor
+from grapfuzz.corpus.op_traits import CALLS, LOOPS, is_dataset
 from grapfuzz.corpus.script import text
 from grapfuzz.corpus.script.friendly.calls import Call, spell
 from grapfuzz.corpus.script.friendly.scope import Names, Scope, Unfriendly, Value
 from grapfuzz.corpus.script.friendly.spellings import NAMES
 from grapfuzz.corpus.script.nodes import Typed
 from grapfuzz.corpus.script.text import block, listed
-from grapfuzz.corpus.state import CALLS, LOOPS
 from grapfuzz.corpus.target import Target
-from grapfuzz.corpus.tensor import Tensor
 
 _LONGEST_UNNAMED = 56
 _LONGEST_LAMBDA = 48
@@ -82,7 +82,7 @@ class Writer:
             call, ports = self._loop(scope, node)
         else:
             call = self._call(scope, typed)
-        role: Any = "dataset" if "Dataset" in node.op and node.outputs[0].dtype == "variant" else "tensor"
+        role: Any = "dataset" if is_dataset(node.op) and node.outputs[0].dtype == "variant" else "tensor"
         stem = "dataset" if role == "dataset" else _stem(node)
         is_awaited = node.name in scope.awaited
         is_bound = contexts or is_awaited or call.unpacks or (typed.op.stateful and role == "tensor")
@@ -142,7 +142,7 @@ class Writer:
         functions = {}
         for name, body in attrs.items():
             if isinstance(body, Graph):
-                if "Dataset" not in node.op:
+                if not is_dataset(node.op):
                     raise Unfriendly
                 captured = [scope.named(node.inputs[index]) for index in typed.input_groups[1]]
                 element = [None] * (len(body.parameters()) - len(captured))

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import map_bodies, prune, redirect, with_node
-from grapfuzz.corpus.graph import Graph, Node
-from grapfuzz.corpus.state import LOOPS
-from grapfuzz.corpus.tensor import DTYPES
-from grapfuzz.oracles.lab import Lab
-from grapfuzz.oracles.processes import Limits
+from grapfuzz.corpus.analysis.inlining import inlined
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.edits import map_bodies, prune, redirect, with_node
+from grapfuzz.corpus.case.graph import Graph, Node
+from grapfuzz.corpus.case.tensor import DTYPES
+from grapfuzz.corpus.op_traits import LOOPS, is_dataset
+from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab.processes import Limits
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.triage.reduce.cuts import stand_in
 from grapfuzz.triage.reduce.nodes import fresh_names, home, in_home
@@ -52,10 +53,10 @@ def inline(reducer: Reducer) -> None:
     """Put a call's body, a branch, or one trip of a loop in the node's place."""
 
     def edits(node: Node) -> Iterator[Case]:
-        for body in node.bodies() if "Dataset" not in node.op else ():
+        for body in node.bodies() if not is_dataset(node.op) else ():
             types = body.types()
             if [types[ref].dtype for ref in body.results] == [each.dtype for each in node.outputs]:
-                yield in_home(reducer.case, node.name, lambda graph, body=body: _inlined(graph, node, body))  # type: ignore[misc]
+                yield _inlined(reducer.case, node, body)
 
     reducer.each_node(edits)
 
@@ -64,7 +65,7 @@ def narrow(reducer: Reducer) -> None:
     """Drop the arguments, results and loop variables that nothing needs."""
 
     def edits(node: Node) -> Iterator[Case]:
-        if not any(node.bodies()) or "Dataset" in node.op:
+        if not any(node.bodies()) or is_dataset(node.op):
             return
         graph = home(reducer.case, node.name)
         read = {*graph.results, *(ref for each in graph.nodes for ref in each.inputs)}
@@ -84,29 +85,9 @@ def narrow(reducer: Reducer) -> None:
         reducer.each_node(edits)
 
 
-def _inlined(graph: Graph, node: Node, body: Graph) -> Graph:
-    parameters = body.parameters()
-    arguments = node.inputs[len(node.inputs) - len(parameters) :]
-    body = redirect(body, {each.name: ref for each, ref in zip(parameters, arguments, strict=True)})
-    gone = {each.name for each in parameters}
-    inner = [
-        replace(each, after=(*(name for name in each.after if name not in gone), *node.after))
-        for each in body.nodes
-        if each.name not in gone
-    ]
-    # It keeps the node's name, for whatever waits for the node.
-    finished = Node(
-        node.name, "NoOp", after=tuple(name for name in (*body.effects, *node.after) if name not in gone)
-    )
-    nodes: list[Node] = []
-    for each in graph.nodes:
-        if each.name == node.name:
-            nodes += [*inner, finished]
-        else:
-            waits = bool(body.effects) and node.name in each.predecessors() and node.name not in each.after
-            nodes.append(replace(each, after=(*each.after, node.name)) if waits else each)
-    return redirect(
-        replace(graph, nodes=tuple(nodes)), {node.ref(index): ref for index, ref in enumerate(body.results)}
+def _inlined(case: Case, node: Node, body: Graph) -> Case:
+    return in_home(
+        case, node.name, lambda graph: inlined(graph, lambda each: body if each.name == node.name else None)
     )
 
 

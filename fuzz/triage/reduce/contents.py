@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import map_tensors, retype, tensors, with_node, with_shapes
-from grapfuzz.corpus.graph import Node
-from grapfuzz.corpus.tensor import FLOATS, INTEGERS, NUMBERS, Shape, Tensor
-from grapfuzz.triage.plainer import filled
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.edits import map_nodes, map_tensors, retype, tensors, with_node, with_shapes
+from grapfuzz.corpus.case.graph import Node
+from grapfuzz.corpus.case.tensor import FLOATS, INTEGERS, NUMBERS, Shape, Tensor, Type
+from grapfuzz.oracles.lab.lab import Lab
 from grapfuzz.triage.reduce.cuts import stand_in
 from grapfuzz.triage.reduce.reducer import Reducer
 
@@ -35,6 +35,25 @@ def shrink_dimensions(reducer: Reducer) -> None:
 def fill_empties(reducer: Reducer) -> None:
     """Give empty tensors some elements, so that one is left only if the bug needs it."""
     reducer.first(filled(reducer.lab, reducer.case))
+
+
+def filled(lab: Lab, case: Case) -> Iterator[Case | None]:
+    """With elements in each empty tensor but the constants, which may stand for "none"; then in all."""
+
+    def of_length(length: int) -> Case:
+        def shape(sizes: Shape) -> Shape:
+            return tuple(size or length for size in sizes)
+
+        def tensor(value: Tensor) -> Tensor:
+            return value if value.size else stand_in(Type(value.dtype, shape(value.shape))) or value
+
+        return with_shapes(case, shape, tensor)
+
+    if any(0 in (each.shape or ()) for node in case.walk() for each in node.outputs):
+        constants = {node.name: node for node in case.walk() if node.op == "Const"}
+        for length in (2, 1):
+            yield lab.infer(map_nodes(of_length(length), lambda node: constants.get(node.name, node)))
+            yield of_length(length)
 
 
 def lower_ranks(reducer: Reducer) -> None:

@@ -1,8 +1,8 @@
 """Tell a loop that is sure to end, so that the reducer does not wait on the endless ones that it makes."""
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.graph import Graph, Node, Ref, producer
-from grapfuzz.corpus.state import LOOPS
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.graph import Graph, Node, Ref, producer
+from grapfuzz.corpus.op_traits import LOOPS
 
 _ORDERINGS = ("Less", "LessEqual", "Greater", "GreaterEqual")
 

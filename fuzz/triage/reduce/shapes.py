@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.edits import graphs
-from grapfuzz.corpus.tensor import UNKNOWN, Type
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.edits import graphs
+from grapfuzz.corpus.case.tensor import UNKNOWN, Type
+from grapfuzz.corpus.op_traits import is_dataset
 
 
 def tells_a_false_shape(case: Case) -> bool:
@@ -13,7 +14,7 @@ def tells_a_false_shape(case: Case) -> bool:
         for node in graph.nodes:
             if node.op == "Placeholder" and _clash(node.outputs[0], node.attrs.get("shape")):
                 return True
-            for body in node.bodies() if "Dataset" not in node.op else ():
+            for body in node.bodies() if not is_dataset(node.op) else ():
                 # The arguments are the node's last inputs.
                 for parameter, ref in zip(body.parameters()[::-1], node.inputs[::-1], strict=False):
                     if _clash(types[ref], parameter.attrs.get("shape")):

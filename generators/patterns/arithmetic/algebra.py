@@ -1,13 +1,13 @@
 """The arithmetic stages that apply an identity of algebra."""
 
-from grapfuzz.corpus.grappler import PASSES
-from grapfuzz.corpus.tensor import COMPLEX, INEXACT, INTEGERS, Shape
-from grapfuzz.generators import spans
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.corpus.case.tensor import COMPLEX, INEXACT, INTEGERS, Shape
+from grapfuzz.corpus.optimizers.grappler import PASSES
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder, Value
+from grapfuzz.generators.building.spans import ANY, POSITIVE, SMALL, Span
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.parts import ADDS, DIVS, MULS, commuted, mostly, subject, uniform
-from grapfuzz.generators.spans import ANY, POSITIVE, SMALL, Span
 
 stage = pattern("arithmetic_optimizer")
 

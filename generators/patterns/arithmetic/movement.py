@@ -1,13 +1,13 @@
 """The arithmetic stages that move, merge or drop casts and rearrangements."""
 
-from grapfuzz.corpus.tensor import COMPLEX, DTYPES, FLOATS, INTEGERS, Type, numpy_dtype
-from grapfuzz.generators import spans
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, FLOATS, INTEGERS, Type, numpy_dtype
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder, Value
+from grapfuzz.generators.building.spans import MODEST, SMALL, Span
 from grapfuzz.generators.features import state
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.arithmetic.algebra import stage
 from grapfuzz.generators.patterns.parts import NOT_SCALAR, TRANSPOSES, commuted, mostly, subject
-from grapfuzz.generators.spans import MODEST, SMALL, Span
 
 
 def _transposable(b: Builder, rank: int | range = NOT_SCALAR) -> Value:

@@ -1,11 +1,11 @@
 """Constant folding's identities of algebra, and its regrouping of constants."""
 
-from grapfuzz.corpus.tensor import INEXACT, Shape, Type
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.corpus.case.tensor import INEXACT, Shape, Type
+from grapfuzz.generators.building.builder import Builder, Value
+from grapfuzz.generators.building.spans import ANY, MODEST, POSITIVE, SMALL
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.parts import ADDS, DIVS, MULS, NOT_SCALAR, commuted, mostly, subject
-from grapfuzz.generators.spans import ANY, MODEST, POSITIVE, SMALL
 
 fold = pattern("constant_folding")
 

@@ -1,8 +1,8 @@
 """What constant folding computes ahead of time: ops on constants, shapes, and the outcome of control flow."""
 
-from grapfuzz.corpus.tensor import UNKNOWN, Type
-from grapfuzz.generators import spans
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.corpus.case.tensor import UNKNOWN, Type
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import control, memory
 from grapfuzz.generators.ops import OPS
 from grapfuzz.generators.pattern import pattern

@@ -1,6 +1,6 @@
 """Ops that constant folding finds to do nothing, given their constant operands and their shapes."""
 
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import state
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.constant_folding.algebra import fold

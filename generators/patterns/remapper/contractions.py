@@ -2,12 +2,12 @@
 
 import math
 
-from grapfuzz.corpus.tensor import FLOATS
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.corpus.case.tensor import FLOATS
+from grapfuzz.generators.building.builder import Builder, Value
+from grapfuzz.generators.building.spans import SMALL, Span
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.parts import commuted, mostly
-from grapfuzz.generators.spans import SMALL, Span
 
 fusion = pattern("remapper")
 onednn_fusion = pattern("remapper", onednn=True)

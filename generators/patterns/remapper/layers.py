@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from grapfuzz.corpus.tensor import INTEGERS, Shape, Type
-from grapfuzz.generators import spans
-from grapfuzz.generators.builder import Builder, Value
+from grapfuzz.corpus.case.tensor import INTEGERS, Shape, Type
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder, Value
+from grapfuzz.generators.building.spans import SMALL, Span
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.parts import commuted, mostly
 from grapfuzz.generators.patterns.remapper import contractions
 from grapfuzz.generators.patterns.remapper.contractions import fusable_dtype, fusion, onednn_fusion
-from grapfuzz.generators.spans import SMALL, Span
 
 
 def _features(b: Builder, shape: Shape | None = None) -> Value:

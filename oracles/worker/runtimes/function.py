@@ -13,6 +13,16 @@ from ..protos import values
 from ..protos.encode import Encoder
 
 
+def define_case(encoder: Encoder) -> tuple[str, dict[str, tuple[str, dict[str, Any]]]]:
+    """Encode the case as functions. Gives the main one, and each pipeline's with its elements' attributes."""
+    case, pipelines = encoder.case, {}
+    main = encoder.define(case["graph"], {*case["variables"], *case["datasets"]})
+    for name, graph in case["datasets"].items():
+        pipeline, element = encoder.pipeline(graph)
+        pipelines[name] = (encoder.define(pipeline), element)
+    return main, pipelines
+
+
 class FunctionRuntime:
     def __init__(self, encoder: Encoder) -> None:
         case = encoder.case
@@ -25,11 +35,7 @@ class FunctionRuntime:
             if node["op"] == "Placeholder" or node["name"] in resources
         ]
         self._result_count = len(case["graph"]["results"])
-        self._main = encoder.define(case["graph"], resources)
-        self._pipelines = {}
-        for name, graph in case.get("datasets", {}).items():
-            pipeline, element = encoder.pipeline(graph)
-            self._pipelines[name] = (encoder.define(pipeline), element)
+        self._main, self._pipelines = define_case(encoder)
         for function in encoder.proto.library.function:
             self._context.add_function_def(function)
         self._config = encoder.config.SerializeToString()

@@ -1,8 +1,8 @@
 import reference
 
 from grapfuzz.campaign.backlog import Backlog
-from grapfuzz.cause import Cause
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.findings.cause import Cause
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.store.folder import Folder
 from grapfuzz.triage.sorting import Suspect

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from grapfuzz.campaign.job import Job
 from grapfuzz.campaign.messages import Setup
 from grapfuzz.cli import app
-from grapfuzz.corpus.optimizers import BASELINE
+from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.records import Entry
 
@@ -58,7 +58,7 @@ def job():
 @pytest.fixture
 def run(job, tmp_path, monkeypatch):
     """Gives the exit status and the JSON of a run on these reference cases."""
-    monkeypatch.setattr("grapfuzz.cli.run.local_jobs", lambda *_: contextlib.nullcontext(OneJob(job)))
+    monkeypatch.setattr("grapfuzz.campaign.launch.local_jobs", lambda *_: contextlib.nullcontext(OneJob(job)))
     monkeypatch.setattr("signal.signal", lambda *_: None)
 
     def run(*names, options=()):

@@ -8,7 +8,7 @@ import pytest
 
 from grapfuzz.campaign.job import Job
 from grapfuzz.campaign.messages import Batch, JobLost, Setup
-from grapfuzz.oracles.processes import ForkServer
+from grapfuzz.oracles.lab.processes import ForkServer
 
 pytestmark = pytest.mark.slow
 

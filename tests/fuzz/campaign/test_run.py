@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from grapfuzz.corpus.grappler import GRAPPLER
+from grapfuzz.corpus.optimizers.grappler import GRAPPLER
 
 COMMAND = [sys.executable, "-m", "grapfuzz"]
 RUN = ["run", "--engine", "random", "--seed", "1", "--jobs", "1", "--no-known"]

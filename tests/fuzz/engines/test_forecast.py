@@ -2,10 +2,10 @@
 
 from sketch import Sketch
 
-from grapfuzz.corpus.validate import validate
+from grapfuzz.corpus.case.validation import validate
 from grapfuzz.engines.forecast import Forecast
 from grapfuzz.engines.reach import Reach, fired_in, pairs_of, sites_among
-from grapfuzz.generators.choices import Choices
+from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.mutation.transplant import transplant
 from grapfuzz.oracles.runs import Runs
 

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
+from grapfuzz.corpus.case.file import digest
+from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.file import digest
-from grapfuzz.corpus.validate import validate
 from grapfuzz.engines import default_engine, open_engine
 from grapfuzz.engines.reach import Reach
 from grapfuzz.generators.generate import case_at

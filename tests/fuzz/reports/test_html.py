@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from msgspec.structs import replace
 
-from grapfuzz.corpus.graph import Node
+from grapfuzz.corpus.case.graph import Node
 from grapfuzz.reports.charts import campaign_charts, memory_chart
 from grapfuzz.reports.figures import CoverageTable, Sample
 from grapfuzz.reports.html import page
@@ -59,7 +59,7 @@ def test_the_page_works_in_a_browser(findings, hostile, tmp_path):
     command = [
         "chromium",
         *FLAGS.split(),
-        *["--no-sandbox"] * (os.geteuid() == 0),
+        *(["--no-sandbox"] if os.geteuid() == 0 else []),
         f"--user-data-dir={tmp_path}/profile",
     ]
     dom = subprocess.run([*command, path.as_uri()], capture_output=True, text=True, check=True).stdout

@@ -4,7 +4,7 @@ import pytest
 import reference
 
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.finding import Finding
+from grapfuzz.findings.finding import Finding
 from grapfuzz.store.folder import Folder
 
 

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from grapfuzz.corpus.errors import BadInput, Fault
-from grapfuzz.known import KnownBug, as_known, load_known
+from grapfuzz.findings.known import KnownBug, as_known, load_known
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.records import Entry

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from grapfuzz.store import shares
+from grapfuzz.store import contributions as shares
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.merging import merge

@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 from sketch import Sketch, tensor
 
+from grapfuzz.corpus.analysis.state import unpredictable
+from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.state import unpredictable
-from grapfuzz.corpus.validate import validate
-from grapfuzz.examine import examine
+from grapfuzz.examination.examine import examine
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.reduce.reducer import Budget

@@ -9,16 +9,16 @@ from burying import joined
 from msgspec.structs import replace
 from sketch import Sketch, loop
 
-from grapfuzz.catalogue import catalogue
-from grapfuzz.corpus.grappler import PASSES
+from grapfuzz.corpus.case.tensor import Type
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.tensor import Type
-from grapfuzz.examine import examine
-from grapfuzz.known import labelled, load_known
+from grapfuzz.corpus.optimizers.grappler import PASSES
+from grapfuzz.examination.examine import examine
+from grapfuzz.findings.catalogue import catalogue
+from grapfuzz.findings.known import labelled, load_known
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.lab.switches import Switches
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.oracles.switches import Switches
 from grapfuzz.triage.blame import Hunches, blame
 from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.pipeline import triage

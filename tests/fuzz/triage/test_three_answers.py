@@ -11,10 +11,10 @@ import grapfuzz
 from grapfuzz import api
 from grapfuzz.cli import app, options
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.file import dumps
+from grapfuzz.corpus.case.file import dumps
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.observation import Observation
+from grapfuzz.oracles.lab.observation import Observation
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.presence import presence_of
 from grapfuzz.triage.sorting import Context, sort_out

@@ -1,7 +1,7 @@
 import pytest
 
-from grapfuzz.cli.bisect import history
-from grapfuzz.known import id_of
+from grapfuzz.check.releases import history
+from grapfuzz.findings.known import id_of
 from grapfuzz.triage.rates import repeats
 from grapfuzz.triage.symptom import normalized
 

@@ -1,0 +1,1 @@
+"""What follows from a case without running it."""

@@ -1,0 +1,52 @@
+"""Which nodes of a graph with raw Switch and Merge nodes may lie on an untaken side."""
+
+import itertools
+
+from grapfuzz.corpus.case.graph import Graph, Ref, port, producer
+
+# A predicate, and the output of a Switch on it without which a node is dead.
+_Gate = tuple[Ref, int]
+
+
+def may_be_dead(graph: Graph) -> set[str]:
+    return {name for name, gates in _survey(graph)[0].items() if gates}
+
+
+def undecided_merges(graph: Graph) -> set[str]:
+    """A Merge hands on whichever live input comes first, so all but one must be sure to be dead."""
+    return _survey(graph)[1]
+
+
+def _survey(graph: Graph) -> tuple[dict[str, set[_Gate]], set[str]]:
+    """The gates of each node, and the undecided merges."""
+    gates: dict[str, set[_Gate]] = {}
+    undecided: set[str] = set()
+    if not any(node.op.endswith(("Switch", "Merge")) for node in graph.nodes):
+        return gates, undecided
+    nodes = graph.by_name()
+
+    def gates_of(ref: Ref) -> set[_Gate]:
+        source = nodes[producer(ref)]
+        if "Switch" not in source.op:
+            return gates[source.name]
+        predicate = source.inputs[1]
+        while nodes[producer(predicate)].op in ("Identity", "EnsureShape"):
+            predicate = nodes[producer(predicate)].inputs[0]
+        return gates[source.name] | {(predicate, port(ref))}
+
+    for node in graph.nodes:
+        inputs = [
+            gates_of(ref) for ref in node.inputs if not nodes[producer(ref)].op.endswith("NextIteration")
+        ]
+        if not node.op.endswith("Merge"):
+            gates[node.name] = set().union(*inputs, *(gates.get(name, ()) for name in node.after))
+        elif all(itertools.starmap(_exclude_each_other, itertools.combinations(inputs, 2))):
+            gates[node.name] = set.intersection(*inputs) if inputs else set()
+        else:
+            undecided.add(node.name)
+            gates[node.name] = {(node.name, 0)}.union(set.intersection(*inputs))  # All of them may be dead.
+    return gates, undecided
+
+
+def _exclude_each_other(first: set[_Gate], second: set[_Gate]) -> bool:
+    return any(one == other and side != other_side for one, side in first for other, other_side in second)

@@ -1,0 +1,26 @@
+"""What a graph runs as when inner nodes are fed."""
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case.case import Case, fed_intermediates
+from grapfuzz.corpus.case.edits import redirect
+from grapfuzz.corpus.case.graph import Graph, Node
+
+
+def unfed(case: Case, names: set[str]) -> Case:
+    feeds = tuple({name: value for name, value in each.items() if name not in names} for each in case.feeds)
+    return replace(case, feeds=feeds)
+
+
+def as_run(case: Case) -> Graph:
+    """The graph with a placeholder beside each fed intermediate. The node stays for what waits for it."""
+    twins = {
+        node.name: Node(
+            f"{node.name}_fed", "Placeholder", (), node.outputs[:1], {"shape": node.outputs[0].shape}
+        )
+        for node in fed_intermediates(case)
+    }
+    if not twins:
+        return case.graph
+    graph = redirect(case.graph, {name: twin.name for name, twin in twins.items()})
+    return replace(graph, nodes=(*twins.values(), *graph.nodes))

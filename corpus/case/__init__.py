@@ -1,0 +1,1 @@
+"""A case, its file, its validation, and the edits on it."""

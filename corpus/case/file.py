@@ -1,0 +1,72 @@
+"""A case as a JSON file."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.validation import validate
+from grapfuzz.corpus.errors import BadInput
+
+FORMAT = 1
+MOST_BYTES = 2 << 30
+_WIDTH = 160
+
+
+class _Head(msgspec.Struct):
+    format: int
+
+
+def dumps(case: Case) -> str:
+    return _laid_out({"format": FORMAT, **msgspec.to_builtins(case)}, "") + "\n"
+
+
+def loads(text: str | bytes) -> Case:
+    try:
+        fields = json.loads(text)
+        if not isinstance(fields, dict) or "format" not in fields:
+            raise BadInput('it is JSON, but no case: there is no "format" key')
+        if (version := msgspec.convert({"format": fields.pop("format")}, _Head).format) != FORMAT:
+            raise BadInput(f"it has format {version!r}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz")
+        case = msgspec.convert(fields, Case)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"it is no valid case: {error}") from None
+    except ValueError as error:
+        raise BadInput(f"it is no valid JSON: {error}") from None
+    except RecursionError:
+        raise BadInput("it is nested too deeply") from None
+    validate(case)
+    return case
+
+
+def read_case(path: Path) -> Case:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise BadInput(f"it is larger than {MOST_BYTES >> 30} GiB")
+        return loads(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def digest(case: Case) -> str:
+    """A short name that only equal cases share."""
+    return hashlib.blake2b(msgspec.json.encode(case, order="deterministic"), digest_size=8).hexdigest()
+
+
+def _laid_out(value: Any, indent: str) -> str:
+    """JSON in which whatever fits stays on one line, so that a node reads as a line of a program."""
+    line = json.dumps(value)
+    inner = indent + " "
+    if len(line) + len(indent) <= _WIDTH:
+        return line
+    if isinstance(value, dict):
+        rows = [f"{inner}{json.dumps(key)}: {_laid_out(item, inner)}" for key, item in value.items()]
+        return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
+    if isinstance(value, list | tuple) and isinstance(value[0], dict):
+        return "[\n" + ",\n".join(inner + _laid_out(item, inner) for item in value) + f"\n{indent}]"
+    return line

@@ -1,0 +1,92 @@
+"""What each op does: holds a body, writes a variable, is random, only moves numbers, rounds, decides."""
+
+from collections.abc import Mapping
+
+from grapfuzz.corpus.case.graph import Node, producer
+from grapfuzz.corpus.case.tensor import INEXACT, Tensor, Type
+
+
+def _ops(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+CALLS = _ops("PartitionedCall StatefulPartitionedCall")
+LOOPS = _ops("While StatelessWhile")
+BRANCHES = _ops("If StatelessIf Case StatelessCase")
+
+# Given a handle on state, these hand it on, and these only read through it.
+PASS_HANDLES_ON = _ops("Identity IdentityN Switch Merge Enter Exit NextIteration")
+ONLY_READ = _ops("ReadVariableOp ResourceGather ResourceGatherNd VariableShape VarIsInitializedOp")
+
+# How the names of the ops that write a variable begin, with or without "Resource" before.
+_WRITERS = ("Assign", "Apply", "SparseApply", "Scatter", "StridedSliceAssign", "CountUpTo")
+_WRITE_NOTHING = _ops("ScatterNd ScatterNdNonAliasingAdd")
+
+# The registry calls these stateful, but they give the same in every run.
+REPEATABLE = _ops("""
+    VarHandleOp IteratorV2 VariableV2 HashTable HashTableV2 GuaranteeConst DeepCopy CheckNumerics Print
+""")
+
+_STEPS = _ops(
+    "Floor Ceil Rint Round Sign FloorDiv TruncateDiv Bitcast Unique UniqueV2 UniqueWithCounts CheckNumerics"
+)
+
+# These move, select or negate numbers, so that a tie between their results has one right answer.
+_EXACT = (_STEPS - {"FloorDiv", "TruncateDiv", "Sign"}) | _ops("""
+    Placeholder PlaceholderWithDefault Const Identity IdentityN Snapshot StopGradient PreventGradient
+    EnsureShape GuaranteeConst DeepCopy Print Switch Merge Enter Exit NextIteration ReadVariableOp
+    ResourceGather VariableV2 IteratorGetNext IteratorGetNextSync Empty Fill ZerosLike OnesLike OneHot
+    Reshape ExpandDims Squeeze Transpose ConjugateTranspose Reverse ReverseV2 ReverseSequence Roll Tile
+    BroadcastTo Pack Unpack Concat ConcatV2 Split SplitV Slice StridedSlice StridedSliceGrad Pad PadV2
+    MirrorPad Gather GatherV2 GatherNd DynamicPartition DynamicStitch Select SelectV2 TopKV2 NthElement
+    SpaceToDepth DepthToSpace SpaceToBatch BatchToSpace SpaceToBatchND BatchToSpaceND Diag DiagPart
+    MatrixDiag MatrixDiagPart MatrixBandPart MatrixSetDiag Neg Abs Conj Real Imag Complex Relu Relu6 Maximum
+    Minimum ClipByValue Max Min MaxPool MaxPoolV2 MaxPool3D SegmentMax SegmentMin UnsortedSegmentMax
+    UnsortedSegmentMin TensorListGetItem TensorListPopBack TensorListStack TensorListGather
+""")
+
+# Near zero these subtract from a number near one, so their error is absolute, not relative.
+ABSOLUTE_ERROR = _ops(
+    "Elu Selu Softplus LogSoftmax Sigmoid Erfc Lgamma Digamma SoftmaxCrossEntropyWithLogits"
+)
+
+# These ask whether numbers are equal. A nudge seldom makes them so, while another rounding often does.
+EQUALITY_TESTS = _ops("Equal NotEqual ApproximateEqual Unique UniqueV2 UniqueWithCounts ListDiff")
+
+_IGNORE_VALUES = _ops("Shape ShapeN Size Rank ZerosLike OnesLike Merge IdentityN")
+_CONTAINERS = ("variant", "resource")
+
+
+def is_dataset(op: str) -> bool:
+    """Whether it is one of tf.data's, whose bodies run for each element."""
+    return "Dataset" in op
+
+
+def writes_variable(op: str) -> bool:
+    return op.removeprefix("Resource").startswith(_WRITERS) and op not in _WRITE_NOTHING
+
+
+def is_random(node: Node, nodes: Mapping[str, Node]) -> bool:
+    """Of the ops whose attributes or seeds decide that. Any other is random if it is stateful."""
+    if node.op == "Empty":
+        return not node.attrs.get("init")
+    if node.op.startswith(("Shuffle", "RandomDataset")):
+        refs = node.inputs[-2:] if "Random" in node.op else node.inputs[2:4]
+        seeds = [nodes[producer(ref)].attrs.get("value") for ref in refs]
+        return not any(isinstance(seed, Tensor) and seed.array().any() for seed in seeds)
+    return node.attrs.get("deterministic") == "false" or node.attrs.get("sloppy") is True
+
+
+def rounds(node: Node) -> bool:
+    """Whether the op's results can be inexact, as an unlisted op's can. A body's nodes answer for it."""
+    if node.op == "Sign":
+        return node.outputs[0].dtype.startswith("complex")
+    gives_floats = any(output.dtype in INEXACT for output in node.outputs) or writes_variable(node.op)
+    return gives_floats and node.op not in _EXACT and node.op != "AssignVariableOp" and not any(node.bodies())
+
+
+def decides(node: Node, inputs: list[Type]) -> bool:
+    """Whether the least change of a floating-point input can change the op's result by a whole step."""
+    if node.op in _IGNORE_VALUES or any(node.bodies()) or not any(each.dtype in INEXACT for each in inputs):
+        return False
+    return node.op in _STEPS or any(output.dtype not in (*INEXACT, *_CONTAINERS) for output in node.outputs)

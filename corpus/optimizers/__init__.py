@@ -1,0 +1,1 @@
+"""One record for each optimizer: its passes, its rewrites and their switches."""

@@ -1,0 +1,1 @@
+"""Is it the optimizer? The answer for saved models, functions and cases."""

@@ -1,0 +1,147 @@
+"""A model as the worker reads it, and the part of it that one signature, with its feeds and fetches, runs."""
+
+import difflib
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from grapfuzz.check.feeds import fitted
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.edits import prune
+from grapfuzz.corpus.case.graph import Graph, Node, Ref, producer
+from grapfuzz.corpus.case.tensor import DTYPES, Array, Tensor
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.words import abridged
+
+_FETCHABLE = (*DTYPES, "string")
+_CHECKPOINT_OPS = ("Save", "Restore", "MergeV2Checkpoints")
+_SOURCES = ("Placeholder", "PlaceholderWithDefault", "Const", "VarHandleOp", "VariableV2")
+_MOST_LISTED = 8
+
+
+class Signature(Struct, frozen=True):
+    """The graph's tensors, by the names under which callers know them."""
+
+    inputs: dict[str, Ref] = {}
+    outputs: dict[str, Ref] = {}
+
+
+class Model(Struct, frozen=True):
+    # The whole graph with its variables. It has no feeds yet, and results only if it came from a function.
+    case: Case
+    signatures: dict[str, Signature] = {}
+    table_initializers: tuple[str, ...] = ()
+
+
+def called(
+    model: Model, signature: Signature, feeds: Mapping[str, Array], fetches: Sequence[str]
+) -> tuple[Case, dict[str, Tensor]]:
+    """The case, still without feeds, and the values that `feeds` gives to its placeholders."""
+    graph = _with_tables(model.case.graph, model.table_initializers)
+    graph, given = _feeding(graph, signature, feeds)
+    if fetches or signature.outputs:
+        graph = _fetching(graph, signature, fetches or list(signature.outputs))
+    elif not (graph.results or graph.effects):
+        graph = _fetching(graph, signature, _outputs(graph))
+    variables = {name: value for name, value in model.case.variables.items() if name not in given}
+    case = prune(Case(graph, (given,), variables))
+    return case, case.feeds[0]
+
+
+def ref_of(name: str, aliases: Mapping[str, Ref]) -> Ref:
+    name = name.removesuffix(":0")
+    return aliases.get(name, name).removesuffix(":0")
+
+
+def _feeding(
+    graph: Graph, signature: Signature, feeds: Mapping[str, Array]
+) -> tuple[Graph, dict[str, Tensor]]:
+    """As in a Session, any node can be fed. It becomes a placeholder."""
+    nodes, given = graph.by_name(), {}
+    for name, array in feeds.items():
+        node = nodes.get(ref_of(name, signature.inputs))
+        if node is None or len(node.outputs) != 1:
+            inputs = list(signature.inputs) or [each.name for each in graph.parameters()]
+            raise BadInput(f"the feed {name!r} is no input of the graph, which takes {_listed(inputs)}")
+        if node.name in given:
+            raise BadInput(f"the input {node.name!r} is fed twice")
+        given[node.name] = fitted(name, array, node.outputs[0])
+        if node.op != "Placeholder":
+            nodes[node.name] = Node(
+                node.name, "Placeholder", (), node.outputs, {"shape": node.outputs[0].shape}
+            )
+    return replace(graph, nodes=tuple(nodes.values())), given
+
+
+def _fetching(graph: Graph, signature: Signature, fetches: Iterable[str]) -> Graph:
+    nodes, types = graph.by_name(), graph.types()
+    results, effects = dict[Ref, None](), dict[str, None]()
+    for name in fetches:
+        ref = ref_of(name.removeprefix("^"), signature.outputs)
+        if ref in types and types[ref].dtype in _FETCHABLE and not name.startswith("^"):
+            results[ref] = None
+        elif ref in nodes:
+            effects[ref] = None
+        else:
+            close = difflib.get_close_matches(ref, [*signature.outputs, *nodes], n=1)
+            raise BadInput(
+                f"the fetch {name!r} is not in the graph" + "".join(f"; there is {each!r}" for each in close)
+            )
+    # A Session refuses to fetch what it is fed.
+    echoes = {
+        ref: Node(f"{ref}/fetched", "Identity", (ref,), (types[ref],))
+        for ref in results
+        if nodes[producer(ref)].op == "Placeholder"
+    }
+    refs = tuple(echoes[ref].name if ref in echoes else ref for ref in results)
+    return Graph((*graph.nodes, *echoes.values()), refs, tuple(effects))
+
+
+def _outputs(graph: Graph) -> list[str]:
+    """What nothing else reads, but for saving, restoring and initializing."""
+    awaited = {name for node in graph.nodes for name in node.predecessors()}
+    chores = _after(graph, {node.name for node in graph.nodes if _is_chore(node)})
+    ends = [node for node in graph.nodes if node.name not in awaited and node.name not in chores]
+    fed = _after(graph, {node.name for node in graph.nodes if node.op.startswith("Placeholder")})
+    computed = [
+        node for node in ends if node.op not in _SOURCES and (node.inputs or node.after or node.outputs)
+    ]
+    # Batch normalization's other outputs are scratch space.
+    return [
+        node.ref(port)
+        for node in [each for each in computed if each.name in fed] or computed or ends
+        for port in range(1 if node.op.startswith("FusedBatchNorm") else max(len(node.outputs), 1))
+        if not port or node.outputs[port].dtype in _FETCHABLE
+    ]
+
+
+def _is_chore(node: Node) -> bool:
+    initializes = node.op.startswith("Assign") and node.name == f"{node.inputs[0]}/Assign"
+    tests_a_variable = node.op in ("VarIsInitializedOp", "IsVariableInitialized")
+    return initializes or tests_a_variable or any(each.op.startswith(_CHECKPOINT_OPS) for each in node.walk())
+
+
+def _after(graph: Graph, names: set[str]) -> set[str]:
+    for node in graph.nodes:
+        if not names.isdisjoint(node.predecessors()):
+            names.add(node.name)
+    return names
+
+
+def _with_tables(graph: Graph, initializers: tuple[str, ...]) -> Graph:
+    """A case has no step for filling a lookup table, so whatever reads one waits for its initializer."""
+    if not initializers:
+        return graph
+    first = graph.ancestors(initializers)
+    tables = {node.name for node in graph.nodes if "HashTable" in node.op}
+    rest = (
+        replace(node, after=(*node.after, *initializers)) if tables.intersection(node.inputs) else node
+        for node in graph.nodes
+        if node.name not in first
+    )
+    return replace(graph, nodes=(*(node for node in graph.nodes if node.name in first), *rest))
+
+
+def _listed(names: Collection[str]) -> str:
+    return abridged(list(map(repr, names)), _MOST_LISTED) or "none"

@@ -1,0 +1,81 @@
+"""What a path on the command line stands for: one file to load, or all those in a folder."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from grapfuzz.corpus.errors import BadInput
+
+_GRAPH_SUFFIXES = (".pb", ".pbtxt", ".meta", ".keras")
+
+
+@dataclass(frozen=True)
+class Source:
+    label: str
+    file: Path
+    # After the colon: a function of a Python file, or one signature of a SavedModel.
+    part: str = ""
+    # In a folder, the feeds of NAME.pb are NAME.npz or NAME.json.
+    feeds: Path | None = None
+
+    @property
+    def is_case(self) -> bool:
+        return self.file.suffix.lower() == ".json"
+
+
+def sources(spec: str, findings: Path | None = None) -> list[Source]:
+    """`spec` may also be the id of a finding in the folder `findings`."""
+    path, part = Path(spec), ""
+    try:
+        if not path.exists() and findings and (findings / spec).is_dir():
+            path = findings / spec
+        elif not path.exists() and ":" in spec:
+            start, _, part = spec.rpartition(":")
+            path = Path(start)
+        if not path.exists():
+            raise BadInput(f"{spec}: there is no such file, folder or finding")
+        if path.suffix == ".py" and not part:
+            raise BadInput(
+                f"{spec}: name a function, as in {spec}:step; for a whole script, use `grapfuzz diagnose`"
+            )
+        if file := _file_of(path):
+            return [Source(spec, file, part)]
+        found = list(_in_folder(path))
+    except OSError as error:
+        raise BadInput(f"{spec}: {error.strerror}") from None
+    if not found:
+        raise BadInput(f"{spec}: the folder holds no model and no case")
+    return found
+
+
+def _file_of(path: Path) -> Path | None:
+    """The file itself, or the one that makes a folder a SavedModel or a finding."""
+    if not path.is_dir():
+        return path
+    files = (path / name for name in ("saved_model.pb", "saved_model.pbtxt", "case.json"))
+    return next((each for each in files if each.is_file()), None)
+
+
+def _in_folder(folder: Path) -> Iterator[Source]:
+    is_ours = (folder / "grapfuzz.json").is_file()
+    for path in sorted(folder.glob("findings/*") if is_ours else folder.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            if file := _file_of(path):
+                yield Source(str(path), file)
+            elif not path.is_symlink():
+                yield from _in_folder(path)
+        elif path.suffix.lower() in _GRAPH_SUFFIXES:
+            beside = (path.with_suffix(suffix) for suffix in (".npz", ".json"))
+            yield Source(
+                str(path),
+                path,
+                feeds=next((each for each in beside if each.is_file() and not _is_case(each)), None),
+            )
+        elif _is_case(path):
+            yield Source(str(path), path)
+
+
+def _is_case(path: Path) -> bool:
+    return path.suffix.lower() == ".json" and b'"format"' in path.read_bytes()

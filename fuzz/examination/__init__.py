@@ -1,0 +1,1 @@
+"""The verdict on one case of a user's, which `check` and `diagnose` share."""

@@ -1,0 +1,56 @@
+"""A graph that the worker or the shim has read, as a case for the target."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from grapfuzz.corpus.analysis.state import needs_a_session
+from grapfuzz.corpus.case.case import Case, Settings
+from grapfuzz.corpus.case.edits import map_graphs, map_tensors
+from grapfuzz.corpus.case.graph import Graph, Node
+from grapfuzz.corpus.case.tensor import DTYPES, Tensor, Type
+from grapfuzz.corpus.case.validation import validate
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.target import Target
+
+
+def case_from(plain: Mapping[str, Any], target: Target) -> Case:
+    """What `oracles.worker.models.concrete.case_of` makes of a function, as a case for the target."""
+    case = suited(msgspec.convert(plain, Case), target)
+    validate(case)
+    return case
+
+
+def suited(case: Case, target: Target) -> Case:
+    """With small tensors spelled out, on the target's devices, in a runtime that can run it."""
+
+    def spelled(tensor: Tensor) -> Tensor:
+        if tensor.dtype not in (*DTYPES, "string"):
+            raise BadInput(f"it holds a value of dtype {tensor.dtype}, which grapfuzz does not support")
+        return Tensor.of(tensor.array()) if isinstance(tensor.values, bytes) else tensor
+
+    def placed(graph: Graph) -> Graph:
+        types = graph.types()
+        nodes = (
+            replace(node, device=_device(node, [types[ref] for ref in node.inputs], target))
+            for node in graph.nodes
+        )
+        return replace(graph, nodes=tuple(nodes))
+
+    settings = Settings(runtime="session" if needs_a_session(case) else target.runtimes[0])
+    return replace(map_graphs(map_tensors(case, spelled), placed), settings=settings)
+
+
+def _device(node: Node, inputs: list[Type], target: Target) -> str:
+    """As on the user's machine, where a saved device may be missing, and XLA's devices are off."""
+    if node.device in target.devices:
+        return node.device
+    dtypes = target.type_attrs(node, inputs) if node.op in target.ops else {}
+    # Left to itself, the worker's placer would hide a missing kernel by moving the op to an XLA device.
+    return (
+        ""
+        if any(target.has_kernel(node.op, each, dtypes) for each in target.devices if "XLA" not in each)
+        else "CPU:0"
+    )

@@ -1,0 +1,85 @@
+"""A finding: one root cause, with all that a report of it needs."""
+
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.findings.cause import Cause
+from grapfuzz.oracles.lab.observation import FlatNode
+
+Presence: TypeAlias = Literal["shows", "absent", "cannot-run", "inconclusive"]
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    # A slug of the signature, and the name of the finding's folder.
+    id: str
+    # Names the root cause, as in "arithmetic_optimizer | ConvertPowStage | preserved".
+    signature: str
+    # The same; but a finding of release 6c7e054 keeps its signature, and has its cause here once measured.
+    measured: str = ""
+    # The signature that release 6c7e054 gives its case, for the lists that users wrote then.
+    formerly: str = ""
+    kind: Kind
+    title: str
+    # The pass that went wrong, and the smallest set of passes whose absence cures the case.
+    guilty: str
+    cure: tuple[str, ...]
+    optimizer: str = "grappler"
+    # Its C++ name; None if it has no switch, so that only the pass is known.
+    rewrite: str | None = None
+    # Without any one of these the rewrite does the case no harm.
+    circumstances: tuple[str, ...] = ()
+    # Names of the case's nodes that the guilty rewrite removed or changed.
+    rewritten: tuple[str, ...]
+    # The outcome without and with the optimizer, a line or a few each.
+    expected: str
+    actual: str
+    # The last lines that TensorFlow logged, after a crash or a hang; the signal after a crash.
+    log: str = ""
+    signal: str = ""
+    # It showed in `hits` of `tries` fresh processes.
+    hits: int = 1
+    tries: int = 1
+    case: Case
+    # The case's graph as the guilty pass leaves it; empty if Grappler dies on it.
+    after: tuple[FlatNode, ...] = ()
+    # Allocator bytes, without and with the optimizer: held after each call of a leak, or the peaks of an oom.
+    memory: tuple[tuple[int, ...], tuple[int, ...]] | None = None
+    # The text of repro.py, and the lines that switch `cure` off in a user's program.
+    script: str = ""
+    workaround: str = ""
+    # Where it was found.
+    version: str
+    python: str
+    platform: str
+    # By TensorFlow version. A nightly's holds "dev".
+    releases: dict[str, Presence] = {}
+    # From the lists of known bugs.
+    known: bool = False
+    upstream: str = ""
+    cause: str = ""
+    # The TensorFlow given as --base-target shows it too.
+    inherited: bool = False
+    # Sightings: how many, the first and the last, and the second of its campaign at which the first came.
+    count: int = 1
+    first_seen: datetime
+    last_seen: datetime
+    found_after: float = 0.0
+    fixed: bool = False
+
+    def caused_by(self, cause: Cause) -> "Finding":
+        return replace(
+            self, measured=cause.signature, rewrite=cause.rewrite or None, circumstances=cause.circumstances
+        )
+
+    @property
+    def is_regression(self) -> bool:
+        return bool(self.measured) and Cause.parse(self.measured).is_regression
+
+    def fails(self, *, strict: bool) -> bool:
+        """Whether it is to fail a run."""
+        return not (self.known or self.inherited or self.fixed) and (self.kind.serious or strict)

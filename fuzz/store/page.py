@@ -1,0 +1,28 @@
+"""A folder's report.html, and its coverage in the form that reports show."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from grapfuzz.generators import hazards
+from grapfuzz.reports.figures import CoverageTable
+from grapfuzz.reports.html import page
+from grapfuzz.store import files
+from grapfuzz.store.folder import Folder
+from grapfuzz.store.records import Progress
+
+
+def coverage_table(progress: Progress) -> CoverageTable | None:
+    tried: dict[str, set[str]] = defaultdict(set)
+    for rewrite, hazard in progress.pairs:
+        tried[rewrite].update([hazard] if hazard else [])
+    if not tried and not progress.passes:
+        return None
+    return CoverageTable(
+        progress.passes, {name: frozenset(tried[name]) for name in sorted(tried)}, tuple(hazards.NAMES)
+    )
+
+
+def write_page(folder: Folder) -> Path:
+    progress, path = folder.progress(), folder.path / "report.html"
+    files.write(path, page(folder.findings(), timeline=progress.timeline, coverage=coverage_table(progress)))
+    return path

@@ -1,0 +1,1 @@
+"""The TensorFlow under test."""

@@ -1,0 +1,29 @@
+"""A known bug needs no reduction: its entry in the catalogue has a reduced case."""
+
+from grapfuzz.corpus.target import missing_from
+from grapfuzz.findings.catalogue import Entry
+from grapfuzz.findings.finding import Finding
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.blame import is_seen_at_work, switch_of
+from grapfuzz.triage.confirm import confirmed
+from grapfuzz.triage.naming import Named, harm_in
+from grapfuzz.triage.symptom import Symptom
+
+
+def reproduce(lab: Lab, entry: Entry) -> Finding | None:
+    """The finding that the entry's case gives on this TensorFlow, if it gives one."""
+    runs = Runs(lab, entry.case())
+    if missing_from(lab.target, runs.case):
+        return None
+    seen = harm_in(runs, entry.kind)
+    if not isinstance(seen, Divergence):
+        return None
+    named = Named(runs, Symptom.of(seen), entry.cause, (entry.cause.guilty,))
+    switch = switch_of(entry.cause, runs)
+    # With its switch off another rewrite may step in, and do the same harm.
+    if named.symptom.shown_by(runs.without([switch])) and not is_seen_at_work(runs, switch):
+        return None
+    finding = confirmed(named, is_shipped=True)
+    return finding if isinstance(finding, Finding) else None

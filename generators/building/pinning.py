@@ -1,0 +1,17 @@
+"""Which float values of a finished case may change, and leave it valid."""
+
+from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case.graph import Node
+from grapfuzz.corpus.case.tensor import INTEGERS
+
+
+def is_touchy(node: Node) -> bool:
+    """Whether other float operands could make the node fail, loop for ever, or do something undefined."""
+    truncates = node.op == "Cast" and node.outputs[0].dtype in INTEGERS
+    is_picky = node.op in ("CheckNumerics", "TopKV2", "NthElement", "Range", "Bitcast") or "Quant" in node.op
+    return truncates or is_picky or any(node.bodies())
+
+
+def pinned(case: Case) -> set[str]:
+    """The nodes of the top level whose values must stay as they are."""
+    return case.graph.ancestors([node.name for node in case.graph.nodes if is_touchy(node)], control=False)

@@ -1,0 +1,309 @@
+"""The Lab: all that grapfuzz asks of one TensorFlow, with the workers that answer."""
+
+import contextlib
+import functools
+import re
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace as updated
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from grapfuzz.corpus.analysis.state import has_dataset_functions, mutates
+from grapfuzz.corpus.case.case import MOST_DRAINED, Case, Settings
+from grapfuzz.corpus.case.edits import map_tensors, prune, renumber
+from grapfuzz.corpus.case.graph import Graph
+from grapfuzz.corpus.case.tensor import Array, Tensor, Type
+from grapfuzz.corpus.optimizers.record import BASELINE, Side
+from grapfuzz.corpus.script.exact import SCOPE, Protos
+from grapfuzz.corpus.target import Target
+from grapfuzz.oracles.lab.observation import Call, Death, Error, FlatNode, Observation
+from grapfuzz.oracles.lab.processes import Died, ForkServer, Limits, Worker
+from grapfuzz.oracles.lab.switches import Stub, Switches, proven_switches
+
+# TensorFlow keeps a little of every graph that it has seen, so a worker retires before that adds up.
+_REQUESTS_PER_WORKER = 1500
+_MOST_POOLED = 12
+# Under a cap each allocation that fails first waits ten seconds for memory to come free.
+_ALLOCATOR_PATIENCE = 60
+_RUNS_PER_PROCESS, _RUNS_PER_HANG, _BYTES_PER_RUN = 5, 40, 16 << 20
+_START = Limits(cpu_seconds=120, idle_seconds=60)
+# A script waits for children of its own, for a minute at most.
+_SCRIPT = Limits(cpu_seconds=120, idle_seconds=90)
+_NODES_INFERRED_PER_SECOND = 20
+_PASS_FAILURE = re.compile(
+    r"meta_optimizer\.cc:\d+\] (\w+ failed: .*)|(Ignoring multi-device function optimization failure: .*)"
+)
+_RUN_PREFIX = re.compile(r"run\d+_/?")
+
+
+class Lab:
+    """Not for use from two threads at once. `breakpoints` instruments the pooled optimized workers."""
+
+    def __init__(self, python: Path | None = None, *, breakpoints: Any = None) -> None:
+        self.python = python or Path(sys.executable)
+        self.breakpoints = breakpoints
+        # Why the breakpoints could not be set, if they could not.
+        self.uninstrumented = ""
+        # The blocks that any run has reached, for the owner to take away.
+        self.reached: set[int] = set()
+        # A measure of the work asked so far that is the same on every machine: one for each request on a
+        # case, and more for large tensors, a hang, and a process that was started for it or died of it.
+        self.runs = 0
+        # The stubs that lift TensorFlow's limit on logging, and whether they have been seen to work.
+        self._unthrottled: Sequence[Stub] = ()
+        self._hears_every_failure = False
+        self._servers: dict[bool, ForkServer] = {}
+        self._pool: dict[object, Worker] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for worker in self._pool.values():
+            worker.close()
+        for server in self._servers.values():
+            server.close()
+        self._pool.clear()
+        self._servers.clear()
+
+    def cpu_seconds(self) -> float:
+        return sum(server.cpu_seconds() for server in self._servers.values())
+
+    @functools.cached_property
+    def target(self) -> Target:
+        return msgspec.convert(self.ask("describe", _START), Target)
+
+    @functools.cached_property
+    def switches(self) -> Switches:
+        """The first call for a build of TensorFlow reads its symbols and runs the canaries."""
+        switches = proven_switches(
+            self.target, lambda case, side, stubs: self._run(case, side, stubs, Limits(), fresh=True)
+        )
+        self._unthrottled = switches.unthrottled
+        return switches
+
+    def run(
+        self,
+        case: Case,
+        side: Side,
+        limits: Limits = Limits(),
+        *,
+        fresh: bool = False,
+        variables: bool = True,
+    ) -> Observation:
+        """Without `variables`, their values are not read after each call."""
+        case = replace(case, settings=side.settings(case))
+        return self._run(case, side, self._stubs(side), limits, fresh=fresh, variables=variables)
+
+    def _run(
+        self,
+        case: Case,
+        side: Side,
+        stubs: Sequence[Stub],
+        limits: Limits,
+        *,
+        fresh: bool,
+        variables: bool = True,
+    ) -> Observation:
+        request = plain(case) if variables else plain(case) | {"mutates": False}
+        if fresh:  # That is where a hang is confirmed, so it gets the benefit of the doubt.
+            limits = updated(limits.times(2), idle_seconds=limits.idle_seconds * 3)
+        if case.settings.memory_cap_mib:
+            limits = updated(limits, idle_seconds=limits.idle_seconds + _ALLOCATOR_PATIENCE)
+        optimized = side != BASELINE
+        try:
+            with self._worker(case, optimized=optimized, fresh=fresh) as worker:
+                ask = functools.partial(
+                    worker.ask, limits, "run", case=request, optimized=optimized, most_drained=MOST_DRAINED
+                )
+                reply = ask(stubs=[*stubs, *self._unthrottled])
+                failure, cpu_seconds = _PASS_FAILURE.search(worker.log), worker.cpu_seconds
+                if failure and failure[1] and self._unthrottled and not self._hears_every_failure:
+                    self.reached.update(ask(stubs=[*stubs, *self._unthrottled]).get("blocks", ()))
+                    self._hears_every_failure = f"] {failure[1].split()[0]} failed: " in worker.log
+                # Left to itself a process logs one such line a minute, so it has no more to tell.
+                if failure and failure[1] and not self._hears_every_failure:
+                    worker.close()
+        except Died as died:
+            self.runs += _RUNS_PER_HANG if died.death.cause == "hang" else 0
+            return Observation(death=died.death)
+        calls = calls_of(reply.get("calls", ()))
+        peak = max((call.peak_bytes for call in calls), default=0)
+        # The memory of an Empty is never touched, and costs nothing.
+        if peak >= _BYTES_PER_RUN and not any(node.op == "Empty" for node in case.walk()):
+            self.runs += peak // _BYTES_PER_RUN
+        self.reached.update(reply.get("blocks", ()))
+        return Observation(
+            calls=calls,
+            rejected=reply.get("rejected", ""),
+            graph=msgspec.convert(reply.get("graph", ()), tuple[FlatNode, ...]),
+            pass_failure=_RUN_PREFIX.sub("", failure[1] or failure[2]) if failure else "",
+            blocks=tuple(reply.get("blocks", ())),
+            cpu_seconds=cpu_seconds,
+        )
+
+    def optimize(self, case: Case, side: Side, limits: Limits = Limits()) -> tuple[FlatNode, ...]:
+        """Close to the optimized graph of a run that failed; nothing if Grappler itself fails or dies."""
+        case = replace(case, settings=side.settings(case))
+        reply = self.about(case, "optimize", limits, stubs=self._stubs(side))
+        return msgspec.convert(reply or (), tuple[FlatNode, ...])
+
+    def protos(self, case: Case) -> Protos:
+        return msgspec.convert(self._analyze(case, "spell", prefix=SCOPE), Protos)
+
+    def infer(self, case: Case) -> Case | None:
+        """The case with its top level's types as TensorFlow infers them; None if it rejects the graph."""
+        reply = self._analyze(case, "infer")
+        if reply is None:
+            return None
+        types = msgspec.convert(reply, dict[str, tuple[Type, ...]])
+        nodes = tuple(replace(node, outputs=types[node.name]) for node in case.graph.nodes)
+        return replace(case, graph=replace(case.graph, nodes=nodes))
+
+    def differentiate(self, case: Case) -> Case | None:
+        """The case with the gradients of its float results as more results, or None if it has none."""
+        reply = self._analyze(case, "differentiate")
+        if reply is None:
+            return None
+        graph = msgspec.convert(reply, Graph)
+        # Ours know more of their shapes. A loop or branch comes back changed, to serve its gradient.
+        ours = {node.name: node for node in case.graph.nodes if not any(node.bodies())}
+        graph = replace(graph, nodes=tuple(ours.get(node.name, node) for node in graph.nodes))
+        return readable(renumber(prune(replace(case, graph=graph))))
+
+    def run_script(self, text: str, *, onednn: bool = False) -> tuple[int, str]:
+        """A script's exit status and output, from a process in which no op has run. Its death gives -1."""
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            contextlib.closing(Worker(self._server(onednn))) as worker,
+        ):
+            path = Path(folder, "repro.py")
+            path.write_text(text, encoding="utf-8")
+            try:
+                return worker.ask(_SCRIPT, "script", path=str(path)), worker.log
+            except Died as died:
+                return -1, died.death.log
+
+    def provoke(self, failure: str) -> Death | None:
+        """Make a worker suffer an "abort", a "segfault" or a "hang", and give what was noticed of it."""
+        try:
+            self.ask("provoke", Limits(), failure=failure)
+        except Died as died:
+            return died.death
+        return None
+
+    def about(self, case: Case, request: str, limits: Limits, **arguments: Any) -> Any:
+        """A request on a case, to a pooled worker of its baseline. None if the worker dies of it."""
+        try:
+            with self._worker(case, optimized=False, fresh=False) as worker:
+                return worker.ask(limits, request, case=plain(case), **arguments)
+        except Died:
+            return None
+
+    def ask(self, request: str, limits: Limits, **arguments: Any) -> Any:
+        """A request that needs no case, to a fresh worker."""
+        with contextlib.closing(self._start(Settings(), optimized=False, instrumented=False)) as worker:
+            return worker.ask(limits, request, **arguments)
+
+    def warm_up(self, *, onednn: bool) -> None:
+        """Begin the import of TensorFlow for one oneDNN mode, without waiting for it."""
+        self._server(onednn)
+
+    def _analyze(self, case: Case, request: str, **arguments: Any) -> Any:
+        """Nothing runs for it, so the case's size says what it may cost."""
+        limits = Limits(Limits.cpu_seconds + case.size / _NODES_INFERRED_PER_SECOND, resident_bytes=16 << 30)
+        return self.about(case, request, limits, **arguments)
+
+    def _stubs(self, side: Side) -> list[Stub]:
+        rewrites = side.off.intersection(side.optimizer.rewrites if side.optimizer else ())
+        return sorted({stub for name in rewrites for stub in self.switches.stubs.get(name, ())})
+
+    @contextlib.contextmanager
+    def _worker(self, case: Case, *, optimized: bool, fresh: bool) -> Iterator[Worker]:
+        settings = case.settings
+        self.runs += 1
+        if fresh or settings.memory_cap_mib:
+            self.runs += _RUNS_PER_PROCESS
+            with contextlib.closing(self._start(settings, optimized=optimized, instrumented=False)) as worker:
+                yield worker
+            return
+        if not (optimized and settings.runtime == "function" and has_dataset_functions(case)):
+            settings = replace(settings, rewriter={})  # Nothing here follows the context's config.
+        key = (optimized, settings.onednn, settings.threads, *sorted(settings.rewriter.items()))
+        self._server(settings.onednn)
+        pooled = self._pool.pop(key, None)
+        if pooled is None or not pooled.is_alive or pooled.requests > _REQUESTS_PER_WORKER:
+            if pooled is not None:
+                pooled.close()
+            pooled = self._start(settings, optimized=optimized, instrumented=optimized)
+        self._pool[key] = pooled
+        if len(self._pool) > _MOST_POOLED:
+            self._pool.pop(next(iter(self._pool))).close()
+        try:
+            yield pooled
+        finally:
+            self.runs += 0 if pooled.is_alive else _RUNS_PER_PROCESS
+
+    def _start(self, settings: Settings, *, optimized: bool, instrumented: bool) -> Worker:
+        worker = Worker(self._server(settings.onednn))
+        breakpoints = self.breakpoints if instrumented else None
+        refusal = worker.ask(
+            _START,
+            "start",
+            settings=asdict(settings),
+            optimized=optimized,
+            breakpoints=breakpoints,
+        )
+        if refusal:
+            self.uninstrumented, self.breakpoints = refusal, None
+        return worker
+
+    def _server(self, onednn: bool) -> ForkServer:
+        if onednn in self._servers and not self._servers[onednn].is_alive:
+            self.close()
+        if onednn not in self._servers:
+            self._servers[onednn] = ForkServer(self.python, onednn=onednn)
+        return self._servers[onednn]
+
+
+def plain(case: Case) -> dict[str, Any]:
+    """The case as the worker takes it, which knows no defaults of the top level."""
+    spelled_out = asdict(case) | {
+        "settings": asdict(case.settings),
+        "mutates": bool(case.variables) and mutates(case),
+    }
+    return dict(msgspec.to_builtins(spelled_out, builtin_types=(bytes,)))
+
+
+def readable(case: Case) -> Case:
+    """The worker hands tensors back as bytes; spell out the small ones."""
+    return map_tensors(case, lambda tensor: Tensor.of(tensor.array()))
+
+
+def array_of(tensor: dict[str, Any]) -> Array:
+    values = tensor["values"]
+    return Tensor(
+        tensor["dtype"], tuple(tensor["shape"]), values if isinstance(values, bytes) else tuple(values)
+    ).array()
+
+
+def calls_of(calls: Any) -> tuple[Call, ...]:
+    return tuple(
+        Call(
+            step=call["step"],
+            outputs=tuple(map(array_of, call.get("outputs", ()))),
+            variables={name: array_of(value) for name, value in call.get("variables", {}).items()},
+            error=Error(*call["error"]) if "error" in call else None,
+            held_bytes=call["held_bytes"],
+            peak_bytes=call["peak_bytes"],
+        )
+        for call in calls
+    )

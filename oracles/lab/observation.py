@@ -1,0 +1,76 @@
+"""What the worker saw in one run of one side of a case. Nothing here is a judgement."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec import Struct
+
+from grapfuzz.corpus.case.tensor import Array
+
+
+class FlatNode(Struct, frozen=True, array_like=True):
+    """A node of a graph that TensorFlow handed back. Control inputs start with "^", as in a GraphDef."""
+
+    name: str
+    op: str
+    inputs: tuple[str, ...]
+    device: str
+    # Its single-type attributes, such as {"T": "float32"}.
+    types: dict[str, str]
+    # The library function that holds it, or nothing at the top level.
+    function: str = ""
+
+
+@dataclass(frozen=True)
+class Error:
+    """An exception from TensorFlow: `code` is "InvalidArgument", "OutOfRange" and so on."""
+
+    code: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of the graph, made for the schedule's step numbered `step`."""
+
+    step: int
+    outputs: tuple[Array, ...] = ()
+    # As they stood after the call.
+    variables: dict[str, Array] = field(default_factory=dict)
+    error: Error | None = None
+    # Allocator bytes held after the call, above those held before the run.
+    held_bytes: int = 0
+    # The most that were held at any time in its step so far.
+    peak_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Death:
+    """The end of a worker in mid-request. `memory` is our limit on resident memory, not TensorFlow's cap."""
+
+    cause: Literal["crash", "hang", "memory"]
+    # Such as "SIGSEGV".
+    signal: str
+    log: str
+
+
+@dataclass(frozen=True)
+class Observation:
+    calls: tuple[Call, ...] = ()
+    death: Death | None = None
+    # TensorFlow refused the graph before any pass could see it.
+    rejected: str = ""
+    # The graph after Grappler: on the optimized side, if a call succeeded.
+    graph: tuple[FlatNode, ...] = ()
+    # The complaint of a pass that failed, which Grappler hides from its users.
+    pass_failure: str = ""
+    # The blocks of Grappler's code that this process reached for the first time, if it is instrumented.
+    blocks: tuple[int, ...] = ()
+    cpu_seconds: float = field(default=0.0, compare=False)
+
+    @property
+    def peak_bytes(self) -> int:
+        return max((call.peak_bytes for call in self.calls), default=0)

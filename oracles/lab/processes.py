@@ -1,0 +1,237 @@
+"""The driver's end of the worker: the fork server, and the processes that it forks."""
+
+import contextlib
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import sendfds
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import psutil
+
+from grapfuzz.corpus.errors import Fault, Killed
+from grapfuzz.oracles.lab.observation import Death
+
+_PROGRAM = Path(__file__).parent.with_name("worker")
+_IMPORT_SECONDS = 300
+# Exit codes by signals that no process of ours sends itself.
+FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM)
+_POLL_SECONDS = 0.04
+# A sleeping process uses less than this, though some of TensorFlow's threads wake on a timer.
+_PROGRESS_SECONDS = 0.05
+_LOG_LINES = 12
+_STACK_TRACE = "*** Check failure stack trace: ***"
+_LOG_BYTES = 1 << 16
+# Inherited, these would change what a run does behind the case's back.
+_OURS_TO_SET = ("TF_XLA_FLAGS", "TF_CPU_", "TF_NUM_", "TF_CPP_", "PYTHONPATH", "PYTHONHOME")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """On one request to a worker. None is wall time, so a busy machine gives the same answer, later."""
+
+    cpu_seconds: float = 10.0
+    # For this long all of its threads may sleep. One that waits for a core is not asleep.
+    idle_seconds: float = 1.0
+    resident_bytes: int = 4 << 30
+
+    def times(self, factor: float) -> "Limits":
+        """For a request that does so much more work."""
+        return replace(self, cpu_seconds=self.cpu_seconds * factor)
+
+
+class Died(Exception):
+    def __init__(self, death: Death) -> None:
+        super().__init__(f"{death.cause} {death.signal}\n{death.log}")
+        self.death = death
+
+
+class ForkServer:
+    """One import of TensorFlow, in one oneDNN mode. It ends, with its workers, when our socket closes."""
+
+    def __init__(self, python: Path, *, onednn: bool) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._control: Connection[Any, Any] = Connection(os.dup(self._socket.fileno()))
+        self._log = _log_file()
+        self._python, self._is_ready = python, False
+        # The CPU seconds of its workers, living and dead.
+        self.spent = 0.0
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(_OURS_TO_SET)}
+        environment |= {"TF_ENABLE_ONEDNN_OPTS": str(int(onednn)), "OPENBLAS_NUM_THREADS": "1"}
+        try:
+            with theirs:
+                self._process = subprocess.Popen(
+                    [python, _PROGRAM, str(theirs.fileno())],
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=self._log,
+                    stderr=self._log,
+                    env=environment,
+                    start_new_session=True,  # Ctrl-C is for the coordinator to handle.
+                )
+        except OSError as error:
+            raise Fault(f"cannot start {python}: {error.strerror}") from None
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def fork(self, channel: int, log: int) -> int:
+        if not self._is_ready:
+            self._receive()
+            self._is_ready = True
+        with contextlib.suppress(OSError):  # The reply will be missing, and say why.
+            _send(self._control, ("fork",))
+            sendfds(self._socket, [channel, log])
+        return int(self._receive())
+
+    def end(self, pid: int) -> tuple[int, float]:
+        """Kill a worker if it still lives, and give its wait status and its CPU seconds."""
+        with contextlib.suppress(OSError):
+            _send(self._control, ("end", pid))
+        status, seconds = self._receive()
+        return status, seconds
+
+    def cpu_seconds(self) -> float:
+        """Of the server and of all its workers."""
+        with contextlib.suppress(psutil.Error):
+            return self.spent + sum(psutil.Process(self._process.pid).cpu_times()[:2])
+        return self.spent
+
+    def close(self) -> None:
+        self._control.close()
+        self._socket.close()
+        if not self._is_ready:  # It is still importing, and has no workers.
+            self._process.kill()
+        self._process.wait()
+        self._log.close()
+
+    def _receive(self) -> Any:
+        with contextlib.suppress(EOFError, OSError):
+            if self._control.poll(_IMPORT_SECONDS):
+                return self._control.recv()
+        last_line = _take_log(self._log).strip().rpartition("\n")[2]
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            if self._process.wait(1) in FROM_OUTSIDE:
+                raise Killed("the fork server was killed from outside")
+        if self._is_ready:
+            raise Fault("the fork server died")
+        raise Fault(f"{self._python} cannot import TensorFlow: {last_line or 'it ended without a word'}")
+
+
+class Worker:
+    def __init__(self, server: ForkServer) -> None:
+        ours, theirs = socket.socketpair()
+        self._server, self._log = server, _log_file()
+        self._channel: Connection[Any, Any] = Connection(ours.detach())
+        with theirs:
+            self.pid = server.fork(theirs.fileno(), self._log.fileno())
+        self.requests = 0
+        # What TensorFlow logged during the last request, and the CPU seconds that the request took.
+        self.log, self.cpu_seconds = "", 0.0
+        self._clock = 0.0
+
+    @property
+    def is_alive(self) -> bool:
+        return not self._channel.closed
+
+    def ask(self, limits: Limits, name: str, **arguments: Any) -> Any:
+        """Raises Died if the worker crashes or passes a limit, and Fault if our own code in it fails."""
+        self.requests += 1
+        try:
+            _send(self._channel, (name, arguments))
+            # A script's own children share its log, and it may be waiting for one of them to abort.
+            self._await_reply(limits, watch_log=name != "script")
+            status, reply, clock = self._channel.recv()
+        except (EOFError, OSError, psutil.Error):
+            raise self._died("crash") from None
+        self.log = _take_log(self._log)
+        self._note_clock(clock)
+        if status == "fault":
+            raise Fault(f"the worker failed on a {name!r} request:\n{reply}")
+        return reply
+
+    def close(self) -> None:
+        if self.is_alive:
+            self._channel.close()
+            self._log.close()
+            with contextlib.suppress(Fault):
+                self._end()
+
+    def _await_reply(self, limits: Limits, *, watch_log: bool) -> None:
+        # Polls are counted, not timed: while the whole machine stalls, there are none.
+        idle_polls, last_progress = 0, self._clock
+        while not self._channel.poll(_POLL_SECONDS):
+            process = psutil.Process(self.pid)
+            if process.memory_info().rss > limits.resident_bytes:
+                raise self._died("memory")
+            if watch_log and self._is_aborting():
+                raise self._died("crash", known_signal=signal.SIGABRT)
+            clock = sum(process.cpu_times()[:2])
+            if clock > last_progress + _PROGRESS_SECONDS:
+                idle_polls, last_progress = 0, clock
+            elif _is_asleep(process):
+                idle_polls += 1
+            if clock > self._clock + limits.cpu_seconds or idle_polls * _POLL_SECONDS > limits.idle_seconds:
+                raise self._died("hang")
+
+    def _note_clock(self, clock: float) -> None:
+        self.cpu_seconds, self._clock = clock - self._clock, clock
+        self._server.spent += self.cpu_seconds
+
+    def _end(self) -> int:
+        status, clock = self._server.end(self.pid)
+        self._note_clock(clock)
+        return status
+
+    def _is_aborting(self) -> bool:
+        """After a failed CHECK, TensorFlow spends a second on the symbols of its stack before it aborts."""
+        size = os.fstat(self._log.fileno()).st_size
+        return _STACK_TRACE.encode() in os.pread(self._log.fileno(), _LOG_BYTES, max(size - _LOG_BYTES, 0))
+
+    def _died(self, cause: Literal["crash", "hang", "memory"], known_signal: int = 0) -> Died | Fault:
+        self._channel.close()
+        with self._log:
+            status = self._end()
+            log = "\n".join(_take_log(self._log).partition(_STACK_TRACE)[0].splitlines()[-_LOG_LINES:])
+        if cause != "crash":
+            return Died(Death(cause, "", log))
+        code = -known_signal or os.waitstatus_to_exitcode(status)
+        if code in FROM_OUTSIDE:
+            return Killed("a worker was killed from outside")
+        return Died(Death(cause, signal.Signals(-code).name if code < 0 else f"exit status {code}", log))
+
+
+def _is_asleep(process: psutil.Process) -> bool:
+    """Whether no thread runs, waits for a core or the disk, or is stopped."""
+    try:
+        # Only Linux gives each thread's state, under the thread's id.
+        threads = [each.id for each in process.threads()] if sys.platform == "linux" else [process.pid]
+        return all(psutil.Process(each).status() == psutil.STATUS_SLEEPING for each in threads)
+    except psutil.NoSuchProcess:  # A thread has just ended.
+        return False
+
+
+def _send(channel: "Connection[Any, Any]", message: object) -> None:
+    channel.send_bytes(pickle.dumps(message, protocol=4))  # The newest that Python 3.7 reads.
+
+
+def _log_file() -> IO[bytes]:
+    return tempfile.TemporaryFile(buffering=0)
+
+
+def _take_log(file: IO[bytes]) -> str:
+    size = file.seek(0, os.SEEK_END)
+    if not size:
+        return ""
+    file.seek(max(size - _LOG_BYTES, 0))
+    text = file.read().decode(errors="replace")
+    file.truncate(file.seek(0))  # The writer shares this offset.
+    return text

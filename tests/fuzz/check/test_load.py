@@ -1,0 +1,242 @@
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from loading import cases_from
+from msgspec.structs import replace
+
+from grapfuzz.check.feeds import Feeds, read_feeds
+from grapfuzz.corpus.case.file import dumps
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.examination.adopting import case_from
+from grapfuzz.oracles.worker.models.concrete import case_of
+from grapfuzz.oracles.worker.protos.decode import Unreadable
+
+v1 = tf.compat.v1
+X = np.array([1, 2], np.float32)
+
+
+def doubling():
+    tf.multiply(v1.placeholder(tf.float32, [None], name="x") + 1, 2, name="twice")
+
+
+def only(lab, path, feeds=None, fetches=()):
+    ((_, case),) = cases_from(lab, str(path), Feeds(feeds) if feeds else None, fetches)
+    return case
+
+
+def in_both_runtimes(case):
+    return [replace(case, settings=replace(case.settings, runtime=each)) for each in ("function", "session")]
+
+
+@pytest.mark.parametrize(("name", "key"), [("graph.pb", "x"), ("graph.pbtxt", "x:0")])
+def test_a_graph_def_gives_its_outputs(lab, graph_file, outputs, name, key):
+    assert outputs(only(lab, graph_file(doubling, name), {key: X})) == [[4, 6]]
+
+
+def test_any_node_can_be_fed_and_fetched(lab, graph_file, outputs):
+    case = only(lab, graph_file(doubling), {"add": X}, ["twice:0", "add"])
+    assert [outputs(each) for each in in_both_runtimes(case)] == [[[2, 4], [1, 2]]] * 2
+
+
+def test_both_kinds_of_control_flow_and_unusual_constants(lab, graph_file, outputs):
+    def build():
+        x = v1.placeholder(tf.float32, [2], name="x")
+        with tf.device("/job:worker/gpu:3"):
+            looped = tf.while_loop(lambda i, _: i < 3, lambda i, s: (i + 1, s * 2), (0, x))[1]
+        tf.identity(tf.cond(x[0] > 0, lambda: looped, lambda: -x), name="y")
+        tf.strings.length(tf.constant([b"\xff\x00", b"abc"]), name="length")
+        tf.reduce_max(tf.constant(-np.inf, shape=[3, 3]), name="least")
+
+    functional = graph_file(build)
+    v1.disable_control_flow_v2()
+    try:
+        lowered = graph_file(build, "lowered.pb")
+    finally:
+        v1.enable_control_flow_v2()
+    for path, op in ((functional, "StatelessWhile"), (lowered, "NextIteration")):
+        case = only(lab, path, {"x": X}, ["y", "length", "least"])
+        assert op in {node.op for node in case.walk()}
+        assert [outputs(each) for each in in_both_runtimes(case)] == [[[8, 16], [2, 3], -np.inf]] * 2
+
+
+def test_made_up_inputs_are_ones_that_the_model_accepts(lab, graph_file):
+    def build():
+        tf.gather([1.0, 2.0, 3.0], v1.placeholder(tf.int32, [None, 50], name="ids"))
+
+    case = only(lab, graph_file(build))
+    assert len({feeds["ids"].shape for feeds in case.feeds}) == 3
+    assert [call.error for call in lab.run(case, BASELINE).calls] == [None] * 3
+
+
+def test_a_saved_model_has_its_variables_tables_and_all_its_signatures(lab, tmp_path, outputs):
+    words = tmp_path / "words.txt"
+    words.write_text("a\t7\nb\t8\n")
+    module = tf.Module()
+    module.scale = tf.Variable([3.0, 4.0])
+    module.table = tf.lookup.StaticHashTable(
+        tf.lookup.TextFileInitializer(str(words), tf.string, 0, tf.int64, 1), -1
+    )
+    signatures = {
+        "scale": tf.function(lambda x: x * module.scale, input_signature=[tf.TensorSpec([2])]),
+        "look_up": tf.function(
+            lambda word: module.table[word], input_signature=[tf.TensorSpec([None], tf.string)]
+        ),
+    }
+    tf.saved_model.save(module, str(tmp_path), signatures)
+    words.unlink()
+    labels = [label for label, _ in cases_from(lab, str(tmp_path))]
+    assert labels == [f"{tmp_path}:look_up", f"{tmp_path}:scale"]
+    for each in in_both_runtimes(only(lab, f"{tmp_path}:scale", {"x": X})):
+        assert outputs(each) == [[3, 8]]
+    for each in in_both_runtimes(only(lab, tmp_path, {"word": np.array(["b", "z"])})):
+        assert outputs(each) == outputs(each) == [[8, -1]]
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_a_meta_graph_takes_its_checkpoint_or_else_its_initializers(lab, tmp_path, outputs, use_resource):
+    with tf.Graph().as_default(), v1.Session() as session:
+        weight = v1.Variable([1.0, 1.0], name="weight", use_resource=use_resource)
+        tf.multiply(v1.placeholder(tf.float32, [2], name="x"), weight, name="y")
+        weight.load([5.0, 6.0], session)
+        v1.global_variables_initializer()
+        v1.train.Saver().save(session, str(tmp_path / "model"), write_state=False)
+    case = only(lab, tmp_path / "model.meta", {"x": X})
+    assert outputs(case) == [[5, 12]]
+    assert case.settings.runtime == ("function" if use_resource else "session")
+    (tmp_path / "model.index").unlink()
+    assert outputs(only(lab, tmp_path / "model.meta", {"x": X})) == [[1, 2]]
+
+
+def test_a_keras_model_computes_what_keras_does(lab, tmp_path, outputs):
+    tf.keras.utils.set_random_seed(0)
+    model = tf.keras.Sequential([tf.keras.Input((2,), name="features"), tf.keras.layers.Dense(3, "tanh")])
+    model.save(tmp_path / "model.keras")
+    (result,) = outputs(only(lab, tmp_path / "model.keras", {"features": X[None]}))
+    np.testing.assert_allclose(result, model(X[None]), rtol=1e-5)
+
+
+def test_a_keras_file_cannot_bring_code(lab, tmp_path):
+    model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Lambda(lambda x: x * 2)])
+    model.save(tmp_path / "model.keras")
+    with pytest.raises(BadInput, match="Lambda"):
+        only(lab, tmp_path / "model.keras")
+
+
+def test_a_function_in_a_file(lab, tmp_path, outputs):
+    script = tmp_path / "model.py"
+    script.write_text(
+        "import tensorflow as tf\n"
+        "total = tf.Variable(10.0)\n"
+        "def step(Batch, twice=True):\n"
+        "    return total.assign_add(tf.reduce_sum(Batch) * (2 if twice else 1))\n"
+    )
+    assert outputs(only(lab, f"{script}:step", {"Batch": X})) == [16]
+    for spec, cause in (
+        (":step", "nothing says what 'Batch' is"),
+        (":leap", "no function 'leap'"),
+        ("", "name a"),
+    ):
+        with pytest.raises(BadInput, match=cause):
+            only(lab, f"{script}{spec}")
+
+
+def test_a_concrete_function_with_its_arguments(lab, outputs):
+    captured, passed, constant = (
+        tf.Variable(2.0),
+        tf.Variable(3.0),
+        tf.constant(np.arange(500, dtype=np.float32)),
+    )
+
+    @tf.function
+    def function(pair, variable, *, power, z):
+        return (pair["b"] - pair["a"]) * captured * variable + constant[499] + z**power
+
+    args, kwargs = ({"b": X, "a": tf.constant(1.0)}, passed), {"z": tf.constant(3.0), "power": 2}
+    case = case_from(case_of(function.get_concrete_function(*args, **kwargs), args, kwargs), lab.target)
+    assert len(case.variables) == 2
+    assert [outputs(each) for each in in_both_runtimes(case)] == [[[508, 514]]] * 2
+
+
+def test_a_captured_iterator_is_refused():
+    iterator = iter(tf.data.Dataset.range(3))
+    with pytest.raises(Unreadable, match="iterator"):
+        case_of(tf.function(lambda: next(iterator)).get_concrete_function(), ())
+
+
+def test_a_folder_pairs_graphs_with_their_feeds(lab, graph_file, tmp_path, outputs):
+    case = only(lab, graph_file(doubling), {"x": X})
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner" / "kept.json").write_text(dumps(case))
+    (tmp_path / "graph.json").write_text(
+        '{"feeds": {"x:0": {"dtype": "float32", "shape": [1], "values": ["inf"]}}}'
+    )
+    found = {
+        label.removeprefix(f"{tmp_path}/"): outputs(each) for label, each in cases_from(lab, str(tmp_path))
+    }
+    assert found == {"graph.pb": [[np.inf]], "inner/kept.json": [[4, 6]]}
+
+
+def test_a_chain_deeper_than_the_stack(lab, tmp_path, outputs):
+    length = sys.getrecursionlimit() * 2
+    attr = 'attr {key: "%s" value {type: DT_FLOAT}}'
+    nodes = [
+        f'node {{name: "n{n + 1}" op: "Neg" input: "n{n}" {attr % "T"}}}' for n in reversed(range(length))
+    ]
+    (tmp_path / "chain.pbtxt").write_text(
+        "\n".join([*nodes, f'node {{name: "n0" op: "Placeholder" {attr % "dtype"}}}'])
+    )
+    assert outputs(only(lab, tmp_path / "chain.pbtxt", {"n0": X})) == [[1, 2]]
+
+
+NEG = 'node {name: "%s" op: "Neg" input: "%s" attr {key: "T" value {type: DT_FLOAT}}}'
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("empty.pb", "", "it is empty"),
+        ("comment.pbtxt", "# nothing\n", "holds no node"),
+        ("cut.pb", "\n\x40\n\x01x\x12\x0bPlace", "cut short"),
+        ("cut.pbtxt", 'node { name: "x', "cut short"),
+        ("prose.pb", "Dear reader", "no GraphDef"),
+        ("lacking.pbtxt", 'node {name: "a" op: "Frobnicate"}', "has no op 'Frobnicate'"),
+        ("cycle.pbtxt", NEG % ("a", "b") + NEG % ("b", "a"), "cycle"),
+        ("dangling.pbtxt", NEG % ("a", "gone"), "gone"),
+        ("cut.json", '{"format": 1, "graph": {', "no valid JSON"),
+        ("prose.keras", "Dear reader", "zip"),
+        ("saved_model.pb", "\x08\x01", "holds no graph"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause_in_one_line(lab, tmp_path, name, content, cause):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(BadInput, match=cause) as raised:
+        only(lab, tmp_path / name)
+    assert name in str(raised.value)
+    assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("feeds", "fetches", "cause"),
+    [
+        ({"z": X}, (), "'z' is no input of the graph, which takes 'x'"),
+        ({"x": X[None]}, (), r"is float32\[1,2\], and the graph takes float32\[\?\]"),
+        ({"x": X.astype(np.float64)}, (), "is float64"),
+        ({"x": X, "x:0": X}, (), "fed twice"),
+        ({"x": X}, ["addd"], "'addd' is not in the graph; there is 'add'"),
+    ],
+)
+def test_bad_feeds_and_fetches(lab, graph_file, feeds, fetches, cause):
+    with pytest.raises(BadInput, match=cause):
+        only(lab, graph_file(doubling), feeds, fetches)
+
+
+def test_feeds_hold_no_pickles(tmp_path):
+    np.savez(tmp_path / "objects.npz", x=np.array([{}], object))
+    with pytest.raises(BadInput, match="allow_pickle=False"):
+        read_feeds(tmp_path / "objects.npz")
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "objects.npz").read_bytes()[:40])
+    with pytest.raises(BadInput, match="not a zip"):
+        read_feeds(tmp_path / "cut.npz")
