@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from grapfuzz.corpus.case.graph import Node, producer
-from grapfuzz.corpus.case.tensor import INEXACT, Tensor, Type
+from grapfuzz.corpus.case import INEXACT, Node, Tensor, Type, producer
 
 
 def _ops(names: str) -> frozenset[str]:

@@ -4,9 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from grapfuzz.corpus.case.case import Case, Runtime
-from grapfuzz.corpus.case.graph import Attr, Node
-from grapfuzz.corpus.case.tensor import DTYPES, Type
+from grapfuzz.corpus.case import DTYPES, Attr, Case, Node, Runtime, Type
 
 
 class Argument(Struct, frozen=True):

@@ -13,7 +13,7 @@ from typing import Any
 from hypothesis.strategies import SearchStrategy, deferred
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case, Step
+from grapfuzz.corpus.case import Case, Step
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput, Fault, Inconclusive
 from grapfuzz.corpus.kinds import Kind
@@ -23,7 +23,7 @@ from grapfuzz.examination.verdict import Answer, Verdict, answer
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import labelled, load_known
 from grapfuzz.generators import strategies
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.reduce.reducer import Budget
 
 __all__ = [

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import edits
-from grapfuzz.corpus.case.case import Case, Step
+from grapfuzz.corpus.case import Case, Step, edits
 from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.building.kernels import needs_onednn

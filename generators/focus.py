@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case.case import Settings
+from grapfuzz.corpus.case import Settings
 from grapfuzz.corpus.errors import BadInput, near_miss
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.grappler import GRAPPLER, PASSES

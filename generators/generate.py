@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case, Settings
+from grapfuzz.corpus.case import Case, Settings
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators import focus as focusing
 from grapfuzz.generators import growth

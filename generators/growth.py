@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Type
 from grapfuzz.generators import hazards
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value

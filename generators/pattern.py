@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Runtime, Settings
+from grapfuzz.corpus.case import Runtime, Settings
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators import hazards

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hypothesis import strategies as st
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.focus import expanded

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 
 

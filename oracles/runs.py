@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from grapfuzz.corpus.analysis.state import mutates, unpredictable
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.edits import retype
 from grapfuzz.corpus.op_traits import BRANCHES, CALLS, LOOPS
 from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
 from grapfuzz.corpus.optimizers.record import BASELINE, Side
-from grapfuzz.oracles.lab.lab import Lab
-from grapfuzz.oracles.lab.observation import Call, FlatNode, Observation
-from grapfuzz.oracles.lab.processes import Limits
+from grapfuzz.oracles.lab import Call, FlatNode, Lab, Limits, Observation
 from grapfuzz.oracles.rounding.conditioning import Conditioning, condition
 
 _LEAST_CPU_SECONDS, _MOST_SLOWDOWN = 1.5, 10

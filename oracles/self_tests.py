@@ -5,15 +5,11 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case, Step
-from grapfuzz.corpus.case.graph import Graph, Node
-from grapfuzz.corpus.case.tensor import Tensor, Type
+from grapfuzz.corpus.case import Case, Graph, Node, Step, Tensor, Type
 from grapfuzz.corpus.optimizers.record import BASELINE, Side
 from grapfuzz.oracles.checks.memory import growth
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.lab.lab import Lab
-from grapfuzz.oracles.lab.observation import Observation
-from grapfuzz.oracles.lab.processes import Limits
+from grapfuzz.oracles.lab import Lab, Limits, Observation
 from grapfuzz.oracles.runs import Runs
 
 

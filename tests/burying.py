@@ -5,10 +5,8 @@ import itertools
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.state import mutates, needs_a_session
-from grapfuzz.corpus.case.case import Step
+from grapfuzz.corpus.case import Graph, Node, Step, Type, producer
 from grapfuzz.corpus.case.edits import prune, renumber
-from grapfuzz.corpus.case.graph import Graph, Node, producer
-from grapfuzz.corpus.case.tensor import Type
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.generate import generate
 from grapfuzz.oracles.judge import judge

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -18,5 +18,5 @@ def lab():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"lab", "job"} & set(item.fixturenames) or hasattr(getattr(item, "module", None), "tf"):
+        if {"lab", "job", "interrupted"} & set(item.fixturenames) or hasattr(getattr(item, "module", None), "tf"):
             item.add_marker("tensorflow")

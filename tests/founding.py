@@ -2,7 +2,7 @@
 
 from sketch import BOOL, INT64, RESOURCE, Sketch, body, loop
 
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Type
 
 
 def leak(*, ballast=True, add_n=True, steps=("drain", "restart", "drain"), runtime="function"):

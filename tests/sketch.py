@@ -5,10 +5,8 @@ import itertools
 import numpy as np
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case, Settings, Step
+from grapfuzz.corpus.case import Case, Graph, Node, Settings, Step, Tensor, Type, numpy_dtype
 from grapfuzz.corpus.case.edits import prune, renumber
-from grapfuzz.corpus.case.graph import Graph, Node
-from grapfuzz.corpus.case.tensor import Tensor, Type, numpy_dtype
 from grapfuzz.corpus.case.validation import validate
 
 VARIANT, RESOURCE, BOOL, INT64 = Type("variant"), Type("resource"), Type("bool"), Type("int64")

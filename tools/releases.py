@@ -11,7 +11,7 @@ import tomlkit
 
 from grapfuzz.findings.catalogue import catalogue
 from grapfuzz.findings.known import SHIPPED
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.targets.environments import interpreter
 from grapfuzz.triage.presence import presence_of
 

@@ -2,7 +2,7 @@
 
 import itertools
 
-from grapfuzz.corpus.case.graph import Graph, Ref, port, producer
+from grapfuzz.corpus.case import Graph, Ref, port, producer
 
 # A predicate, and the output of a Switch on it without which a node is dead.
 _Gate = tuple[Ref, int]

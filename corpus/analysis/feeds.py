@@ -2,9 +2,8 @@
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case, fed_intermediates
+from grapfuzz.corpus.case import Case, Graph, Node, fed_intermediates
 from grapfuzz.corpus.case.edits import redirect
-from grapfuzz.corpus.case.graph import Graph, Node
 
 
 def unfed(case: Case, names: set[str]) -> Case:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.graph import Graph, Node, Ref
+from grapfuzz.corpus.case import Graph, Node, Ref
 from grapfuzz.corpus.op_traits import CALLS
 
 

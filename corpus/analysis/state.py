@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from grapfuzz.corpus.analysis.deadness import may_be_dead, undecided_merges
 from grapfuzz.corpus.analysis.feeds import as_run
-from grapfuzz.corpus.case.case import Case, fed_intermediates
-from grapfuzz.corpus.case.graph import Graph, Node, producer
+from grapfuzz.corpus.case import Case, Graph, Node, fed_intermediates, producer
 from grapfuzz.corpus.op_traits import (
     LOOPS,
     ONLY_READ,

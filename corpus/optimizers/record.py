@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from grapfuzz.corpus.case.case import Case, Settings
+from grapfuzz.corpus.case import Case, Settings
 from grapfuzz.corpus.target import Target
 
 Returns: TypeAlias = Literal["bool", "status", "void"]

@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from grapfuzz.corpus.analysis.state import has_dataset_functions, unpredictable
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import producer
+from grapfuzz.corpus.case import Case, producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.script import verdicts
 from grapfuzz.corpus.script.exact import Protos, exact

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.script import options, text
 from grapfuzz.corpus.script.schedule import Driver, Program, caught, steps, watched
 from grapfuzz.corpus.script.text import block, listed, quoted

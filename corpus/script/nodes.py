@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from grapfuzz.corpus.case.graph import Attr, Node, Ref
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Attr, Node, Ref, Type
 from grapfuzz.corpus.target import Op, Target, split
 
 

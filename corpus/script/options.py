@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from grapfuzz.corpus.case.case import Case, Runtime
+from grapfuzz.corpus.case import Case, Runtime
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.corpus.script.text import block, identifier, mapping, quoted
 from grapfuzz.corpus.target import Target

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from grapfuzz.corpus.case.case import MOST_DRAINED, Case, Step
-from grapfuzz.corpus.case.tensor import Tensor
+from grapfuzz.corpus.case import MOST_DRAINED, Case, Step, Tensor
 from grapfuzz.corpus.op_traits import writes_variable
 from grapfuzz.corpus.script.text import block
 

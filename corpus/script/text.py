@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from grapfuzz.corpus.case.graph import Attr
-from grapfuzz.corpus.case.tensor import UNKNOWN, Shape, Tensor
+from grapfuzz.corpus.case import UNKNOWN, Attr, Shape, Tensor
 from grapfuzz.corpus.errors import BadInput
 
 _INFERRED_DTYPES = ("float32", "int32", "bool", "string")

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.tensor import COMPLEX, INEXACT, float_info
+from grapfuzz.corpus.case import COMPLEX, INEXACT, Case, float_info
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.script.text import block, quoted
 

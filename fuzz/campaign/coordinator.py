@@ -13,7 +13,7 @@ from grapfuzz.campaign.backlog import Backlog
 from grapfuzz.campaign.executor import Executor
 from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost
 from grapfuzz.campaign.tally import Tally
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.corpus.errors import Fault
 from grapfuzz.engines.packing import packed, unpacked

@@ -3,7 +3,7 @@
 from grapfuzz.corpus.optimizers.grappler import GRAPPLER
 from grapfuzz.coverage.blocks import block_map
 from grapfuzz.engines import default_engine
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported
 
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from msgspec.structs import replace
 
 from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost, Setup
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import Killed
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
@@ -24,7 +24,7 @@ from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import shipped_causes
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.store.records import Entry

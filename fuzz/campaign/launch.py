@@ -18,7 +18,7 @@ from grapfuzz.findings.catalogue import starting_corpus
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import Known
 from grapfuzz.generators.focus import focus_named
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.store import files
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.page import write_page

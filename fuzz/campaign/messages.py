@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.findings.finding import Finding

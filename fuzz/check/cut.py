@@ -5,15 +5,28 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case, Runtime, Settings
+from grapfuzz.corpus.case import (
+    DTYPES,
+    INEXACT,
+    UNKNOWN,
+    Case,
+    Graph,
+    Node,
+    Ref,
+    Runtime,
+    Settings,
+    Shape,
+    Tensor,
+    Type,
+    numpy_dtype,
+    producer,
+)
 from grapfuzz.corpus.case.edits import graphs, renumber
-from grapfuzz.corpus.case.graph import Graph, Node, Ref, producer
-from grapfuzz.corpus.case.tensor import DTYPES, INEXACT, UNKNOWN, Shape, Tensor, Type, numpy_dtype
 from grapfuzz.examination.inline import as_called
 from grapfuzz.examination.limits import for_case
 from grapfuzz.examination.privacy import without_names
 from grapfuzz.oracles.judge import invalidity
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.oracles.runs import Runs
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from grapfuzz.corpus.case.tensor import DTYPES, Array, Tensor, Type, numpy_dtype
+from grapfuzz.corpus.case import DTYPES, Array, Tensor, Type, numpy_dtype
 from grapfuzz.corpus.errors import BadInput
 
 

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case, Step
-from grapfuzz.corpus.case.graph import Node
-from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, INTEGERS, UNKNOWN, Tensor, numpy_dtype
+from grapfuzz.corpus.case import COMPLEX, DTYPES, INTEGERS, UNKNOWN, Case, Node, Step, Tensor, numpy_dtype
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.examination.limits import for_case, is_large
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 
 _MOST_ELEMENTS = 1 << 28
 _WORDS = np.array([b"1", b"2", b"3"], object)

@@ -9,15 +9,14 @@ from grapfuzz.check.feeds import Feeds, read_feeds, type_of
 from grapfuzz.check.inputs import with_inputs
 from grapfuzz.check.model import Model, Signature, called, ref_of
 from grapfuzz.check.sources import Source
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Array, Case
 from grapfuzz.corpus.case.file import read_case
-from grapfuzz.corpus.case.tensor import Array
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.examination import limits
 from grapfuzz.examination.adopting import suited
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.processes import Died
 
 _MOST_CAUSE = 400

@@ -7,10 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from grapfuzz.check.feeds import fitted
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import DTYPES, Array, Case, Graph, Node, Ref, Tensor, producer
 from grapfuzz.corpus.case.edits import prune
-from grapfuzz.corpus.case.graph import Graph, Node, Ref, producer
-from grapfuzz.corpus.case.tensor import DTYPES, Array, Tensor
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.words import abridged
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from grapfuzz.corpus.errors import Fault
 from grapfuzz.findings.catalogue import catalogue
 from grapfuzz.findings.finding import Finding, Presence
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.targets.environments import interpreter
 from grapfuzz.triage.presence import presence
 

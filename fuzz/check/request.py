@@ -11,12 +11,12 @@ from grapfuzz.check.cut import pieces
 from grapfuzz.check.feeds import Feeds, read_feeds
 from grapfuzz.check.load import cases_of
 from grapfuzz.check.sources import Source, sources
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.examination.verdict import Answer, answer
 from grapfuzz.findings.finding import Finding
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.records import Entry

@@ -9,7 +9,7 @@ import humanfriendly
 import typer
 
 from grapfuzz.cli.output import errors
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.targets.environments import interpreter
 
 _TARGET = "An interpreter's path, a wheel, a release such as 2.18.1, or nightly."

@@ -8,10 +8,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Graph, Node, producer
+from grapfuzz.corpus.case import Case, Graph, Node, producer
 from grapfuzz.corpus.op_traits import BRANCHES, CALLS, LOOPS, is_dataset
-from grapfuzz.oracles.lab.observation import FlatNode
+from grapfuzz.oracles.lab import FlatNode
 
 # A rewrite, and a hazard that was present at it; with no hazard, that the rewrite fired at all.
 Pair = tuple[str, str]

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case, Step
+from grapfuzz.corpus.case import Case, Step
 from grapfuzz.corpus.case.edits import prune
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import Target

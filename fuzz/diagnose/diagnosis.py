@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from grapfuzz.corpus.case.case import Case, Settings
-from grapfuzz.corpus.case.graph import Graph
+from grapfuzz.corpus.case import Case, Graph, Settings
 from grapfuzz.corpus.errors import Fault
 from grapfuzz.corpus.script import workaround
 from grapfuzz.corpus.words import counted
@@ -18,8 +17,7 @@ from grapfuzz.diagnose.search import Agrees, Blamed, FailsAnyway, Trials, search
 from grapfuzz.examination.explain import explain, explain_error
 from grapfuzz.examination.verdict import Verdict, answer
 from grapfuzz.findings.finding import Finding
-from grapfuzz.oracles.lab.lab import Lab
-from grapfuzz.oracles.lab.observation import Call, Observation
+from grapfuzz.oracles.lab import Call, Lab, Observation
 from grapfuzz.store import files
 from grapfuzz.triage.reduce.reducer import Budget
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from grapfuzz.oracles.checks.outcomes import summary, without_preamble
-from grapfuzz.oracles.lab.observation import Death, Error
+from grapfuzz.oracles.lab import Death, Error
 
 
 class GraphCall(Struct, frozen=True):

@@ -21,7 +21,7 @@ from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.diagnose.outcome import Journal, Outcome
 from grapfuzz.oracles import worker
-from grapfuzz.oracles.lab.observation import Death
+from grapfuzz.oracles.lab import Death
 
 _SHIM = Path(__file__).with_name("shim")
 _POLL_SECONDS = 0.1

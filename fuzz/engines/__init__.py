@@ -4,7 +4,7 @@ import importlib
 import random
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import Target
 from grapfuzz.engines.engine import Engine, RandomEngine

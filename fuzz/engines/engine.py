@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.engines.reach import Reach
 
 

@@ -3,9 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case, producer
 from grapfuzz.corpus.case.edits import graphs
-from grapfuzz.corpus.case.graph import producer
 from grapfuzz.coverage.rewrites import SCAFFOLDING, family
 from grapfuzz.engines.reach import Reach
 from grapfuzz.generators import hazards

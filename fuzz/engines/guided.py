@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.engines.forecast import Forecast
 from grapfuzz.engines.libfuzzer import LibFuzzer, Proposal
 from grapfuzz.engines.packing import packed, unpacked

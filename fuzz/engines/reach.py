@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 from grapfuzz.corpus.analysis.feeds import as_run
 from grapfuzz.corpus.analysis.state import descendants
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case, producer
 from grapfuzz.corpus.case.edits import graphs
-from grapfuzz.corpus.case.graph import producer
 from grapfuzz.coverage.rewrites import Pair, rewrites
 from grapfuzz.generators import hazards
 from grapfuzz.oracles.runs import Runs

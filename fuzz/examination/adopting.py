@@ -7,10 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.state import needs_a_session
-from grapfuzz.corpus.case.case import Case, Settings
+from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Settings, Tensor, Type
 from grapfuzz.corpus.case.edits import map_graphs, map_tensors
-from grapfuzz.corpus.case.graph import Graph, Node
-from grapfuzz.corpus.case.tensor import DTYPES, Tensor, Type
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import Target

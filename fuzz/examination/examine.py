@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.state import needs_a_session
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.edits import prune, renumber
 from grapfuzz.corpus.target import Target
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab.lab import Lab
-from grapfuzz.oracles.lab.observation import Observation
-from grapfuzz.oracles.lab.processes import Limits
+from grapfuzz.oracles.lab import Lab, Limits, Observation
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.reduce.reducer import Budget

@@ -7,14 +7,11 @@ from dataclasses import dataclass
 
 from rich.filesize import decimal
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Ref, producer
-from grapfuzz.corpus.case.tensor import DTYPES, Type, numpy_dtype
+from grapfuzz.corpus.case import DTYPES, Case, Ref, Type, numpy_dtype, producer
 from grapfuzz.corpus.target import Target
 from grapfuzz.examination.inline import as_called
 from grapfuzz.oracles.checks.outcomes import lacks_kernel, raiser
-from grapfuzz.oracles.lab.lab import Lab
-from grapfuzz.oracles.lab.observation import Error, Observation
+from grapfuzz.oracles.lab import Error, Lab, Observation
 
 _MOST_TENSORS = 5
 # Their output is their input's buffer.

@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.inlining import without_calls
-from grapfuzz.corpus.case.case import Case, Step
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.corpus.case import Case, Step
+from grapfuzz.oracles.lab import Lab
 
 
 def as_called(lab: Lab, case: Case, feeds: int = 0) -> Case:

@@ -12,18 +12,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.state import mutates
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Array, Case, float_info, producer
 from grapfuzz.corpus.case.edits import prune, renumber
-from grapfuzz.corpus.case.graph import producer
-from grapfuzz.corpus.case.tensor import Array, float_info
 from grapfuzz.examination.examine import Examination, describe, examine, variants
 from grapfuzz.examination.limits import is_large
 from grapfuzz.oracles.checks.graphs import failed_passes, missing_kernels
 from grapfuzz.oracles.checks.memory import growth, peaks
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.lab.lab import Lab
-from grapfuzz.oracles.lab.observation import Call
-from grapfuzz.oracles.lab.processes import Limits
+from grapfuzz.oracles.lab import Call, Lab, Limits
 from grapfuzz.oracles.rounding import arrays
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.reduce import bodies, context, cuts, nodes

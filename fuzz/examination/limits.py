@@ -2,9 +2,9 @@
 
 import psutil
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.edits import tensors
-from grapfuzz.oracles.lab.processes import Limits
+from grapfuzz.oracles.lab import Limits
 
 _LEAST_SECONDS = 60
 # A user's ops may wait for a file or a timer, as generated ones never do.

@@ -5,14 +5,12 @@ import itertools
 import numpy as np
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import FLOATS, Case, Graph, Node, Tensor
 from grapfuzz.corpus.case.edits import map_graphs, map_tensors, renumber
-from grapfuzz.corpus.case.graph import Graph, Node
-from grapfuzz.corpus.case.tensor import FLOATS, Tensor
 from grapfuzz.examination.limits import for_case
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.reduce.reducer import Budget

@@ -8,9 +8,8 @@ from enum import StrEnum
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.state import unpredictable
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case, producer
 from grapfuzz.corpus.case.edits import prune, renumber
-from grapfuzz.corpus.case.graph import producer
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.words import counted
 from grapfuzz.examination import limits
@@ -20,8 +19,7 @@ from grapfuzz.examination.large import examine_large
 from grapfuzz.examination.privacy import without_names, without_weights
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.checks.outcomes import is_assertion, is_end_of_data, raiser, summary
-from grapfuzz.oracles.lab.lab import Lab
-from grapfuzz.oracles.lab.observation import Observation
+from grapfuzz.oracles.lab import Lab, Observation
 from grapfuzz.triage.reduce.reducer import Budget
 
 _NUMBERED = re.compile(r"\bn\d+\b")

@@ -6,10 +6,10 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.cause import Cause
-from grapfuzz.oracles.lab.observation import FlatNode
+from grapfuzz.oracles.lab import FlatNode
 
 Presence: TypeAlias = Literal["shows", "absent", "cannot-run", "inconclusive"]
 

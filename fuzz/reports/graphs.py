@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grapfuzz.corpus.case.graph import Graph, Node
-from grapfuzz.corpus.case.tensor import Tensor
+from grapfuzz.corpus.case import Graph, Node, Tensor
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.wording import scrubbed
 

@@ -20,7 +20,7 @@ import msgspec
 from filelock import FileLock
 from msgspec import Struct
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest, dumps, read_case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.findings.finding import Finding

@@ -5,7 +5,7 @@ import zlib
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.reports.figures import Sample

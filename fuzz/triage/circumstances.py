@@ -4,9 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from grapfuzz.corpus.answers import Answer, Unknown
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case, Node, producer
 from grapfuzz.corpus.case.edits import on_one_cpu
-from grapfuzz.corpus.case.graph import Node, producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.coverage.rewrites import sources_of
 from grapfuzz.findings.cause import CONTROL_EDGE, DEVICE, DTYPE, EMPTY, IMPLIED, LATER_OUTPUT, PRESERVED

@@ -4,11 +4,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.script import DIFFERS, scripts, workaround
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import causes_once_called
-from grapfuzz.oracles.lab.processes import Limits
+from grapfuzz.oracles.lab import Limits
 from grapfuzz.triage import naming
 from grapfuzz.triage.naming import Named
 from grapfuzz.triage.old_names import old_signature

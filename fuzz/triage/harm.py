@@ -8,7 +8,7 @@ from grapfuzz.findings.cause import IMPLIED
 from grapfuzz.oracles.checks.outcomes import summary
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab.observation import Call, Observation
+from grapfuzz.oracles.lab import Call, Observation
 from grapfuzz.oracles.rounding.arrays import identical
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.symptom import anew, wording

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.edits import renumber
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.judge import invalidity

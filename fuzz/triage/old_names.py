@@ -7,9 +7,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from grapfuzz.corpus.analysis.feeds import unfed
-from grapfuzz.corpus.case.case import Case, fed_intermediates
+from grapfuzz.corpus.case import Case, fed_intermediates, producer
 from grapfuzz.corpus.case.edits import graphs, renumber
-from grapfuzz.corpus.case.graph import producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import LOOPS, is_dataset
 from grapfuzz.corpus.optimizers.grappler import PASSES

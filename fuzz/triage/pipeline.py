@@ -7,15 +7,14 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.state import descendants
 from grapfuzz.corpus.answers import Unknown
+from grapfuzz.corpus.case import producer
 from grapfuzz.corpus.case.edits import fetching
-from grapfuzz.corpus.case.graph import producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab.lab import Lab
-from grapfuzz.oracles.lab.processes import Limits
+from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import switch_of
 from grapfuzz.triage.confirm import confirmed

@@ -6,7 +6,17 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.deadness import may_be_dead
 from grapfuzz.corpus.analysis.feeds import as_run
-from grapfuzz.corpus.case.case import Case, fed_intermediates
+from grapfuzz.corpus.case import (
+    DTYPES,
+    INTEGERS,
+    NUMBERS,
+    Case,
+    Graph,
+    Node,
+    fed_intermediates,
+    port,
+    producer,
+)
 from grapfuzz.corpus.case.edits import (
     fetching,
     graphs,
@@ -15,8 +25,6 @@ from grapfuzz.corpus.case.edits import (
     prune,
     retype,
 )
-from grapfuzz.corpus.case.graph import Graph, Node, port, producer
-from grapfuzz.corpus.case.tensor import DTYPES, INTEGERS, NUMBERS
 
 _MOST_TAKEN_APART = 12
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.corpus.target import Target, missing_from
 from grapfuzz.findings.finding import Finding, Presence
 from grapfuzz.oracles.judge import invalidity
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.rates import may_race, repeats

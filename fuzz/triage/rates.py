@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs

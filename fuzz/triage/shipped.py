@@ -4,7 +4,7 @@ from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.catalogue import Entry
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import is_seen_at_work, switch_of
 from grapfuzz.triage.confirm import confirmed

@@ -11,14 +11,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from grapfuzz.corpus.answers import Answer, Unknown
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.known import shipped_causes
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity, judge
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import Culprit, Hunches, bare_cause, blame, first_to_go_wrong
 from grapfuzz.triage.circumstances import circumstances

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from grapfuzz.corpus.case.tensor import DTYPES
+from grapfuzz.corpus.case import DTYPES
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import BRANCHES
 from grapfuzz.oracles.checks.outcomes import summary

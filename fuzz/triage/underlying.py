@@ -5,10 +5,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import COMPLEX, DTYPES, INEXACT, Case, Graph, Node, Tensor, Type, producer
 from grapfuzz.corpus.case.edits import fetching, map_graphs, map_tensors, prune, renumber
-from grapfuzz.corpus.case.graph import Graph, Node, producer
-from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, INEXACT, Tensor, Type
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import writes_variable
 from grapfuzz.oracles.judge import judge

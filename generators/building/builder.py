@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from grapfuzz.corpus.case.graph import Attr, port
-from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, UNKNOWN, Shape, Tensor, Type, numpy_dtype
+from grapfuzz.corpus.case import COMPLEX, DTYPES, UNKNOWN, Attr, Shape, Tensor, Type, numpy_dtype, port
 from grapfuzz.generators.building import spans, tensors, weights
 from grapfuzz.generators.building.choices import Unfit
 from grapfuzz.generators.building.scope import MOST_POOLED, Scope, Value

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Node
-from grapfuzz.corpus.case.tensor import DTYPES, Type
+from grapfuzz.corpus.case import DTYPES, Case, Node, Type
 from grapfuzz.corpus.target import Target, split
 
 # The runtime replaces or interprets these itself, on any device.

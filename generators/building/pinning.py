@@ -1,8 +1,6 @@
 """Which float values of a finished case may change, and leave it valid."""
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Node
-from grapfuzz.corpus.case.tensor import INTEGERS
+from grapfuzz.corpus.case import INTEGERS, Case, Node
 
 
 def is_touchy(node: Node) -> bool:

@@ -9,9 +9,20 @@ from typing import Any, Self, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Settings
-from grapfuzz.corpus.case.graph import Attr, Graph, Node, Ref, producer
-from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, UNKNOWN, Shape, Tensor, Type
+from grapfuzz.corpus.case import (
+    COMPLEX,
+    DTYPES,
+    UNKNOWN,
+    Attr,
+    Graph,
+    Node,
+    Ref,
+    Settings,
+    Shape,
+    Tensor,
+    Type,
+    producer,
+)
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.choices import Choices, Unfit

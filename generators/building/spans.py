@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grapfuzz.corpus.case.tensor import INTEGERS
+from grapfuzz.corpus.case import INTEGERS
 
 
 class Span(NamedTuple):

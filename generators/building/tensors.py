@@ -5,7 +5,7 @@ import math
 import random
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case.tensor import COMPLEX, Element, Shape, Tensor, float_info
+from grapfuzz.corpus.case import COMPLEX, Element, Shape, Tensor, float_info
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.choices import Choices, Unfit
 from grapfuzz.generators.building.spans import ANY, LIMITS, Span

@@ -5,8 +5,7 @@ from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.graph import Graph
-from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, UNKNOWN, Type
+from grapfuzz.corpus.case import COMPLEX, DTYPES, UNKNOWN, Graph, Type
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.spans import ANY, Span

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
-from grapfuzz.corpus.case.graph import Graph
-from grapfuzz.corpus.case.tensor import UNKNOWN, Shape, Type
+from grapfuzz.corpus.case import UNKNOWN, Graph, Shape, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import control

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from grapfuzz.corpus.case.tensor import COMPLEX, Shape, Tensor, Type
+from grapfuzz.corpus.case import COMPLEX, Shape, Tensor, Type
 from grapfuzz.generators.building import spans, tensors, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.spans import ANY

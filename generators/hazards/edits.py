@@ -5,8 +5,7 @@ Those of types, shapes, attributes and values need no code here: the builder dra
 
 from collections.abc import Callable, Sequence
 
-from grapfuzz.corpus.case.graph import Node, producer
-from grapfuzz.corpus.case.tensor import Tensor, Type
+from grapfuzz.corpus.case import Node, Tensor, Type, producer
 from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import state

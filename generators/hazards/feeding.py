@@ -5,9 +5,7 @@ import math
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.deadness import may_be_dead
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Node, producer
-from grapfuzz.corpus.case.tensor import FLOATS
+from grapfuzz.corpus.case import FLOATS, Case, Node, producer
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators.building import spans, tensors, weights
 from grapfuzz.generators.building.choices import Choices, Unfit

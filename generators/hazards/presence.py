@@ -5,9 +5,20 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Graph, Node, producer
-from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, FLOATS, INTEGERS, UNKNOWN, UNSIGNED, Tensor, Type
+from grapfuzz.corpus.case import (
+    COMPLEX,
+    DTYPES,
+    FLOATS,
+    INTEGERS,
+    UNKNOWN,
+    UNSIGNED,
+    Case,
+    Graph,
+    Node,
+    Tensor,
+    Type,
+    producer,
+)
 from grapfuzz.corpus.op_traits import is_dataset, writes_variable
 
 _DTYPE_HAZARDS = {

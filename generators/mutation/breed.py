@@ -6,10 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import edits
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Node
-from grapfuzz.corpus.case.tensor import FLOATS
+from grapfuzz.corpus.case import FLOATS, Case, Node, edits
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators import focus as focusing
 from grapfuzz.generators import growth, hazards

@@ -4,9 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Node, producer
-from grapfuzz.corpus.case.tensor import DTYPES, FLOATS
+from grapfuzz.corpus.case import DTYPES, FLOATS, Case, Node, producer
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.pinning import is_touchy
 from grapfuzz.generators.mutation.reopen import is_effect

@@ -2,9 +2,7 @@
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Node
-from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, Tensor
+from grapfuzz.corpus.case import COMPLEX, DTYPES, Case, Node, Tensor
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder

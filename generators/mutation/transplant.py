@@ -8,8 +8,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import producer
+from grapfuzz.corpus.case import Case, producer
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder, Unfit

@@ -5,10 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.state import needs_a_session
-from grapfuzz.corpus.case import edits
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Attr
-from grapfuzz.corpus.case.tensor import FLOATS, UNKNOWN, Tensor
+from grapfuzz.corpus.case import FLOATS, UNKNOWN, Attr, Case, Tensor, edits
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators import focus
 from grapfuzz.generators.building import tensors, weights

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, FLOATS, INEXACT, INTEGERS, numpy_dtype
+from grapfuzz.corpus.case import COMPLEX, DTYPES, FLOATS, INEXACT, INTEGERS, numpy_dtype
 from grapfuzz.generators.building import spans, tensors
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import (

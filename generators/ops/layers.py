@@ -1,6 +1,6 @@
 """The other layers of a neural network: biases, normalization, losses, resizing and quantization."""
 
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import ANY, MODEST, SMALL, Span

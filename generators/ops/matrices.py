@@ -1,6 +1,6 @@
 """Products of matrices, their diagonals, and Fourier transforms."""
 
-from grapfuzz.corpus.case.tensor import COMPLEX, Shape
+from grapfuzz.corpus.case import COMPLEX, Shape
 from grapfuzz.generators.building import spans, tensors
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import MODEST, Span

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case.tensor import UNKNOWN, Shape, Type
+from grapfuzz.corpus.case import UNKNOWN, Shape, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.ops.use import NOT_SCALAR, Form, Ints, Operand, Use, require

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from grapfuzz.corpus.case.tensor import DTYPES, UNKNOWN, Type
+from grapfuzz.corpus.case import DTYPES, UNKNOWN, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import ANY, Span

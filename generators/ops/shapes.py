@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case.tensor import Shape, Type
+from grapfuzz.corpus.case import Shape, Type
 from grapfuzz.generators.building import spans, tensors
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import Span

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from grapfuzz.corpus.case.tensor import DTYPES, Shape, Type
+from grapfuzz.corpus.case import DTYPES, Shape, Type
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder
 from grapfuzz.generators.building.choices import Unfit

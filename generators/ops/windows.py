@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case.tensor import FLOATS, Shape, Type
+from grapfuzz.corpus.case import FLOATS, Shape, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import MODEST, Span

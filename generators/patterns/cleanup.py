@@ -1,6 +1,6 @@
 """The passes that remove nodes and edges: dependencies, pruning, common subgraphs and debug ops."""
 
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Value

@@ -1,6 +1,6 @@
 """The rewrites of function_optimizer.cc and implementation_selector.cc."""
 
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import control, state

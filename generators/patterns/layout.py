@@ -1,6 +1,6 @@
 """The layout optimizer, which on a CPU moves channels from first to last if it is asked to."""
 
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.pattern import pattern

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from grapfuzz.corpus.case.tensor import DTYPES, Shape, Type
+from grapfuzz.corpus.case import DTYPES, Shape, Type
 from grapfuzz.generators.building import spans, tensors
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.spans import ANY, Span

@@ -1,6 +1,6 @@
 """The rewrites of shape_optimizer.cc."""
 
-from grapfuzz.corpus.case.tensor import Shape, Type
+from grapfuzz.corpus.case import Shape, Type
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts

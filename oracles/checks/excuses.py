@@ -2,7 +2,7 @@
 
 from grapfuzz.corpus.answers import Answer
 from grapfuzz.oracles.checks.outcomes import raiser
-from grapfuzz.oracles.lab.observation import Error
+from grapfuzz.oracles.lab import Error
 from grapfuzz.oracles.rounding.conditioning import UNMEASURED, has_decisions
 from grapfuzz.oracles.runs import Pair, Runs
 

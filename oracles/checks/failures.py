@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.case.case import Step
+from grapfuzz.corpus.case import Step
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import is_dataset
 from grapfuzz.oracles.checks.excuses import is_excused
@@ -18,7 +18,7 @@ from grapfuzz.oracles.checks.outcomes import (
     summary,
 )
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.lab.observation import Error
+from grapfuzz.oracles.lab import Error
 from grapfuzz.oracles.runs import Pair, Runs
 
 # These depend on the data, so they say nothing while the state is left to chance.

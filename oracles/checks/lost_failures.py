@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from grapfuzz.corpus.analysis.feeds import as_run
 from grapfuzz.corpus.analysis.state import owed
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.case.graph import producer
+from grapfuzz.corpus.case import producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.checks.excuses import is_excused
 from grapfuzz.oracles.checks.outcomes import (
@@ -17,7 +17,7 @@ from grapfuzz.oracles.checks.outcomes import (
     summary,
 )
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.lab.observation import Error
+from grapfuzz.oracles.lab import Error
 from grapfuzz.oracles.runs import Runs
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.case.case import Step
+from grapfuzz.corpus.case import Step
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.oracles.checks.failures import failures
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.lab.observation import Observation
+from grapfuzz.oracles.lab import Observation
 from grapfuzz.oracles.runs import Runs
 
 _MIB = 1 << 20

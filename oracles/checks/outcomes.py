@@ -2,9 +2,9 @@
 
 import re
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.words import abridged
-from grapfuzz.oracles.lab.observation import Call, Error
+from grapfuzz.oracles.lab import Call, Error
 from grapfuzz.oracles.rounding.arrays import show
 
 _NODE = re.compile(r"\{\{node ([^}\s]+)\}\}|\[\[(?:node )?([^\]\s{]+)")

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.case.graph import producer
-from grapfuzz.corpus.case.tensor import Array
+from grapfuzz.corpus.case import Array, producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import writes_variable
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.lab.observation import Call
+from grapfuzz.oracles.lab import Call
 from grapfuzz.oracles.rounding import arrays
 from grapfuzz.oracles.rounding.arrays import alike, apart, distance, finite, noise_floor
 from grapfuzz.oracles.rounding.conditioning import UNMEASURED, Conditioning

@@ -14,10 +14,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from grapfuzz.corpus.analysis.state import has_dataset_functions, mutates
-from grapfuzz.corpus.case.case import MOST_DRAINED, Case, Settings
+from grapfuzz.corpus.case import MOST_DRAINED, Array, Case, Graph, Settings, Tensor, Type
 from grapfuzz.corpus.case.edits import map_tensors, prune, renumber
-from grapfuzz.corpus.case.graph import Graph
-from grapfuzz.corpus.case.tensor import Array, Tensor, Type
 from grapfuzz.corpus.optimizers.record import BASELINE, Side
 from grapfuzz.corpus.script.exact import SCOPE, Protos
 from grapfuzz.corpus.target import Target

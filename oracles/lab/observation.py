@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from grapfuzz.corpus.case.tensor import Array
+from grapfuzz.corpus.case import Array
 
 
 class FlatNode(Struct, frozen=True, array_like=True):

@@ -9,9 +9,7 @@ from typing import TypeAlias
 import msgspec
 from elftools.common.exceptions import ELFError
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Graph, Node
-from grapfuzz.corpus.case.tensor import Tensor, Type
+from grapfuzz.corpus.case import Case, Graph, Node, Tensor, Type
 from grapfuzz.corpus.errors import Fault, Killed
 from grapfuzz.corpus.optimizers.grappler import GRAPPLER, OPTIMIZED
 from grapfuzz.corpus.optimizers.record import Returns, Side

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from grapfuzz.corpus.case.tensor import INEXACT, Array, float_info
+from grapfuzz.corpus.case import INEXACT, Array, float_info
 from grapfuzz.corpus.words import abridged
 
 

@@ -7,14 +7,10 @@ import numpy as np
 
 from grapfuzz.corpus.analysis.state import descendants
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import INEXACT, INTEGERS, Case, Node, Type, float_info
 from grapfuzz.corpus.case.edits import graphs
-from grapfuzz.corpus.case.graph import Node
-from grapfuzz.corpus.case.tensor import INEXACT, INTEGERS, Type, float_info
 from grapfuzz.corpus.op_traits import ABSOLUTE_ERROR, EQUALITY_TESTS, decides, rounds
-from grapfuzz.oracles.lab.lab import Lab
-from grapfuzz.oracles.lab.observation import Call
-from grapfuzz.oracles.lab.processes import Limits
+from grapfuzz.oracles.lab import Call, Lab, Limits
 from grapfuzz.oracles.rounding.taps import Facts, Probe, Request, Tap, Trial, probe
 
 UNMEASURED = Unknown("the two sides differ, and the effect of rounding could not be measured")

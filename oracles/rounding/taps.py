@@ -7,14 +7,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import MOST_DRAINED, Case, Settings
+from grapfuzz.corpus.case import (
+    DTYPES,
+    INEXACT,
+    MOST_DRAINED,
+    Case,
+    Graph,
+    Node,
+    Ref,
+    Settings,
+    Tensor,
+    Type,
+    float_info,
+)
 from grapfuzz.corpus.case.edits import map_bodies, on_one_cpu
-from grapfuzz.corpus.case.graph import Graph, Node, Ref
-from grapfuzz.corpus.case.tensor import DTYPES, INEXACT, Tensor, Type, float_info
 from grapfuzz.corpus.op_traits import writes_variable
+from grapfuzz.oracles.lab import Call, Limits
 from grapfuzz.oracles.lab.lab import Lab, array_of, calls_of
-from grapfuzz.oracles.lab.observation import Call
-from grapfuzz.oracles.lab.processes import Limits
 
 # A probe plays the schedule once for each mode, and each passage through a tap is a call into Python.
 _MODES_PER_LIMIT, _PASSAGES_PER_LIMIT = 4, 2000

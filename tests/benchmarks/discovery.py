@@ -17,7 +17,7 @@ from sketch import with_settings
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.findings.known import shipped_causes
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.store.folder import Folder
 from grapfuzz.triage.naming import cause_of

@@ -16,7 +16,7 @@ from pathlib import Path
 from grapfuzz.check.load import cases_of
 from grapfuzz.check.sources import sources
 from grapfuzz.examination.verdict import answer
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.reduce.reducer import Budget
 
 LAYER = (("Sin", 1), ("Mul", 2), ("AddV2", 2), ("Tanh", 1), ("Sub", 2))

@@ -36,7 +36,7 @@ MOST_DEATHS_IN_A_ROW = 3
 def measure(python, *, cpu_seconds, nodes, seed=0, memory_gib=6, onednn=False, coverage=False):
     """Runs `fuzz` in NNSmith's interpreter, and again from the next seed whenever a model kills it."""
     from grapfuzz.coverage.blocks import block_map
-    from grapfuzz.oracles.lab.lab import Lab
+    from grapfuzz.oracles.lab import Lab
 
     blocks = None
     if coverage:

@@ -24,7 +24,7 @@ from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.judge import invalidity, judge
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.reduce.reducer import Budget

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from grapfuzz.corpus.script import DIFFERS, scripts
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.store.folder import Folder
 from grapfuzz.targets.environments import interpreter
 

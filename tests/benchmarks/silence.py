@@ -17,13 +17,12 @@ from collections import Counter
 import numpy as np
 from msgspec.structs import replace
 
+from grapfuzz.corpus.case import FLOATS, Node, Tensor, numpy_dtype
 from grapfuzz.corpus.case.edits import redirect, renumber
-from grapfuzz.corpus.case.graph import Node
-from grapfuzz.corpus.case.tensor import FLOATS, Tensor, numpy_dtype
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.generators.generate import case_at
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.reduce.reducer import Budget

@@ -15,11 +15,11 @@ from msgspec.structs import replace
 
 from grapfuzz.campaign.job import Job
 from grapfuzz.campaign.messages import Batch, Setup
-from grapfuzz.corpus.case.case import Step
+from grapfuzz.corpus.case import Step
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.generate import generate
 from grapfuzz.oracles.checks.values import values
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 
 WARM_UP = 40

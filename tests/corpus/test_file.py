@@ -5,8 +5,8 @@ import pytest
 import reference
 from sketch import tensor
 
+from grapfuzz.corpus.case import Tensor
 from grapfuzz.corpus.case.file import digest, dumps, loads, read_case
-from grapfuzz.corpus.case.tensor import Tensor
 from grapfuzz.corpus.errors import BadInput
 
 CASE = reference.load("assert_on_negation")

@@ -8,9 +8,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case, Settings, Step
-from grapfuzz.corpus.case.graph import Graph, Node
-from grapfuzz.corpus.case.tensor import Tensor, Type
+from grapfuzz.corpus.case import Case, Graph, Node, Settings, Step, Tensor, Type
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.grappler import OPTIMIZED

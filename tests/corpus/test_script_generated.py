@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from grapfuzz.corpus.analysis.state import mutates, unpredictable
-from grapfuzz.corpus.case.graph import producer
+from grapfuzz.corpus.case import producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.script import scripts

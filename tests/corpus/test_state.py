@@ -2,8 +2,7 @@ import pytest
 from sketch import BOOL, Sketch, body
 
 from grapfuzz.corpus.analysis.state import mutates, owed, unpredictable
-from grapfuzz.corpus.case.graph import producer
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Type, producer
 
 FLOAT = Type("float32")
 

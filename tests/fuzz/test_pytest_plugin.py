@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from sketch import Sketch
 
+from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.case.file import dumps
-from grapfuzz.corpus.case.tensor import Type
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import id_of

@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grapfuzz.corpus.case import edits
-from grapfuzz.corpus.case.case import Case, Settings
+from grapfuzz.corpus.case import Case, Settings, edits
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.optimizers.grappler import OPTIMIZED

@@ -14,7 +14,7 @@ from grapfuzz.generators.features import datasets
 from grapfuzz.generators.generate import planted
 from grapfuzz.generators.pattern import Pattern
 from grapfuzz.generators.patterns import PATTERNS
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 
 SEEDS = 120
 

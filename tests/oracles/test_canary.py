@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sketch import INT64, Sketch, body, loop
 
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
 from grapfuzz.corpus.optimizers.record import BASELINE
 

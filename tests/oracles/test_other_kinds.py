@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 from sketch import BOOL, Sketch, body, with_settings
 
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.oracles.checks.memory import finished_peak
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab.observation import Death, FlatNode, Observation
+from grapfuzz.oracles.lab import Death, FlatNode, Observation
 from grapfuzz.oracles.runs import Runs
 
 

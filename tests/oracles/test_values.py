@@ -7,7 +7,7 @@ import pytest
 import reference
 from sketch import BOOL, Sketch, loop, with_settings
 
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Type
 from grapfuzz.oracles.checks.devices import by_device
 from grapfuzz.oracles.checks.values import values
 from grapfuzz.oracles.judge import judge

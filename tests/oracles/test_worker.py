@@ -8,12 +8,11 @@ import psutil
 import pytest
 from sketch import Sketch
 
-from grapfuzz.corpus.case.tensor import DTYPES, Type
+from grapfuzz.corpus.case import DTYPES, Type
 from grapfuzz.corpus.errors import Fault
 from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
 from grapfuzz.corpus.optimizers.record import BASELINE
-from grapfuzz.oracles.lab.lab import Lab
-from grapfuzz.oracles.lab.processes import Limits
+from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.self_tests import SELF_TESTS
 
 
@@ -88,6 +87,7 @@ def test_an_interpreter_without_tensorflow_is_named(tmp_path):
         lab.run(negation(), BASELINE)
 
 
+@pytest.mark.tensorflow
 def test_no_process_outlives_a_killed_driver():
     code = "from grapfuzz.oracles.lab.lab import *; a = Lab(); a.target; print(flush=True)"
     code += "; a.ask('provoke', Limits(idle_seconds=99), failure='hang')"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from grapfuzz.corpus.case.tensor import COMPLEX
+from grapfuzz.corpus.case import COMPLEX
 from grapfuzz.corpus.op_traits import is_dataset
 from grapfuzz.corpus.script import text
 from grapfuzz.corpus.script.friendly.scope import Unfriendly, Value

@@ -6,8 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case, fed_intermediates
-from grapfuzz.corpus.case.graph import Node
+from grapfuzz.corpus.case import Case, Node, fed_intermediates
 from grapfuzz.corpus.script import options, text
 from grapfuzz.corpus.script.friendly.scope import Unfriendly, Value
 from grapfuzz.corpus.script.friendly.writer import Writer

@@ -7,8 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-from grapfuzz.corpus.case.graph import Graph, Ref, producer
-from grapfuzz.corpus.case.tensor import Tensor
+from grapfuzz.corpus.case import Graph, Ref, Tensor, producer
 from grapfuzz.corpus.op_traits import is_dataset
 from grapfuzz.corpus.script.friendly.spellings import COMMUTATIVE
 

@@ -7,7 +7,7 @@ its default. A node with an attribute that its entry lacks, like an op with no e
 
 from collections.abc import Callable
 
-from grapfuzz.corpus.case.tensor import COMPLEX, FLOATS, INEXACT
+from grapfuzz.corpus.case import COMPLEX, FLOATS, INEXACT
 from grapfuzz.corpus.script.nodes import Typed
 
 

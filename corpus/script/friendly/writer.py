@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from grapfuzz.corpus.case.graph import Graph, Node, Ref
-from grapfuzz.corpus.case.tensor import Tensor
+from grapfuzz.corpus.case import Graph, Node, Ref, Tensor
 from grapfuzz.corpus.op_traits import CALLS, LOOPS, is_dataset
 from grapfuzz.corpus.script import text
 from grapfuzz.corpus.script.friendly.calls import Call, spell

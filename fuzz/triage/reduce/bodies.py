@@ -5,13 +5,10 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.inlining import inlined
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import DTYPES, Case, Graph, Node
 from grapfuzz.corpus.case.edits import map_bodies, prune, redirect, with_node
-from grapfuzz.corpus.case.graph import Graph, Node
-from grapfuzz.corpus.case.tensor import DTYPES
 from grapfuzz.corpus.op_traits import LOOPS, is_dataset
-from grapfuzz.oracles.lab.lab import Lab
-from grapfuzz.oracles.lab.processes import Limits
+from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.triage.reduce.cuts import stand_in
 from grapfuzz.triage.reduce.nodes import fresh_names, home, in_home

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import FLOATS, INTEGERS, NUMBERS, Case, Node, Shape, Tensor, Type
 from grapfuzz.corpus.case.edits import map_nodes, map_tensors, retype, tensors, with_node, with_shapes
-from grapfuzz.corpus.case.graph import Node
-from grapfuzz.corpus.case.tensor import FLOATS, INTEGERS, NUMBERS, Shape, Tensor, Type
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.reduce.cuts import stand_in
 from grapfuzz.triage.reduce.reducer import Reducer
 

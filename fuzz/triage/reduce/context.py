@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.feeds import unfed
-from grapfuzz.corpus.case.case import Case, Step, fed_intermediates
+from grapfuzz.corpus.case import Case, Node, Step, fed_intermediates
 from grapfuzz.corpus.case.edits import on_one_cpu, with_node
-from grapfuzz.corpus.case.graph import Node
 from grapfuzz.triage.reduce.reducer import Reducer
 
 

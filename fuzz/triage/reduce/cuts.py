@@ -6,10 +6,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Tensor, Type, numpy_dtype, producer
 from grapfuzz.corpus.case.edits import map_graphs, redirect, tensors, with_node
-from grapfuzz.corpus.case.graph import Graph, Node, Ref, producer
-from grapfuzz.corpus.case.tensor import DTYPES, Tensor, Type, numpy_dtype
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.triage.reduce.nodes import LEAVES, fresh_names
 from grapfuzz.triage.reduce.reducer import Reducer

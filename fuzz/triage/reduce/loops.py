@@ -1,7 +1,6 @@
 """Tell a loop that is sure to end, so that the reducer does not wait on the endless ones that it makes."""
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Graph, Node, Ref, producer
+from grapfuzz.corpus.case import Case, Graph, Node, Ref, producer
 from grapfuzz.corpus.op_traits import LOOPS
 
 _ORDERINGS = ("Less", "LessEqual", "Greater", "GreaterEqual")

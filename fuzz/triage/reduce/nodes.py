@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Type, producer
 from grapfuzz.corpus.case.edits import graphs, map_graphs, redirect, with_node
-from grapfuzz.corpus.case.graph import Graph, Node, Ref, producer
-from grapfuzz.corpus.case.tensor import DTYPES, Type
 from grapfuzz.triage.reduce.reducer import Reducer
 
 _MOST_STAND_INS = 3

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.reduce import bodies, contents, context, cuts, nodes
 from grapfuzz.triage.reduce.reducer import OutOfBudget, Reducer

@@ -8,14 +8,12 @@ from typing import TypeVar
 
 import msgspec
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import Case, Node, Tensor
 from grapfuzz.corpus.case.edits import prune, tensors
 from grapfuzz.corpus.case.file import digest
-from grapfuzz.corpus.case.graph import Node
-from grapfuzz.corpus.case.tensor import Tensor
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.reduce.loops import uncounted_loops
 from grapfuzz.triage.reduce.shapes import tells_a_false_shape

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from grapfuzz.corpus.case.case import Case
+from grapfuzz.corpus.case import UNKNOWN, Case, Type
 from grapfuzz.corpus.case.edits import graphs
-from grapfuzz.corpus.case.tensor import UNKNOWN, Type
 from grapfuzz.corpus.op_traits import is_dataset
 
 

@@ -1,6 +1,6 @@
 """The arithmetic stages that apply an identity of algebra."""
 
-from grapfuzz.corpus.case.tensor import COMPLEX, INEXACT, INTEGERS, Shape
+from grapfuzz.corpus.case import COMPLEX, INEXACT, INTEGERS, Shape
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Value

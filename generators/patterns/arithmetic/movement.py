@@ -1,6 +1,6 @@
 """The arithmetic stages that move, merge or drop casts and rearrangements."""
 
-from grapfuzz.corpus.case.tensor import COMPLEX, DTYPES, FLOATS, INTEGERS, Type, numpy_dtype
+from grapfuzz.corpus.case import COMPLEX, DTYPES, FLOATS, INTEGERS, Type, numpy_dtype
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.building.spans import MODEST, SMALL, Span

@@ -1,6 +1,6 @@
 """Constant folding's identities of algebra, and its regrouping of constants."""
 
-from grapfuzz.corpus.case.tensor import INEXACT, Shape, Type
+from grapfuzz.corpus.case import INEXACT, Shape, Type
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.building.spans import ANY, MODEST, POSITIVE, SMALL
 from grapfuzz.generators.pattern import pattern

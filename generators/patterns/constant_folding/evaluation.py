@@ -1,6 +1,6 @@
 """What constant folding computes ahead of time: ops on constants, shapes, and the outcome of control flow."""
 
-from grapfuzz.corpus.case.tensor import UNKNOWN, Type
+from grapfuzz.corpus.case import UNKNOWN, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import control, memory

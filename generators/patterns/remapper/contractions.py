@@ -2,7 +2,7 @@
 
 import math
 
-from grapfuzz.corpus.case.tensor import FLOATS
+from grapfuzz.corpus.case import FLOATS
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.building.spans import SMALL, Span
 from grapfuzz.generators.pattern import pattern

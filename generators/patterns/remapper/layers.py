@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case.tensor import INTEGERS, Shape, Type
+from grapfuzz.corpus.case import INTEGERS, Shape, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.building.spans import SMALL, Span

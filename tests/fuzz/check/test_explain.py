@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from grapfuzz.check.feeds import Feeds
 from grapfuzz.examination.explain import explain_error, held_at_peak
 from grapfuzz.examination.verdict import Verdict, answer
-from grapfuzz.oracles.lab.observation import Error
+from grapfuzz.oracles.lab import Error
 from grapfuzz.triage.reduce.reducer import Budget
 
 v1 = tf.compat.v1

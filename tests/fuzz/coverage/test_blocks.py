@@ -9,12 +9,10 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case, Settings, Step
-from grapfuzz.corpus.case.graph import Graph, Node
-from grapfuzz.corpus.case.tensor import Tensor, Type
+from grapfuzz.corpus.case import Case, Graph, Node, Settings, Step, Tensor, Type
 from grapfuzz.corpus.optimizers.grappler import OPTIMIZED, PASSES
 from grapfuzz.coverage.blocks import block_map
-from grapfuzz.oracles.lab.lab import Lab
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported, readable
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("iced_x86") is None, reason="needs x86-64 Linux")

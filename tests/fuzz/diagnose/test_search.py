@@ -10,7 +10,7 @@ from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.diagnose.outcome import Journal, Outcome
 from grapfuzz.diagnose.script import BASELINE
 from grapfuzz.diagnose.search import Agrees, Blamed, FailsAnyway, Trials, search
-from grapfuzz.oracles.lab.observation import Death, Error
+from grapfuzz.oracles.lab import Death, Error
 
 FIELDS = frozenset(each.field for each in PASSES.values())
 BOOM = Error("Internal", "boom")

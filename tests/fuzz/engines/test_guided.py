@@ -11,8 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Graph
+from grapfuzz.corpus.case import Case, Graph
 from grapfuzz.corpus.errors import Fault
 from grapfuzz.engines.guided import FRESH_SHARE, GuidedEngine
 from grapfuzz.engines.reach import FEATURES, Reach

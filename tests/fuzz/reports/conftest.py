@@ -3,12 +3,10 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.graph import Graph, Node
-from grapfuzz.corpus.case.tensor import Tensor, Type
+from grapfuzz.corpus.case import Case, Graph, Node, Tensor, Type
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.finding import Finding
-from grapfuzz.oracles.lab.observation import FlatNode
+from grapfuzz.oracles.lab import FlatNode
 
 ROW, SQUARE = Type("float32", (2,)), Type("float32", (2, 2))
 HOSTILE = "\"'\n````\n### Injected\n</pre><script>document.title='owned'</script>|[a](b) {0} @someone \x1b]]>"

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.graph import Node
+from grapfuzz.corpus.case import Node
 from grapfuzz.reports.charts import campaign_charts, memory_chart
 from grapfuzz.reports.figures import CoverageTable, Sample
 from grapfuzz.reports.html import page

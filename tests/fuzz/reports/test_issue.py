@@ -2,7 +2,7 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.graph import Node
+from grapfuzz.corpus.case import Node
 from grapfuzz.reports.issue import issue_text
 from grapfuzz.reports.summary import markdown
 from grapfuzz.reports.wording import scrubbed

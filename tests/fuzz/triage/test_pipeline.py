@@ -9,7 +9,7 @@ from burying import joined
 from msgspec.structs import replace
 from sketch import Sketch, loop
 
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.examination.examine import examine

@@ -1,7 +1,7 @@
 import pytest
 from sketch import Sketch, body
 
-from grapfuzz.corpus.case.tensor import Type
+from grapfuzz.corpus.case import Type
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.reduce.passes import reduce
 from grapfuzz.triage.reduce.shapes import tells_a_false_shape

@@ -14,7 +14,7 @@ from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case.file import dumps
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab.observation import Observation
+from grapfuzz.oracles.lab import Observation
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.presence import presence_of
 from grapfuzz.triage.sorting import Context, sort_out
