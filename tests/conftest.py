@@ -18,5 +18,7 @@ def lab():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"lab", "job", "interrupted"} & set(item.fixturenames) or hasattr(getattr(item, "module", None), "tf"):
+        if {"lab", "job", "interrupted"} & set(item.fixturenames) or hasattr(
+            getattr(item, "module", None), "tf"
+        ):
             item.add_marker("tensorflow")

@@ -1,6 +1,6 @@
 """A case and the types that it is made of. Its file, its validation and its edits are the modules here."""
 
-from grapfuzz.corpus.case.case import MOST_DRAINED, Case, Runtime, Settings, Step, fed_intermediates
+from grapfuzz.corpus.case.case import MOST_DRAINED, Case, Runtime, Settings, Step, XlaMode, fed_intermediates
 from grapfuzz.corpus.case.graph import Attr, Graph, Node, Ref, port, producer
 from grapfuzz.corpus.case.tensor import (
     COMPLEX,
@@ -23,5 +23,5 @@ from grapfuzz.corpus.case.tensor import (
 __all__ = [
     "COMPLEX", "DTYPES", "FLOATS", "INEXACT", "INTEGERS", "MOST_DRAINED", "NUMBERS", "UNKNOWN", "UNSIGNED",
     "Array", "Attr", "Case", "Element", "Graph", "Node", "Ref", "Runtime", "Settings", "Shape", "Step",
-    "Tensor", "Type", "fed_intermediates", "float_info", "numpy_dtype", "port", "producer",
+    "Tensor", "Type", "XlaMode", "fed_intermediates", "float_info", "numpy_dtype", "port", "producer",
 ]  # fmt: skip

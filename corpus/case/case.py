@@ -9,6 +9,9 @@ from grapfuzz.corpus.case.graph import Graph, Node
 from grapfuzz.corpus.case.tensor import Tensor
 
 Runtime: TypeAlias = Literal["function", "session"]
+# What XLA compiles: nothing, and the case is Grappler's; the whole graph, as under `jit_compile=True`;
+# what auto-clustering chooses; or the calls that have the attribute `_XlaMustCompile`.
+XlaMode: TypeAlias = Literal["", "compile", "cluster", "calls"]
 
 # A `drain` of an infinite dataset stops after this many calls.
 MOST_DRAINED = 12
@@ -28,7 +31,7 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
 
 class Settings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """How to run. `rewriter` and `data` apply to the optimized side alone."""
+    """How to run. `rewriter`, `data`, `xla` and `xla_off` apply to the optimized side alone."""
 
     runtime: Runtime = "function"
     # For the nodes that name none, such as "XLA_CPU:0" or "CPU:1". Empty leaves them to the placer.
@@ -37,7 +40,10 @@ class Settings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     rewriter: dict[str, str | bool] = {}
     # Fields of tf.data's OptimizationOptions, such as {"map_fusion": True}.
     data: dict[str, bool] = {}
+    xla: XlaMode = ""
     # The rest is fixed for the life of a process.
+    # The names of XLA's passes that are off, such as "algsimp".
+    xla_off: tuple[str, ...] = ()
     onednn: bool = False
     threads: int = 1
     memory_cap_mib: int | None = None
