@@ -1,6 +1,7 @@
 """What `--focus` may name, and how a focus tilts the settings and the plan of a case."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from grapfuzz.corpus.case import Settings
 from grapfuzz.corpus.errors import BadInput, near_miss
@@ -41,7 +42,7 @@ _WITHOUT_DATA = [each for each in PATTERNS if not PASSES[each.pass_name].data]
 FOCUSES = (*PASSES, *(kind.value for kind in Kind), *weights.FEATURES, *_TRAITS)
 
 
-def focus_named(given: str) -> str:
+def focus_named(given: str, optimizer: str = "grappler") -> str:
     """In any letter case."""
     names = {name.lower(): name for name in (*GRAPPLER.pass_of, *FOCUSES)}
     if given.strip().lower() not in names:
@@ -50,14 +51,30 @@ def focus_named(given: str) -> str:
     return names[given.strip().lower()]
 
 
-def expanded(focus: Sequence[str]) -> frozenset[str]:
-    """The names, and the passes, features and traits that they call for."""
-    names = set(map(focus_named, focus))
-    names |= {GRAPPLER.pass_of[name] for name in names if name in GRAPPLER.pass_of}
-    return frozenset(names).union(*(_IMPLIED.get(name, ()) for name in names))
+@dataclass(frozen=True)
+class Focus:
+    """What cases are for: an optimizer, and the passes, rewrites, features and traits to dwell on."""
+
+    optimizer: str = "grappler"
+    names: frozenset[str] = frozenset()
+
+    @staticmethod
+    def on(given: "Sequence[str] | Focus", optimizer: str = "grappler") -> "Focus":
+        """On these names, and on what they call for. A wrong name is BadInput."""
+        if isinstance(given, Focus):
+            return given
+        names = {focus_named(name, optimizer) for name in given}
+        names |= {GRAPPLER.pass_of[name] for name in names if name in GRAPPLER.pass_of}
+        return Focus(optimizer, frozenset(names).union(*(_IMPLIED.get(name, ()) for name in names)))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
 
 
-def draw_settings(choices: Choices, target: Target, focus: frozenset[str]) -> Settings:
+UNFOCUSED = Focus()
+
+
+def draw_settings(choices: Choices, target: Target, focus: Focus) -> Settings:
     is_session = (
         "function" not in target.runtimes or "fed-intermediates" in focus or choices.chance(weights.SESSION)
     )
@@ -78,7 +95,7 @@ def draw_settings(choices: Choices, target: Target, focus: frozenset[str]) -> Se
     )
 
 
-def draw_data_options(choices: Choices, target: Target, focus: frozenset[str]) -> dict[str, bool]:
+def draw_data_options(choices: Choices, target: Target, focus: Focus) -> dict[str, bool]:
     return {
         each.field: True
         for each in PASSES.values()
@@ -87,7 +104,7 @@ def draw_data_options(choices: Choices, target: Target, focus: frozenset[str]) -
     }
 
 
-def draw_placement(choices: Choices, target: Target, focus: frozenset[str]) -> tuple[str, str]:
+def draw_placement(choices: Choices, target: Target, focus: Focus) -> tuple[str, str]:
     """The device of the whole case and that of some of its steps. Either may be empty."""
     placements = weights.PLACEMENTS
     if "devices" in focus:
@@ -102,9 +119,7 @@ def draw_placement(choices: Choices, target: Target, focus: frozenset[str]) -> t
     return (device, "") if extent == "wholly" else ("", device)
 
 
-def draw_plan(
-    choices: Choices, target: Target, focus: frozenset[str], elsewhere: str = "", home: str = ""
-) -> Plan:
+def draw_plan(choices: Choices, target: Target, focus: Focus, elsewhere: str = "", home: str = "") -> Plan:
     # Few cases are placed, so those few get more features.
     enabled = weights.FEATURE_ENABLED_WHEN_PLACED if home or elsewhere else weights.FEATURE_ENABLED
     steps = dict(weights.STEPS)
@@ -114,12 +129,12 @@ def draw_plan(
         elif choices.chance(enabled):
             steps[name] = weight
     # A rewrite without a pattern of its own is met by those of the rewrite that it extends.
-    aims = focus | {
+    aims = focus.names | {
         each.extends for each in GRAPPLER.rewrites.values() if each.name in focus and each.extends
     }
     patterns = [each for each in PATTERNS if each.rewrite in aims]
     narrowed = {each.pass_name for each in patterns}
-    patterns += [each for each in PATTERNS if each.pass_name in focus - narrowed]
+    patterns += [each for each in PATTERNS if each.pass_name in focus.names - narrowed]
     if patterns:
         steps["pattern"] *= 4
     has_data = "datasets" in focus or choices.chance(weights.DATA_PATTERN)

@@ -16,7 +16,7 @@ from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.features import memory
 from grapfuzz.generators.features.control import listed
 from grapfuzz.generators.finish import finish
-from grapfuzz.generators.focus import FOCUSES
+from grapfuzz.generators.focus import FOCUSES, UNFOCUSED, Focus
 from grapfuzz.generators.hazards.feeding import feed_intermediates
 from grapfuzz.generators.ops import TABLE
 from grapfuzz.generators.pattern import Pattern
@@ -31,11 +31,11 @@ def generate(
     target: Target,
     *,
     size: int = 30,
-    focus: Sequence[str] = (),
+    focus: Focus | Sequence[str] = UNFOCUSED,
     differentiate: Differentiate | None = None,
 ) -> Case:
     """A valid case of about `size` nodes."""
-    wanted = focusing.expanded(focus)
+    wanted = Focus.on(focus)
 
     def has(trait: str, probability: float) -> bool:
         return choices.chance(weights.FOCUS if trait in wanted else probability)
@@ -78,7 +78,7 @@ def case_at(
     index: int,
     target: Target,
     *,
-    focus: Sequence[str] = (),
+    focus: Focus | Sequence[str] = UNFOCUSED,
     differentiate: Differentiate | None = None,
 ) -> Case:
     """The same case in every process, for one target."""

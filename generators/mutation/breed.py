@@ -15,6 +15,7 @@ from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.building.pinning import pinned
 from grapfuzz.generators.features import control
+from grapfuzz.generators.focus import UNFOCUSED, Focus
 from grapfuzz.generators.generate import generate
 from grapfuzz.generators.growth import Plan
 from grapfuzz.generators.hazards.edits import rewire
@@ -28,13 +29,18 @@ _ATTEMPTS = 8
 
 
 def mutate(
-    case: Case, choices: Choices, target: Target, *, focus: Sequence[str] = (), rewritten: str = ""
+    case: Case,
+    choices: Choices,
+    target: Target,
+    *,
+    focus: Focus | Sequence[str] = UNFOCUSED,
+    rewritten: str = "",
 ) -> Case:
     """A part of the case with a few changes; or a new case, if no change fits.
 
     Given `rewritten`, a node at which a rewrite fired, the part is mostly what lies around that node.
     """
-    wanted = focusing.expanded(focus)
+    wanted = Focus.on(focus)
     if rewritten and choices.chance(weights.TRANSPLANT):
         with contextlib.suppress(Unfit):
             copies = transplant(case, rewritten, choices, target)
@@ -50,7 +56,7 @@ def _changed(
     mutations: dict[str, int],
     choices: Choices,
     target: Target,
-    wanted: frozenset[str],
+    wanted: Focus,
 ) -> Case:
     # A run costs as much as a dozen changes, so it had better test several.
     left = choices.weighted(counts)
@@ -64,7 +70,7 @@ def _changed(
     return case
 
 
-def _mutant(case: Case, mutation: str, choices: Choices, target: Target, wanted: frozenset[str]) -> Case:
+def _mutant(case: Case, mutation: str, choices: Choices, target: Target, wanted: Focus) -> Case:
     if mutation in tweaks.TWEAKS:
         return tweaks.TWEAKS[mutation](case, choices, target)
     b = reopen(case, choices, target)

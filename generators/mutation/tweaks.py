@@ -125,12 +125,12 @@ def change_op(case: Case, choices: Choices, target: Target) -> Case:
 
 
 def change_setting(case: Case, choices: Choices, target: Target) -> Case:
-    drawn = focus.draw_settings(choices, target, frozenset())
+    drawn = focus.draw_settings(choices, target, focus.UNFOCUSED)
     options: dict[str, object] = {
         "onednn": drawn.onednn or (case.settings.onednn and needs_onednn(case)),
         "rewriter": drawn.rewriter,
         "threads": choices.pick((1, 4)),
-        "data": focus.draw_data_options(choices, target, frozenset()) if case.datasets else {},
+        "data": focus.draw_data_options(choices, target, focus.UNFOCUSED) if case.datasets else {},
     }
     # Grappler is not meant to meet a raw loop in a function.
     if not needs_a_session(case) and not any(node.op == "Enter" for node in case.graph.nodes):
