@@ -1,5 +1,6 @@
 """From what `--target` says to an interpreter that has that TensorFlow, built and cached if need be."""
 
+from packaging.version import Version
 import hashlib
 import os
 import re
@@ -20,25 +21,28 @@ from grapfuzz.corpus.errors import BadInput, Fault
 
 _RELEASE = re.compile(r"(\d+)\.(\d+)(\.\d+)?(rc\d+)?(\.post\d+)?", re.ASCII)
 _WHEEL = re.compile(r"[^-]+-(\d+)\.(\d+)[^-]*(?:-\d[^-]*)?-(?:cp3(\d+)|[^-]+)-[^-]+-[^-]+\.whl")
-_NIGHTLY_LIFE = 24 * 60 * 60
+_DAY = 24 * 60 * 60
 _LOG_LINES = 8
-# From which release on: the Pythons that it has wheels for, and the limits that it fails to state.
+# From which release on: the newest Python 3 that it has wheels for, and the limits that it fails to state.
 _ERAS = (
-    ((2, 20), ">=3.11,<3.14", ()),
-    ((2, 16), ">=3.10,<3.13", ()),
-    ((2, 12), ">=3.9,<3.12", ("numpy<2",)),
-    ((2, 8), ">=3.8,<3.11", ("numpy<2", "protobuf<3.21")),
-    ((2, 2), ">=3.7,<3.9", ("numpy<1.20", "protobuf<3.21")),
-    ((1, 13), "3.7", ("numpy<1.17", "protobuf<3.21")),
+    ((2, 20), 13, ()),
+    ((2, 16), 12, ()),
+    ((2, 12), 11, ("numpy<2",)),
+    ((2, 8), 10, ("numpy<1.24", "protobuf<3.21")),
+    ((2, 5), 9, ("numpy<1.24", "protobuf<3.21")),
+    ((2, 2), 8, ("numpy<1.20", "protobuf<3.21")),
+    ((1, 13), 7, ("numpy<1.17", "protobuf<3.21")),
 )
+# Each release has wheels for this many Pythons at least. The worker needs 3.7.
+_PYTHONS_PER_RELEASE, _OLDEST_PYTHON = 3, 7
 
 
 @dataclass(frozen=True)
 class _Recipe:
     title: str
     folder: str
-    # A request, as uv's `--python` takes it.
-    python: str
+    # The Pythons that will do, such as "3.11", the best first.
+    pythons: tuple[str, ...]
     requirements: tuple[str, ...]
     life: float = float("inf")
     wheel: Path | None = None
@@ -52,7 +56,7 @@ def interpreter(spec: str | None, progress: Callable[[str], None]) -> Path:
     if spec is None:
         return Path(sys.executable)
     if spec == "nightly":
-        recipe = _Recipe("tf-nightly", "nightly", _ERAS[0][1], ("tf-nightly",), _NIGHTLY_LIFE)
+        recipe = _Recipe("tf-nightly", "nightly", _pythons(_ERAS[0][1]), ("tf-nightly",), _DAY)
     elif release := _RELEASE.fullmatch(spec):
         recipe = _release_recipe(release)
     elif spec.endswith(".whl"):
@@ -78,9 +82,12 @@ def _existing(spec: str) -> Path:
 
 def _release_recipe(release: re.Match[str]) -> _Recipe:
     major, minor, patch, candidate, post = release.groups("")
+    pythons, limits = _era(int(major), int(minor))
+    if not (patch or candidate or post):  # The latest patch, which may be another next week.
+        series = f"{major}.{minor}"
+        return _Recipe(f"TensorFlow {series}", series, pythons, (f"tensorflow=={series}.*", *limits), 7 * _DAY)
     version = f"{major}.{minor}{patch or '.0'}{candidate}{post}"
-    python, limits = _era(int(major), int(minor))
-    return _Recipe(f"TensorFlow {version}", version, python, (f"tensorflow=={version}", *limits))
+    return _Recipe(f"TensorFlow {version}", version, pythons, (f"tensorflow=={version}", *limits))
 
 
 def _wheel_recipe(wheel: Path) -> _Recipe:
@@ -92,16 +99,22 @@ def _wheel_recipe(wheel: Path) -> _Recipe:
     name = _WHEEL.fullmatch(wheel.name)
     if name is None:
         raise BadInput(f"{wheel}: a wheel must keep the name that its build gave it, with version and tags")
-    python, limits = _era(int(name[1]), int(name[2]))
-    python = f"3.{name[3]}" if name[3] else python
-    return _Recipe(wheel.name, f"wheel-{digest[:16]}", python, (f"./{wheel.name}", *limits), wheel=wheel)
+    pythons, limits = _era(int(name[1]), int(name[2]))
+    pythons = (f"3.{name[3]}",) if name[3] else pythons
+    return _Recipe(wheel.name, f"wheel-{digest[:16]}", pythons, (f"./{wheel.name}", *limits), wheel=wheel)
 
 
-def _era(major: int, minor: int) -> tuple[str, tuple[str, ...]]:
-    for since, python, limits in _ERAS:
+def _era(major: int, minor: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    for since, newest, limits in _ERAS:
         if (major, minor) >= since:
-            return python, limits
+            return _pythons(newest), limits
     raise BadInput(f"TensorFlow {major}.{minor} is too old: grapfuzz runs 1.13 and later")
+
+
+def _pythons(newest: int) -> tuple[str, ...]:
+    """Our own goes first if it is among them, as it is sure to be there."""
+    minors = range(newest, max(newest - _PYTHONS_PER_RELEASE, _OLDEST_PYTHON - 1), -1)
+    return tuple(f"3.{each}" for each in sorted(minors, key=lambda each: each != sys.version_info.minor))
 
 
 def _cached(recipe: _Recipe, progress: Callable[[str], None]) -> Path:
@@ -140,31 +153,55 @@ def _cached(recipe: _Recipe, progress: Callable[[str], None]) -> Path:
 
 
 def _build(recipe: _Recipe, folder: Path, scratch: Path, progress: Callable[[str], None]) -> None:
-    def run(failure: str, *command: str | Path) -> None:
-        done = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            cwd=scratch,  # Away from any project of the user's, whose settings uv would follow.
-            env=os.environ | {"PATH": _search_path(), "NO_COLOR": "1", "UV_NO_WRAP": "1"},
-        )
-        if f"there is no version of {recipe.requirements[0]} " in done.stderr:
-            raise BadInput(f"there is no {recipe.title} in the package index")
-        if done.returncode:
-            raise Fault("\n".join([f"{failure}:", *done.stderr.strip().splitlines()[-_LOG_LINES:]]))
-
     installer, python = uv.find_uv_bin(), _python_in(folder)
     progress(f"Installing {recipe.title} into {folder.parent}")
     if recipe.wheel:  # uv would read its path as a URL, and cut it at a "#".
         shutil.copy(recipe.wheel, scratch)
-    venv = ("venv", "--quiet", "--no-project", "--python", recipe.python, str(folder))
-    run(f"{recipe.title} needs Python {recipe.python}, and uv cannot provide it", installer, *venv)
-    install = ("pip", "install", "--quiet", "--python", str(python), *recipe.requirements)
-    run(f"cannot install {recipe.title}", installer, *install)
+    _make_environment(recipe, folder, scratch)
+    failure = _run(scratch, installer, "pip", "install", "--quiet", "--python", python, *recipe.requirements)
+    if failure and _is_unknown(recipe, failure):
+        raise BadInput(f"there is no {recipe.title} in the package index")
+    if failure:
+        raise Fault(f"cannot install {recipe.title}:\n{failure}")
     progress(f"Importing {recipe.title} for the first time")
-    run(f"{recipe.title} installs, but does not import", python, "-I", "-c", "import tensorflow")
+    if failure := _run(scratch, python, "-I", "-c", "import tensorflow"):
+        raise Fault(f"{recipe.title} installs, but does not import:\n{failure}")
+
+
+def _make_environment(recipe: _Recipe, folder: Path, scratch: Path) -> None:
+    """With a Python that is installed if there is one, or else with one that uv fetches."""
+    venv, best = (uv.find_uv_bin(), "venv", "--quiet", "--no-project", folder), recipe.pythons[0]
+    if any(not _run(scratch, *venv, "--no-python-downloads", "--python", each) for each in recipe.pythons):
+        return
+    if failure := _run(scratch, *venv, "--python", best):
+        raise Fault(
+            f"{recipe.title} needs Python {' or '.join(sorted(recipe.pythons, key=Version))}. None is installed, "
+            f"and uv cannot fetch one:\n{failure}\n"
+            f"Install it with `pyenv install {best}`, or with `conda create -c conda-forge -p DIR python={best}` "
+            "and DIR/bin on the PATH, and try again."
+        )
+
+
+def _is_unknown(recipe: _Recipe, failure: str) -> bool:
+    """uv has one wording for a version, and two for a range of them."""
+    return bool(
+        re.search(r"there (is no version|are no versions) of tensorflow\b|only (the following versions of )?tensorflow\b", failure)
+    ) and not recipe.wheel
+
+
+def _run(scratch: Path, *command: str | Path) -> str:
+    """What it said last, if it failed."""
+    done = subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        cwd=scratch,  # Away from any project of the user's, whose settings uv would follow.
+        env=os.environ | {"PATH": _search_path(), "NO_COLOR": "1", "UV_NO_WRAP": "1"},
+    )
+    last_lines = "\n".join(done.stderr.strip().splitlines()[-_LOG_LINES:])
+    return (last_lines or f"it ended with status {done.returncode}") if done.returncode else ""
 
 
 def _search_path() -> str:
