@@ -48,6 +48,10 @@ class Plan:
     recheck: bool = False
     # The TensorFlow that jobs must have. With none, the first job's.
     version: str = ""
+    optimizer: str = "grappler"
+
+    def covers(self, case: Case) -> bool:
+        return bool(case.settings.xla) == (self.optimizer == "xla")
 
 
 class Audience(Protocol):
@@ -196,7 +200,7 @@ class Campaign:
         if self._ledger is None and greeting.version == wanted:
             self.tally.version, self.tally.build = greeting.version, greeting.build
             self._resume(greeting.version)
-            self._to_replay += self.plan.seeds
+            self._to_replay += filter(self.plan.covers, self.plan.seeds)
             self.audience.note(f"Fuzzing TensorFlow {greeting.version}.")
             if greeting.uninstrumented:
                 self.audience.note(
@@ -217,10 +221,11 @@ class Campaign:
         self._to_recheck = [
             each
             for each in (labelled(stored, self.known) for stored in self.folder.findings())
+            if self.plan.covers(each.case)
             if recheck_all or version not in each.releases or not (each.measured or each.fixed)
         ]
         self._backlog.add(self.folder.take_suspects())
-        for entry in self.folder.corpus():
+        for entry in (each for each in self.folder.corpus() if self.plan.covers(each.case)):
             if entry.build == self.tally.build:
                 self._keep(entry)
             if entry.build != self.tally.build or self.plan.replay:

@@ -23,6 +23,7 @@ from grapfuzz.findings.catalogue import catalogue
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import shipped_causes
+from grapfuzz.generators.focus import Focus
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported
@@ -67,7 +68,7 @@ class Job:
             target,
             seed=setup.seed,
             number=number,
-            focus=setup.focus,
+            focus=Focus.on(setup.focus, setup.optimizer),
             differentiate=self.lab.differentiate,
         )
         self._hunches, self._cpu_reported = Hunches(), 0.0

@@ -44,6 +44,7 @@ class Request:
     cluster: str | None
     fresh: bool
     replay: bool
+    optimizer: str
 
     def setup(self) -> Setup:
         """Raises BadInput for options that do not go together."""
@@ -54,8 +55,15 @@ class Request:
         if self.cluster and self.jobs:
             raise BadInput("--cluster runs one job on each of its workers, so it takes no --jobs")
         seed = random.randrange(1 << 31) if self.seed is None else self.seed
-        focus = tuple(map(focus_named, self.focus))
-        return Setup(seed, self.engine or default_engine(), focus, self.target, self.base_target)
+        focus = tuple(focus_named(each, self.optimizer) for each in self.focus)
+        return Setup(
+            seed,
+            self.engine or default_engine(),
+            focus,
+            self.target,
+            self.base_target,
+            optimizer=self.optimizer,
+        )
 
 
 def launch(
@@ -91,6 +99,7 @@ def _plan(request: Request, folder: Folder, audience: Audience) -> Plan:
         replay=request.replay,
         recheck=request.replay or request.base_target is not None,
         version=version,
+        optimizer=request.optimizer,
     )
 
 

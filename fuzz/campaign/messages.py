@@ -27,6 +27,7 @@ class Setup:
     base_target: str | None = None
     # False puts the baseline on both sides, to test the oracles.
     optimize: bool = True
+    optimizer: str = "grappler"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -29,6 +30,11 @@ KnownFiles = Annotated[
     list[Path] | None, typer.Option("--known", help="A list of known bugs of your own.", metavar="FILE")
 ]
 NoKnown = Annotated[bool, typer.Option("--no-known", help="Ignore the shipped list of known bugs.")]
+
+
+class Optimizer(StrEnum):
+    GRAPPLER = "grappler"
+    XLA = "xla"
 
 
 def duration(text: str) -> float:

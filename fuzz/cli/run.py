@@ -35,11 +35,18 @@ def run(
         list[str] | None,
         typer.Option(metavar="NAME", help="A pass, a rewrite, a kind of finding or a feature."),
     ] = None,
+    optimizer: Annotated[
+        options.Optimizer, typer.Option(case_sensitive=False, help="What to test.")
+    ] = options.Optimizer.GRAPPLER,
     out: options.Out = DEFAULT,
     fresh: Annotated[bool, typer.Option("--fresh", help="Use no shipped or stored case.")] = False,
     engine: Annotated[
         str | None,
-        typer.Option(metavar="|".join(ENGINES), help="What chooses the cases.", show_default="atheris"),
+        typer.Option(
+            metavar="|".join(ENGINES),
+            help="What chooses the cases.",
+            show_default="atheris, or guided without it",
+        ),
     ] = None,
     known: options.KnownFiles = None,
     no_known: options.NoKnown = False,
@@ -58,7 +65,18 @@ def run(
 ) -> None:
     """Fuzz, and turn each divergence into a reduced finding with its script and issue draft."""
     request = Request(
-        time, cases, seed, jobs, tuple(focus or ()), engine, target, base_target, cluster, fresh, replay
+        time,
+        cases,
+        seed,
+        jobs,
+        tuple(focus or ()),
+        engine,
+        target,
+        base_target,
+        cluster,
+        fresh,
+        replay,
+        optimizer.value,
     )
     setup, known_bugs = request.setup(), load_known(known or (), shipped=not no_known)
     options.built(target), options.built(base_target)
@@ -74,6 +92,7 @@ def run(
                 "seconds": round(tally.seconds, 1),
                 "cpu_seconds": round(cpu_seconds, 1),
                 "triage_share": round(tally.triage_seconds / max(cpu_seconds, 1), 3),
+                "optimizer": setup.optimizer,
                 "seed": setup.seed,
                 "tensorflow": tally.version,
                 "untriaged": tally.untriaged,

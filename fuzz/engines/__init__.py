@@ -2,27 +2,29 @@
 
 import importlib
 import random
-from collections.abc import Sequence
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import Target
 from grapfuzz.engines.engine import Engine, RandomEngine
 from grapfuzz.engines.guided import GuidedEngine
+from grapfuzz.engines.libfuzzer import LibFuzzer
+from grapfuzz.engines.scheduling import RarityScheduler
 from grapfuzz.generators.building.choices import Choices
+from grapfuzz.generators.focus import UNFOCUSED, Focus
 from grapfuzz.generators.generate import Differentiate, case_at
 from grapfuzz.generators.mutation import crossover, mutate
 
 __all__ = ["ENGINES", "Engine", "default_engine", "open_engine"]
 
-ENGINES = ("atheris", "random")
+ENGINES = ("atheris", "guided", "random")
 
 
 def default_engine() -> str:
     try:
         importlib.import_module("atheris")
     except ImportError:
-        return "random"
+        return "guided"
     return "atheris"
 
 
@@ -32,20 +34,20 @@ def open_engine(
     *,
     seed: int,
     number: int = 0,
-    focus: Sequence[str] = (),
+    focus: Focus = UNFOCUSED,
     differentiate: Differentiate | None = None,
 ) -> Engine:
     """`number` is the job's: engines of one campaign share their seed, and must not breed alike."""
     if name not in ENGINES:
-        raise BadInput(f"there is no engine {name!r}: choose {' or '.join(ENGINES)}")
+        raise BadInput(f"there is no engine {name!r}: choose one of {', '.join(ENGINES)}")
 
     def fresh(index: int) -> Case:
         return case_at(seed, index, target, focus=focus, differentiate=differentiate)
 
     if name == "random":
         return RandomEngine(fresh)
-    if default_engine() != "atheris":
-        raise BadInput("Atheris does not import here: use --engine random")
+    if name == "atheris" and default_engine() != name:
+        raise BadInput("Atheris does not import here: use --engine guided")
     rng = random.Random(f"engine {seed} {number}")
     choices = Choices.seeded(rng.getrandbits(64))
 
@@ -54,4 +56,4 @@ def open_engine(
             return mutate(parent, choices, target, focus=focus, rewritten=rewritten)
         return crossover(parent, mate, choices, target)
 
-    return GuidedEngine(fresh, breed, rng)
+    return GuidedEngine(fresh, breed, rng, LibFuzzer if name == "atheris" else RarityScheduler)

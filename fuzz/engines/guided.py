@@ -1,4 +1,4 @@
-"""The `atheris` engine: libFuzzer picks parents, the generators breed, and a forecast picks what to run."""
+"""The guided engine: a scheduler picks parents, the generators breed, and a forecast picks what to run."""
 
 import hashlib
 import random
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.engines.forecast import Forecast
-from grapfuzz.engines.libfuzzer import LibFuzzer, Proposal
 from grapfuzz.engines.packing import packed, unpacked
 from grapfuzz.engines.reach import Reach
+from grapfuzz.engines.scheduling import Proposal, Scheduler
 
 # A new case is new in all its nodes, and a child in few, so it is worth more for a long time.
 FRESH_SHARE = 0.8
@@ -45,18 +45,19 @@ class _Trial:
 
 
 class GuidedEngine:
-    """`breed` makes a case from one parent or from two. The corpus takes at most `most_bytes`."""
+    """`breed` makes a case from one parent or from two, and `scheduler` takes a seed."""
 
     def __init__(
         self,
         fresh: Callable[[int], Case],
         breed: Callable[..., Case],
         rng: random.Random,
+        scheduler: Callable[[int], Scheduler],
         most_bytes: int = _MOST_BYTES,
     ) -> None:
         self._fresh, self._breed, self._rng = fresh, breed, rng
-        self.libfuzzer = LibFuzzer(rng.getrandbits(31))
-        # The cases behind the keys in libFuzzer's corpus, oldest first.
+        self.scheduler = scheduler(rng.getrandbits(31))
+        # The cases behind the keys in the scheduler's corpus, oldest first.
         self._entries: dict[int, _Entry] = {}
         self._free_bytes = most_bytes
         self._covered: set[int] = set()
@@ -71,7 +72,7 @@ class GuidedEngine:
         self.feedback(Reach(), wasted=False)  # The last case may have got none.
         while self._adopted:
             case, reach = self._adopted.popleft()
-            self._conclude(_Trial(self.libfuzzer.propose().key, case), reach, wasted=False)
+            self._conclude(_Trial(self.scheduler.propose().key, case), reach, wasted=False)
         wants_child = self._entries and self._rng.random() >= FRESH_SHARE
         self._running = (self._child() if wants_child else None) or self._newcomer(index)
         return self._running.case
@@ -83,15 +84,15 @@ class GuidedEngine:
 
     def adopt(self, case: Case, reach: Reach) -> None:
         self._claim(case)
-        # libFuzzer takes an entry only as the answer to a proposal, and one may be open now.
+        # A scheduler takes an entry only as the answer to a proposal, and one may be open now.
         if not self._covered.issuperset(reach.features):
             self._adopted.append((case, reach))
 
     def cpu_seconds(self) -> float:
-        return self.libfuzzer.cpu_seconds()
+        return self.scheduler.cpu_seconds()
 
     def close(self) -> None:
-        self.libfuzzer.close()
+        self.scheduler.close()
 
     def _newcomer(self, index: int) -> _Trial:
         rivals = 0 if self._rng.random() < _BLIND_SHARE else _LITTER - 1
@@ -99,16 +100,16 @@ class GuidedEngine:
         case = self._best([self._fresh(each) for each in indexes])
         while not self._claim(case):
             case = self._fresh(self._rng.getrandbits(48))
-        return _Trial(self.libfuzzer.propose().key, case)
+        return _Trial(self.scheduler.propose().key, case)
 
     def _child(self) -> _Trial | None:
         for _ in range(_MOST_PROPOSALS):
-            proposal = self.libfuzzer.propose()
+            proposal = self.scheduler.propose()
             if parents := self._accepted_parents(proposal):
                 case = self._bred(*parents)
                 if self._claim(case):
                     return _Trial(proposal.key, case, parents)
-            self.libfuzzer.report(())  # Which also lowers the parent's energy there.
+            self.scheduler.report(())  # Which also lowers the parent's energy in libFuzzer.
         return None
 
     def _accepted_parents(self, proposal: Proposal) -> tuple[_Entry, ...]:
@@ -141,12 +142,12 @@ class GuidedEngine:
     def _conclude(self, trial: _Trial, reach: Reach, *, wasted: bool) -> None:
         # Once each: libFuzzer would take another count of hits for another feature.
         reached = set(reach.features)
-        self.libfuzzer.report(reached)
+        self.scheduler.report(reached)
         self._forecast.learn(trial.case, reach)
         self._tried.update(set(reach.sites.values()))
         for parent in trial.parents:
             parent.note_child(wasted=wasted)
-        if not reached <= self._covered:  # The test by which libFuzzer has just kept the key.
+        if not reached <= self._covered:  # The test by which the scheduler has just kept the key.
             self._covered |= reached
             # The children of a wasted case mostly inherit its flaw.
             self._keep(

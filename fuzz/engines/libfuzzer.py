@@ -7,23 +7,15 @@ import tempfile
 from collections.abc import Iterable
 from multiprocessing import Pipe
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 
 from grapfuzz.corpus.errors import Fault, Killed
 from grapfuzz.engines.reach import FEATURES
+from grapfuzz.engines.scheduling import Proposal
 from grapfuzz.oracles.lab.processes import FROM_OUTSIDE
 
 _PROGRAM = Path(__file__).with_name("libfuzzer_child.py")
-
-
-class Proposal(NamedTuple):
-    """A key for a new case, and the keys of the corpus entries to make it from. 0 is no entry."""
-
-    key: int
-    parent: int
-    mate: int
 
 
 class LibFuzzer:
@@ -47,7 +39,6 @@ class LibFuzzer:
             )
 
     def propose(self) -> Proposal:
-        """The same proposal until it gets its report."""
         try:
             self._open = self._open or Proposal(*self._channel.recv())
             return self._open
@@ -59,7 +50,6 @@ class LibFuzzer:
             raise fault(f"libFuzzer ended with status {status}: {last_line or 'it left no word'}") from None
 
     def report(self, features: Iterable[int]) -> None:
-        """The proposed key joins the corpus if any of these is new."""
         self._open = None
         with contextlib.suppress(OSError):  # The next proposal will be missing, and say why.
             self._channel.send(list(features))

@@ -1,6 +1,5 @@
 """From what `--target` says to an interpreter that has that TensorFlow, built and cached if need be."""
 
-from packaging.version import Version
 import hashlib
 import os
 import re
@@ -16,11 +15,16 @@ from pathlib import Path
 import platformdirs
 import uv
 from filelock import FileLock, Timeout
+from packaging.version import Version
 
 from grapfuzz.corpus.errors import BadInput, Fault
 
 _RELEASE = re.compile(r"(\d+)\.(\d+)(\.\d+)?(rc\d+)?(\.post\d+)?", re.ASCII)
 _WHEEL = re.compile(r"[^-]+-(\d+)\.(\d+)[^-]*(?:-\d[^-]*)?-(?:cp3(\d+)|[^-]+)-[^-]+-[^-]+\.whl")
+# How uv says so of one version, and of a range.
+_NO_SUCH_RELEASE = re.compile(
+    r"(there is no version of|only|only the following versions of) tensorflow[ =<>]"
+)
 _DAY = 24 * 60 * 60
 _LOG_LINES = 8
 # From which release on: the newest Python 3 that it has wheels for, and the limits that it fails to state.
@@ -83,9 +87,9 @@ def _existing(spec: str) -> Path:
 def _release_recipe(release: re.Match[str]) -> _Recipe:
     major, minor, patch, candidate, post = release.groups("")
     pythons, limits = _era(int(major), int(minor))
-    if not (patch or candidate or post):  # The latest patch, which may be another next week.
+    if not (patch or candidate or post):  # The latest patch, as of the day on which it is first asked for.
         series = f"{major}.{minor}"
-        return _Recipe(f"TensorFlow {series}", series, pythons, (f"tensorflow=={series}.*", *limits), 7 * _DAY)
+        return _Recipe(f"TensorFlow {series}", series, pythons, (f"tensorflow=={series}.*", *limits))
     version = f"{major}.{minor}{patch or '.0'}{candidate}{post}"
     return _Recipe(f"TensorFlow {version}", version, pythons, (f"tensorflow=={version}", *limits))
 
@@ -129,27 +133,28 @@ def _cached(recipe: _Recipe, progress: Callable[[str], None]) -> Path:
         lock.acquire()
     try:
         previous = home / current.readlink() if current.is_symlink() else None
-        if (
-            previous
-            and _python_in(previous).exists()
-            and time.time() - current.lstat().st_mtime < recipe.life
-        ):
+        previous = previous if previous and _python_in(previous).exists() else None
+        if previous and time.time() - current.lstat().st_mtime < recipe.life:
             return previous
-        for leftover in home.glob("env-*"):
-            if leftover != previous:  # A campaign may still be running on yesterday's nightly.
-                shutil.rmtree(leftover, ignore_errors=True)
-        folder = Path(tempfile.mkdtemp(prefix="env-", dir=home))
-        try:
-            with tempfile.TemporaryDirectory(prefix="env-", dir=home) as scratch:
-                _build(recipe, folder, Path(scratch), progress)
-        except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-        (folder / "link").symlink_to(folder.name)
-        (folder / "link").replace(current)
-        return folder
+        return _renewed(recipe, home, previous, progress)
     finally:
         lock.release()
+
+
+def _renewed(recipe: _Recipe, home: Path, previous: Path | None, progress: Callable[[str], None]) -> Path:
+    for leftover in home.glob("env-*"):
+        if leftover != previous:  # A campaign may still be running on yesterday's nightly.
+            shutil.rmtree(leftover, ignore_errors=True)
+    folder = Path(tempfile.mkdtemp(prefix="env-", dir=home))
+    try:
+        with tempfile.TemporaryDirectory(prefix="env-", dir=home) as scratch:
+            _build(recipe, folder, Path(scratch), progress)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    (folder / "link").symlink_to(folder.name)
+    (folder / "link").replace(home / "current")
+    return folder
 
 
 def _build(recipe: _Recipe, folder: Path, scratch: Path, progress: Callable[[str], None]) -> None:
@@ -159,7 +164,7 @@ def _build(recipe: _Recipe, folder: Path, scratch: Path, progress: Callable[[str
         shutil.copy(recipe.wheel, scratch)
     _make_environment(recipe, folder, scratch)
     failure = _run(scratch, installer, "pip", "install", "--quiet", "--python", python, *recipe.requirements)
-    if failure and _is_unknown(recipe, failure):
+    if _NO_SUCH_RELEASE.search(failure) and not recipe.wheel:
         raise BadInput(f"there is no {recipe.title} in the package index")
     if failure:
         raise Fault(f"cannot install {recipe.title}:\n{failure}")
@@ -175,18 +180,11 @@ def _make_environment(recipe: _Recipe, folder: Path, scratch: Path) -> None:
         return
     if failure := _run(scratch, *venv, "--python", best):
         raise Fault(
-            f"{recipe.title} needs Python {' or '.join(sorted(recipe.pythons, key=Version))}. None is installed, "
-            f"and uv cannot fetch one:\n{failure}\n"
-            f"Install it with `pyenv install {best}`, or with `conda create -c conda-forge -p DIR python={best}` "
-            "and DIR/bin on the PATH, and try again."
+            f"{recipe.title} needs Python {' or '.join(sorted(recipe.pythons, key=Version))}. "
+            f"None is installed, and uv cannot fetch one:\n{failure}\n"
+            f"Install it, as with `pyenv install {best}`; or `conda create -c conda-forge -p DIR "
+            f"python={best}`, and put DIR/bin on the PATH."
         )
-
-
-def _is_unknown(recipe: _Recipe, failure: str) -> bool:
-    """uv has one wording for a version, and two for a range of them."""
-    return bool(
-        re.search(r"there (is no version|are no versions) of tensorflow\b|only (the following versions of )?tensorflow\b", failure)
-    ) and not recipe.wheel
 
 
 def _run(scratch: Path, *command: str | Path) -> str:

@@ -86,16 +86,30 @@ def test_a_release_is_built_once_however_many_ask(index):
     wheel(index, "2.22.0")
     lines = []
     with ThreadPoolExecutor() as pool:
-        (python,) = set(pool.map(lambda spec: interpreter(spec, lines.append), ["2.21.0", "2.21", "2.21.0"]))
+        (python,) = set(pool.map(lambda spec: interpreter(spec, lines.append), ["2.21.0"] * 3))
     assert version_in(python) == "2.21.0"
     assert sum(line.startswith("Installing") for line in lines) == 1
     assert interpreter("2.21.0", silent) == python
 
 
-def test_a_release_that_does_not_exist(index):
-    wheel(index, "2.21.0")
-    with pytest.raises(BadInput, match=r"no TensorFlow 2\.99\.0"):
-        interpreter("2.99.0", print)
+def test_a_minor_release_is_its_latest_patch(index):
+    for version in ("2.16.1", "2.16.2", "2.17.0"):
+        wheel(index, version)
+    assert version_in(interpreter("2.16", print)) == "2.16.2"
+
+
+@pytest.mark.parametrize("spec", ["2.99.0", "2.99", "2.20"])
+def test_a_release_that_does_not_exist(index, spec):
+    wheel(index, "2.19.0"), wheel(index, "2.21.0")
+    with pytest.raises(BadInput, match=f"no TensorFlow {spec} in"):
+        interpreter(spec, print)
+
+
+def test_a_python_that_cannot_be_had_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("grapfuzz.targets.environments._search_path", lambda: str(tmp_path))
+    monkeypatch.setenv("UV_PYTHON_INSTALL_DIR", str(tmp_path))
+    with pytest.raises(Fault, match=r"(?s)1\.13\.1 needs Python 3\.7\..*pyenv install 3\.7"):
+        interpreter("1.13.1", print)
 
 
 def test_a_wheel_is_known_by_its_content(tmp_path):

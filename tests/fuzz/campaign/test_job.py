@@ -28,7 +28,7 @@ def test_a_job_is_lost_if_its_import_of_tensorflow_is_killed(monkeypatch):
 def test_a_job_is_lost_with_its_libfuzzer():
     pytest.importorskip("atheris")
     with contextlib.closing(Job(Setup(0, "atheris"), 0)) as job:
-        job.engine.libfuzzer.process.kill()
+        job.engine.scheduler.process.kill()
         with pytest.raises(JobLost):
             job.fuzz(Batch(0, 5, 60, {}))
 

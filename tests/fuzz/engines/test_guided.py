@@ -1,6 +1,7 @@
-"""The guided engine and real libFuzzer, on toy cases that spell a word."""
+"""The guided engine under real libFuzzer and under its stand-in, on toy cases that spell a word."""
 
 import contextlib
+import functools
 import os
 import random
 import select
@@ -13,10 +14,13 @@ import pytest
 
 from grapfuzz.corpus.case import Case, Graph
 from grapfuzz.corpus.errors import Fault
+from grapfuzz.engines import default_engine
 from grapfuzz.engines.guided import FRESH_SHARE, GuidedEngine
+from grapfuzz.engines.libfuzzer import LibFuzzer
 from grapfuzz.engines.reach import FEATURES, Reach
+from grapfuzz.engines.scheduling import RarityScheduler
 
-pytest.importorskip("atheris")
+needs_atheris = pytest.mark.skipif(default_engine() != "atheris", reason="Atheris does not import here")
 
 SECRET = "cabdbcaddb"
 
@@ -29,7 +33,7 @@ def word_of(case):
     return case.graph.results[0]
 
 
-def toy_engine(seed=0, *, breed=None, **options):
+def toy(scheduler, seed=0, *, breed=None, **options):
     rng = random.Random(seed)
 
     def misspell(parent, mate=None):
@@ -39,7 +43,14 @@ def toy_engine(seed=0, *, breed=None, **options):
     def fresh(index):
         return spelling("".join(random.Random(index).choices("abcd", k=len(SECRET))))
 
-    return contextlib.closing(GuidedEngine(fresh, breed or misspell, rng, **options))
+    return contextlib.closing(GuidedEngine(fresh, breed or misspell, rng, scheduler, **options))
+
+
+@pytest.fixture(params=[LibFuzzer, RarityScheduler])
+def toy_engine(request):
+    if request.param is LibFuzzer:
+        pytest.importorskip("atheris")
+    return functools.partial(toy, request.param)
 
 
 def drive(engine, count, features=lambda word: (), wasted=lambda word: False):
@@ -60,7 +71,7 @@ def tagging():
     return lambda *parents: spelling(f"{'+'.join(map(word_of, parents))}/{next(serial)}")
 
 
-def test_guidance_finds_what_chance_does_not_and_repeats_no_case():
+def test_guidance_finds_what_chance_does_not_and_repeats_no_case(toy_engine):
     with toy_engine() as engine:
         words = drive(engine, 15000, right_letters)
     assert SECRET in words
@@ -69,7 +80,7 @@ def test_guidance_finds_what_chance_does_not_and_repeats_no_case():
         assert SECRET not in drive(engine, 15000)
 
 
-def test_a_seed_fixes_the_cases():
+def test_a_seed_fixes_the_cases(toy_engine):
     def words(seed):
         with toy_engine(seed) as engine:
             return drive(engine, 300, right_letters)
@@ -77,7 +88,7 @@ def test_a_seed_fixes_the_cases():
     assert words(1) == words(1) != words(2)
 
 
-def test_adopted_cases_are_bred_from_and_never_run():
+def test_adopted_cases_are_bred_from_and_never_run(toy_engine):
     with toy_engine() as engine:
         first_fresh = engine.next_case(0)
     with toy_engine(breed=tagging()) as engine:
@@ -94,7 +105,7 @@ def test_adopted_cases_are_bred_from_and_never_run():
     assert 1 - len(parents) / len(words) == pytest.approx(FRESH_SHARE, abs=0.1)
 
 
-def test_a_parent_of_wasted_children_gets_fewer():
+def test_a_parent_of_wasted_children_gets_fewer(toy_engine):
     with toy_engine(breed=tagging()) as engine:
         for feature, name in enumerate(("good", "bad", "fine")):
             engine.adopt(spelling(name), Reach([feature]))
@@ -103,7 +114,7 @@ def test_a_parent_of_wasted_children_gets_fewer():
     assert 0 < bad < good / 5
 
 
-def test_a_full_corpus_forgets_its_oldest():
+def test_a_full_corpus_forgets_its_oldest(toy_engine):
     with toy_engine(breed=tagging(), most_bytes=200) as engine:
         for feature in range(10):
             engine.adopt(spelling(f"entry{feature}"), Reach([feature]))
@@ -111,7 +122,7 @@ def test_a_full_corpus_forgets_its_oldest():
     assert "entry9" in bred and "entry0" not in bred
 
 
-def test_it_goes_on_after_a_generator_fails():
+def test_it_goes_on_after_a_generator_fails(toy_engine):
     def breed(*parents):
         if next(failures, False):
             raise ZeroDivisionError
@@ -125,18 +136,20 @@ def test_it_goes_on_after_a_generator_fails():
         assert any(word.startswith("A/") for word in drive(engine, 50))
 
 
+@needs_atheris
 def test_a_slow_case_is_no_timeout():
-    with toy_engine() as engine:
+    with toy(LibFuzzer) as engine:
         engine.next_case(0)
         with pytest.raises(subprocess.TimeoutExpired):
-            engine.libfuzzer.process.wait(2.5)
+            engine.scheduler.process.wait(2.5)
 
 
+@needs_atheris
 def test_the_death_of_libfuzzer_is_a_fault():
-    with toy_engine() as engine:
+    with toy(LibFuzzer) as engine:
         drive(engine, 3)
         assert engine.cpu_seconds() > 0
-        engine.libfuzzer.process.kill()
+        engine.scheduler.process.kill()
         with pytest.raises(Fault, match="libFuzzer ended"):
             drive(engine, 3)
 
@@ -154,6 +167,7 @@ sys.stdin.read()
 """
 
 
+@needs_atheris
 def test_libfuzzer_is_light_and_silent_and_dies_with_its_parent(tmp_path):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", ORPHANING], cwd=tmp_path, **pipes) as parent:

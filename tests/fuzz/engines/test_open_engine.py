@@ -8,21 +8,21 @@ from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.engines import default_engine, open_engine
 from grapfuzz.engines.reach import Reach
+from grapfuzz.generators.focus import Focus
 from grapfuzz.generators.generate import case_at
 
 
 def test_the_random_engine_gives_the_case_at_each_index(lab):
-    engine = open_engine("random", lab.target, seed=3, number=1, focus=["loops"])
+    engine = open_engine("random", lab.target, seed=3, number=1, focus=Focus.on(["loops"]))
     for index in (5, 0, 9):
-        assert engine.next_case(index) == case_at(3, index, lab.target, focus=["loops"])
+        assert engine.next_case(index) == case_at(3, index, lab.target, focus=Focus.on(["loops"]))
         engine.feedback(Reach([index]), wasted=False)
 
 
-def test_the_atheris_engine_mixes_fresh_cases_with_valid_children(lab):
-    pytest.importorskip("atheris")
-
+@pytest.mark.parametrize("name", sorted({default_engine(), "guided"}))
+def test_a_guided_engine_mixes_fresh_cases_with_valid_children(lab, name):
     def digests(number):
-        with contextlib.closing(open_engine("atheris", lab.target, seed=3, number=number)) as engine:
+        with contextlib.closing(open_engine(name, lab.target, seed=3, number=number)) as engine:
             for index in range(60):
                 case = engine.next_case(index)
                 validate(case)
@@ -37,9 +37,9 @@ def test_the_atheris_engine_mixes_fresh_cases_with_valid_children(lab):
 
 
 def test_an_engine_that_is_not_there(lab, monkeypatch):
-    with pytest.raises(BadInput, match="choose atheris or random"):
+    with pytest.raises(BadInput, match="choose one of atheris, guided, random"):
         open_engine("afl", lab.target, seed=0)
     monkeypatch.setitem(sys.modules, "atheris", None)
-    assert default_engine() == "random"
-    with pytest.raises(BadInput, match="--engine random"):
+    assert default_engine() == "guided"
+    with pytest.raises(BadInput, match="--engine guided"):
         open_engine("atheris", lab.target, seed=0)
