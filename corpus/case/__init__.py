@@ -1,7 +1,7 @@
 """A case and the types that it is made of. Its file, its validation and its edits are the modules here."""
 
 from grapfuzz.corpus.case.case import MOST_DRAINED, Case, Runtime, Settings, Step, XlaMode, fed_intermediates
-from grapfuzz.corpus.case.graph import Attr, Graph, Node, Ref, port, producer
+from grapfuzz.corpus.case.graph import Attr, Graph, Node, Origin, Ref, port, producer
 from grapfuzz.corpus.case.tensor import (
     COMPLEX,
     DTYPES,
@@ -22,6 +22,6 @@ from grapfuzz.corpus.case.tensor import (
 
 __all__ = [
     "COMPLEX", "DTYPES", "FLOATS", "INEXACT", "INTEGERS", "MOST_DRAINED", "NUMBERS", "UNKNOWN", "UNSIGNED",
-    "Array", "Attr", "Case", "Element", "Graph", "Node", "Ref", "Runtime", "Settings", "Shape", "Step",
-    "Tensor", "Type", "XlaMode", "fed_intermediates", "float_info", "numpy_dtype", "port", "producer",
+    "Array", "Attr", "Case", "Element", "Graph", "Node", "Origin", "Ref", "Runtime", "Settings", "Shape",
+    "Step", "Tensor", "Type", "XlaMode", "fed_intermediates", "float_info", "numpy_dtype", "port", "producer",
 ]  # fmt: skip

@@ -11,6 +11,18 @@ from grapfuzz.corpus.case.tensor import Element, Shape, Tensor, Type
 Ref: TypeAlias = str
 
 
+class Origin(Struct, frozen=True, array_like=True):
+    """What a node is to the user whose model it came from. It outlasts renaming, and is never stored."""
+
+    name: str
+    # Keras layers from the outermost in, as in "resnet50/conv1_conv".
+    layer: str = ""
+    # As in "model.py:12".
+    line: str = ""
+    # The names under which the model returns the node's outputs; for a dataset, the parts of an element.
+    outputs: tuple[str, ...] = ()
+
+
 class Node(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """One op. `after` names its control inputs; an empty `device` is the case's own.
 
@@ -27,6 +39,7 @@ class Node(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     attrs: "dict[str, Attr]" = {}
     after: tuple[str, ...] = ()
     device: str = ""
+    origin: Origin | None = None
 
     def ref(self, port: int = 0) -> Ref:
         return f"{self.name}:{port}" if port else self.name

@@ -1,0 +1,23 @@
+"""Where a bug strikes a user's model, in that user's own names."""
+
+from msgspec import Struct
+
+
+class Difference(Struct, frozen=True):
+    """How one of the model's outputs or variables comes out with the optimizer."""
+
+    name: str
+    # Such as "3 of 10 values differ, by up to 0.5".
+    extent: str
+    # Without and with the optimizer, around the largest difference.
+    expected: str
+    actual: str
+
+
+class Where(Struct, frozen=True):
+    """Empty for a finding of the fuzzer's. It is never stored, as a finding's folder is made to be shared."""
+
+    nodes: tuple[str, ...] = ()
+    layers: tuple[str, ...] = ()
+    lines: tuple[str, ...] = ()
+    outputs: tuple[Difference, ...] = ()
