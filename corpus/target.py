@@ -57,6 +57,10 @@ class Target(Struct, frozen=True):
     ops: dict[str, Op]
     kernels: dict[str, tuple[Kernel, ...]]
 
+    @property
+    def has_xla(self) -> bool:
+        return "XLA_CPU:0" in self.devices and "function" in self.runtimes
+
     def has_kernel(self, op: str, device: str, types: Mapping[str, str]) -> bool:
         """Whether the op runs on a device ("CPU", "XLA_CPU:0"), given some of its type attributes."""
         spec = self.ops.get(op)
@@ -118,6 +122,8 @@ def missing_from(target: Target, case: Case) -> str | None:
         for name in sorted(needed):
             if name not in present:
                 return f"TensorFlow {target.version} has no {what} {name!r}"
+    if settings.xla and not target.has_xla:
+        return f"TensorFlow {target.version} cannot compile a function with XLA"
     if settings.memory_cap_mib is not None and not target.counts_bytes:
         return f"TensorFlow {target.version} cannot cap its memory"
     return None

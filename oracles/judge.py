@@ -11,6 +11,7 @@ from grapfuzz.oracles.checks.graphs import failed_passes, missing_kernels
 from grapfuzz.oracles.checks.lost_failures import lost_failures
 from grapfuzz.oracles.checks.memory import growth, peaks
 from grapfuzz.oracles.checks.outcomes import is_assertion, is_end_of_data, summary
+from grapfuzz.oracles.checks.refusals import refusal
 from grapfuzz.oracles.checks.values import values
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
@@ -33,6 +34,8 @@ class Judgement:
     # Worst first.
     divergences: tuple[Divergence, ...] = ()
     invalid: str = ""
+    # XLA clearly declined to compile it, so nothing was compared. It counts as invalid too.
+    refused: str = ""
     # A bug of TensorFlow's that shows with the optimizer off.
     kernel_bug: str = ""
     # Why each difference that could not be judged could not.
@@ -46,8 +49,10 @@ def judge(runs: Runs, *kinds: Kind) -> Judgement:
         crashed = baseline.death is not None and baseline.death.cause == "crash"
         return Judgement(invalid=invalid, kernel_bug=invalid if crashed else "")
     if runs.optimized.rejected:
-        refusal = Unknown("TensorFlow refuses the graph on the optimized side alone")
-        return Judgement(invalid=runs.optimized.rejected, unknown=(refusal,))
+        doubt = Unknown("TensorFlow refuses the graph on the optimized side alone")
+        return Judgement(invalid=runs.optimized.rejected, unknown=(doubt,))
+    if refused := refusal(runs):
+        return Judgement(invalid=invalid or refused, refused=refused)
     if runs.optimized.death:
         # A program that is invalid anyway has no right to a tidy error.
         seen = [] if invalid else list(deaths(runs))

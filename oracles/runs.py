@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from grapfuzz.corpus.analysis.state import mutates, unpredictable
+from grapfuzz.corpus.analysis.state import descendants, mutates, unpredictable
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.edits import retype
 from grapfuzz.corpus.op_traits import BRANCHES, CALLS, LOOPS
-from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
-from grapfuzz.corpus.optimizers.record import BASELINE, Side
+from grapfuzz.corpus.optimizers import optimizer_of
+from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED, Optimizer, Side
 from grapfuzz.oracles.lab import Call, FlatNode, Lab, Limits, Observation
 from grapfuzz.oracles.rounding.conditioning import Conditioning, condition
 
@@ -41,6 +41,10 @@ class Runs:
     stand_in: Observation | None = None
     # Runs of the same case on another side, whose baseline serves here too.
     same_baseline: "Runs | None" = None
+
+    @property
+    def optimizer(self) -> Optimizer:
+        return optimizer_of(self.case)
 
     def of(self, case: Case) -> "Runs":
         return Runs(self.lab, case, self.fresh, self.side, self.limits)
@@ -115,7 +119,13 @@ class Runs:
     def unpredictable(self) -> set[str]:
         if self.same_baseline:
             return self.same_baseline.unpredictable
-        return unpredictable(self.case, self.lab.target)
+        own = self.optimizer.liberties.own_random
+        drawing = (
+            node.name
+            for node in self.case.graph.nodes
+            if own and any(each in inner.op for inner in node.walk() for each in own)
+        )
+        return unpredictable(self.case, self.lab.target) | descendants(self.case.graph, drawing)
 
     @cached_property
     def conditioning(self) -> Conditioning | None:

@@ -1,6 +1,7 @@
 """Grappler with tf.data's rewrites: each pass and each rewrite under its own name, with its switch."""
 
-from grapfuzz.corpus.optimizers.record import Optimizer, Pass, Rewrite, Side
+from grapfuzz.corpus.optimizers.record import OPTIMIZED as OPTIMIZED
+from grapfuzz.corpus.optimizers.record import Optimizer, Pass, Rewrite
 
 
 def _stages(names: str) -> tuple[Rewrite, ...]:
@@ -16,7 +17,9 @@ def _functions(names: str) -> tuple[Rewrite, ...]:
 
 
 def _data(name: str, cpp_name: str, *, default: bool) -> Pass:
-    return Pass(name, name, off=False, default=default, data=True, has_toggle=False, only_rewrite=cpp_name)
+    return Pass(
+        name, name, off=False, default=default, setting="data", has_toggle=False, only_rewrite=cpp_name
+    )
 
 
 _ARITHMETIC = _stages("""
@@ -84,6 +87,7 @@ _DEPENDENCY = _methods(
 
 GRAPPLER = Optimizer(
     "grappler",
+    "Grappler",
     (
         Pass(
             "model_pruner",
@@ -113,7 +117,6 @@ GRAPPLER = Optimizer(
             only_rewrite="FunctionOptimizer",
             prepares=True,
         ),
-        # The arithmetic optimizer's switch stops this pass too.
         Pass(
             "common_subgraph_elimination",
             "common_subgraph_elimination",
@@ -144,7 +147,11 @@ GRAPPLER = Optimizer(
             only_rewrite="PinToHostOptimizer",
         ),
         Pass(
-            "arithmetic_optimizer", "arithmetic_optimization", has_aggressive_level=True, rewrites=_ARITHMETIC
+            "arithmetic_optimizer",
+            "arithmetic_optimization",
+            has_aggressive_level=True,
+            rewrites=_ARITHMETIC,
+            stops_too=("common_subgraph_elimination",),
         ),
         Pass("layout", "layout_optimizer", only_rewrite="GenericLayoutOptimizer"),
         Pass(
@@ -193,4 +200,12 @@ GRAPPLER = Optimizer(
     one_round={"meta_optimizer_iterations": "ONE"},
 )
 PASSES = GRAPPLER.passes
-OPTIMIZED = Side(GRAPPLER)
+
+# The options of the baseline: fields of ConfigProto, and of tf.data's Options.
+WHOLLY_OFF = {
+    "graph_options": {
+        "rewrite_options": {"disable_meta_optimizer": True},
+        "optimizer_options": {"opt_level": "L0"},
+    }
+}
+DATA_WHOLLY_OFF = {"apply_default_optimizations": False}

@@ -1,7 +1,7 @@
 """What grapfuzz knows of an optimizer, and the sides on which a case can run."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -30,11 +30,12 @@ class Rewrite:
 @dataclass(frozen=True)
 class Pass:
     name: str
-    # A field of RewriterConfig, or for a tf.data pass of OptimizationOptions, and the value that stops it.
+    # A field of RewriterConfig or of tf.data's options, or an XLA flag; and the value that stops it.
     field: str
     off: str | bool = "OFF"
     default: bool = True
-    data: bool = False
+    # Which of a case's settings holds its switch.
+    setting: Literal["rewriter", "data", "xla_off"] = "rewriter"
     # `set_experimental_options` knows the field. It ignores any other without a word.
     has_toggle: bool = True
     has_aggressive_level: bool = False
@@ -46,23 +47,50 @@ class Pass:
     prepares: bool = False
     # It is meant to remove assertions and other checks.
     drops_checks: bool = False
+    # The passes that its switch stops as well.
+    stops_too: tuple[str, ...] = ()
+    # It has code of its own for each op, so that the op names a bug in it.
+    works_by_op: bool = False
+
+    @property
+    def data(self) -> bool:
+        return self.setting == "data"
 
     def at(self, level: str) -> dict[str, str | bool]:
         """The option that runs it at a level such as "ON" or "AGGRESSIVE"."""
         return {self.field: level}
 
     def is_on(self, settings: Settings) -> bool:
+        if self.setting == "xla_off":
+            return self.name not in settings.xla_off
         fields = settings.data if self.data else settings.rewriter
         return fields[self.field] != self.off if self.field in fields else self.default
+
+
+@dataclass(frozen=True)
+class Liberties:
+    """What an optimizer may change by its own documentation, beside the rounding of floats."""
+
+    # It may return a value where the graph raises.
+    ignores_errors: bool = False
+    # It lays out its own buffers, so that its peak of memory is not the graph's.
+    plans_memory: bool = False
+    # It has its own generator for the ops whose names hold one of these.
+    own_random: tuple[str, ...] = ()
+    # Patterns for the errors, as "Code: message", by which it clearly declines what it was told to take.
+    refusals: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Optimizer:
     name: str
+    # As it stands in a sentence.
+    title: str
     # In the order in which they run.
     pipeline: tuple[Pass, ...]
     # The options under which they run once, and not again on their own result.
-    one_round: dict[str, str | bool]
+    one_round: dict[str, str | bool] = field(default_factory=dict)
+    liberties: Liberties = Liberties()
 
     def __repr__(self) -> str:
         return self.name
@@ -86,7 +114,8 @@ class Optimizer:
         """The passes that run on the case and that the target can switch off."""
         has_datasets = any(node.op.endswith(("Dataset", "DatasetV2")) for node in case.walk())
         fields = target.rewriter_fields.union(target.data_fields if has_datasets else ())
-        return [each for each in self.pipeline if each.field in fields and each.is_on(case.settings)]
+        passes = (each for each in self.pipeline if each.field in fields or each.setting == "xla_off")
+        return [each for each in passes if each.is_on(case.settings)]
 
     def switches(self, case: Case, target: Target, gated: Collection[str], complaint: str = "") -> list[str]:
         """The names of all that can be switched off for the case: passes, and the rewrites in `gated`.
@@ -107,27 +136,28 @@ class Optimizer:
 
     def switched_off(self, settings: Settings, names: Iterable[str]) -> Settings:
         passes = [self.passes[name] for name in names]
+
+        def held_by(setting: str) -> dict[str, str | bool]:
+            return {each.field: each.off for each in passes if each.setting == setting}
+
+        compilers = (each.name for each in passes if each.setting == "xla_off")
         return msgspec.structs.replace(
             settings,
-            rewriter=settings.rewriter | {each.field: each.off for each in passes if not each.data},
-            data=settings.data | {each.field: False for each in passes if each.data},
+            rewriter=settings.rewriter | held_by("rewriter"),
+            data=settings.data | dict.fromkeys(held_by("data"), False),
+            xla_off=tuple(sorted({*settings.xla_off, *compilers})),
         )
 
 
 @dataclass(frozen=True)
 class Side:
-    """How one run is optimized: by which optimizer, if any, and with which passes and rewrites off."""
+    """How one run is made: whether by the case's optimizer, and with which passes and rewrites off."""
 
-    optimizer: Optimizer | None
+    optimized: bool
     off: frozenset[str] = frozenset()
 
     def without(self, names: Iterable[str]) -> "Side":
         return replace(self, off=self.off.union(names))
 
-    def settings(self, case: Case) -> Settings:
-        if self.optimizer is None or not self.off:
-            return case.settings
-        return self.optimizer.switched_off(case.settings, sorted(self.off & self.optimizer.passes.keys()))
 
-
-BASELINE = Side(None)
+BASELINE, OPTIMIZED = Side(optimized=False), Side(optimized=True)

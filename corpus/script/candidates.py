@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from grapfuzz.corpus.analysis.state import has_dataset_functions, unpredictable
 from grapfuzz.corpus.case import Case, producer
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers import xla
 from grapfuzz.corpus.script import verdicts
 from grapfuzz.corpus.script.exact import Protos, exact
 from grapfuzz.corpus.script.friendly.runtimes import friendly
 from grapfuzz.corpus.script.friendly.scope import Unfriendly
-from grapfuzz.corpus.script.options import devices
+from grapfuzz.corpus.script.options import devices, xla_workaround
 from grapfuzz.corpus.script.schedule import Program, attempt, is_in_rounds, watched
 from grapfuzz.corpus.script.text import block
 from grapfuzz.corpus.script.verdicts import Verdict
@@ -38,7 +39,12 @@ def scripts(
     `repeats` is how often to try the optimized side. With `off`, they are the same candidates with the
     workaround for those passes applied.
     """
-    compared = _compared(case, target)
+    compared, cure = _compared(case, target), xla_workaround(case, off) if case.settings.xla and off else []
+    # XLA's switches stand at the top of a script, but for the one that is to do without it.
+    compiles, off = (
+        xla.LOWERING not in off or case.settings.xla == "cluster",
+        () if case.settings.xla else off,
+    )
     loose, tight = (verdicts.verdict_for(case, kind, compared, tight=each) for each in (False, True))
     last = tight
     if kind is Kind.LEAK and target.counts_bytes:
@@ -47,9 +53,10 @@ def scripts(
 
     def script(program: Program, verdict: Verdict, *, isolated: bool) -> str:
         paragraphs = [
+            cure,
             *program.definitions,
             attempt(case),
-            block("def run(optimize):", program.run),
+            block("def run(optimize):", program.run if compiles else ["optimize = False", *program.run]),
             *verdicts.ending(verdict, kind, isolated=isolated or kind in _NEED_A_PROCESS, repeats=repeats),
         ]
         body = "\n\n".join("\n".join(each) for each in paragraphs if each)
@@ -57,7 +64,7 @@ def scripts(
 
     # A context is made once in a process, and a dataset's functions follow its config.
     is_function = case.settings.runtime == "function"
-    needs_a_context = is_function and has_dataset_functions(case)
+    needs_a_context = is_function and not case.settings.xla and has_dataset_functions(case)
     is_about_data = bool(case.settings.data) or {node.op for node in case.graph.nodes} <= _ONLY_READS_DATA
 
     def readable(verdict: Verdict, *, faithful: bool, careful: bool) -> str:
@@ -85,6 +92,10 @@ def _head(case: Case, kind: Kind, title: str, body: str, *, weighs: bool) -> lis
         environment["TF_CPU_ALLOCATOR_USE_BFC"] = "true"
     if cap:
         environment["TF_CPU_BFC_MEM_LIMIT_IN_MB"] = str(cap)
+    if case.settings.xla == "cluster":
+        environment["TF_XLA_FLAGS"] = xla.CLUSTERING
+    if case.settings.xla_off:
+        environment["XLA_FLAGS"] = xla.flags(case.settings.xla_off)
     if kind is Kind.INVALID_GRAPH:
         environment["TF_CPP_MIN_LOG_LEVEL"] = "0"
     before = [f'os.environ["{name}"] = "{value}"' for name, value in environment.items()]
@@ -92,7 +103,8 @@ def _head(case: Case, kind: Kind, title: str, body: str, *, weighs: bool) -> lis
         before.append(f"resource.setrlimit(resource.RLIMIT_DATA, ({_MOST_BYTES}, {_MOST_BYTES}))")
     after = ["from tensorflow.python.ops import gen_array_ops"] if "gen_array_ops." in body else []
     if any(device.startswith("XLA") for device in devices(case)):
-        flag = 'os.environ["TF_XLA_FLAGS"] = "--tf_xla_enable_xla_devices"'
+        flags = f"{environment.get('TF_XLA_FLAGS', '')} --tf_xla_enable_xla_devices".strip()
+        flag = f'os.environ["TF_XLA_FLAGS"] = "{flags}"'
         if case.settings.runtime == "function":
             before.append(flag)
         else:

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.optimizers.xla import MUST_COMPILE
 from grapfuzz.corpus.script import options, text
 from grapfuzz.corpus.script.schedule import Driver, Program, caught, steps, watched
 from grapfuzz.corpus.script.text import block, listed, quoted
@@ -65,6 +66,10 @@ def _stamped_graph(case: Case, target: Target, off: Sequence[str]) -> list[str]:
             'if node.op.endswith("PartitionedCall"):',
             ['node.attr["config_proto"].s = config.SerializeToString()'],
         )
+    if case.settings.xla:
+        keeps = f'each.attr.pop("{MUST_COMPILE}", None)'
+        holders = "[*graph.node, *(x for f in graph.library.function for x in [f, *f.node_def])]"
+        lines += block("if not optimize:", block(f"for each in {holders}:", [keeps]))
     if case.datasets and target.data_fields:
         lines += options.side_data_options(case, off)
         stamps += block(

@@ -1,9 +1,10 @@
-"""The lines that set Grappler's and tf.data's options: those that a case needs, and a user's workaround."""
+"""The lines that set the optimizers' options: those that a case needs, and a user's workaround."""
 
 from collections.abc import Mapping, Sequence
 
 from grapfuzz.corpus.case import Case, Runtime
-from grapfuzz.corpus.optimizers.grappler import PASSES
+from grapfuzz.corpus.optimizers import xla
+from grapfuzz.corpus.optimizers.grappler import DATA_WHOLLY_OFF, PASSES
 from grapfuzz.corpus.script.text import block, identifier, mapping, quoted
 from grapfuzz.corpus.target import Target
 
@@ -18,11 +19,27 @@ NEW_OPTIONS = "options = tf.data.Options()"
 
 def workaround(case: Case, target: Target, off: Sequence[str]) -> str:
     """The narrowest lines that switch the passes named in `off` off in a program like the case's."""
+    if case.settings.xla:
+        return "\n".join(xla_workaround(case, off))
     data = data_off(off) if target.data_fields else {}
     lines = grappler_workaround(case.settings.runtime, off)
     if data:
         lines += [NEW_OPTIONS, *data_lines(data), "dataset = dataset.with_options(options)"]
     return "\n".join(lines)
+
+
+def xla_workaround(case: Case, off: Sequence[str]) -> list[str]:
+    if xla.LOWERING not in off:
+        variable, flags = "XLA_FLAGS", xla.flags(sorted({*case.settings.xla_off, *off}))
+    elif case.settings.xla == "cluster":
+        variable, flags = "TF_XLA_FLAGS", xla.NO_CLUSTERING
+    else:
+        return ["# No flag helps. Take jit_compile=True off the function, or move this op out of it."]
+    return [
+        "# Before the first op runs.",
+        "import os",
+        f'os.environ["{variable}"] = os.environ.get("{variable}", "") + {quoted(" " + flags)}',
+    ]
 
 
 def grappler_workaround(runtime: Runtime, off: Sequence[str]) -> list[str]:
@@ -79,16 +96,10 @@ def data_lines(fields: Mapping[str, bool]) -> list[str]:
 
 def side_data_options(case: Case, off: Sequence[str]) -> list[str]:
     """Make `options`, which switch tf.data's own rewrites with the side."""
-    lines = [
-        NEW_OPTIONS,
-        *block(
-            "if not optimize:",
-            [
-                "options.experimental_optimization.apply_default_optimizations = False",
-                "options.autotune.enabled = False",
-            ],
-        ),
-    ]
+    plain = [*data_lines(DATA_WHOLLY_OFF), "options.autotune.enabled = False"]
+    if case.settings.xla:
+        return [NEW_OPTIONS, *plain]
+    lines = [NEW_OPTIONS, *block("if not optimize:", plain)]
     if case.settings.data:
         lines += block("else:", data_lines(case.settings.data))
     return lines + data_lines(data_off(off))
@@ -106,16 +117,18 @@ def side_config(case: Case, *, faithful: bool) -> list[str]:
     lines = [
         f"config = tf.compat.v1.ConfigProto({', '.join(fields)})",
         REWRITES,
+    ]
+    plain = ["config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0"]
+    if case.settings.xla:
+        clusters = "config.graph_options.optimizer_options.global_jit_level = int(optimize)"
+        lines += ["rewrites.disable_meta_optimizer = True", *plain]
+        return [*lines, clusters] if case.settings.xla == "cluster" else lines
+    lines += [
         "rewrites.disable_meta_optimizer = not optimize",
         "rewrites.min_graph_nodes = -1",
         *rewriter_lines(case.settings.rewriter),
     ]
-    if faithful:
-        lines += block(
-            "if not optimize:",
-            ["config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0"],
-        )
-    return lines
+    return [*lines, *block("if not optimize:", plain)] if faithful else lines
 
 
 def devices(case: Case) -> set[str]:

@@ -7,10 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers import GRAPPLER, OPTIMIZERS
 
 # Each of these is found by taking it away.
 PRESERVED, LATER_OUTPUT, CONTROL_EDGE = "preserved", "later output", "control edge"
 EMPTY, DEVICE, DTYPE = "empty", "device", "dtype"
+DYNAMIC_SIZE, CLUSTERING, FUSED = "dynamic size", "auto-clustering", "fused"
 # These follow from the kind of divergence, and stand alone.
 IMPLIED = {
     Kind.PRECISION: "special values",
@@ -19,7 +21,7 @@ IMPLIED = {
     Kind.LEAK: "earlier call",
     Kind.OOM: "large tensors",
 }
-_REGRESSION, _MAKES, _UNNAMED = "regression", "makes ", "unnamed"
+_REGRESSION, _MAKES, _OP, _UNNAMED = "regression", "makes ", "op ", "unnamed"
 
 
 class Cause(Struct, frozen=True, omit_defaults=True, order=True):
@@ -30,20 +32,36 @@ class Cause(Struct, frozen=True, omit_defaults=True, order=True):
     circumstances: tuple[str, ...] = ()
     # The base target does the same case right, so this is not the bug that the rewrite had before.
     is_regression: bool = False
+    # A signature names it unless it is Grappler.
+    optimizer: str = GRAPPLER.name
+    # In a pass that has code of its own for each op, the op, or its family.
+    op: str = ""
 
     @staticmethod
     def parse(signature: str) -> "Cause":
-        guilty, place, *rest = signature.split(" | ")
+        optimizer, *parts = signature.split(" | ")
+        if optimizer not in OPTIMIZERS or len(parts) < 2:
+            optimizer, parts = GRAPPLER.name, [optimizer, *parts]
+        guilty, place, *rest = parts
         circumstances = [each for part in rest if part != _REGRESSION for each in part.split(", ")]
-        makes = place.removeprefix(_MAKES) if place.startswith(_MAKES) else ""
-        rewrite = "" if makes or place == _UNNAMED else place
-        return Cause(guilty, rewrite, makes, tuple(circumstances), _REGRESSION in rest)
+        makes, op = (place.removeprefix(each) if place.startswith(each) else "" for each in (_MAKES, _OP))
+        rewrite = "" if makes or op or place == _UNNAMED else place
+        return Cause(guilty, rewrite, makes, tuple(circumstances), _REGRESSION in rest, optimizer, op)
 
     @property
     def signature(self) -> str:
-        """Such as "arithmetic_optimizer | SimplifyAggregation | later output"."""
-        place = self.rewrite or (_MAKES + self.makes if self.makes else _UNNAMED)
-        parts = (self.guilty, place, ", ".join(self.circumstances), _REGRESSION if self.is_regression else "")
+        """Such as "arithmetic_optimizer | SimplifyAggregation | later output", or "xla | lowering | op Pow"."""
+        place = (
+            self.rewrite or (self.makes and _MAKES + self.makes) or (self.op and _OP + self.op) or _UNNAMED
+        )
+        optimizer = "" if self.optimizer == GRAPPLER.name else self.optimizer
+        parts = (
+            optimizer,
+            self.guilty,
+            place,
+            ", ".join(self.circumstances),
+            _REGRESSION if self.is_regression else "",
+        )
         return " | ".join(filter(None, parts))
 
     @property

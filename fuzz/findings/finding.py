@@ -47,6 +47,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     case: Case
     # The case's graph as the guilty pass leaves it; empty if Grappler dies on it.
     after: tuple[FlatNode, ...] = ()
+    # What XLA makes of the case, before its passes; empty if it does not get so far.
+    hlo: str = ""
     # Allocator bytes, without and with the optimizer: held after each call of a leak, or the peaks of an oom.
     memory: tuple[tuple[int, ...], tuple[int, ...]] | None = None
     # The text of repro.py, and the lines that switch `cure` off in a user's program.

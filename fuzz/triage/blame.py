@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from grapfuzz.corpus.answers import Answer, Unknown
-from grapfuzz.corpus.optimizers.record import Optimizer
+from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites
 from grapfuzz.findings.cause import IMPLIED, Cause
 from grapfuzz.oracles.divergence import Divergence
@@ -63,12 +63,12 @@ def blame(
     runs: Runs, divergence: Divergence, harm: Harm, hunches: Hunches, *, cleared: str = ""
 ) -> Culprit | Unknown:
     """A right hunch costs two runs, and a search without one seven or eight. `cleared` is left on."""
-    optimizer, clues = optimizer_of(runs), _clues(runs, divergence)
+    optimizer, clues = runs.optimizer, _clues(runs, divergence)
     switches = optimizer.switches(
         runs.case, runs.lab.target, runs.lab.switches.stubs, runs.optimized.pass_failure
     )
     order = [each for each in switches if each not in runs.side.off and each != cleared]
-    found = _bisected(runs, divergence, harm, order, hunches.likeliest(clues))
+    found = _bisected(runs, divergence, harm, order, [*hunches.likeliest(clues), LOWERING])
     # A race that spares a few runs leads the search past its cause, to a switch that changes nothing.
     for _ in range(_MOST_RETRIES):
         if isinstance(found, Unknown) or harm.tries == 1 or not _is_idle(found):
@@ -110,13 +110,15 @@ def _bisected(
 def _is_idle(culprit: Culprit) -> bool:
     """Whether the graph can be seen, and is the same without it. Pipelines cannot be seen."""
     alone = culprit.alone
-    is_on_data = any(each.data and each.name == culprit.switch for each in optimizer_of(alone).pipeline)
+    is_on_data = any(each.data and each.name == culprit.switch for each in alone.optimizer.pipeline)
     return bool(alone.graph) and not is_on_data and not is_seen_at_work(alone, culprit.switch)
 
 
 def first_to_go_wrong(culprit: Culprit, harm: Harm) -> Culprit:
     """The pipeline runs twice, so a rewrite may be right, and feed one that stands before it and is wrong."""
-    alone, optimizer = culprit.alone, optimizer_of(culprit.alone)
+    alone, optimizer = culprit.alone, culprit.alone.optimizer
+    if not optimizer.one_round:
+        return culprit
     settings = replace(alone.case.settings, rewriter=alone.case.settings.rewriter | optimizer.one_round)
     once = dataclasses.replace(alone.again(), case=replace(alone.case, settings=settings))
     if harm.shows(once) is not False or not is_seen_at_work(once, culprit.switch):
@@ -139,13 +141,15 @@ def wiring(runs: Runs) -> set[tuple[str, ...]]:
     return {(node.name, node.op, node.device, *node.inputs) for node in runs.graph}
 
 
-def bare_cause(culprit: Culprit) -> Cause:
-    """Its cause, but for the circumstances."""
-    optimizer, switch = optimizer_of(culprit.alone), culprit.switch
+def bare_cause(culprit: Culprit, op: str = "") -> Cause:
+    """Its cause, but for the circumstances. `op` is where the case first goes wrong, if that was looked for."""
+    optimizer, switch = culprit.alone.optimizer, culprit.switch
     if switch in optimizer.rewrites:
-        return Cause(optimizer.pass_of[switch], switch)
+        return Cause(optimizer.pass_of[switch], switch, optimizer=optimizer.name)
     if rewrite := optimizer.passes[switch].only_rewrite:
-        return Cause(switch, rewrite)
+        return Cause(switch, rewrite, optimizer=optimizer.name)
+    if op:
+        return Cause(switch, op=op, optimizer=optimizer.name)
     alone = culprit.alone
     # If the pass dies or fails on the case, it may do its work on a plainer one.
     attempts = itertools.chain([alone], map(alone.of, plainer.plainest(alone.case)))
@@ -168,13 +172,8 @@ def switch_of(cause: Cause, runs: Runs) -> str:
     return cause.rewrite if cause.rewrite in runs.lab.switches.stubs else cause.guilty
 
 
-def optimizer_of(runs: Runs) -> Optimizer:
-    assert runs.side.optimizer is not None, "the baseline has nothing to blame"
-    return runs.side.optimizer
-
-
 def _among_those_of_one_gate(switch: str, alone: Runs, harm: Harm) -> str:
-    rewrites = optimizer_of(alone).rewrites
+    rewrites = alone.optimizer.rewrites
     gate = rewrites[switch].gate if switch in rewrites else None
     others = (each for each in rewrites.values() if each.gate == gate and each.name != switch)
     return next((each.name for each in others if harm.shows(alone.without([each.extends])) is False), switch)

@@ -7,13 +7,26 @@ from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.case import Case, Node, producer
 from grapfuzz.corpus.case.edits import on_one_cpu
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers.xla import FUSION
 from grapfuzz.coverage.rewrites import sources_of
-from grapfuzz.findings.cause import CONTROL_EDGE, DEVICE, DTYPE, EMPTY, IMPLIED, LATER_OUTPUT, PRESERVED
+from grapfuzz.findings.cause import (
+    CLUSTERING,
+    CONTROL_EDGE,
+    DEVICE,
+    DTYPE,
+    DYNAMIC_SIZE,
+    EMPTY,
+    FUSED,
+    IMPLIED,
+    LATER_OUTPUT,
+    PRESERVED,
+)
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage import plainer
 from grapfuzz.triage.blame import Culprit, is_seen_at_work, wiring
 from grapfuzz.triage.harm import Harm, same_outcome
+from grapfuzz.triage.locating import Location
 from grapfuzz.triage.reduce.contents import filled
 
 # Taking one of these away may merely keep the rewrite from matching, which says nothing of its checks.
@@ -28,7 +41,7 @@ class Circumstances:
 
 
 def circumstances(
-    culprit: Culprit, harm: Harm, listed: Collection[frozenset[str]], *, careful: bool
+    culprit: Culprit, harm: Harm, listed: Collection[frozenset[str]], place: Location | None, *, careful: bool
 ) -> Circumstances:
     """`listed` are those of the rewrite's known bugs. They are tested first, and one that is met ends it.
 
@@ -38,6 +51,8 @@ def circumstances(
     implied = frozenset([IMPLIED[kind]] if kind in IMPLIED else [])
     if implied and (implied in listed or kind.serious):
         return Circumstances(implied)
+    if place:
+        return Circumstances(implied) if implied else _of_compiled(culprit, harm, listed, place)
     nodes = list(culprit.alone.case.walk()) if careful else _near(culprit)
     present = list(_present(culprit.alone.case, nodes))
     suspected = [each for each in present if any(each in one for one in listed)]
@@ -45,6 +60,23 @@ def circumstances(
         tested = _tested(culprit, harm, listed, suspected, nodes)
         return tested if tested.needed and tested.needed in listed else Circumstances(implied)
     return _tested(culprit, harm, listed, list(dict.fromkeys((*suspected, *present))), nodes)
+
+
+def _of_compiled(
+    culprit: Culprit, harm: Harm, listed: Collection[frozenset[str]], place: Location
+) -> Circumstances:
+    """Locating it has taken away what it could. A size that depends on data goes down code of its own."""
+    if place.has_dynamic_size:
+        return Circumstances(frozenset([DYNAMIC_SIZE]))
+    alone, nodes = culprit.alone, list(place.runs.case.walk())
+    # What changes values on its own needs no fusion.
+    if FUSION not in (culprit.switch, *alone.side.off) and harm.shows(alone.without([FUSION])) is False:
+        return Circumstances(frozenset([FUSED]))
+    tested = _tested(
+        culprit, harm, listed, [each for each in _present(alone.case, nodes) if each in (EMPTY, DTYPE)], nodes
+    )
+    is_clustered = alone.case.settings.xla == "cluster"
+    return replace(tested, needed=tested.needed | {CLUSTERING}) if is_clustered else tested
 
 
 def _near(culprit: Culprit) -> list[Node]:

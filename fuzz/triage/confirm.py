@@ -33,7 +33,8 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
     script = _script(case, bug, title, loops, tests_workaround=not is_shipped)
     if script is None:
         return Unknown("no stand-alone script shows it, and is cured by the workaround")
-    formerly, now = old_signature(runs, bug.symptom, shown, bug.cure), datetime.now(UTC)
+    is_compiled, now = bool(case.settings.xla), datetime.now(UTC)
+    formerly = "" if is_compiled else old_signature(runs, bug.symptom, shown, bug.cure)
     return Finding(
         id=bug.cause.id,
         signature=bug.cause.signature,
@@ -43,6 +44,7 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
         kind=shown.kind,
         title=title,
         guilty=bug.cause.guilty,
+        optimizer=bug.cause.optimizer,
         rewrite=bug.cause.rewrite or None,
         circumstances=bug.cause.circumstances,
         cure=bug.cure,
@@ -55,6 +57,7 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
         tries=tries,
         case=case,
         after=runs.graph,
+        hlo=lab.hlo(case) if is_compiled else "",
         memory=shown.memory,
         script=script,
         workaround=workaround(case, target, bug.cure),

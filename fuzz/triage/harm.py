@@ -36,7 +36,11 @@ class Harm:
                 return found[0]
             if judgement.unknown:
                 doubt = judgement.unknown[0]
-            elif judgement.kernel_bug or not (runs.baseline.calls and runs.optimized.calls):
+            elif (
+                judgement.kernel_bug
+                or judgement.refused
+                or not (runs.baseline.calls and runs.optimized.calls)
+            ):
                 doubt = Unknown("an experiment on it gave nothing to compare")
         return doubt
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
+from grapfuzz.corpus.optimizers.record import OPTIMIZED
 from grapfuzz.coverage.rewrites import rewrites
 from grapfuzz.findings import cause as causes
 from grapfuzz.findings.cause import Cause
@@ -42,6 +42,9 @@ _IN_WORDS = {
     causes.PRESERVED: "a node that a Session fetches or feeds",
     causes.DEVICE: "a node on another device",
     causes.DTYPE: "a less usual dtype",
+    causes.DYNAMIC_SIZE: "a size that depends on data",
+    causes.CLUSTERING: "auto-clustering",
+    causes.FUSED: "fusion",
 }
 _MOST_IN_TITLE = 3
 _TRIES_OF_A_RACE = 30
@@ -59,6 +62,8 @@ class Named:
     # The passes without which it is right: the guilty one, and any other that can do the same damage.
     cure: tuple[str, ...]
     inherited: bool = False
+    # Under XLA, the node at which it first goes wrong.
+    node: str = ""
 
     def is_among(self, kinds: Mapping[str, Kind]) -> bool:
         return accounts_for(kinds, self.cause, self.symptom.kind)
@@ -97,8 +102,10 @@ def name(reduced: Runs, symptom: Symptom, context: Context) -> Named | Unknown:
     if context.base and cause.is_regression:
         before = presence_of(context.base, runs.case, shown.kind, cure, _TRIES_ON_THE_BASE)
         if before != "absent":
-            return Named(runs, measured, replace(cause, is_regression=False), cure, before == "shows")
-    return Named(runs, measured, cause, cure, suspect.inherited)
+            return Named(
+                runs, measured, replace(cause, is_regression=False), cure, before == "shows", suspect.node
+            )
+    return Named(runs, measured, cause, cure, suspect.inherited, suspect.node)
 
 
 def harm_in(runs: Runs, kind: Kind) -> Divergence | Unknown | None:
@@ -116,6 +123,8 @@ def cause_of(runs: Runs, kind: Kind) -> Cause | None:
 def rewritten(named: Named) -> tuple[str, ...]:
     """The nodes that fare otherwise without the guilty rewrite."""
     runs = named.runs
+    if runs.case.settings.xla:
+        return (named.node,) if named.node else ()
     on, off = (
         rewrites(runs.case, each.graph) for each in (runs, runs.without([switch_of(named.cause, runs)]))
     )
@@ -127,12 +136,15 @@ def title(named: Named, nodes: tuple[str, ...]) -> str:
     cause, ops = named.cause, {node.name: node.op for node in named.runs.case.walk()}
     subject = ", ".join(list(dict.fromkeys(ops[each] for each in nodes))[:_MOST_IN_TITLE])
     when = " and ".join(_IN_WORDS[each] for each in cause.circumstances if each in _IN_WORDS)
-    parts = (
-        cause.guilty,
-        _HARM[named.symptom.kind],
-        f"when {cause.rewrite or 'it'} rewrites {subject}"
-        if subject
-        else cause.rewrite and f"in {cause.rewrite}",
-        when and f"with {when}",
-    )
+    if named.runs.case.settings.xla:
+        who = f"XLA's {cause.guilty.replace('_', ' ') if cause.op else cause.guilty}"
+        where = " ".join(filter(None, (cause.rewrite and f"in {cause.rewrite}", subject and f"at {subject}")))
+    else:
+        who = cause.guilty
+        where = (
+            f"when {cause.rewrite or 'it'} rewrites {subject}"
+            if subject
+            else cause.rewrite and f"in {cause.rewrite}"
+        )
+    parts = (who, _HARM[named.symptom.kind], where, when and f"with {when}")
     return " ".join(filter(None, parts))

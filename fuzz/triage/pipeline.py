@@ -10,7 +10,7 @@ from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import producer
 from grapfuzz.corpus.case.edits import fetching
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
+from grapfuzz.corpus.optimizers.record import OPTIMIZED
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
@@ -20,6 +20,7 @@ from grapfuzz.triage.blame import switch_of
 from grapfuzz.triage.confirm import confirmed
 from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.invariant import reduced
+from grapfuzz.triage.locating import as_compiled
 from grapfuzz.triage.naming import Named, name
 from grapfuzz.triage.rates import reproduced
 from grapfuzz.triage.reduce.reducer import Budget
@@ -84,7 +85,7 @@ def _smallest(
         return base is None or on_base(candidate, harm, base) is False
 
     while True:
-        runs = reduced(runs, symptom, is_still_new, is_spent, polish=False)
+        runs = _as_users_meet_it(reduced(runs, symptom, is_still_new, is_spent, polish=False), symptom)
         rough = name(runs, symptom, context)
         if isinstance(rough, Unknown) or rough.is_among(context.named):
             return rough
@@ -121,5 +122,7 @@ def _to_the_point(runs: Runs, symptom: Symptom, node: str) -> Runs:
 
 def _as_users_meet_it(runs: Runs, symptom: Symptom) -> Runs:
     """`tf.function` adds control edges of its own that save most effects, so those are lost in a Session."""
+    if runs.case.settings.xla:
+        return next(filter(symptom.shown_by, map(runs.of, as_compiled(runs.case))), runs)
     in_session = runs.of(replace(runs.case, settings=replace(runs.case.settings, runtime="session")))
     return in_session if symptom.kind is Kind.LOST_EFFECT and symptom.shown_by(in_session) else runs

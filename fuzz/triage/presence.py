@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.corpus.target import Target, missing_from
 from grapfuzz.findings.finding import Finding, Presence
 from grapfuzz.oracles.judge import invalidity
@@ -36,8 +35,7 @@ def presence_of(lab: Lab, case: Case, kind: Kind, cure: Sequence[str], tries: in
     shows = grave.shows(runs)
     if shows is not True:
         return "absent" if shows is False else "inconclusive"
-    fields = lab.target.rewriter_fields | lab.target.data_fields
-    switchable = [name for name in cure if PASSES[name].field in fields]
+    switchable = [each.name for each in runs.optimizer.active(case, lab.target) if each.name in cure]
     # If it stays without those passes another bug is at work, which may hide this one.
     stays = switchable and Harm.of(kind).shows(runs.without(switchable)) is not False
     return "inconclusive" if stays else "shows"

@@ -8,6 +8,8 @@ from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import is_seen_at_work, switch_of
 from grapfuzz.triage.confirm import confirmed
+from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.locating import locate
 from grapfuzz.triage.naming import Named, harm_in
 from grapfuzz.triage.symptom import Symptom
 
@@ -20,7 +22,8 @@ def reproduce(lab: Lab, entry: Entry) -> Finding | None:
     seen = harm_in(runs, entry.kind)
     if not isinstance(seen, Divergence):
         return None
-    named = Named(runs, Symptom.of(seen), entry.cause, (entry.cause.guilty,))
+    node = locate(runs, seen, Harm.of(seen.kind)).node.name if runs.case.settings.xla else ""
+    named = Named(runs, Symptom.of(seen), entry.cause, (entry.cause.guilty,), node=node)
     switch = switch_of(entry.cause, runs)
     # With its switch off another rewrite may step in, and do the same harm.
     if named.symptom.shown_by(runs.without([switch])) and not is_seen_at_work(runs, switch):

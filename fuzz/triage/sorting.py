@@ -23,6 +23,7 @@ from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import Culprit, Hunches, bare_cause, blame, first_to_go_wrong
 from grapfuzz.triage.circumstances import circumstances
 from grapfuzz.triage.harm import Harm, same_outcome
+from grapfuzz.triage.locating import Location, locate, unaffected
 from grapfuzz.triage.rates import may_race, reproduced
 from grapfuzz.triage.symptom import Symptom, wording
 
@@ -39,6 +40,8 @@ class Suspect(Struct, frozen=True):
     is_doubtful: bool = False
     # The base target shows it too.
     inherited: bool = False
+    # Under XLA, the node at which it first goes wrong.
+    node: str = ""
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,8 @@ def sort_out(
     runs: Runs, divergences: Sequence[Divergence], context: Context, *, careful: bool = False
 ) -> Sorted:
     """One suspect for each rewrite that harms the case. If `careful`, a race gets all the tries it needs."""
+    if runs.case.settings.xla:
+        return _by_location(runs, divergences, context, careful=careful)
     result, settled = Sorted(), set[Kind]()
     found: list[tuple[Suspect, Culprit, bool]] = []
     first = runs = runs.tightened() if divergences else runs
@@ -107,6 +112,26 @@ def sort_out(
         found.append((_suspect(runs, divergence, culprit, harm, context, careful=careful), culprit, is_felt))
         runs, divergences = after, judgement.divergences
     result.suspects += _one_by_one(first, found, context)
+    return result
+
+
+def _by_location(runs: Runs, divergences: Sequence[Divergence], context: Context, *, careful: bool) -> Sorted:
+    """The lowering has no switch. So a bug is put aside with the node where it starts, and all after that."""
+    result, runs = Sorted(), runs.tightened() if divergences else runs
+    while divergences:
+        place = locate(runs, divergences[0], Harm.of(divergences[0].kind))
+        culprit, harm = _culprit(place.runs, place.divergence, context, careful=careful)
+        if isinstance(culprit, Unknown):
+            result.unjudged.append(Unjudged(place.runs.case, culprit.reason, place.divergence.kind))
+        else:
+            suspect = _suspect(place.runs, place.divergence, culprit, harm, context, place, careful=careful)
+            result.suspects.append(suspect)
+        rest = unaffected(runs.case, place.owner)
+        if rest is None:
+            break
+        judgement = judge(runs := runs.of(rest))
+        result.unjudged += [Unjudged(rest, each.reason) for each in judgement.unknown]
+        divergences = judgement.divergences
     return result
 
 
@@ -150,15 +175,22 @@ def _culprit(
 
 
 def _suspect(
-    runs: Runs, divergence: Divergence, culprit: Culprit, harm: Harm, context: Context, *, careful: bool
+    runs: Runs,
+    divergence: Divergence,
+    culprit: Culprit,
+    harm: Harm,
+    context: Context,
+    place: Location | None = None,
+    *,
+    careful: bool,
 ) -> Suspect:
     # The base is asked first: a rewrite with a known bug can get another.
     inherited = on_base(culprit.alone, harm, context.base) if context.base else Unknown("there is no base")
-    bare = replace(bare_cause(culprit), is_regression=inherited is False)
+    bare = replace(bare_cause(culprit, place.node.op if place else ""), is_regression=inherited is False)
     causes = (Cause.parse(each) for each in (*shipped_causes(), *context.named) if bare.rewrite in each)
     listed = {frozenset(each.circumstances) for each in causes if each.under(()) == bare}
-    measured = circumstances(culprit, harm, listed, careful=careful)
-    is_vague = not (bare.rewrite or bare.makes or runs.lab.switches.stubs)
+    measured = circumstances(culprit, harm, listed, place, careful=careful)
+    is_vague = not (bare.rewrite or bare.makes or bare.op or runs.lab.switches.stubs)
     return Suspect(
         runs.case,
         divergence,
@@ -166,6 +198,7 @@ def _suspect(
         tuple(sorted(runs.side.off)),
         is_doubtful=is_vague or any(frozenset([each]) not in listed for each in measured.untested),
         inherited=inherited is True,
+        node=place.node.name if place else "",
     )
 
 

@@ -39,11 +39,13 @@ def lost_failures(runs: Runs) -> Iterator[Divergence | Unknown]:
 
 def _kind(runs: Runs, error: Error, name: str, owner: str) -> Kind | None:
     case, graph = runs.case, as_run(runs.case)
+    if runs.optimizer.liberties.ignores_errors and runs.side.optimized and not is_end_of_data(error):
+        return None
     if name not in owed(graph) and owner not in case.datasets:
         return None
     if is_end_of_data(error):
         return Kind.WRONG_VALUE
-    passes = runs.side.optimizer.pipeline if runs.side.optimizer else ()
+    passes = runs.optimizer.pipeline if runs.side.optimized else ()
     if any(each.drops_checks and each.is_on(case.settings) for each in passes):
         return None
     if is_assertion(error):

@@ -206,5 +206,7 @@ def _lost_an_update(runs: Runs, pair: Pair) -> bool:
     ours, theirs = pair.baseline.variables, pair.optimized.variables
     if all(arrays.identical(ours[name], theirs[name]) for name in ours.keys() & theirs.keys()):
         return False
+    if runs.case.settings.xla:  # Its result cannot be seen.
+        return False
     before = sum(writes_variable(node.op) for node in runs.case.walk())
     return sum(writes_variable(node.op) for node in runs.graph if "/state/" not in node.name) < before

@@ -16,16 +16,17 @@ from msgspec.structs import asdict, replace
 from grapfuzz.corpus.analysis.state import has_dataset_functions, mutates
 from grapfuzz.corpus.case import MOST_DRAINED, Array, Case, Graph, Settings, Tensor, Type
 from grapfuzz.corpus.case.edits import map_tensors, prune, renumber
-from grapfuzz.corpus.optimizers.record import BASELINE, Side
+from grapfuzz.corpus.optimizers import optimizer_of, settings_on, xla
+from grapfuzz.corpus.optimizers.record import Side
 from grapfuzz.corpus.script.exact import SCOPE, Protos
 from grapfuzz.corpus.target import Target
-from grapfuzz.oracles.lab.observation import Call, Death, Error, FlatNode, Observation
+from grapfuzz.oracles.lab.observation import PASS_FAILURE, Call, Death, Error, FlatNode, Observation
 from grapfuzz.oracles.lab.processes import Died, ForkServer, Limits, Worker
 from grapfuzz.oracles.lab.switches import Stub, Switches, proven_switches
 
 # TensorFlow keeps a little of every graph that it has seen, so a worker retires before that adds up.
-_REQUESTS_PER_WORKER = 1500
-_MOST_POOLED = 12
+_REQUESTS_PER_WORKER, _COMPILATIONS_PER_WORKER = 1500, 300
+_MOST_POOLED = 16
 # Under a cap each allocation that fails first waits ten seconds for memory to come free.
 _ALLOCATOR_PATIENCE = 60
 _RUNS_PER_PROCESS, _RUNS_PER_HANG, _BYTES_PER_RUN = 5, 40, 16 << 20
@@ -33,10 +34,13 @@ _START = Limits(cpu_seconds=120, idle_seconds=60)
 # A script waits for children of its own, for a minute at most.
 _SCRIPT = Limits(cpu_seconds=120, idle_seconds=90)
 _NODES_INFERRED_PER_SECOND = 20
-_PASS_FAILURE = re.compile(
-    r"meta_optimizer\.cc:\d+\] (\w+ failed: .*)|(Ignoring multi-device function optimization failure: .*)"
-)
 _RUN_PREFIX = re.compile(r"run\d+_/?")
+# Where each instruction came from, and what a module's name holds of this one process.
+_HLO_CLUTTER = re.compile(
+    r", (metadata|parameter_replication|frontend_attributes)=\{.*?\}|run\d+_/?|__Xla[^ ,]*?(?=\.\d+[ ,])"
+    r"|^(FileNames|FunctionNames|FileLocations|StackFrames)\n(\d.*\n)*\n*",
+    re.MULTILINE,
+)
 
 
 class Lab:
@@ -98,8 +102,8 @@ class Lab:
         variables: bool = True,
     ) -> Observation:
         """Without `variables`, their values are not read after each call."""
-        case = replace(case, settings=side.settings(case))
-        return self._run(case, side, self._stubs(side), limits, fresh=fresh, variables=variables)
+        case = replace(case, settings=settings_on(side, case))
+        return self._run(case, side, self._stubs(side, case), limits, fresh=fresh, variables=variables)
 
     def _run(
         self,
@@ -116,14 +120,14 @@ class Lab:
             limits = updated(limits.times(2), idle_seconds=limits.idle_seconds * 3)
         if case.settings.memory_cap_mib:
             limits = updated(limits, idle_seconds=limits.idle_seconds + _ALLOCATOR_PATIENCE)
-        optimized = side != BASELINE
+        optimized = side.optimized and xla.LOWERING not in case.settings.xla_off
         try:
             with self._worker(case, optimized=optimized, fresh=fresh) as worker:
                 ask = functools.partial(
                     worker.ask, limits, "run", case=request, optimized=optimized, most_drained=MOST_DRAINED
                 )
                 reply = ask(stubs=[*stubs, *self._unthrottled])
-                failure, cpu_seconds = _PASS_FAILURE.search(worker.log), worker.cpu_seconds
+                failure, cpu_seconds = PASS_FAILURE.search(worker.log), worker.cpu_seconds
                 if failure and failure[1] and self._unthrottled and not self._hears_every_failure:
                     self.reached.update(ask(stubs=[*stubs, *self._unthrottled]).get("blocks", ()))
                     self._hears_every_failure = f"] {failure[1].split()[0]} failed: " in worker.log
@@ -150,9 +154,23 @@ class Lab:
 
     def optimize(self, case: Case, side: Side, limits: Limits = Limits()) -> tuple[FlatNode, ...]:
         """Close to the optimized graph of a run that failed; nothing if Grappler itself fails or dies."""
-        case = replace(case, settings=side.settings(case))
-        reply = self.about(case, "optimize", limits, stubs=self._stubs(side))
+        if case.settings.xla:
+            return ()
+        case = replace(case, settings=settings_on(side, case))
+        reply = self.about(case, "optimize", limits, stubs=self._stubs(side, case))
         return msgspec.convert(reply or (), tuple[FlatNode, ...])
+
+    def hlo(self, case: Case) -> str:
+        """The modules that XLA makes of the case, before any pass; nothing if the lowering itself fails."""
+        with tempfile.TemporaryDirectory() as folder:
+            dump = f"--xla_dump_to='{folder}' --xla_dump_hlo_as_text"
+            worker = self._start(case.settings, optimized=True, instrumented=False, dump=dump)
+            with contextlib.closing(worker), contextlib.suppress(Died):
+                worker.ask(Limits(), "run", case=plain(case), optimized=True, most_drained=MOST_DRAINED)
+            modules = sorted(Path(folder).glob("*.before_optimizations.txt"))
+            return _HLO_CLUTTER.sub(
+                "", "\n".join(each.read_text(encoding="utf-8") for each in modules)
+            ).strip()
 
     def protos(self, case: Case) -> Protos:
         return msgspec.convert(self._analyze(case, "spell", prefix=SCOPE), Protos)
@@ -220,8 +238,8 @@ class Lab:
         limits = Limits(Limits.cpu_seconds + case.size / _NODES_INFERRED_PER_SECOND, resident_bytes=16 << 30)
         return self.about(case, request, limits, **arguments)
 
-    def _stubs(self, side: Side) -> list[Stub]:
-        rewrites = side.off.intersection(side.optimizer.rewrites if side.optimizer else ())
+    def _stubs(self, side: Side, case: Case) -> list[Stub]:
+        rewrites = side.off.intersection(optimizer_of(case).rewrites if side.optimized else ())
         return sorted({stub for name in rewrites for stub in self.switches.stubs.get(name, ())})
 
     @contextlib.contextmanager
@@ -235,13 +253,16 @@ class Lab:
             return
         if not (optimized and settings.runtime == "function" and has_dataset_functions(case)):
             settings = replace(settings, rewriter={})  # Nothing here follows the context's config.
-        key = (optimized, settings.onednn, settings.threads, *sorted(settings.rewriter.items()))
+        compiles = optimized and bool(settings.xla)
+        flags = xla.flags(settings.xla_off) if compiles else None
+        key = (optimized, flags, settings.onednn, settings.threads, *sorted(settings.rewriter.items()))
         self._server(settings.onednn)
         pooled = self._pool.pop(key, None)
-        if pooled is None or not pooled.is_alive or pooled.requests > _REQUESTS_PER_WORKER:
+        most_requests = _COMPILATIONS_PER_WORKER if compiles else _REQUESTS_PER_WORKER
+        if pooled is None or not pooled.is_alive or pooled.requests > most_requests:
             if pooled is not None:
                 pooled.close()
-            pooled = self._start(settings, optimized=optimized, instrumented=optimized)
+            pooled = self._start(settings, optimized=optimized, instrumented=optimized and not flags)
         self._pool[key] = pooled
         if len(self._pool) > _MOST_POOLED:
             self._pool.pop(next(iter(self._pool))).close()
@@ -250,7 +271,7 @@ class Lab:
         finally:
             self.runs += 0 if pooled.is_alive else _RUNS_PER_PROCESS
 
-    def _start(self, settings: Settings, *, optimized: bool, instrumented: bool) -> Worker:
+    def _start(self, settings: Settings, *, optimized: bool, instrumented: bool, dump: str = "") -> Worker:
         worker = Worker(self._server(settings.onednn))
         breakpoints = self.breakpoints if instrumented else None
         refusal = worker.ask(
@@ -259,6 +280,10 @@ class Lab:
             settings=asdict(settings),
             optimized=optimized,
             breakpoints=breakpoints,
+            xla_flags={
+                "TF_XLA_FLAGS": xla.CLUSTERING if settings.xla and optimized else "",
+                "XLA_FLAGS": f"{xla.flags(settings.xla_off)} {dump}".strip(),
+            },
         )
         if refusal:
             self.uninstrumented, self.breakpoints = refusal, None

@@ -1,11 +1,17 @@
 """What the worker saw in one run of one side of a case. Nothing here is a judgement."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec import Struct
 
 from grapfuzz.corpus.case import Array
+
+# How Grappler logs a pass that failed, before it carries on without it.
+PASS_FAILURE = re.compile(
+    r"meta_optimizer\.cc:\d+\] (\w+ failed: .*)|(Ignoring multi-device function optimization failure: .*)"
+)
 
 
 class FlatNode(Struct, frozen=True, array_like=True):

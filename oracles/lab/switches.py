@@ -1,4 +1,4 @@
-"""A switch for each of Grappler's rewrites in the stock wheel: a stub that makes its gate return at once."""
+"""A switch for each rewrite in the stock wheel: a stub that makes its gate return at once."""
 
 import hashlib
 import re
@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TypeAlias
 
 import msgspec
+import numpy as np
 from elftools.common.exceptions import ELFError
 
-from grapfuzz.corpus.case import Case, Graph, Node, Tensor, Type
+from grapfuzz.corpus.case import Case, Graph, Node, Settings, Tensor, Type
 from grapfuzz.corpus.errors import Fault, Killed
-from grapfuzz.corpus.optimizers.grappler import GRAPPLER, OPTIMIZED
-from grapfuzz.corpus.optimizers.record import Returns, Side
+from grapfuzz.corpus.optimizers import GRAPPLER, XLA
+from grapfuzz.corpus.optimizers.record import OPTIMIZED, Returns, Side
 from grapfuzz.corpus.target import Target
 from grapfuzz.oracles.lab import symbols
 from grapfuzz.oracles.lab.cache import cached
@@ -30,6 +31,9 @@ _CODE: dict[Returns, tuple[bytes, ...]] = {
 }
 # Rewrites of each type, and the op of the canary that each one removes.
 _CANARIES = {"LogSoftmaxStage": "Log", "SimplifyTile": "Tile", "RemoveSplitOrSplitV": "Split"}
+_XLA_CANARY = "HandleAdd"
+_REWRITES = GRAPPLER.rewrites | XLA.rewrites
+_HANDLER = re.compile(rb"_ZN3xla26AlgebraicSimplifierVisitor\d+Handle")
 _DECLARATION = re.compile(r"^\s+(bool|void|(?:absl::)?Status) (\w+)\(", re.MULTILINE)
 _TYPES: dict[str, Returns] = {"bool": "bool", "void": "void", "Status": "status", "absl::Status": "status"}
 _THROTTLE = re.compile(rb"_ZN4absl\d+lts_\d+12log_internal17LogEveryNSecState9ShouldLogEd")
@@ -53,19 +57,19 @@ def proven_switches(target: Target, run: _Run) -> Switches:
         paths = symbols.libraries(target)
         files = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
         key = hashlib.blake2b(
-            repr((files, GRAPPLER.rewrites, _CODE, _THROTTLE, _canary())).encode(), digest_size=12
+            repr((files, _REWRITES, _CODE, _THROTTLE, _canary())).encode(), digest_size=12
         ).hexdigest()
-        return cached("switches", key, Switches, lambda: _proven(Path(target.package), paths, run))
+        return cached("switches", key, Switches, lambda: _proven(target, paths, run))
     except (symbols.Unsupported, OSError, ELFError) as reason:
         return Switches(absence=str(reason))
 
 
-def _proven(package: Path, paths: list[Path], run: _Run) -> Switches:
-    gates = {each.gate for each in GRAPPLER.rewrites.values()}
+def _proven(target: Target, paths: list[Path], run: _Run) -> Switches:
+    gates = {each.gate for each in _REWRITES.values()}
     places: dict[str, list[tuple[str, symbols.Function]]] = {}
     unthrottled: list[Stub] = []
     for path in paths:
-        for function in symbols.functions(path, _THROTTLE):
+        for function in symbols.functions(path, _THROTTLE, _HANDLER):
             if _THROTTLE.match(function.mangled.encode()) and function.size >= len(_TRUE):
                 unthrottled.append((str(path), function.address, _TRUE))
             name = symbols.readable(function.mangled)
@@ -73,11 +77,11 @@ def _proven(package: Path, paths: list[Path], run: _Run) -> Switches:
                 places.setdefault(name, []).append((str(path), function))
     if not places:
         raise symbols.Unsupported(f"{paths[0]} is stripped of Grappler's symbols")
-    declared = dict(_declared(package))
-    types = {name: each.returns or declared.get(each.gate) for name, each in GRAPPLER.rewrites.items()}
+    declared = dict(_declared(Path(target.package)))
+    types = {name: each.returns or declared.get(each.gate) for name, each in _REWRITES.items()}
 
     def stubs(rewrite: str, code: bytes) -> tuple[Stub, ...]:
-        found = places.get(GRAPPLER.rewrites[rewrite].gate, ())
+        found = places.get(_REWRITES[rewrite].gate, ())
         fits = all(function.size >= len(code) for _, function in found)
         return tuple((path, function.address, code) for path, function in found if fits)
 
@@ -92,6 +96,8 @@ def _proven(package: Path, paths: list[Path], run: _Run) -> Switches:
     proven = {name: stubs(name, codes[returns]) for name, returns in types.items() if returns in codes}
     if not proven:
         raise symbols.Unsupported("no stub passes its canary")
+    if not (target.has_xla and _adds_zero(run, ()) is False and _adds_zero(run, proven.get(_XLA_CANARY, ()))):
+        proven = {name: each for name, each in proven.items() if name not in XLA.rewrites}
     return Switches({name: each for name, each in proven.items() if each}, unthrottled=tuple(unthrottled))
 
 
@@ -114,6 +120,19 @@ def _survivors(run: _Run, stubs: Sequence[Stub]) -> set[str] | None:
     if not seen.graph or seen.pass_failure:
         return None
     return {node.op for node in seen.graph}.intersection(_CANARIES.values())
+
+
+def _adds_zero(run: _Run, stubs: Sequence[Stub]) -> bool | None:
+    """Whether XLA computes x + 0, and so turns -0 into 0. None if it gives no result."""
+    zero, minus_zero = (Tensor("float32", (2,), (each,)) for each in (0.0, -0.0))
+    nodes = (
+        Node("x", "Placeholder", (), (zero.type,), {"shape": zero.shape}),
+        Node("zero", "Const", (), (zero.type,), {"value": zero}),
+        Node("sum", "AddV2", ("x", "zero"), (zero.type,)),
+    )
+    case = Case(Graph(nodes, ("sum",)), ({"x": minus_zero},), settings=Settings(xla="compile"))
+    outputs = [output for call in run(case, OPTIMIZED, stubs).calls for output in call.outputs]
+    return not np.signbit(outputs[0]).any() if outputs else None
 
 
 def _canary() -> Case:

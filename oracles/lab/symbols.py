@@ -1,4 +1,4 @@
-"""Grappler's functions, read from the symbol tables that a stock wheel keeps."""
+"""The optimizers' functions, read from the symbol tables that a stock wheel keeps."""
 
 import ctypes
 import functools

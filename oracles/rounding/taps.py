@@ -91,7 +91,8 @@ def probe(
         case,
         graph=_tapped(case.graph, plan, taps, owner=None),
         datasets={name: _tapped(each, plan, taps, owner=name) for name, each in case.datasets.items()},
-        settings=Settings(runtime="session", onednn=case.settings.onednn),
+        # A tap cannot be compiled, and the baseline of "calls" compiles nothing.
+        settings=Settings(runtime="session", onednn=case.settings.onednn, xla="calls"),
     )
     specs = {f"tap{index}": _spec(tap) for index, tap in enumerate(taps)}
     passages = len(taps) * len(modes) * len(case.schedule)

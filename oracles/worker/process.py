@@ -14,16 +14,17 @@ IS_V1 = tf.__version__.startswith("1.")
 _breakpoints: Any = None
 
 
-def start(settings: dict[str, Any], optimized: bool, breakpoints: Any) -> str:
+def start(settings: dict[str, Any], optimized: bool, breakpoints: Any, xla_flags: dict[str, str]) -> str:
     """Set this process up before its first op. Gives the reason if it cannot be instrumented."""
     global _breakpoints
     os.environ["TF_CPU_ALLOCATOR_USE_BFC"] = "true"
     if settings["memory_cap_mib"]:
         os.environ["TF_CPU_BFC_MEM_LIMIT_IN_MB"] = str(settings["memory_cap_mib"])
     if not IS_V1:
-        os.environ["TF_XLA_FLAGS"] = "--tf_xla_enable_xla_devices"
+        os.environ.update(xla_flags)
+        os.environ["TF_XLA_FLAGS"] += " --tf_xla_enable_xla_devices"
         # Dataset functions follow the context's config, whatever the call's config says.
-        context._set_context(context.Context(config=config(settings, optimized)))
+        context._set_context(context.Context(config=config(settings, optimized and not settings["xla"])))
         context.context().ensure_initialized()
     if breakpoints is not None:
         from .breakpoints import Breakpoints
@@ -36,18 +37,21 @@ def start(settings: dict[str, Any], optimized: bool, breakpoints: Any) -> str:
 
 
 def config(settings: dict[str, Any], optimized: bool) -> Any:
+    """Grappler is off on both sides of a case of XLA's, so that they differ in XLA alone."""
     proto = tf.compat.v1.ConfigProto(
         intra_op_parallelism_threads=1,
         inter_op_parallelism_threads=settings["threads"],
         device_count={"CPU": 2},
     )
     rewriter = proto.graph_options.rewrite_options
-    if optimized:
+    if optimized and not settings["xla"]:
         rewriter.min_graph_nodes = -1
         json_format.ParseDict(settings["rewriter"], rewriter)
     else:
         rewriter.disable_meta_optimizer = True
         proto.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
+    if optimized and settings["xla"] == "cluster":
+        proto.graph_options.optimizer_options.global_jit_level = tf.compat.v1.OptimizerOptions.ON_1
     return proto
 
 

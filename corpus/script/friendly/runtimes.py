@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Node, fed_intermediates
+from grapfuzz.corpus.optimizers.xla import MUST_COMPILE
 from grapfuzz.corpus.script import options, text
 from grapfuzz.corpus.script.friendly.scope import Unfriendly, Value
 from grapfuzz.corpus.script.friendly.writer import Writer
@@ -15,6 +16,13 @@ from grapfuzz.corpus.script.text import block, listed
 from grapfuzz.corpus.target import Target
 
 _SWITCH = options.set_options({"disable_meta_optimizer": "not optimize", "min_graph_nodes": -1})
+_NO_GRAPPLER = options.set_options({"disable_meta_optimizer": True})
+# The lines that choose the side, by the way into XLA.
+_SWITCHES = {
+    "": [_SWITCH],
+    "compile": [_NO_GRAPPLER],
+    "cluster": [_NO_GRAPPLER, 'tf.config.optimizer.set_jit("autoclustering" if optimize else False)'],
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ def friendly(
     case: Case, target: Target, off: Sequence[str], *, weighs: bool, faithful: bool, careful: bool
 ) -> Program:
     """Raises Unfriendly. If `faithful`, it also sets what few bugs need: threads, and tf.data's options."""
+    if case.settings.xla == "calls" or any(node.attrs.get(MUST_COMPILE) for node in case.walk()):
+        raise Unfriendly
     writer = Writer(target, case.settings.runtime == "function", careful)
     model = _model(case, writer, off, faithful=faithful)
     if case.settings.runtime == "function":
@@ -45,7 +55,7 @@ def friendly(
     if faithful and case.datasets:  # tf.data rewrites a pipeline, and may fail, when it makes the iterator.
         lines = caught(lines)
     if case.settings.runtime == "function":
-        return Program([*preamble, model.definition], [_SWITCH, *lines])
+        return Program([*preamble, model.definition], [*_SWITCHES[case.settings.xla], *lines])
     session = block("with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:", lines)
     config = [*options.side_config(case, faithful=faithful), *options.grappler_workaround("session", off)]
     return Program([model.definition], config + session)
@@ -106,15 +116,16 @@ def _under_function(case: Case, model: _Model) -> tuple[list[str], Driver]:
     names, parameters = model.names, case.graph.parameters()
     iterators = [f"{names[name]} = iter({dataset})" for name, dataset in model.datasets.items()]
     setup = [*_variables(case, model, "tf.Variable({})"), *iterators]
+    traced = (
+        "tf.function(model, jit_compile=optimize)" if case.settings.xla == "compile" else "tf.function(model)"
+    )
     if all(_told(node) == feeds[node.name].shape for node in parameters for feeds in case.feeds):
-        setup.append("step = tf.function(model)")
+        setup.append(f"step = {traced}")
     else:
         specs = {
             node.name: f"tf.TensorSpec({text.shape(_told(node))}, {_dtype(node)})" for node in parameters
         }
-        setup.append(
-            f"step = tf.function(model).get_concrete_function({', '.join((names | specs).values())})"
-        )
+        setup.append(f"step = {traced}.get_concrete_function({', '.join((names | specs).values())})")
     call = f"step({', '.join(names.values())})"
     if watched(case):
         call = listed([f"*{call}", *(names[name] for name in case.variables)])

@@ -15,6 +15,7 @@ from .registry import DATA_OPTIONS, implied_attrs, signature, split
 
 # An argument's name is more restricted than a node's.
 _PLAIN_NAME = re.compile(r"[a-z][0-9]+")
+MUST_COMPILE = "_XlaMustCompile"
 _runs = itertools.count()
 _RUN_PREFIX = re.compile(r"run\d+_/?")
 
@@ -86,6 +87,8 @@ class Encoder:
                 function.control_ret[f"effect{index}"] = self.prefix + effect
         if graph.get("noinline"):
             function.attr["_noinline"].b = True
+        if resources is not None and self.optimized and self.settings["xla"] == "compile":
+            function.attr[MUST_COMPILE].b = True
         return name
 
     def pipeline(self, graph: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -114,7 +117,7 @@ class Encoder:
 
     def _data_options(self) -> bytes:
         options = DATA_OPTIONS()  # type: ignore[misc]
-        if self.optimized:
+        if self.optimized and not self.settings["xla"]:
             for field, value in self.settings["data"].items():
                 setattr(options.optimization_options, field, value)
         else:
@@ -133,6 +136,8 @@ class Encoder:
             )
         for name, value in attrs.items():
             values.set_attr(proto.attr[name], op.kinds.get(name) or values.kind_of(value), value, self.define)
+        if MUST_COMPILE in attrs and self.settings["xla"] and not self.optimized:
+            del proto.attr[MUST_COMPILE]
         if "config_proto" in op.kinds:  # Left empty, a call is optimized on the baseline too.
             proto.attr["config_proto"].s = self.config.SerializeToString()
 

@@ -28,7 +28,7 @@ def run(case: dict[str, Any], optimized: bool, most_drained: int) -> dict[str, A
     except REFUSALS as error:
         return {"rejected": unprefixed(f"{type(error).__name__}: {getattr(error, 'message', error)}")}
     with contextlib.closing(runtime):
-        calls = play(runtime, case, most_drained, watch=optimized)
+        calls = play(runtime, case, most_drained, watch=optimized and not case["settings"]["xla"])
         graph = flattened(runtime.graphs)
     for call in calls:
         call["held_bytes"] -= before

@@ -57,6 +57,8 @@ def add_case(encoder: Encoder) -> tuple[list[str], dict[str, str]]:
 
 class SessionRuntime:
     def __init__(self, encoder: Encoder) -> None:
+        if encoder.optimized and encoder.settings["xla"] == "compile":
+            raise ValueError("only a function can be compiled as a whole")
         graph, prefix = encoder.case["graph"], encoder.prefix
         self._starters, self._readers = add_case(encoder)
         self._parameters = list(encoder.case["feeds"][0])

@@ -1,0 +1,111 @@
+"""XLA on the CPU: the stages that can be switched off, and what it may legally change."""
+
+from collections.abc import Iterable
+
+from grapfuzz.corpus.optimizers.record import Liberties, Optimizer, Pass, Rewrite
+
+# The attribute that `jit_compile=True` puts on a function and on its calls.
+MUST_COMPILE = "_XlaMustCompile"
+# For TF_XLA_FLAGS. With the first, a config's `global_jit_level` counts on the CPU and for small graphs.
+CLUSTERING = "--tf_xla_cpu_global_jit --tf_xla_min_cluster_size=1"
+NO_CLUSTERING = "--tf_xla_auto_jit=-1"
+# The way from TensorFlow's ops to machine code that no flag shortens. To switch it off is to do without XLA.
+LOWERING = "lowering"
+FUSION = "fusion"
+
+
+def _handlers(opcodes: str, *, prepares: bool = False) -> tuple[Rewrite, ...]:
+    names = (f"Handle{opcode}" for opcode in opcodes.split())
+    return tuple(
+        Rewrite(name, f"xla::AlgebraicSimplifierVisitor::{name}", "status", prepares) for name in names
+    )
+
+
+def _stage(name: str, flag: str, value: str) -> Pass:
+    return Pass(name, flag, value, setting="xla_off", has_toggle=False, prepares=True, works_by_op=True)
+
+
+def _hlo(
+    name: str, cpp_name: str = "", *, prepares: bool = False, rewrites: tuple[Rewrite, ...] = ()
+) -> Pass:
+    return Pass(
+        name,
+        "xla_disable_hlo_passes",
+        off=name,
+        setting="xla_off",
+        has_toggle=False,
+        only_rewrite=cpp_name,
+        rewrites=rewrites,
+        prepares=prepares,
+        works_by_op=not (cpp_name or rewrites),
+    )
+
+
+_ALGSIMP = (
+    # The lowering leaves these around nearly every op, and the other handlers match once they are gone.
+    *_handlers("GetTupleElement Reshape Broadcast Constant Convert Iota Copy Bitcast", prepares=True),
+    *_handlers("""
+        Transpose Slice Concatenate Pad Reverse Abs Add And BitcastConvert Clamp Compare Complex Conditional
+        Convolution CustomCall Divide Dot DynamicSlice DynamicUpdateSlice Exp Gather Imag Log Map Maximum
+        Minimum Multiply Negate Not OptimizationBarrier Or Power Real Reduce ReducePrecision ReduceWindow
+        Remainder Rsqrt Scatter Select Sort Sqrt Subtract Xor
+    """),
+)
+
+_REFUSALS = (
+    "Detected unsupported operations",
+    "must be a compile-time constant",
+    "requires a fixed tensor list size",
+    "Trying to access resource",
+    "^Unimplemented:",
+    "^InvalidArgument:.*(?i:not (yet )?(supported|implemented)|unsupported|only supports?|does not support)",
+)
+
+# The passes that a module can do without. The expanders, the dynamic padder, layout assignment and copy
+# insertion are needed, and so count as lowering.
+XLA = Optimizer(
+    "xla",
+    "XLA",
+    (
+        _stage(LOWERING, "", ""),
+        _stage("code_generation", "xla_backend_optimization_level", "0"),
+        # What any other pass leaves ends up in a fusion, so this is suspected only when it does harm alone.
+        _hlo(FUSION, "CpuInstructionFusion", prepares=True),
+        _hlo("dot-library-rewriter", "LibraryRewriter", prepares=True),
+        _hlo("cse", "HloCSE", prepares=True),
+        _hlo("tuple-simplifier", "TupleSimplifier", prepares=True),
+        _hlo("constant_folding", prepares=True),
+        _hlo("conditional-to-select", "ConditionalToSelect"),
+        _hlo("batch-dot-simplification", "BatchDotSimplification"),
+        _hlo("dynamic-dimension-simplifier", "DynamicDimensionSimplifier", prepares=True),
+        _hlo("reduce-window-rewriter", "ReduceWindowRewriter"),
+        _hlo("algsimp", rewrites=_ALGSIMP),
+        _hlo("simplify-sorts", "SortSimplifier"),
+        _hlo("tree_reduction_rewriter", "TreeReductionRewriter"),
+        _hlo("while-loop-invariant-code-motion", "WhileLoopInvariantCodeMotion"),
+        _hlo("while-loop-constant-sinking", "WhileLoopConstantSinking"),
+        _hlo("simplify-while-loops", "WhileLoopSimplifier"),
+        _hlo("reshape-mover", "ReshapeMover"),
+        _hlo("simplify-conditional", "ConditionalSimplifier"),
+        _hlo("gemv-rewriter", "GemvRewriter"),
+        _hlo("topk-rewriter", "TopkRewriter"),
+        _hlo("transpose-folding", "TransposeFolding"),
+        _hlo("while-loop-trip-count-annotator", "WhileLoopTripCountAnnotator"),
+        _hlo("optimize_input_output_buffer_alias", "OptimizeInputOutputBufferAlias"),
+        _hlo("small-while-loop-hoisting", "SmallWhileLoopHoistingPass"),
+    ),
+    liberties=Liberties(
+        ignores_errors=True,
+        plans_memory=True,
+        own_random=("Random", "TruncatedNormal", "Multinomial", "StatelessShuffle"),
+        refusals=_REFUSALS,
+    ),
+)
+
+
+def flags(off: Iterable[str]) -> str:
+    """What XLA_FLAGS must hold for these passes to be off. The lowering has no flag."""
+    values: dict[str, list[str]] = {}
+    for each in (XLA.passes[name] for name in off if name != LOWERING):
+        values.setdefault(each.field, []).append(str(each.off))
+    return " ".join(f"--{flag}={','.join(each)}" for flag, each in values.items())

@@ -1,0 +1,157 @@
+"""Where a compiled case first goes wrong. XLA's result cannot be read as a graph, so experiments must say."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.analysis.deadness import may_be_dead
+from grapfuzz.corpus.analysis.state import descendants, needs_a_session
+from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Step, producer
+from grapfuzz.corpus.case.edits import on_one_cpu, prune, redirect
+from grapfuzz.corpus.case.validation import validate
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.rounding.taps import values_seen
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.reduce.bodies import bodies_alone
+from grapfuzz.triage.reduce.nodes import LEAVES, fresh_names
+
+_MOST_FED_ELEMENTS = 1 << 20
+_COMPUTE_NOTHING = (*LEAVES, "Identity", "EnsureShape", "NoOp", "VariableV2")
+
+
+@dataclass(frozen=True)
+class Location:
+    # Of as little of the case around the node as still shows the harm, and how that shows it.
+    runs: Runs
+    divergence: Divergence
+    node: Node
+    # The top-level node of the whole case that is it, or holds it.
+    owner: str
+
+    @property
+    def has_dynamic_size(self) -> bool:
+        """Whether it needs a size that depends on data. An operand that could be fed has been."""
+        types = self.runs.case.graph.types()
+        return any(types[ref].dtype in DTYPES and not types[ref].is_fixed for ref in self.node.inputs)
+
+
+class _Search:
+    """`runs` always shows the harm."""
+
+    def __init__(self, runs: Runs, divergence: Divergence, harm: Harm) -> None:
+        self.runs, self.divergence, self._harm = runs, divergence, harm
+
+    def adopt(self, cases: Iterable[Case]) -> bool:
+        """The first of them that shows it."""
+        for case in filter(_is_well_formed, cases):
+            runs = self.runs.of(prune(case))
+            if runs.case == self.runs.case:
+                return True
+            if isinstance(seen := self._harm.seen_in(runs), Divergence):
+                self.runs, self.divergence = runs, seen
+                return True
+        return False
+
+
+def locate(runs: Runs, divergence: Divergence, harm: Harm) -> Location:
+    search = _Search(runs, divergence, harm)
+    search.adopt(_single_calls(runs.case))
+    node = _first_wrong(search, [divergence.raiser and divergence.node])
+    search.adopt([_ending_with(search.runs.case, node, alone=True)])
+    search.adopt(_with_fed_operands(search.runs, node))
+    search.adopt(as_compiled(search.runs.case))
+    if any(node.bodies()) and search.adopt(bodies_alone(runs.lab, search.runs.case, runs.limits)):
+        inner = locate(search.runs, search.divergence, harm)
+        return Location(inner.runs, inner.divergence, inner.node, node.name)
+    return Location(search.runs, search.divergence, search.runs.case.graph.by_name()[node.name], node.name)
+
+
+def as_compiled(case: Case) -> Iterator[Case]:
+    """As one function that must compile, which is the form that most users meet."""
+    if not needs_a_session(case):
+        settings = replace(case.settings, xla="compile", runtime="function", threads=1, onednn=False)
+        yield on_one_cpu(replace(case, settings=settings))
+
+
+def unaffected(case: Case, name: str) -> Case | None:
+    """What is left of the case without the node and all that depends on it; None if nothing is."""
+    gone = descendants(case.graph, [name])
+    for node in case.graph.nodes:
+        gone.update([node.name] if gone.intersection(node.predecessors()) else [])
+    results = tuple(ref for ref in case.graph.results if producer(ref) not in gone)
+    effects = tuple(each for each in case.graph.effects if each not in gone)
+    rest = prune(replace(case, graph=replace(case.graph, results=results, effects=effects)))
+    return rest if rest.graph.nodes and name not in rest.graph.by_name() else None
+
+
+def _single_calls(case: Case) -> Iterator[Case]:
+    for feeds in case.feeds:
+        yield replace(case, feeds=(feeds,), schedule=(Step("call"),))
+
+
+def _first_wrong(search: _Search, hunches: list[str]) -> Node:
+    """By bisection over the starts of the graph. A start that cannot be judged counts for nothing."""
+    whole = search.runs.case
+    nodes = [node for node in whole.graph.nodes if node.op not in _COMPUTE_NOTHING] or [whole.graph.nodes[-1]]
+    guesses = [index + step for index, node in enumerate(nodes) if node.name in hunches for step in (0, -1)]
+    right, wrong = -1, len(nodes) - 1
+    while wrong - right > 1:
+        index = next((each for each in guesses if right < each < wrong), (right + wrong) // 2)
+        shows = search.adopt([_ending_with(whole, nodes[index], alone=False)])
+        right, wrong = (right, index) if shows else (index, wrong)
+    return nodes[wrong]
+
+
+def _ending_with(case: Case, last: Node, *, alone: bool) -> Case:
+    """The graph up to a node. It gives what the rest would have read; or if `alone`, what that node gives."""
+    graph, names = case.graph, fresh_names(case)
+    count = [node.name for node in graph.nodes].index(last.name) + 1
+    kept, rest, types, dead = graph.nodes[:count], graph.nodes[count:], graph.types(), may_be_dead(graph)
+    read = {*graph.results, *(ref for node in rest for ref in node.inputs)}
+    awaited = {*graph.effects, *map(producer, read), *(name for node in rest for name in node.after)}
+    ends = [last] if alone else [node for node in kept if node.name in awaited and node.op not in LEAVES]
+    ends = [node for node in ends if node.name not in dead]
+    fetches = [
+        Node(next(names), "Identity", (ref,), (types[ref],))
+        for node in ends
+        for ref in map(node.ref, range(len(node.outputs)))
+        if ref in read and types[ref].dtype in DTYPES
+    ]
+    fetched = {producer(each.inputs[0]) for each in fetches}
+    effects = tuple(node.name for node in ends if node.name not in fetched)
+    return replace(case, graph=Graph((*kept, *fetches), tuple(each.name for each in fetches), effects))
+
+
+def _with_fed_operands(runs: Runs, node: Node) -> Iterator[Case]:
+    """With inputs for all its computed operands; then for those alone whose size is fixed."""
+    case = runs.case
+    nodes, types = case.graph.by_name(), case.graph.types()
+    computed = [ref for ref in dict.fromkeys(node.inputs) if nodes[producer(ref)].op not in LEAVES]
+    seen = values_seen(runs.lab, case, _MOST_FED_ELEMENTS, runs.limits) if computed else {}
+
+    def fed(is_chosen: Callable[[Ref], bool]) -> Case:
+        names = dict(zip(filter(is_chosen, computed), fresh_names(case), strict=False))
+        inputs = (
+            Node(names[ref], "Placeholder", (), (seen[ref].type,), {"shape": seen[ref].shape})
+            for ref in names
+        )
+        unordered = (replace(each, after=()) if each.name == node.name else each for each in case.graph.nodes)
+        graph = redirect(replace(case.graph, nodes=tuple(itertools.chain(inputs, unordered))), names)
+        values = {name: seen[ref] for ref, name in names.items()}
+        return replace(case, graph=graph, feeds=tuple(feeds | values for feeds in case.feeds))
+
+    yield fed(lambda ref: ref in seen)
+    if not all(types[ref].is_fixed for ref in computed):
+        yield fed(lambda ref: ref in seen and types[ref].is_fixed)
+
+
+def _is_well_formed(case: Case) -> bool:
+    try:
+        validate(prune(case))
+    except (BadInput, KeyError):  # A start of the graph may cut a hand-made loop in two.
+        return False
+    return True
