@@ -50,7 +50,7 @@ class Cause(Struct, frozen=True, omit_defaults=True, order=True):
 
     @property
     def signature(self) -> str:
-        """Such as "arithmetic_optimizer | SimplifyAggregation | later output", or "xla | lowering | op Pow"."""
+        """Such as "arithmetic_optimizer | ConvertPowStage | preserved", or "xla | lowering | op Pow"."""
         place = (
             self.rewrite or (self.makes and _MAKES + self.makes) or (self.op and _OP + self.op) or _UNNAMED
         )

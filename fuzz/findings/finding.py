@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.cause import Cause
+from grapfuzz.findings.where import Where
 from grapfuzz.oracles.lab import FlatNode
 
 Presence: TypeAlias = Literal["shows", "absent", "cannot-run", "inconclusive"]
@@ -35,6 +36,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     circumstances: tuple[str, ...] = ()
     # Names of the case's nodes that the guilty rewrite removed or changed.
     rewritten: tuple[str, ...]
+    # In the user's own model, if it was found in one.
+    where: Where = Where()
     # The outcome without and with the optimizer, a line or a few each.
     expected: str
     actual: str

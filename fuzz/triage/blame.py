@@ -142,7 +142,7 @@ def wiring(runs: Runs) -> set[tuple[str, ...]]:
 
 
 def bare_cause(culprit: Culprit, op: str = "") -> Cause:
-    """Its cause, but for the circumstances. `op` is where the case first goes wrong, if that was looked for."""
+    """Its cause, but for the circumstances. `op` is where a compiled case first goes wrong."""
     optimizer, switch = culprit.alone.optimizer, culprit.switch
     if switch in optimizer.rewrites:
         return Cause(optimizer.pass_of[switch], switch, optimizer=optimizer.name)

@@ -37,7 +37,7 @@ def test_a_worker_that_is_kept_from_running_has_not_hung(lab):
 
 
 def test_an_abort_comes_with_its_last_log_lines(lab):
-    assert "drill" in lab.provoke("abort").log
+    assert "self-test" in lab.provoke("abort").log
 
 
 def test_a_worker_that_grows_too_large_is_ended(lab):
