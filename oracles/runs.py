@@ -1,5 +1,6 @@
 """The runs of one case, each made once, when the first oracle asks for it."""
 
+from grapfuzz.oracles.rounding.unspecified import unspecified
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -126,6 +127,13 @@ class Runs:
             if own and any(each in inner.op for inner in node.walk() for each in own)
         )
         return unpredictable(self.case, self.lab.target) | descendants(self.case.graph, drawing)
+
+    @cached_property
+    def unspecified(self) -> set[str]:
+        """Like `unpredictable`, but it may cost a run, so it is asked only about a difference."""
+        if self.same_baseline:
+            return self.same_baseline.unspecified
+        return unspecified(self.lab, self.case, self.limits) if self.optimizer.liberties.own_kernels else set()
 
     @cached_property
     def conditioning(self) -> Conditioning | None:

@@ -73,8 +73,8 @@ class Liberties:
 
     # It may return a value where the graph raises.
     ignores_errors: bool = False
-    # It lays out its own buffers, so that its peak of memory is not the graph's.
-    plans_memory: bool = False
+    # It has other kernels, which may differ wherever an op's documentation leaves the result open.
+    own_kernels: bool = False
     # It has its own generator for the ops whose names hold one of these.
     own_random: tuple[str, ...] = ()
     # Patterns for the errors, as "Code: message", by which it clearly declines what it was told to take.

@@ -96,7 +96,7 @@ XLA = Optimizer(
     ),
     liberties=Liberties(
         ignores_errors=True,
-        plans_memory=True,
+        own_kernels=True,
         own_random=("Random", "TruncatedNormal", "Multinomial", "StatelessShuffle"),
         refusals=_REFUSALS,
     ),

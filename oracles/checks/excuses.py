@@ -10,7 +10,7 @@ from grapfuzz.oracles.runs import Pair, Runs
 def is_excused(runs: Runs, pair: Pair, error: Error) -> Answer:
     """Whether chance, or a decision that rounding can turn, lies between the inputs and this error."""
     name, owner = raiser(runs.case, error)
-    if owner in runs.unpredictable:
+    if owner in runs.unpredictable or owner in runs.unspecified:
         return True
     if not has_decisions(runs.case):
         return False

@@ -25,8 +25,6 @@ _ROUNDS = 12
 def peaks(runs: Runs) -> Iterator[Divergence | Unknown]:
     """An allocation that fails waits ten seconds first, so only a fresh judgement really sets the cap."""
     baseline, optimized = runs.baseline.peak_bytes, finished_peak(runs)
-    if runs.optimizer.liberties.plans_memory:
-        return
     if runs.case.settings.memory_cap_mib or not _is_far_higher(baseline, optimized):
         return
     # With several threads the same graph peaks now low, now high, so the gap must be there twice.

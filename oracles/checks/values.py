@@ -51,7 +51,8 @@ def values(runs: Runs) -> Iterator[Divergence | Unknown]:
             expected, actual = slot.in_call(pair.baseline), slot.in_call(pair.optimized)
             if expected is None or actual is None or arrays.identical(expected, actual):
                 continue
-            kind = None if slot.node in runs.unpredictable else _kind(runs, slot, expected, actual)
+            is_open = slot.node in runs.unpredictable or slot.node in runs.unspecified
+            kind = None if is_open else _kind(runs, slot, expected, actual)
             if isinstance(kind, Unknown):
                 yield kind
                 continue

@@ -1,1 +1,1 @@
-"""How far rounding alone could move a case's results."""
+"""How far a right run may lie from the baseline: by rounding, or where an op leaves its result open."""

@@ -36,7 +36,8 @@ class Request:
     nudge: bool = False
     absolute: bool = False
     watch: bool = False
-    keep: bool = False
+    # How many of the first values to hand back.
+    keep: int = 0
 
 
 # Given a node, the types of its inputs, and whether the edge is one of those or an output, by its number.
@@ -63,7 +64,7 @@ class Facts:
     negative: bool
     largest: float
     smallest: float
-    value: Tensor | None = None
+    values: tuple[Tensor, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -116,11 +117,11 @@ def values_seen(lab: Lab, case: Case, most_elements: int, limits: Limits) -> dic
         if is_input or node.op == "Empty":
             return None
         size = math.prod(map(abs, node.outputs[index].shape or ()))
-        return Request(keep=True) if size <= most_elements else None
+        return Request(keep=1) if size <= most_elements else None
 
     seen = probe(lab, case, plan, ["plain"], limits)
     pairs = zip(seen.taps, seen.facts, strict=True) if seen else ()
-    return {tap.node.ref(tap.index): facts.value for tap, facts in pairs if facts.value is not None}
+    return {tap.node.ref(tap.index): facts.values[0] for tap, facts in pairs if facts.values}
 
 
 def _tapped(graph: Graph, plan: Plan, taps: list[Tap], owner: str | None) -> Graph:
@@ -161,5 +162,4 @@ def _spec(tap: Tap) -> dict[str, Any]:
 
 
 def _facts(plain: dict[str, Any]) -> Facts:
-    value = plain.pop("value", None)
-    return Facts(**plain, value=None if value is None else Tensor.of(array_of(value)))
+    return Facts(**plain | {"values": tuple(Tensor.of(array_of(each)) for each in plain["values"])})

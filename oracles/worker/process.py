@@ -12,12 +12,15 @@ from tensorflow.python.eager import context
 IS_V1 = tf.__version__.startswith("1.")
 
 _breakpoints: Any = None
+_counts_bytes = False
 
 
 def start(settings: dict[str, Any], optimized: bool, breakpoints: Any, xla_flags: dict[str, str]) -> str:
     """Set this process up before its first op. Gives the reason if it cannot be instrumented."""
-    global _breakpoints
-    os.environ["TF_CPU_ALLOCATOR_USE_BFC"] = "true"
+    global _breakpoints, _counts_bytes
+    # On the allocator that counts, which is not the default, a cluster crashes when it returns no elements.
+    if not (optimized and settings["xla"]) or settings["memory_cap_mib"]:
+        os.environ["TF_CPU_ALLOCATOR_USE_BFC"], _counts_bytes = "true", not IS_V1
     if settings["memory_cap_mib"]:
         os.environ["TF_CPU_BFC_MEM_LIMIT_IN_MB"] = str(settings["memory_cap_mib"])
     if not IS_V1:
@@ -61,9 +64,9 @@ def new_blocks() -> list[int]:
 
 def memory() -> dict[str, int]:
     """The CPU allocator's `current` and `peak` bytes; zeros where it does not count."""
-    return {"current": 0, "peak": 0} if IS_V1 else dict(tf.config.experimental.get_memory_info("CPU:0"))
+    return dict(tf.config.experimental.get_memory_info("CPU:0")) if _counts_bytes else {"current": 0, "peak": 0}
 
 
 def reset_peak() -> None:
-    if not IS_V1:
+    if _counts_bytes:
         tf.config.experimental.reset_memory_stats("CPU:0")

@@ -28,15 +28,15 @@ class _Tap:
         self._spec, self._trial = spec, trial
         self.digest = 0
         self.facts: dict[str, Any] = dict.fromkeys(("special", "zero", "negative"), False)
-        self.facts.update(largest=0.0, smallest=np.inf)
+        self.facts.update(largest=0.0, smallest=np.inf, values=[])
 
     def __call__(self, value: Any) -> Any:
         mode = self._trial.mode
         if self._spec["watch"]:
             # A sum, as iterations and dataset elements may come by in any order.
             self.digest += zlib.crc32((value + 0 if self._spec["eps"] else value).tobytes())
-        if mode == "plain" and self._spec["keep"] and "value" not in self.facts:
-            self.facts["value"] = values.plain(value)
+        if mode == "plain" and len(self.facts["values"]) < self._spec["keep"]:
+            self.facts["values"].append(values.plain(value))
         if not self._spec["eps"]:
             return value
         wide = value.astype(np.complex128 if value.dtype.kind == "c" else np.float64)
