@@ -1,6 +1,5 @@
 """The runs of one case, each made once, when the first oracle asks for it."""
 
-from grapfuzz.oracles.rounding.unspecified import unspecified
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +12,7 @@ from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED, Optimizer, Side
 from grapfuzz.oracles.lab import Call, FlatNode, Lab, Limits, Observation
 from grapfuzz.oracles.rounding.conditioning import Conditioning, condition
+from grapfuzz.oracles.rounding.unspecified import unspecified
 
 _LEAST_CPU_SECONDS, _MOST_SLOWDOWN = 1.5, 10
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
@@ -133,7 +133,9 @@ class Runs:
         """Like `unpredictable`, but it may cost a run, so it is asked only about a difference."""
         if self.same_baseline:
             return self.same_baseline.unspecified
-        return unspecified(self.lab, self.case, self.limits) if self.optimizer.liberties.own_kernels else set()
+        return (
+            unspecified(self.lab, self.case, self.limits) if self.optimizer.liberties.own_kernels else set()
+        )
 
     @cached_property
     def conditioning(self) -> Conditioning | None:

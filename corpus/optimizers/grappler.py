@@ -1,5 +1,7 @@
 """Grappler with tf.data's rewrites: each pass and each rewrite under its own name, with its switch."""
 
+from typing import Any
+
 from grapfuzz.corpus.optimizers.record import OPTIMIZED as OPTIMIZED
 from grapfuzz.corpus.optimizers.record import Optimizer, Pass, Rewrite
 
@@ -202,7 +204,7 @@ GRAPPLER = Optimizer(
 PASSES = GRAPPLER.passes
 
 # The options of the baseline: fields of ConfigProto, and of tf.data's Options.
-WHOLLY_OFF = {
+WHOLLY_OFF: dict[str, Any] = {
     "graph_options": {
         "rewrite_options": {"disable_meta_optimizer": True},
         "optimizer_options": {"opt_level": "L0"},

@@ -162,4 +162,5 @@ def _spec(tap: Tap) -> dict[str, Any]:
 
 
 def _facts(plain: dict[str, Any]) -> Facts:
-    return Facts(**plain | {"values": tuple(Tensor.of(array_of(each)) for each in plain["values"])})
+    values = tuple(Tensor.of(array_of(each)) for each in plain.pop("values"))
+    return Facts(**plain, values=values)

@@ -80,7 +80,11 @@ def _by_wiring(graph: Graph) -> Iterator[str]:
         source = nodes[producer(ref)]
         # A norm that does not train has no statistics of the batch to give.
         infers = source.op.startswith("FusedBatchNorm") and source.attrs.get("is_training") is False
-        first = 1 if infers and "Grad" not in source.op else _FIRST_OPEN_OUTPUT.get(source.op, len(source.outputs))
+        first = (
+            1
+            if infers and "Grad" not in source.op
+            else _FIRST_OPEN_OUTPUT.get(source.op, len(source.outputs))
+        )
         return port(ref) >= first
 
     yield from (producer(ref) for ref in graph.results if is_open(ref))
@@ -105,7 +109,14 @@ def _by_values(lab: Lab, case: Case, limits: Limits) -> Iterator[str]:
     seen = probe(lab, case, plan, ["plain"], limits) if nodes else None
     for node in nodes if seen else ():
         assert seen is not None
-        taps = {tap.index: facts.values for tap, facts in zip(seen.taps, seen.facts, strict=True) if tap.node == node}
-        passages = (dict(zip(taps, (each.array() for each in values), strict=True)) for values in zip(*taps.values(), strict=False))
+        taps = {
+            tap.index: facts.values
+            for tap, facts in zip(seen.taps, seen.facts, strict=True)
+            if tap.node == node
+        }
+        passages = (
+            dict(zip(taps, (each.array() for each in values), strict=True))
+            for values in zip(*taps.values(), strict=False)
+        )
         if any(_BY_VALUES[node.op](node, each) for each in passages):
             yield node.name

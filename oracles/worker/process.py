@@ -64,7 +64,9 @@ def new_blocks() -> list[int]:
 
 def memory() -> dict[str, int]:
     """The CPU allocator's `current` and `peak` bytes; zeros where it does not count."""
-    return dict(tf.config.experimental.get_memory_info("CPU:0")) if _counts_bytes else {"current": 0, "peak": 0}
+    return (
+        dict(tf.config.experimental.get_memory_info("CPU:0")) if _counts_bytes else {"current": 0, "peak": 0}
+    )
 
 
 def reset_peak() -> None:
