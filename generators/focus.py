@@ -14,7 +14,7 @@ from grapfuzz.generators.growth import Plan
 from grapfuzz.generators.patterns import PATTERNS
 
 # Traits of a whole case, beside the features that its steps add.
-_TRAITS = ("large-tensors", "devices", "gradients", "extremes", "invalid-operands", "fed-intermediates")
+_TRAITS = ("devices", "gradients", "extremes", "invalid-operands", "fed-intermediates")
 _IMPLIED: dict[str, tuple[str, ...]] = {
     Kind.LOST_EFFECT: ("assertions", "variables", "control-edges"),
     Kind.LEAK: ("ballast", "datasets", "assertions"),
@@ -28,7 +28,6 @@ _IMPLIED: dict[str, tuple[str, ...]] = {
     "function_optimizer": ("calls", "branches"),
     "loop_optimizer": ("loops", "switches"),
     "dependency_optimizer": ("control-edges",),
-    "memory_optimizer": ("ballast",),
     "debug_stripper": ("assertions",),
     **{name: ("datasets",) for name, each in PASSES.items() if each.data},
 }
@@ -37,9 +36,10 @@ _AGGRESSIVE = (
     {each.field: "AGGRESSIVE" for each in PASSES.values() if each.has_aggressive_level},
 )
 
+_OF_PATTERNS = sorted({each.trait for each in PATTERNS} - {""})
 _WITHOUT_DATA = [each for each in PATTERNS if not PASSES[each.pass_name].data]
 
-FOCUSES = (*PASSES, *(kind.value for kind in Kind), *weights.FEATURES, *_TRAITS)
+FOCUSES = (*PASSES, *(kind.value for kind in Kind), *weights.FEATURES, *_OF_PATTERNS, *_TRAITS)
 
 
 def focus_named(given: str, optimizer: str = "grappler") -> str:
@@ -59,10 +59,8 @@ class Focus:
     names: frozenset[str] = frozenset()
 
     @staticmethod
-    def on(given: "Sequence[str] | Focus", optimizer: str = "grappler") -> "Focus":
+    def on(given: Sequence[str], optimizer: str = "grappler") -> "Focus":
         """On these names, and on what they call for. A wrong name is BadInput."""
-        if isinstance(given, Focus):
-            return given
         names = {focus_named(name, optimizer) for name in given}
         names |= {GRAPPLER.pass_of[name] for name in names if name in GRAPPLER.pass_of}
         return Focus(optimizer, frozenset(names).union(*(_IMPLIED.get(name, ()) for name in names)))
@@ -138,4 +136,8 @@ def draw_plan(choices: Choices, target: Target, focus: Focus, elsewhere: str = "
     if patterns:
         steps["pattern"] *= 4
     has_data = "datasets" in focus or choices.chance(weights.DATA_PATTERN)
-    return Plan(steps, patterns or (PATTERNS if has_data else _WITHOUT_DATA), elsewhere)
+    weighted = {
+        each: each.weight * (weights.FOCUSED_PATTERN if each.trait in focus else 1)
+        for each in patterns or (PATTERNS if has_data else _WITHOUT_DATA)
+    }
+    return Plan(steps, weighted, elsewhere)

@@ -1,7 +1,7 @@
 """Choices in, case out."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -13,7 +13,6 @@ from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder
 from grapfuzz.generators.building.choices import Choices, Unfit
 from grapfuzz.generators.building.scope import Draft
-from grapfuzz.generators.features import memory
 from grapfuzz.generators.features.control import listed
 from grapfuzz.generators.finish import finish
 from grapfuzz.generators.focus import FOCUSES, UNFOCUSED, Focus
@@ -31,28 +30,25 @@ def generate(
     target: Target,
     *,
     size: int = 30,
-    focus: Focus | Sequence[str] = UNFOCUSED,
+    focus: Focus = UNFOCUSED,
     differentiate: Differentiate | None = None,
 ) -> Case:
     """A valid case of about `size` nodes."""
-    wanted = Focus.on(focus)
 
     def has(trait: str, probability: float) -> bool:
-        return choices.chance(weights.FOCUS if trait in wanted else probability)
+        return choices.chance(weights.FOCUS if trait in focus else probability)
 
-    home, elsewhere = focusing.draw_placement(choices, target, wanted)
-    settings = replace(focusing.draw_settings(choices, target, wanted), device=home)
+    home, elsewhere = focusing.draw_placement(choices, target, focus)
+    settings = replace(focusing.draw_settings(choices, target, focus), device=home)
     draft = Draft(choices, target, settings, TABLE, tame=not has("extremes", weights.WILD))
     draft.feeds = [{} for _ in range(choices.weighted(weights.FEEDS if draft.tame else weights.WILD_FEEDS))]
     b = Builder(draft)
-    if has("large-tensors", weights.LARGE_TENSORS):
-        b.attempt(lambda: b.offer(memory.large_chain(b)))
     # The rest are the Identity nodes through which results are fetched.
-    growth.grow(b, focusing.draw_plan(choices, target, wanted, elsewhere, home), size * 5 // 6 - draft.named)
+    growth.grow(b, focusing.draw_plan(choices, target, focus, elsewhere, home), size * 5 // 6 - draft.named)
     if has("invalid-operands", weights.INVALID_OPERAND):
         b.attempt(lambda: growth.add_invalid_operand(b))
     if draft.datasets:
-        data = focusing.draw_data_options(choices, target, wanted)
+        data = focusing.draw_data_options(choices, target, focus)
         draft.settings = replace(draft.settings, data=data | draft.settings.data)
     case = finish(b)
     if has("gradients", weights.GRADIENTS) and differentiate and "XLA" not in home + elsewhere:
@@ -78,7 +74,7 @@ def case_at(
     index: int,
     target: Target,
     *,
-    focus: Focus | Sequence[str] = UNFOCUSED,
+    focus: Focus = UNFOCUSED,
     differentiate: Differentiate | None = None,
 ) -> Case:
     """The same case in every process, for one target."""

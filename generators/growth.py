@@ -19,9 +19,9 @@ _MOST_MISFITS = 12
 class Plan:
     """What one case is made of."""
 
-    # The weight of each of STEPS.
+    # The weight of each of STEPS, and of each pattern.
     steps: dict[str, int]
-    patterns: Sequence[Pattern]
+    patterns: dict[Pattern, int]
     # Where some steps go, if the case is spread over two devices.
     elsewhere: str = ""
 
@@ -65,7 +65,7 @@ def add_op(b: Builder, plan: Plan, size: int) -> None:
 
 
 def add_pattern(b: Builder, plan: Plan, size: int) -> None:
-    _have_read(b, plant(b, b.choices.pick(plan.patterns)))
+    _have_read(b, plant(b, b.choices.weighted(plan.patterns)))
 
 
 def _have_read(b: Builder, values: Sequence[Value]) -> None:
@@ -132,8 +132,6 @@ def add_switch(b: Builder, plan: Plan, size: int) -> None:
 def add_loop(b: Builder, plan: Plan, size: int) -> None:
     def body(inner: Builder, _: Value, *carried: Value) -> list[Value]:
         grow(inner, plan, size)
-        if plan.steps.get("ballast") and inner.choices.chance(weights.BALLAST_IN_LOOP):
-            inner.attempt(partial(add_ballast, inner, plan, size))
         following = [each if inner.choices.chance(0.1) else _like(inner, each) for each in carried]
         taken = {each.ref for each in following}
         return [
@@ -144,15 +142,12 @@ def add_loop(b: Builder, plan: Plan, size: int) -> None:
     def condition(inner: Builder, counter: Value, *carried: Value) -> Value:
         return control.truth_of(inner, inner.choices.pick((*carried, counter)))
 
-    is_long = not b.parent and b.choices.chance(0.5 if plan.steps.get("ballast") else 0.05)
     outputs = control.loop(
         b,
         body,
         [b.operand() for _ in range(b.choices.between(1, 2))],
-        trips=weights.MANY_TRIPS if is_long else None,
         condition=condition if b.choices.chance(0.2) else None,
     )
-    b.draft.concurrent |= is_long
     _have_read(b, outputs)
 
 
@@ -183,34 +178,6 @@ def add_dataset_read(b: Builder, plan: Plan, size: int) -> None:
     datasets.get_next(b, datasets.iterator(b))
 
 
-def add_ballast(b: Builder, plan: Plan, size: int) -> None:
-    """A sum whose terms become ready at different times, with ballast and other steps in between."""
-    if b.choices.chance(0.15):
-        b.offer(memory.summarized(b, _like(b, memory.large_on_paper(b, b.dtype_for("Add", "Mul", "Sub")))))
-        return
-    seed = (
-        memory.large(b, 1 << 16)
-        if b.choices.chance(0.3)
-        else b.varying(b.dtypes_for("AddN", "Mul"), filled=True)
-    )
-    terms = [_like(b, seed)]
-    gate: list[Value | str] = [memory.ballast(b, terms)]
-    if b.choices.chance(0.7):
-        start, effect = len(b.nodes), b.last_effect
-        feature = b.choices.weighted(weights.BEHIND_BALLAST)
-        b.attempt(partial(STEPS[feature], b, plan, size // 2))
-        between = (
-            b.last_effect if b.last_effect != effect else next((each.node for each in b.sinks(start)), "")
-        )
-        if between:
-            b.control(gate[0], between)
-            gate = [between]
-    late = b.identity(seed, gate)
-    for _ in range(b.choices.between(2, 3)):
-        terms.append(_like(b, late))
-    b.offer(memory.summarized(b, memory.add_up(b, b.choices.shuffled(terms))))
-
-
 def add_invalid_operand(b: Builder) -> None:
     """An index that is out of range, so that the baseline fails and a rewrite may lose the error."""
     x = b.operand(b.dtypes_for("Slice", "Gather"), rank=1, filled=True, sources=weights.PARTNER_SOURCES)
@@ -236,5 +203,4 @@ STEPS: dict[str, Callable[[Builder, Plan, int], None]] = {
     "variables": add_variable_use,
     "assertions": add_assertion,
     "datasets": add_dataset_read,
-    "ballast": add_ballast,
 }

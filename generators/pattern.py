@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from grapfuzz.generators.features.control import Values, listed
 Build = Callable[[Builder], Values]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pattern:
     name: str
     # A name in corpus.grappler.PASSES.
@@ -29,6 +30,11 @@ class Pattern:
     data: Mapping[str, bool] = field(default_factory=dict)
     onednn: bool | None = None
     runtime: Runtime | None = None
+    # How often it is drawn, beside the others, and the name of a focus that asks for more of it.
+    weight: int = 1
+    trait: str = ""
+    # The weight of each number of hazards.
+    hazards: Mapping[int, int] = field(default_factory=lambda: weights.HAZARDS_PER_PATTERN)
 
     def suits(self, target: Target) -> bool:
         return (
@@ -48,20 +54,12 @@ class Pattern:
         )
 
 
-def pattern(
-    pass_name: str,
-    rewrite: str = "",
-    *,
-    rewriter: Mapping[str, str | bool] | None = None,
-    data: Mapping[str, bool] | None = None,
-    onednn: bool | None = None,
-    runtime: Runtime | None = None,
-) -> Callable[[Build], Pattern]:
+def pattern(pass_name: str, rewrite: str = "", **fields: Any) -> Callable[[Build], Pattern]:
     """Make a function a Pattern of its own name, which says the `rewrite` too unless that is given."""
 
     def decorate(build: Build) -> Pattern:
         aim = rewrite or PASSES[pass_name].only_rewrite or _namesake(build.__name__, pass_name)
-        return Pattern(build.__name__, pass_name, build, aim, rewriter or {}, data or {}, onednn, runtime)
+        return Pattern(build.__name__, pass_name, build, aim, **fields)
 
     return decorate
 
@@ -74,7 +72,7 @@ def _namesake(name: str, pass_name: str) -> str:
     return stems[max(fitting, key=len)] if fitting else ""
 
 
-def plant(b: Builder, planted: Pattern, counts: dict[int, int] = weights.HAZARDS_PER_PATTERN) -> list[Value]:
+def plant(b: Builder, planted: Pattern) -> list[Value]:
     """Build the pattern in a drawn place, cross it with drawn hazards, and give its results. May be Unfit."""
     settings = planted.configure(b.draft.settings)
     if not planted.suits(b.target) or settings.runtime != b.draft.settings.runtime:
@@ -87,7 +85,7 @@ def plant(b: Builder, planted: Pattern, counts: dict[int, int] = weights.HAZARDS
         # Whether anything else reads the inner nodes is for the hazards to decide.
         del inner.pool[pooled:]
         made = inner.made_since(start)
-        for _ in range(b.choices.weighted(counts)):
+        for _ in range(b.choices.weighted(planted.hazards)):
             hazards.apply(inner, made, results)
         inner.offer(*results)
         return results

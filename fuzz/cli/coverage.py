@@ -24,7 +24,8 @@ _FUNCTIONS_SHOWN = 15
 
 
 def coverage(
-    path: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")] = DEFAULT,
+    path: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="The same as --out.")] = None,
+    out: options.Out = DEFAULT,
     pass_name: Annotated[
         str | None, typer.Option("--pass", metavar="NAME", help="Show the functions of this pass.")
     ] = None,
@@ -35,6 +36,9 @@ def coverage(
     json: options.Json = False,
 ) -> None:
     """Show how much of Grappler the runs on a folder have reached, and what they have not."""
+    if path and out not in (path, DEFAULT):
+        raise BadInput(f"two folders are given, {path} and --out {out}: leave one out")
+    path = path or out
     progress = Folder(path, create=False).progress()
     table = coverage_table(progress)
     if table is None:

@@ -11,6 +11,8 @@ INVALID_OPERAND = 0.007
 FETCH_DIRECTLY = 0.1
 # The chance that a step of a focused case, or a setting of it, serves the focus.
 FOCUS = 0.6
+# How many times as often a pattern is planted under a focus on its trait.
+FOCUSED_PATTERN = 20
 
 # Settings
 SESSION = 0.4
@@ -42,11 +44,9 @@ FEATURES = {
     "variables": 12,
     "assertions": 7,
     "datasets": 6,
-    "ballast": 14,
 }
 FEATURE_ENABLED = 0.22
 FEATURE_ENABLED_WHEN_PLACED = 0.45
-LARGE_TENSORS = 0.03
 MOST_NESTING = 3
 # A case with a pipeline takes four times as long as another, so the patterns of tf.data come up less often.
 DATA_PATTERN = 0.3
@@ -103,38 +103,18 @@ LOWERED = 0.65
 NOINLINE = 0.25
 TRIPS = {2: 6, 1: 3, 3: 6, 0: 2, 5: 3}
 MANY_TRIPS = 24
+LONG_LOOP = 0.15
 PARALLEL_ITERATIONS = {10: 6, 1: 2, 2: 1, 32: 2}
 CONSTANT_PREDICATE = 0.25
 ASSERTION_FAILS = 0.3
 
-# Sums and memory
+# Sums
 TERMS = {2: 8, 3: 12, 4: 8, 5: 4, 8: 2, 17: 1, 32: 1}
-BALLAST_IN_LOOP = 0.25
-# What a late term of a sum waits for: steps that take time, or that may cut the call short.
-BEHIND_BALLAST = {
-    "op": 3,
-    "datasets": 3,
-    "assertions": 2,
-    "variables": 2,
-    "loops": 1,
-    "calls": 1,
-    "branches": 1,
-}
 
 # Hazards
 HAZARDS_PER_PATTERN = {0: 5, 1: 4, 2: 1}
-HAZARDS = {
-    "also fetched": 3,
-    "also consumed": 3,
-    "control in": 3,
-    "control out": 3,
-    "after assertion": 3,
-    "after update": 2,
-    "later output": 4,
-    "fed": 1,
-    "hidden shape": 2,
-    "other device": 1,
-}
+MANY_HAZARDS = {1: 2, 2: 3, 3: 2}
+EFFECT_BETWEEN = 0.6
 # Of the cases that run in a Session, and then how many nodes.
 FEEDS_INTERMEDIATES = 0.15
 FED_INTERMEDIATES = {1: 1, 2: 2, 3: 1}
@@ -158,7 +138,6 @@ TRANSPLANT = 0.85
 MOST_COPIES = 3
 COPIED_NODES = 14
 WILD_COPY = 0.35
-HAZARDS_PER_COPY = {1: 2, 2: 3, 3: 2}
 TWEAKS_PER_COPY = {0: 2, 1: 2, 2: 1}
 
 # Ops

@@ -160,7 +160,7 @@ def loop(
     `body` and `condition` take a builder, the counter and the state. The body gives the next state, and may
     give more values: those come out as the last round left them, or as zeros.
     """
-    trips = b.choices.weighted(weights.TRIPS) if trips is None else trips
+    trips = _draw_trips(b) if trips is None else trips
     limit = trips if isinstance(trips, Value) else b.choices.pick((b.const, b.fed))(trips)
     start = b.const(0)
     carried = [
@@ -203,6 +203,13 @@ def loop(
     )[2 : 2 + len(results)]
     b.offer(*outputs)
     return outputs
+
+
+def _draw_trips(b: Builder) -> int:
+    if b.parent or not b.choices.chance(weights.LONG_LOOP):
+        return b.choices.weighted(weights.TRIPS)
+    b.draft.concurrent = True  # Only in a long loop do rounds overlap.
+    return weights.MANY_TRIPS
 
 
 def _after_effects(inner: Builder, value: Value) -> Value:

@@ -10,7 +10,6 @@ from grapfuzz.generators.building.builder import Builder, Unfit, Value
 _BALLAST_FLOATS = 60_000_000
 # Constant folding declines to make a constant above 100 KiB.
 _LARGE_ON_PAPER = (30_000, 120_000)
-_BOUNDED = ("Sin", "Cos", "Tanh", "Neg", "Abs", "Softsign")
 
 
 def ballast(b: Builder, after: Sequence[Value | str] = ()) -> str:
@@ -59,27 +58,9 @@ def large(b: Builder, floats: int) -> Value:
     return b.op(way, row, [floats // 4, 1 if way == "Tile" else 4])
 
 
-def stepped(b: Builder, value: Value) -> Value:
-    """The next link of a chain whose values stay bounded."""
-    return b.op(b.choices.pick([op for op in _BOUNDED if value.dtype in b.dtypes_for(op)]), value)
-
-
 def summarized(b: Builder, value: Value) -> Value:
     """A value of any size as one that is cheap to fetch, with no rounding."""
     if value.size <= 4096:
         return value
     flat = b.op("Reshape", value, [-1])
     return b.op("StridedSlice", flat, [slice(None, None, value.size // 7)])
-
-
-def large_chain(b: Builder) -> Value:
-    """A long chain on a tensor of 1 to 4 MiB, with a running total of some of its links."""
-    b.draft.concurrent = True
-    total = link = large(b, b.choices.pick((1, 2, 4, 4)) << 18)
-    combine = b.choices.pick((b.available("AddV2", "Add"),) * 3 + ("Maximum", "Sub"))
-    share = b.choices.pick((1.0, 1.0, 0.5))
-    for _ in range(b.choices.between(8, 40)):
-        link = stepped(b, link)
-        if b.choices.chance(share):
-            total = b.op(combine, total, link)
-    return summarized(b, total)

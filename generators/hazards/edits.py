@@ -3,15 +3,38 @@
 Those of types, shapes, attributes and values need no code here: the builder draws them for every operand.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
-from grapfuzz.corpus.case import Node, Tensor, Type, producer
+from grapfuzz.corpus.case import Graph, Node, Tensor, Type, producer
+from grapfuzz.corpus.op_traits import writes_variable
 from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
-from grapfuzz.generators.features import state
+from grapfuzz.generators.features import datasets, state
 
 # Takes the node to act on, and the results of the group of nodes to which it belongs.
-Hazard = Callable[[Builder, Node, Sequence[Value]], object]
+Edit = Callable[[Builder, Node, Sequence[Value]], object]
+
+
+class Wiring:
+    """What a finished graph tells of each node's neighbours."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.nodes = graph.by_name()
+        self.readers = Counter(name for node in graph.nodes for name in set(map(producer, node.inputs)))
+        self.awaited = {name for node in graph.nodes for name in node.after}
+        self.fetched = set(map(producer, graph.results))
+
+
+@dataclass(frozen=True)
+class Hazard:
+    edit: Edit
+    # How often it is drawn, beside the others.
+    weight: int
+    # Whether a node stands in it, for guidance. What a node inherits from its operands is told in `presence`.
+    holds: Callable[[Node, Wiring], bool] = lambda *_: False
 
 
 def _output(b: Builder, node: Node) -> Value:
@@ -56,20 +79,24 @@ def control_out(b: Builder, node: Node, _: Sequence[Value]) -> None:
     b.keep(waiting)
 
 
-def _after_effect(add_effect: Callable[[Builder], str]) -> Hazard:
-    def hazard(b: Builder, node: Node, results: Sequence[Value]) -> None:
+def _after_effect(add_effect: Callable[[Builder], str]) -> Edit:
+    def edit(b: Builder, node: Node, results: Sequence[Value]) -> None:
         result = b.choices.pick(
             [each for each in results if each.node in b.nodes and node.name in b.ancestors([each.node])]
         )
         if result.node in b.gated or b.nodes[result.node].op == "Switch":
             raise Unfit("the chain of effects must stay live")
-        b.control(add_effect(b), node.name)
+        effect = add_effect(b)
+        # Between the node and what precedes it, a failure leaves the rewrite's work half done.
+        for name in node.predecessors() if b.choices.chance(weights.EFFECT_BETWEEN) else ():
+            b.attempt(partial(b.control, name, effect))
+        b.control(effect, node.name)
         # The chain goes on through the result, so that the new edge is all that keeps the effect.
         waiting = b.identity(result)
         b.last_effect = waiting.node
         b.keep(waiting)
 
-    return hazard
+    return edit
 
 
 def later_output(b: Builder, node: Node, _: Sequence[Value]) -> None:
@@ -106,29 +133,49 @@ def other_device(b: Builder, node: Node, _: Sequence[Value]) -> None:
     b.edit(node.name, device=b.choices.pick(others))
 
 
-HAZARDS: dict[str, Hazard] = {
-    "also fetched": also_fetched,
-    "also consumed": also_consumed,
-    "control in": control_in,
-    "control out": control_out,
-    "after assertion": _after_effect(lambda b: state.assertion(b, fails=b.choices.chance(0.7))),
-    "after update": _after_effect(lambda b: state.update(b, state.some_variable(b))),
-    "later output": later_output,
-    "fed": fed,
-    "hidden shape": hidden_shape,
-    "other device": other_device,
+def _waits_for(is_event: Callable[[str], bool]) -> Callable[[Node, Wiring], bool]:
+    return lambda node, wiring: any(is_event(wiring.nodes[name].op) for name in node.after)
+
+
+HAZARDS = {
+    "fetched": Hazard(also_fetched, 3, lambda node, wiring: node.name in wiring.fetched),
+    "also consumed": Hazard(also_consumed, 3, lambda node, wiring: wiring.readers[node.name] > 1),
+    "control in": Hazard(control_in, 3, lambda node, _: bool(node.after)),
+    "control out": Hazard(control_out, 3, lambda node, wiring: node.name in wiring.awaited),
+    "after assertion": Hazard(
+        _after_effect(lambda b: state.assertion(b, fails=b.choices.chance(0.7))),
+        3,
+        _waits_for("Assert".__eq__),
+    ),
+    "after update": Hazard(
+        _after_effect(lambda b: state.update(b, state.some_variable(b))), 2, _waits_for(writes_variable)
+    ),
+    "after dataset read": Hazard(
+        _after_effect(lambda b: datasets.get_next(b, datasets.iterator(b, ())).node),
+        1,
+        _waits_for("IteratorGetNext".__eq__),
+    ),
+    "later output": Hazard(later_output, 4, lambda node, _: any(":" in ref for ref in node.inputs)),
+    "fed": Hazard(fed, 1),
+    "unknown shape": Hazard(hidden_shape, 2),
+    "other device": Hazard(
+        other_device,
+        1,
+        lambda node, wiring: any(wiring.nodes[producer(ref)].device != node.device for ref in node.inputs),
+    ),
 }
+_WEIGHTS = {name: each.weight for name, each in HAZARDS.items()}
 
 
 def apply(b: Builder, nodes: Sequence[Node], results: Sequence[Value], name: str | None = None) -> bool:
     """Try one hazard on one of the nodes, and say whether it fitted."""
-    hazard = HAZARDS[name or b.choices.weighted(weights.HAZARDS)]
+    edit = HAZARDS[name or b.choices.weighted(_WEIGHTS)].edit
     inner = [node for node in nodes if node.inputs and node.op not in ("EnsureShape", "Empty")]
-    if hazard in (control_in, control_out) and b.choices.chance(0.25):
+    if edit in (control_in, control_out) and b.choices.chance(0.25):
         inner = [node for node in nodes if node.op == "Const"]
 
     def build() -> bool:
-        hazard(b, b.nodes[b.choices.pick(inner).name], results)
+        edit(b, b.nodes[b.choices.pick(inner).name], results)
         return True
 
     return bool(b.attempt(build))

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections import Counter
 from collections.abc import Iterator
 
 from grapfuzz.corpus.case import (
@@ -19,7 +18,8 @@ from grapfuzz.corpus.case import (
     Type,
     producer,
 )
-from grapfuzz.corpus.op_traits import is_dataset, writes_variable
+from grapfuzz.corpus.op_traits import is_dataset
+from grapfuzz.generators.hazards.edits import HAZARDS, Wiring
 
 _DTYPE_HAZARDS = {
     "bool": "bool",
@@ -39,11 +39,11 @@ _PLACES = {
 _VECTOR_LENGTH = 16
 
 NAMES = (
-    *("later output", "same operand", "constant first", "constant later", "also consumed", "fetched", "fed"),
-    *("control in", "control out", "after assertion", "after update"),
-    *("loop body", "loop condition", "branch", "switch", "function", "dataset function", "other device"),
+    *HAZARDS,
+    *("same operand", "constant first", "constant later"),
+    *("loop body", "loop condition", "branch", "switch", "function", "dataset function"),
     *dict.fromkeys(_DTYPE_HAZARDS.values()),
-    *("empty", "scalar", "length 1", "broadcast", "unknown shape", "long"),
+    *("empty", "scalar", "length 1", "broadcast", "long"),
     *("attribute set", "fed intermediate"),
     *("zeros", "ones", "extreme", "special"),
 )
@@ -58,28 +58,17 @@ def present(case: Case) -> dict[str, frozenset[str]]:
 
 
 def _survey(case: Case, graph: Graph, place: frozenset[str], found: dict[str, frozenset[str]]) -> None:
-    nodes, types = graph.by_name(), graph.types()
-    readers = Counter(name for node in graph.nodes for name in set(map(producer, node.inputs)))
-    awaited = {name for node in graph.nodes for name in node.after}
-    fetched = set(map(producer, graph.results))
+    wiring, types = Wiring(graph), graph.types()
     # What a node passes on to those that read it.
     given: dict[str, set[str]] = {}
     for node in graph.nodes:
-        sources = [nodes[producer(ref)] for ref in node.inputs]
+        sources = [wiring.nodes[producer(ref)] for ref in node.inputs]
         inherited = {each for source in sources for each in given.get(source.name, ())}
         given[node.name] = set(_gives(case, node, inherited))
-        flags = {
-            "later output": any(":" in ref for ref in node.inputs),
+        flags = {name: each.holds(node, wiring) for name, each in HAZARDS.items()} | {
             "same operand": len(set(node.inputs)) < len(node.inputs),
             "constant first": any(each.op == "Const" for each in sources[:1]),
             "constant later": any(each.op == "Const" for each in sources[1:]),
-            "also consumed": readers[node.name] > 1,
-            "fetched": node.name in fetched,
-            "control in": bool(node.after),
-            "control out": node.name in awaited,
-            "after assertion": any(nodes[name].op == "Assert" for name in node.after),
-            "after update": any(writes_variable(nodes[name].op) for name in node.after),
-            "other device": any(each.device != node.device for each in sources),
             "attribute set": node.op != "Const" and any(value is True for value in node.attrs.values()),
             "broadcast": len({types[ref].shape for ref in node.inputs}) > 1
             and len({types[ref].dtype for ref in node.inputs}) == 1,

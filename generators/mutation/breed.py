@@ -33,20 +33,19 @@ def mutate(
     choices: Choices,
     target: Target,
     *,
-    focus: Focus | Sequence[str] = UNFOCUSED,
+    focus: Focus = UNFOCUSED,
     rewritten: str = "",
 ) -> Case:
     """A part of the case with a few changes; or a new case, if no change fits.
 
     Given `rewritten`, a node at which a rewrite fired, the part is mostly what lies around that node.
     """
-    wanted = Focus.on(focus)
     if rewritten and choices.chance(weights.TRANSPLANT):
         with contextlib.suppress(Unfit):
             copies = transplant(case, rewritten, choices, target)
-            return _changed(copies, weights.TWEAKS_PER_COPY, weights.TWEAKS, choices, target, wanted)
+            return _changed(copies, weights.TWEAKS_PER_COPY, weights.TWEAKS, choices, target, focus)
     parent = _trimmed(case, choices)
-    mutant = _changed(parent, weights.MUTATIONS_PER_CHILD, weights.MUTATIONS, choices, target, wanted)
+    mutant = _changed(parent, weights.MUTATIONS_PER_CHILD, weights.MUTATIONS, choices, target, focus)
     return generate(choices, target, focus=focus) if mutant == parent else mutant
 
 
@@ -56,13 +55,13 @@ def _changed(
     mutations: dict[str, int],
     choices: Choices,
     target: Target,
-    wanted: Focus,
+    focus: Focus,
 ) -> Case:
     # A run costs as much as a dozen changes, so it had better test several.
     left = choices.weighted(counts)
     for _ in range(left * _ATTEMPTS):
         with contextlib.suppress(Unfit):
-            mutant = _mutant(case, choices.weighted(mutations), choices, target, wanted)
+            mutant = _mutant(case, choices.weighted(mutations), choices, target, focus)
             if mutant != case and mutant.size <= MOST_NODES:
                 case, left = mutant, left - 1
         if not left:
@@ -70,11 +69,11 @@ def _changed(
     return case
 
 
-def _mutant(case: Case, mutation: str, choices: Choices, target: Target, wanted: Focus) -> Case:
+def _mutant(case: Case, mutation: str, choices: Choices, target: Target, focus: Focus) -> Case:
     if mutation in tweaks.TWEAKS:
         return tweaks.TWEAKS[mutation](case, choices, target)
     b = reopen(case, choices, target)
-    _REBUILDS[mutation](b, case, focusing.draw_plan(choices, target, wanted))
+    _REBUILDS[mutation](b, case, focusing.draw_plan(choices, target, focus))
     return close(b, case)
 
 

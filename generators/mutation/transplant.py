@@ -34,7 +34,7 @@ def transplant(case: Case, rewritten: str, choices: Choices, target: Target) -> 
     b = Builder(draft)
     for _ in range(weights.MOST_COPIES):
         if draft.named < weights.COPIED_NODES:
-            b.attempt(partial(plant, b, _around(case, source, owner), weights.HAZARDS_PER_COPY))
+            b.attempt(partial(plant, b, _around(case, source, owner)))
     if not b.sinks():
         raise Unfit("no copy fitted")
     return finish(b)
@@ -54,4 +54,4 @@ def _around(case: Case, source: Builder, rewritten: str) -> Pattern:
     if last not in ends or not parts.is_movable(source, source.nodes[rewritten]):
         raise Unfit("the node cannot be moved")
     part = parts.part_before(source, last, depth)
-    return Pattern(rewritten, "", lambda b: parts.graft(b, case, source, part))
+    return Pattern(rewritten, "", lambda b: parts.graft(b, case, source, part), hazards=weights.MANY_HAZARDS)

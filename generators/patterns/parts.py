@@ -21,7 +21,7 @@ CONCATS = ("ConcatV2", "ConcatV2", "Concat")
 REDUCTIONS = ("Sum", "Prod", "Max", "Min", "Mean", "Any", "All")
 COMPARISONS = ("Less", "LessEqual", "Greater", "GreaterEqual", "Equal", "NotEqual")
 COPIES = ("Identity", "Snapshot", "StopGradient", "PreventGradient", "CheckNumerics", "DeepCopy")
-VALUE_PRESERVING = (*COPIES, "Reshape", "ExpandDims", "Squeeze", "Transpose", "ReverseV2", "Reverse", "Roll")
+MOVES = ("Reshape", "ExpandDims", "Squeeze", "Transpose", "ReverseV2", "Reverse", "Roll")
 MONOTONIC = (
     *("Relu", "Relu6", "Elu", "Selu", "Sigmoid", "Tanh", "Softsign", "Softplus", "Floor", "Ceil", "Rint"),
     *("Sign", "Exp", "Expm1", "Log", "Log1p", "Sqrt", "Erf", "Sinh", "Asin", "Asinh", "Atan", "Atanh"),
@@ -136,7 +136,7 @@ def preserved(b: Builder, x: Value) -> Value:
         return b.op("AddN", [x])
     if way == 7 and 1 < x.rank < 5 and x.size:
         return _space_to_batch(b, x)
-    return applied(b, VALUE_PRESERVING, x)
+    return applied(b, mostly(b, MOVES, COPIES), x)
 
 
 def _space_to_batch(b: Builder, x: Value) -> Value:

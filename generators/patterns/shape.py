@@ -30,4 +30,4 @@ def ratio_of_sizes(b: Builder) -> Value:
     y = b.op("Sum", x, [b.choices.between(1, x.rank - 1)])
     x = b.op("Pack", [x, b.op("Neg", x)], axis=1) if b.choices.chance(0.3) else x
     sizes = [b.op("Size", each, out_type=dtype) for each in mostly(b, (x, y), (y, x))]
-    return b.op(b.choices.pick(("Div", "FloorDiv", "TruncateDiv")), *sizes)
+    return b.op(mostly(b, "Div", "FloorDiv", "TruncateDiv"), *sizes)

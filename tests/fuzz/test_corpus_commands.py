@@ -87,6 +87,7 @@ def test_coverage_names_what_was_and_was_not_reached(upgraded):
     if not upgraded.progress().passes:
         pytest.skip("there is no native coverage here")
     shown = answer("coverage", upgraded.path, "--pass", "arithmetic_optimizer")
+    assert answer("coverage", "--out", upgraded.path, "--pass", "arithmetic_optimizer") == shown
     arithmetic = shown["passes"]["arithmetic_optimizer"]
     assert 0 < arithmetic["covered"] < arithmetic["total"]
     assert sum(each["covered"] for each in shown["functions"].values()) == arithmetic["covered"]

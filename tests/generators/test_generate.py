@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from grapfuzz.corpus.case import Case, Settings, edits
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
-from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.generators import hazards
 from grapfuzz.generators.building.builder import Builder
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.finish import finish
+from grapfuzz.generators.focus import Focus
 from grapfuzz.generators.generate import FOCUSES, case_at, generate
 from grapfuzz.generators.mutation import MOST_NODES, crossover, mutate
 from grapfuzz.generators.ops import OPS, TABLE
@@ -100,14 +100,14 @@ def test_another_process_draws_the_same_cases(lab):
 
 def test_every_focus_gives_valid_cases(lab):
     for name in FOCUSES:
-        case = case_at(0, 0, lab.target, focus=[name])
+        case = case_at(0, 0, lab.target, focus=Focus.on([name]))
         validate(case)
         assert missing_from(lab.target, case) is None
 
 
 def test_a_focus_on_a_rewrite_brings_more_of_its_pattern_than_one_on_its_pass(lab):
     def powers(focus):
-        drawn = [case_at(0, index, lab.target, focus=[focus]) for index in range(30)]
+        drawn = [case_at(0, index, lab.target, focus=Focus.on([focus])) for index in range(30)]
         return sum(any(node.op == "Pow" for node in case.walk()) for case in drawn)
 
     assert powers("convertpowstage") > 2 * powers("arithmetic_optimizer")
@@ -115,7 +115,7 @@ def test_a_focus_on_a_rewrite_brings_more_of_its_pattern_than_one_on_its_pass(la
 
 def test_a_focus_brings_more_of_its_feature(lab):
     def loops(focus):
-        drawn = [case_at(0, index, lab.target, focus=focus) for index in range(60)]
+        drawn = [case_at(0, index, lab.target, focus=Focus.on(focus)) for index in range(60)]
         return sum(any(node.op.endswith("While") for node in case.walk()) for case in drawn)
 
     assert loops(["loops"]) > 1.5 * loops([])
@@ -131,12 +131,12 @@ def test_general_features_compose_into_the_memory_optimizers_bugs(lab, focus, sy
         calls = lab.run(case, OPTIMIZED).calls
         return any(symptom in str(call.error) for call in calls) and not complaint(lab, case)
 
-    assert any(shows(case_at(0, index, lab.target, focus=[focus])) for index in range(200))
+    assert any(shows(case_at(0, index, lab.target, focus=Focus.on([focus]))) for index in range(200))
 
 
 def test_an_unknown_focus_is_bad_input(lab):
     with pytest.raises(BadInput, match="lops"):
-        case_at(0, 0, lab.target, focus=["lops"])
+        case_at(0, 0, lab.target, focus=Focus.on(["lops"]))
 
 
 def test_every_hazard_occurs_and_is_named(lab):
@@ -150,7 +150,7 @@ def test_every_hazard_occurs_and_is_named(lab):
 
 
 def test_a_hazard_leaves_the_result_as_it_was(lab):
-    for name in hazards.HAZARDS.keys() - {"after assertion"}:
+    for name in hazards.HAZARDS.keys() - {"after assertion", "after dataset read"}:
         b = builder(lab, name)
         result = b.op("Mul", b.op("Sub", b.fed([5, 7]), b.const([1, 2])), b.const(2))
         nodes = b.made_since(0)

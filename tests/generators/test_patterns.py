@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from grapfuzz.corpus.optimizers.grappler import GRAPPLER, OPTIMIZED, PASSES
-from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.corpus.optimizers.grappler import GRAPPLER, PASSES
+from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.coverage.blocks import block_map
 from grapfuzz.findings.catalogue import catalogue
 from grapfuzz.generators.building.choices import Choices
@@ -17,7 +17,10 @@ from grapfuzz.generators.patterns import PATTERNS
 from grapfuzz.oracles.lab import Lab
 
 SEEDS = 120
+# A pattern plants near misses too, but its rewrite must fire on a fifth of its cases.
+TRIES, LEAST_FIRED = 30, 6
 
+MOVED_PAST_A_TRANSPOSE = r"+^DataFormat|^Transpose\((?!\w*(Conv2D|Pool|Bias|BatchNorm)).*NHWCToNCHW"
 # A node of the optimized graph reads "op(ops of its inputs) name function". The expression behind a "+"
 # matches a node only with the pass on; the one behind a "-" matches fewer nodes with the pass on.
 EVIDENCE = {
@@ -78,9 +81,9 @@ EVIDENCE = {
     "materialize_broadcast_gradient_args": "-^BroadcastGradientArgs",
     "materialize_reduction_indices": "+-reduction_indices",
     "materialize_constant_valued_node": "-^(ZerosLike|OnesLike|Fill)",
-    "materialize_output_values": "-^(Slice|StridedSlice|Unpack)",
+    "materialize_output_values": "-^(Slice|StridedSlice|Unpack|Prod|Gather|ExpandDims|Squeeze|Maximum|Cast)",
     "fold_switch": "+^Const.*ConstantFolding/",
-    "fold_switch_with_dead_reader": r"-^Switch",
+    "fold_switch_with_dead_reader": "+^Const.*ConstantFolding/",
     "fold_merge_node": "+_index",
     "simplify_switch": "+ConstantFoldingCtrl",
     "simplify_case": "-^Case",
@@ -132,28 +135,33 @@ EVIDENCE = {
     "inline_symbolic_gradient": "-^SymbolicGradient",
     "select_device_index": "-^DeviceIndex",
     "scheduling_pass": "+^TemporaryVariable",
+    "add_ops_rewrite_of_large_terms": "+AddOpsRewrite",
     "recomputation_rewriting_pass": "+Recomputed/",
     "recomputation_of_hinted_nodes": "+Recomputed/",
-    "convert_to_no_op": "-^(Mul|Sub|Add|Concat|Pack)",
+    "convert_to_no_op": "-^(Mul|Sub|Add|Concat|Pack|Neg|Reshape|Transpose|Sum|Split|Tile)",
     "bypass_no_op": "-^NoOp",
     "bypass_identity": "-^Identity",
     "transitive_reduction": r"-^(?!Identity)\w+\(.*\^",
     "group_cross_device_control_edges": "+GroupCrossDeviceControlEdges",
-    "remove_trivial_ops": "-^StopGradient",
+    "remove_trivial_ops": "-^(StopGradient|PreventGradient|AddN|Identity)",
     "split_identity_n": "-^IdentityN",
-    "dedup_computations": "-^(Relu|Elu|Selu|Sum|Cumsum|ArgMax|MatMul)",
-    "dedup_commutative_computations": "-^(Maximum|Minimum|SquaredDifference)",
+    "dedup_computations": r"-^(\w*(Relu|Elu|MatMul)|Selu|Sigmoid|Tanh|Soft|Sum|Cumsum|Cast|ArgMax)",
+    "dedup_commutative_computations": "-^(Add|Mul|Equal|Maximum|Minimum|SquaredDifference)",
     "dedup_constants": "-^Const",
     "strip_debug_ops": "-^(Assert|CheckNumerics)",
     "prod_of_shape_to_size": "+^Size",
     "ratio_of_sizes": r"-^\w*Div",
     "transpose_layout_sensitive_op": "+NCHWToNHWC",
-    "transpose_layout_agnostic_ops": r"+^DataFormat|^(?!Transpose|Const)\w+\(.*NCHWToNHWC",
-    "transpose_ops_that_name_axes": r"+^DataFormat|^(?!Transpose|Const)\w+\(.*NCHWToNHWC",
+    "transpose_layout_agnostic_ops": MOVED_PAST_A_TRANSPOSE,
+    "transpose_ops_that_name_axes": MOVED_PAST_A_TRANSPOSE,
 }
 
 # Another pass would make the same change, and is off on both sides.
-RIVALS = {"simplify_reshape": ["arithmetic_optimizer"], "fold_switch_with_dead_reader": ["loop_optimizer"]}
+RIVALS = {
+    "remove_shuffle_or_transpose": ["arithmetic_optimizer"],
+    "simplify_reshape": ["arithmetic_optimizer"],
+    "split_identity_n": ["dependency_optimizer"],
+}
 
 # What becomes of a function's body or of a pipeline is not visible. There the evidence is the pass's code
 # that only a match runs.
@@ -181,7 +189,7 @@ def count(expression, graph):
     return sum(bool(re.search(expression, line)) for line in lines)
 
 
-def fires(lab, pattern, case):
+def shows_evidence(lab, pattern, case):
     sign, expression = EVIDENCE[pattern.name][0], EVIDENCE[pattern.name][1:]
     side = OPTIMIZED.without(RIVALS.get(pattern.name, ()))
     on = lab.run(case, side).graph
@@ -189,6 +197,20 @@ def fires(lab, pattern, case):
         return False
     off = count(expression, lab.run(case, side.without([pattern.pass_name])).graph)
     return off == 0 if sign == "+" else count(expression, on) < off
+
+
+def needs_the_switch(lab, pattern, case):
+    """Whether the graph comes out otherwise, and sound, with the pattern's own rewrite off."""
+    if pattern.rewrite not in GRAPPLER.rewrites:
+        return False
+    side = OPTIMIZED.without(RIVALS.get(pattern.name, ()))
+    on, off = lab.run(case, side), lab.run(case, side.without([pattern.rewrite]))
+    looks = [sorted((node.op, *node.inputs) for node in each.graph) for each in (on, off)]
+    return bool(on.graph and off.graph and not off.pass_failure and looks[0] != looks[1])
+
+
+def fires(lab, pattern, case):
+    return shows_evidence(lab, pattern, case) or needs_the_switch(lab, pattern, case)
 
 
 def assert_runs(lab, case):
@@ -205,9 +227,11 @@ def test_every_pattern_has_its_own_name_and_evidence():
 
 @pytest.mark.parametrize("pattern", ON_GRAPHS, ids=lambda each: each.name)
 def test_the_rewrite_fires(lab, pattern):
-    case = next((case for case in cases(lab, pattern) if fires(lab, pattern, case)), None)
+    case = next((case for case in cases(lab, pattern) if shows_evidence(lab, pattern, case)), None)
     assert case is not None
     assert_runs(lab, case)
+    fired = (case for case in itertools.islice(cases(lab, pattern), TRIES) if fires(lab, pattern, case))
+    assert len(list(itertools.islice(fired, LEAST_FIRED))) == LEAST_FIRED
 
 
 # The catalogue's cases prove the switches of the rewrites that they are blamed on.
@@ -216,14 +240,8 @@ UNBLAMED = GRAPPLER.rewrites.keys() - {each.cause.rewrite for each in catalogue(
 
 @pytest.mark.parametrize("rewrite", sorted(UNBLAMED & {each.rewrite for each in ON_GRAPHS}))
 def test_each_switch_stops_its_rewrite_and_leaves_a_sound_graph(lab, rewrite):
-    def is_changed(pattern, case):
-        side = OPTIMIZED.without(RIVALS.get(pattern.name, ()))
-        on, off = lab.run(case, side), lab.run(case, side.without([rewrite]))
-        looks = [sorted((node.op, *node.inputs) for node in each.graph) for each in (on, off)]
-        return on.graph and off.graph and not off.pass_failure and looks[0] != looks[1]
-
     patterns = [each for each in ON_GRAPHS if each.rewrite == rewrite]
-    assert any(is_changed(pattern, case) for pattern in patterns for case in cases(lab, pattern))
+    assert any(needs_the_switch(lab, pattern, case) for pattern in patterns for case in cases(lab, pattern))
 
 
 @pytest.fixture(scope="module")

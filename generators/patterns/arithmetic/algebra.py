@@ -79,7 +79,7 @@ def remove_logical_not(b: Builder) -> Value:
 
 @stage
 def remove_idempotent(b: Builder) -> Value:
-    op = b.available(*parts.COPIES)
+    op = b.available(*parts.COPIES, *["Snapshot"] * 5)  # Earlier passes remove most of the others.
     return b.op(op, b.op(op, subject(b, op)))
 
 
@@ -144,7 +144,9 @@ def optimize_max_or_min_of_monotonic(b: Builder) -> Value:
     kind = b.choices.pick(("Max", "Min"))
     op = b.choices.pick((kind, kind, f"Segment{kind}", f"UnsortedSegment{kind}"))
     x = _monotonic(b, parts.NOT_SCALAR)
-    if op == kind or not 1 < x.shape[0] < 9 or b.choices.chance(0.5):
+    if op == kind:  # A reduction over no axis, or a trivial one, is folded away earlier.
+        return b.op(op, x, mostly(b, [x.shape.index(max(x.shape))], None))
+    if not 1 < x.shape[0] < 9 or b.choices.chance(0.5):
         return b.op(op, x)
     # Ids with gaps leave segments empty, and those hold a fixed number whatever the data.
     return b.op(op, x, sorted(b.choices.below(4) for _ in range(x.shape[0])))

@@ -18,7 +18,7 @@ def _transposable(b: Builder, rank: int | range = NOT_SCALAR) -> Value:
 
 @stage
 def remove_identity_transpose(b: Builder) -> Value:
-    x, op = _transposable(b), b.choices.pick(TRANSPOSES)
+    x, op = _transposable(b, mostly(b, range(2, 5), range(1, 2))), b.choices.pick(TRANSPOSES)
     if b.choices.chance(0.3):
         return b.op(op, x, range(x.rank))
     perm = b.choices.shuffled(range(x.rank))
@@ -100,7 +100,9 @@ def reorder_cast_like_and_value_preserving(b: Builder) -> Value:
     op = mostly(b, "Cast", "Real", "Imag", "Angle", "ComplexAbs", "IsFinite", "IsNan", "IsInf", "Bucketize")
     x = b.varying(b.choices.pick(DTYPES), domain=MODEST) if op == "Cast" else subject(b, op)
     to = [b.choices.pick(DTYPES)] if op == "Cast" else []
-    if b.choices.chance(0.5):
+    # The values are moved in the narrower dtype.
+    widens = bool(to) and numpy_dtype(to[0]).itemsize > numpy_dtype(x.dtype).itemsize
+    if mostly(b, widens, not widens):
         return parts.preserved(b, b.op(op, x, *to))
     return b.op(op, parts.preserved(b, x), *to)
 
@@ -125,17 +127,19 @@ def hoist_cwise_unary_chains_out_of_concat(b: Builder) -> Value:
 def hoist_cwise_unary_chains_into_split(b: Builder) -> list[Value]:
     count, shape = b.choices.between(2, 3), b.shape(range(3))
     x = subject(b, "Neg", shape=(count * b.choices.between(1, 2), *shape), domain=SMALL)
-    first = b.op("Split", x, 0, num_split=count) if b.choices.chance(0.5) else b.op("SplitV", x)
+    sizes = mostly(b, [x.shape[0] - 1, 1], None)
+    first = b.op("Split", x, 0, num_split=count) if b.choices.chance(0.5) else b.op("SplitV", x, sizes, 0)
     pieces = b.outputs(first)
     return _unary_chains(b, mostly(b, pieces, pieces[-1:], [pieces[0], *pieces[:-1]]))
 
 
 @stage
 def replace_mul_with_broadcast_by_tile(b: Builder) -> Value:
-    shape = list(b.shape(range(4)))
+    """Constant folding gets there first, unless each factor broadcasts the other."""
+    shape = [b.choices.between(2, 3), *b.shape(range(3))]
     at = b.choices.between(0, len(shape))
     x = b.varying(mostly(b, "float32", *FLOATS), (*shape[:at], 1, *shape[at:]))
-    ones = list(b.choices.pick((parts.widened, parts.narrowed))(b, x.shape))
+    ones = list(mostly(b, (1,) * x.rank, parts.widened(b, x.shape), parts.narrowed(b, x.shape)))
     ones[at] = mostly(b, b.choices.between(2, 3), 1, 0)
     return commuted(b, "Mul", x, parts.uniform(b, 1, x, tuple(ones)), 0.1)
 

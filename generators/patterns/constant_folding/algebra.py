@@ -1,6 +1,6 @@
 """Constant folding's identities of algebra, and its regrouping of constants."""
 
-from grapfuzz.corpus.case import INEXACT, Shape, Type
+from grapfuzz.corpus.case import DTYPES, INEXACT, INTEGERS, Shape, Type
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.building.spans import ANY, MODEST, POSITIVE, SMALL
 from grapfuzz.generators.pattern import pattern
@@ -61,8 +61,9 @@ def simplify_absorbing_operand(b: Builder) -> Value:
 
 @pattern("constant_folding", "SimplifyArithmeticOperations")
 def simplify_matmul_by_zeros(b: Builder) -> Value:
-    op = b.available(*parts.MATMULS)
-    dtype = "float32" if op == "BatchMatMulV3" else parts.dtype_of(b, op)
+    op = mostly(b, "MatMul", b.available(*parts.MATMULS))
+    among = b.choices.pick((INTEGERS, DTYPES))  # TensorFlow 2.22 folds only integers, and older ones all.
+    dtype = "float32" if op == "BatchMatMulV3" else parts.dtype_of(b, op, among=among)
     x = b.varying(dtype, rank=range(2, 5) if op.startswith("Batch") else 2, domain=MODEST)
     shape = (*x.shape[:-2], x.shape[-1], x.shape[-2])
     return commuted(b, op, x, _trivial(b, mostly(b, 0, 1), x, shape))

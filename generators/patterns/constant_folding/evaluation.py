@@ -114,14 +114,18 @@ def fold_switch(b: Builder) -> Value:
 
 
 @pattern("constant_folding", "FoldGraph")
-def fold_switch_with_dead_reader(b: Builder) -> Value:
+def fold_switch_with_dead_reader(b: Builder) -> list[Value]:
     """A node that the dead output kills, whatever else it reads, and a Merge that gets by without it."""
     x, truth = b.constant(parts.dtype_of(b, "Switch"), b.shape()), b.choices.chance(0.5)
     sides = b.emit_all("Switch", [x, b.const(truth, "bool")], [x.type] * 2, span=x.span)[1]
     dead = parts.reader(b, sides[not truth], peers=sides)
     inputs = b.choices.shuffled([dead, b.varying(dead.dtype, dead.shape)])
     span = spans.hull(*(each.span for each in inputs))
-    return b.emit_all("Merge", inputs, [dead.type, Type("int32")], span=span)[1][0]
+    live = [parts.step(b, sides[truth]), parts.step(b, sides[not truth])]
+    return [
+        b.emit_all("Merge", inputs, [dead.type, Type("int32")], span=span)[1][0],
+        b.emit_all("Merge", live, [x.type, Type("int32")], span=spans.hull(*(v.span for v in live)))[1][0],
+    ]
 
 
 @fold

@@ -24,7 +24,9 @@ def remove_split_or_split_v(b: Builder) -> Value:
 @fold
 def remove_shuffle_or_transpose(b: Builder) -> Value:
     op = mostly(b, "Transpose", "ConjugateTranspose")
-    return b.op(op, _thin(b, op))
+    x = _thin(b, op)
+    ones = iter(b.choices.shuffled(axis for axis, size in enumerate(x.shape) if size == 1))
+    return b.op(op, x, mostly(b, [next(ones) if n == 1 else axis for axis, n in enumerate(x.shape)], None))
 
 
 @fold

@@ -43,11 +43,16 @@ def activated(b: Builder, x: Value) -> Value:
 
 
 def _plus_tensor(b: Builder, x: Value) -> Value:
-    other = b.varying(x.dtype, mostly(b, x.shape, parts.partner_shape(b, x.shape)))
-    other = mostly(b, other, other, x)
+    shape = mostly(b, x.shape, parts.partner_shape(b, x.shape))
+    other = mostly(b, b.input, b.varying)(x.dtype, shape)
     if other.shape == x.shape and b.choices.chance(0.3):
         return b.op("AddN", b.choices.shuffled([x, other]))
     return parts.add(b, x, other)
+
+
+def _biased_for_adding(b: Builder) -> Value:
+    x = contraction(b, *mostly(b, ("MatMul", "Conv2D", "Conv3D"), CONTRACTIONS))
+    return mostly(b, lambda b, x: b.op("BiasAdd", x), biased)(b, x)
 
 
 def batch_normed(b: Builder, x: Value, *, constant: bool = False) -> Value:
@@ -76,12 +81,14 @@ def contraction_with_bias_add_and_activation(b: Builder) -> Value:
 
 @onednn_fusion
 def contraction_with_bias_add_and_add(b: Builder) -> Value:
-    return _plus_tensor(b, biased(b, contraction(b)))
+    return _plus_tensor(b, _biased_for_adding(b))
 
 
 @onednn_fusion
 def contraction_with_bias_and_add_activation(b: Builder) -> Value:
-    return activated(b, _plus_tensor(b, biased(b, contraction(b))))
+    return b.op(
+        mostly(b, b.choices.pick(ACTIVATIONS[:3]), *ACTIVATIONS), _plus_tensor(b, _biased_for_adding(b))
+    )
 
 
 @fusion
@@ -122,8 +129,8 @@ def leaky(b: Builder, x: Value) -> Value:
 
 @onednn_fusion
 def fused_conv_with_fused_activation(b: Builder) -> Value:
-    x = biased(b, contraction(b, "Conv2D", "Conv3D"))
-    x = parts.chain(b, x, b.choices.pick((activated, _plus_tensor)), most=1)
+    x = b.op("BiasAdd", contraction(b, "Conv2D", "Conv3D"))
+    x = b.choices.pick((activated, _plus_tensor, biased))(b, x) if b.choices.chance(0.2) else x
     return b.choices.pick((mish, leaky))(b, x)
 
 
@@ -137,22 +144,22 @@ def pad_with_conv3d(b: Builder) -> Value:
 
 def _number(b: Builder, value: float, like: Value) -> Value:
     """A constant that the matcher compares with a value of its own, to within a hundredth."""
-    value += b.choices.weighted({0.0: 18, 2**-7: 1, 0.25: 1})
-    return b.const(value, like.dtype, b.choices.weighted({(): 18, (1,): 1, (1, 1, 1): 1}))
+    value += b.choices.weighted({0.0: 48, 2**-7: 1, 0.25: 1})
+    return b.const(value, like.dtype, b.choices.weighted({(): 48, (1,): 1, (1, 1, 1): 1}))
 
 
 def _times(b: Builder, x: Value, factor: float) -> Value:
-    return commuted(b, "Mul", x, _number(b, factor, x), 0.2)
+    return commuted(b, "Mul", x, _number(b, factor, x), 0.08)
 
 
 def _plus_one(b: Builder, x: Value) -> Value:
-    return commuted(b, "AddV2", x, _number(b, 1, x), 0.2)
+    return commuted(b, "AddV2", x, _number(b, 1, x), 0.08)
 
 
 def _gated(b: Builder, x: Value, gate: Value) -> Value:
     """Half the product of the two, grouped either way."""
     if b.choices.chance(0.5):
-        return commuted(b, "Mul", _times(b, gate, 0.5), x, 0.2)
+        return commuted(b, "Mul", _times(b, gate, 0.5), x, 0.08)
     return commuted(b, "Mul", _times(b, x, 0.5), gate)
 
 
@@ -167,7 +174,7 @@ def matmul_bias_add_and_gelu_exact(b: Builder) -> Value:
 @onednn_fusion
 def matmul_bias_add_and_gelu_approximate(b: Builder) -> Value:
     x = b.op("BiasAdd", contraction(b, "MatMul"))
-    if b.choices.chance(0.3):
+    if b.choices.chance(0.1):
         cubic = _times(b, b.op("Pow", x, b.const(3, x.dtype)), 0.044715)
     else:
         cubic = b.op("Mul", b.op("Mul", _number(b, 0.044715, x), x), b.op("Square", x))

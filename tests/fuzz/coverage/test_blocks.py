@@ -10,7 +10,8 @@ import pytest
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Graph, Node, Settings, Step, Tensor, Type
-from grapfuzz.corpus.optimizers.grappler import OPTIMIZED, PASSES
+from grapfuzz.corpus.optimizers.grappler import PASSES
+from grapfuzz.corpus.optimizers.record import OPTIMIZED
 from grapfuzz.coverage.blocks import block_map
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported, readable
