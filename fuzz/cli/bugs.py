@@ -8,7 +8,7 @@ from rich.text import Text
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, results
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.optimizers.grappler import GRAPPLER
+from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.catalogue import Entry, catalogue, entry_named
 from grapfuzz.findings.known import load_known
@@ -31,16 +31,18 @@ def bugs(
     out: options.Out = DEFAULT,
     target: options.Target = None,
 ) -> None:
-    """List the Grappler bugs that grapfuzz knows, or reproduce one and print its issue draft."""
-    rewrite = next((each for each in GRAPPLER.pass_of if entry and each.lower() == entry.lower()), None)
+    """List the bugs that grapfuzz knows, or reproduce one and print its issue draft."""
+    owners = {name: each.name for each in OPTIMIZERS.values() for name in each.pass_of}
+    rewrite = next((each for each in owners if entry and each.lower() == entry.lower()), None)
     if entry is not None and rewrite is None:
         _draft(entry_named(entry), Folder(out), target)
         return
     entries = [each for each in catalogue() if rewrite in (None, each.cause.rewrite)]
     if markdown:
         print(bugs_page(entries), end="")
-    elif not entries:
-        results.print(f"No bug of {rewrite} is known. To look for one: grapfuzz run --focus {rewrite}")
+    elif rewrite and not entries:
+        command = f"grapfuzz run --focus {rewrite} --optimizer {owners[rewrite]}"
+        results.print(f"No bug of {rewrite} is known. To look for one: {command}")
     for each in () if markdown else entries:
         results.print(Text.assemble((each.id, "bold"), (f"  {each.kind}", "dim"), f"\n    {each.bug.title}"))
 

@@ -7,7 +7,7 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import loads, read_case
 from grapfuzz.corpus.errors import BadInput, near_miss
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.optimizers.grappler import GRAPPLER
+from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.known import SHIPPED, KnownBug, id_of, shipped_bugs
 
@@ -61,7 +61,6 @@ def entry_named(part: str) -> Entry:
             raise BadInput(f"{len(matches)} ids hold {part!r}, such as {matches[0].id} and {matches[1].id}")
         if matches:
             return matches[0]
-    hint = (
-        near_miss(part, [*GRAPPLER.pass_of, *(each.id for each in entries)]) or "`grapfuzz bugs` lists them"
-    )
+    rewrites = (name for each in OPTIMIZERS.values() for name in each.pass_of)
+    hint = near_miss(part, [*rewrites, *(each.id for each in entries)]) or "`grapfuzz bugs` lists them"
     raise BadInput(f"no entry's id holds {part!r}, and no rewrite has that name: {hint}")

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from packaging.version import Version
 
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers.xla import LOWERING
+from grapfuzz.findings.cause import CLUSTERING, DYNAMIC_SIZE
 from grapfuzz.findings.finding import Finding
 
 MEANINGS = {
@@ -59,6 +61,14 @@ def may_corrupt_memory(finding: Finding) -> bool:
     return finding.signal in _CORRUPTION_SIGNALS or bool(
         finding.signal and _CORRUPTION_LOG.search(finding.log)
     )
+
+
+def belongs_to_openxla(finding: Finding) -> bool:
+    """If a pass cures it, or if the module is built and then fails, or mistakes a dynamic size."""
+    if finding.guilty != LOWERING:
+        return True
+    is_late = finding.kind in (Kind.ERROR, Kind.CRASH, Kind.HANG) or DYNAMIC_SIZE in finding.circumstances
+    return bool(finding.hlo) and is_late and CLUSTERING not in finding.circumstances
 
 
 def upstream_url(finding: Finding) -> str:

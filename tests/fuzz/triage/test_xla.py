@@ -1,0 +1,85 @@
+"""Bugs of XLA's that are live on the installed TensorFlow, from divergence to draft."""
+
+import numpy as np
+import pytest
+from sketch import Sketch, body, loop
+
+from grapfuzz.corpus.case import Type
+from grapfuzz.corpus.optimizers.xla import MUST_COMPILE
+from grapfuzz.findings.cause import Cause
+from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.reports.issue import issue_text
+from grapfuzz.triage.pipeline import triage
+from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.sorting import Context, sort_out
+
+SHIFTED = "xla | algsimp | HandleReshape | fused"
+CONJUGATED = "xla | lowering | op ConjugateTranspose"
+
+
+def shifted_rows(s):
+    """openxla/xla#49176: rows are read after they were overwritten."""
+    table = s.op("Mul", s.input(np.arange(8).reshape(4, 2), "int32"), s.const(3, "int32"))
+    zero, one, three, four = (s.const([each], "int32") for each in (0, 1, 3, 4))
+    rows = s.op("StridedSlice", table, zero, three, one, out=Type("int32", (3, 2)))
+    moved = s.op("TensorStridedSliceUpdate", table, one, four, one, rows)
+    return s.op("Reshape", moved, s.const([1, 4, 2], "int32"), out=Type("int32", (1, 4, 2)))
+
+
+def conjugated(s, x):
+    """The lowering makes complex numbers of real ones."""
+    return s.op("ConjugateTranspose", x, s.const([1, 0], "int32"))
+
+
+def square(s):
+    return s.op("Neg", s.input([[1, 2], [3, 4]]))
+
+
+def suspects(lab, case):
+    runs = Runs(lab, case)
+    sorted_out = sort_out(runs, judge(runs).divergences, Context())
+    assert not sorted_out.unjudged
+    return sorted_out.suspects
+
+
+def test_one_bug_hides_no_other(lab):
+    s = Sketch()
+    case = s.case(s.op("Exp", conjugated(s, square(s))), shifted_rows(s), xla="compile")
+    assert {each.cause.signature for each in suspects(lab, case)} == {SHIFTED, CONJUGATED}
+
+
+@pytest.mark.parametrize("mode", ["compile", "cluster", "calls"])
+def test_a_name_does_not_depend_on_the_way_in_or_on_the_body_around_it(lab, mode):
+    s = Sketch()
+    x = square(s)
+    if mode == "calls":
+        result = s.op("StatefulPartitionedCall", x, f=body(conjugated, s.types[x]), **{MUST_COMPILE: True})
+    else:
+        result = loop(s, 1, conjugated, x)
+    (suspect,) = suspects(lab, s.case(result, xla=mode))
+    assert suspect.cause.signature == CONJUGATED
+
+
+@pytest.mark.parametrize(
+    ("build", "owner", "remedy"),
+    [
+        (shifted_rows, "OpenXLA", "--xla_disable_hlo_passes=algsimp"),
+        (lambda s: conjugated(s, square(s)), "TensorFlow", "jit_compile"),
+    ],
+)
+def test_a_finding_has_a_script_a_workaround_its_hlo_and_an_owner(lab, build, owner, remedy):
+    s = Sketch()
+    (suspect,) = suspects(lab, s.case(build(s), xla="compile"))
+    finding = triage(lab, suspect, Context(), Budget(runs=0)).finding
+    assert (finding.optimizer, finding.signature) == ("xla", suspect.cause.signature)
+    assert "jit_compile=optimize" in finding.script and remedy in finding.workaround
+    draft = issue_text(finding)
+    assert f"belongs to [{owner}]" in draft and "HloModule" in draft
+
+
+@pytest.mark.parametrize("signature", [SHIFTED, CONJUGATED, "xla | constant_folding | op Pow | dtype, empty"])
+def test_a_signature_names_its_optimizer(signature):
+    cause = Cause.parse(signature)
+    assert (cause.optimizer, cause.signature) == ("xla", signature)
+    assert cause.id != Cause.parse(signature.removeprefix("xla | ")).id

@@ -1,0 +1,176 @@
+"""XLA runs on one side alone, and what it may legally change is no finding."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from sketch import BOOL, Sketch, body, loop, with_settings
+
+from grapfuzz.corpus.case import Type
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers import XLA
+from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
+from grapfuzz.corpus.optimizers.xla import LOWERING, MUST_COMPILE
+from grapfuzz.oracles.checks.refusals import is_refusal
+from grapfuzz.oracles.judge import Judgement, judge
+from grapfuzz.oracles.lab import Error
+from grapfuzz.oracles.runs import Runs
+
+VECTOR = Type("float32", (2,))
+
+
+def plus_zero(s, x):
+    """XLA drops the addition, so that -0 stays -0."""
+    return s.op("AddV2", x, s.const([0, 0]))
+
+
+def canary(mode, runtime="function", place="top"):
+    s = Sketch()
+    x = s.input([-0.0, -0.0])
+    if place == "call":
+        result = s.op("StatefulPartitionedCall", x, f=body(plus_zero, VECTOR), **{MUST_COMPILE: True})
+    else:
+        result = loop(s, 2, plus_zero, x) if place == "loop" else plus_zero(s, x)
+    return s.case(result, xla=mode, runtime=runtime)
+
+
+def was_compiled(lab, case, side):
+    return bool(np.signbit(lab.run(case, side).calls[0].outputs[0]).all())
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        ("compile",),
+        ("compile", "function", "loop"),
+        ("compile", "function", "call"),
+        ("cluster",),
+        ("cluster", "session"),
+        ("calls", "function", "call"),
+        ("calls", "session", "call"),
+    ],
+    ids="-".join,
+)
+def test_only_the_optimized_side_is_compiled(lab, way):
+    case = canary(*way)
+    assert was_compiled(lab, case, OPTIMIZED)
+    assert not was_compiled(lab, case, BASELINE)
+    assert not was_compiled(lab, case, OPTIMIZED.without([LOWERING]))
+
+
+def test_grappler_is_off_beside_xla_and_a_compiled_call_is_alike_on_both_its_sides(lab):
+    assert not was_compiled(lab, canary("calls"), OPTIMIZED)
+    assert was_compiled(lab, canary("", place="call"), BASELINE)
+
+
+@pytest.mark.parametrize("switch", ["algsimp", "HandleAdd"])
+def test_a_switch_holds_for_one_run(lab, switch):
+    assert not was_compiled(lab, canary("compile"), OPTIMIZED.without([switch]))
+    assert was_compiled(lab, canary("compile"), OPTIMIZED.without(["HandleAbs"]))
+
+
+def test_a_module_compiles_with_every_pass_of_the_record_off(lab):
+    side = OPTIMIZED.without(XLA.passes.keys() - {LOWERING})
+    assert judge(Runs(lab, canary("compile", place="loop"), side=side)) == Judgement()
+
+
+def test_the_hlo_names_no_file(lab):
+    hlo = lab.hlo(canary("compile"))
+    assert hlo.startswith("HloModule") and "add(" in hlo and "metadata" not in hlo
+
+
+def test_a_clear_refusal_is_no_finding_and_no_agreement(lab):
+    s = Sketch()
+    judgement = judge(Runs(lab, s.case(s.op("BesselJ1", s.input([1, 2])), xla="compile")))
+    assert "Detected unsupported operations" in judgement.refused
+    assert judgement.invalid and not judgement.divergences
+
+
+def test_what_auto_clustering_chose_must_compile(lab):
+    s = Sketch()
+    case = s.case(s.op("Neg", s.input([1, 2])), xla="compile")
+    seen = lab.run(case, OPTIMIZED)
+    declined = dataclasses.replace(seen.calls[0], outputs=(), error=Error("Unimplemented", "complex op"))
+    seen = dataclasses.replace(seen, calls=(declined,))
+    assert judge(Runs(lab, case, stand_in=seen)).refused
+    (divergence,) = judge(Runs(lab, with_settings(case, xla="cluster"), stand_in=seen)).divergences
+    assert divergence.kind is Kind.ERROR
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "is_clear"),
+    [
+        ("InvalidArgument", "Input 1 to node `n3` with op Reshape must be a compile-time constant.", True),
+        ("Unimplemented", "binary complex op 'remainder'", True),
+        ("Internal", "RET_CHECK failure (hlo_verifier.cc:1) Detected unsupported operations", False),
+        (
+            "InvalidArgument",
+            "Input to reshape is a tensor with 2 values, but the requested shape has 3",
+            False,
+        ),
+    ],
+)
+def test_an_internal_error_is_no_refusal(code, message, is_clear):
+    assert is_refusal(Error(code, message), XLA) == is_clear
+
+
+def ignored_assertion(s):
+    check = s.op("Assert", s.input(False, "bool"), s.const(1), out=())
+    return s.op("Neg", s.input([1, 2]), after=[check])
+
+
+def clamped_index(s):
+    return s.op("GatherV2", s.input([1, 2]), s.input([0, 5], "int32"), s.const(0, "int32"))
+
+
+def own_random_numbers(s):
+    return s.op("RandomUniform", s.const([2], "int32"), out=VECTOR, seed=3)
+
+
+def excess_precision(s):
+    x = s.input([1.0004, 1000.3], "float16")
+    return s.op("Sub", s.op("AddV2", s.op("Mul", x, x), x), s.op("Mul", x, x))
+
+
+def shift_by(amount):
+    return lambda s: s.op("LeftShift", s.input([3, 5], "int32"), s.input([1, amount], "int32"))
+
+
+def scatter_to(*places):
+    def build(s):
+        indices = s.input([[each] for each in places], "int32")
+        return s.op("TensorScatterUpdate", s.input([1, 2], "int32"), indices, s.input([7, 8], "int32"))
+
+    return build
+
+
+@pytest.mark.parametrize(
+    "build",
+    [ignored_assertion, clamped_index, own_random_numbers, excess_precision, shift_by(40), shift_by(-1)],
+)
+def test_a_documented_difference_is_no_finding(lab, build):
+    s = Sketch()
+    judgement = judge(Runs(lab, s.case(build(s), xla="compile")))
+    assert not (judgement.divergences or judgement.unknown or judgement.refused)
+
+
+@pytest.mark.parametrize(
+    ("build", "is_open"),
+    [(shift_by(32), True), (shift_by(31), False), (scatter_to(1, 1), True), (scatter_to(1, 0), False)],
+)
+def test_a_result_is_open_only_on_the_operands_that_leave_it_so(lab, build, is_open):
+    s = Sketch()
+    case = s.case(build(s), xla="compile")
+    seen = lab.run(case, BASELINE)
+    other = dataclasses.replace(seen.calls[0], outputs=(seen.calls[0].outputs[0] + 1,))
+    kinds = [
+        each.kind
+        for each in judge(Runs(lab, case).against(dataclasses.replace(seen, calls=(other,)))).divergences
+    ]
+    assert kinds == ([] if is_open else [Kind.WRONG_VALUE])
+
+
+def test_a_cluster_may_return_no_elements(lab):
+    s = Sketch()
+    empty = s.op("IsNan", s.input(np.zeros((0, 2))), out=Type(BOOL.dtype, (0, 2)))
+    assert judge(Runs(lab, s.case(empty, xla="cluster", runtime="session"))) == Judgement()
