@@ -25,14 +25,18 @@ class Backlog:
                 return self.waiting.pop(index)
         return None
 
-    def take_repeats(self, named: Mapping[str, Kind]) -> list[str]:
-        """The causes of those that have got a finding while they waited."""
-        repeats = [each.cause.signature for each in self.waiting if each.cause and is_among(each, named)]
+    def take_repeats(self, named: Mapping[str, Kind]) -> list[Suspect]:
+        """Those whose cause has got a finding while they waited."""
+        repeats = [each for each in self.waiting if is_among(each, named)]
         self.waiting = [each for each in self.waiting if not is_among(each, named)]
         return repeats
 
 
+def is_regression(suspect: Suspect) -> bool:
+    return bool(suspect.cause and suspect.cause.is_regression)
+
+
 def _patience(suspect: Suspect) -> tuple[int, ...]:
-    kind, is_regression = suspect.divergence.kind, bool(suspect.cause and suspect.cause.is_regression)
+    kind = suspect.divergence.kind
     needs_reducing = not is_among(suspect, shipped_causes())
-    return not is_regression, needs_reducing, not kind.serious, kind in _SLOW, suspect.case.size
+    return not is_regression(suspect), needs_reducing, not kind.serious, kind in _SLOW, suspect.case.size

@@ -3,27 +3,31 @@
 import concurrent.futures
 import math
 import threading
+from collections import Counter
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from grapfuzz.campaign.backlog import Backlog
+from grapfuzz.campaign.agenda import Agenda
+from grapfuzz.campaign.backlog import Backlog, is_regression
 from grapfuzz.campaign.executor import Executor
 from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost
 from grapfuzz.campaign.tally import Tally
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.corpus.errors import Fault
+from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.engines.packing import packed, unpacked
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import Known, labelled
+from grapfuzz.reports.account import Run
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.pruning import is_outdated, level_off
-from grapfuzz.store.records import Entry
-from grapfuzz.triage.sorting import Suspect
+from grapfuzz.store.records import Entry, Progress
+from grapfuzz.triage.sorting import Suspect, Unjudged
 
 _BATCH_SECONDS = 2.0
 _BATCH_CASES = 400
@@ -33,6 +37,7 @@ _GRACE_SECONDS = 15.0
 _GRACE_AFTER_SIGNAL = 3.0
 _SAVE_EVERY_SECONDS = 10.0
 _MOST_LOST_AT_START = 5
+_MOST_LOST_ON_A_CASE = 3
 
 
 @dataclass(frozen=True)
@@ -48,10 +53,11 @@ class Plan:
     recheck: bool = False
     # The TensorFlow that jobs must have. With none, the first job's.
     version: str = ""
-    optimizer: str = "grappler"
+    # What is known of the run as it starts. With a focus, new cases take turns with the stored ones.
+    run: Run = field(default_factory=Run)
 
     def covers(self, case: Case) -> bool:
-        return bool(case.settings.xla) == (self.optimizer == "xla")
+        return optimizer_of(case).name == self.run.optimizer
 
 
 class Audience(Protocol):
@@ -65,7 +71,7 @@ class _Work:
     job: int
     batch: Batch | None = None
     suspect: Suspect | None = None
-    is_recheck: bool = False
+    recheck: Finding | None = None
 
 
 @dataclass
@@ -78,16 +84,16 @@ class Campaign:
     stop: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
-        self.tally, self._backlog = Tally(), Backlog()
+        self.tally, self._backlog, self._agenda = Tally(), Backlog(), Agenda(self.folder)
         self._ledger: Ledger | None = None
         self._running: dict[Future[Any], _Work] = {}
         # The corpus, packed, in the order in which it grew; and how much of it each greeted job has seen.
         self._corpus: list[bytes] = []
         self._told: dict[int, int] = {}
-        self._to_replay, self._to_recheck = list[Case](), list[Finding]()
-        # By digest, entries of earlier builds. Once its case has run here, one is kept anew or not at all.
-        self._outdated: dict[str, list[Entry]] = {}
-        self._next_index = self._lost = 0
+        self._to_recheck: list[Finding] = []
+        # By the digest of a case, the jobs that have died in its triage or recheck.
+        self._deaths: Counter[str] = Counter()
+        self._next_index = self._lost = self._batches = 0
         self._saved_at = 0.0
 
     @property
@@ -107,14 +113,8 @@ class Campaign:
                 self._collect()
         finally:
             if self._ledger is not None:
-                self._close()
-        # A run that has tested nothing must not pass for a clean one.
-        if not (self.stop.is_set() or self.tally.cases or (self._ledger and self.ledger.sightings)):
-            raise Fault("the time was up before any case had run")
-        if self.tally.faults.total() > self.tally.cases / 2 and self.tally.cases:
-            raise Fault(
-                "most cases ended in a fault of grapfuzz's own:\n" + self.tally.faults.most_common(1)[0][0]
-            )
+                self._save()
+                level_off(self.folder)
         return self.ledger.seen() if self._ledger else []
 
     def _dispatch(self) -> bool:
@@ -136,8 +136,9 @@ class Campaign:
         elif job not in self._told:
             return
         elif self._to_recheck and left > 0:
-            future = self.executor.submit(job, "recheck", self._to_recheck.pop())
-            self._running[future] = _Work(job, is_recheck=True)
+            finding = self._to_recheck.pop()
+            future = self.executor.submit(job, "recheck", finding, self.ledger.kinds())
+            self._running[future] = _Work(job, recheck=finding)
         elif suspect := self._next_suspect():
             future = self.executor.submit(job, "triage", suspect, self.ledger.kinds())
             self._running[future] = _Work(job, suspect=suspect)
@@ -146,13 +147,14 @@ class Campaign:
 
     def _next_suspect(self) -> Suspect | None:
         # A stored finding may turn out to have the suspect's cause.
-        if any(work.is_recheck for work in self._running.values()):
+        if any(work.recheck for work in self._running.values()):
             return None
         return self._backlog.take([work.suspect.cause for work in self._running.values() if work.suspect])
 
     def _start_batch(self, job: int, cases: int, seconds: float) -> None:
-        count = min(cases, _REPLAYED_PER_BATCH)
-        replay, self._to_replay = tuple(self._to_replay[:count]), self._to_replay[count:]
+        self._batches += 1
+        is_aimed = self.plan.run.focus and self._batches % 2 == 0
+        replay = () if is_aimed else self._agenda.take(min(cases, _REPLAYED_PER_BATCH))
         # With --cases no index may be skipped, so batches are small and run to their end.
         if math.isfinite(self.plan.cases):
             cases, seconds = min(cases, 20), min(self.plan.seconds - self.tally.seconds, 3600)
@@ -178,7 +180,9 @@ class Campaign:
                 self._welcome(work.job, result)
             else:
                 self._absorb(result)
-                self._retire(work.batch.replay if work.batch else (), result.unplayed)
+                self._agenda.settle(work.batch.replay if work.batch else (), result.unplayed)
+                if work.suspect and work.suspect not in result.suspects:
+                    self.folder.remove_suspect(work.suspect)
         if self._ledger is not None:
             self.audience.progress(self.tally, self.ledger.seen())
             if self.tally.seconds - self._saved_at > _SAVE_EVERY_SECONDS:
@@ -191,16 +195,25 @@ class Campaign:
         self.tally.faults["a job's process died"] += 1
         self._told.pop(work.job, None)
         self.executor.dismiss(work.job, "it died")
-        if work.suspect:
-            self._backlog.add([work.suspect])
-        self._to_replay += work.batch.replay if work.batch else ()
+        self._agenda.waiting += work.batch.replay if work.batch else ()
+        if not (subject := work.suspect or work.recheck):
+            return
+        self._deaths[digest(subject.case)] += 1
+        if self._deaths[digest(subject.case)] >= _MOST_LOST_ON_A_CASE:
+            self._absorb(Harvest(unjudged=[Unjudged(subject.case, "each job that takes it up dies")]))
+            if work.suspect:
+                self.folder.remove_suspect(work.suspect)
+        elif isinstance(subject, Suspect):
+            self._backlog.add([subject])
+        else:
+            self._to_recheck.append(subject)
 
     def _welcome(self, job: int, greeting: Greeting) -> None:
         wanted = self.tally.version or self.plan.version or greeting.version
         if self._ledger is None and greeting.version == wanted:
             self.tally.version, self.tally.build = greeting.version, greeting.build
             self._resume(greeting.version)
-            self._to_replay += filter(self.plan.covers, self.plan.seeds)
+            self._agenda.add_seeds(filter(self.plan.covers, self.plan.seeds))
             self.audience.note(f"Fuzzing TensorFlow {greeting.version}.")
             if greeting.uninstrumented:
                 self.audience.note(
@@ -217,26 +230,22 @@ class Campaign:
         self._ledger = Ledger(self.folder, self.known, version, fresh=self.plan.fresh)
         if self.plan.fresh:
             return
-        recheck_all = self.plan.recheck or self.folder.progress().build != self.tally.build
+        self.ledger.relabel()
+        last_rechecked = self.folder.progress().rechecked.get(self.plan.run.optimizer)
+        recheck_all = self.plan.recheck or last_rechecked != self.tally.build
         self._to_recheck = [
             each
             for each in (labelled(stored, self.known) for stored in self.folder.findings())
             if self.plan.covers(each.case)
             if recheck_all or version not in each.releases or not (each.measured or each.fixed)
         ]
-        self._backlog.add(self.folder.take_suspects())
-        for entry in (each for each in self.folder.corpus() if self.plan.covers(each.case)):
+        self._backlog.add(each for each in self.folder.suspects() if self.plan.covers(each.case))
+        entries = (each for each in self.folder.corpus() if self.plan.covers(each.case))
+        for entry in sorted(entries, key=lambda each: not each.is_users):
             if entry.build == self.tally.build:
                 self._keep(entry)
             if entry.build != self.tally.build or self.plan.replay:
-                self._to_replay.append(entry.case)
-            if is_outdated(entry, version, self.tally.build):
-                self._outdated.setdefault(digest(entry.case), []).append(entry)
-
-    def _retire(self, sent: tuple[Case, ...], unplayed: tuple[Case, ...]) -> None:
-        for name in set(map(digest, sent)).difference(map(digest, unplayed)):
-            for entry in self._outdated.pop(name, ()):
-                self.folder.remove_from_corpus(entry)
+                self._agenda.add_entry(entry, is_outdated=is_outdated(entry, version, self.tally.build))
 
     def _keep(self, entry: Entry) -> None:
         self._corpus.append(packed(entry))
@@ -244,6 +253,7 @@ class Campaign:
         self.tally.pairs |= entry.pairs
 
     def _absorb(self, harvest: Harvest) -> None:
+        self.folder.add_suspects(harvest.suspects)
         for entry in harvest.entries:
             if not (entry.blocks <= self.tally.blocks and entry.pairs <= self.tally.pairs):
                 self.folder.add_to_corpus(entry)
@@ -265,19 +275,31 @@ class Campaign:
         for each in harvest.unjudged:
             self.folder.keep_inconclusive(each.case, each.reason)
         self._backlog.add(harvest.suspects)
-        for cause in self._backlog.take_repeats(self.ledger.kinds()):
-            self.ledger.count(cause)
-        self._to_replay[:0] = harvest.unplayed
+        for repeat in self._backlog.take_repeats(self.ledger.kinds()):
+            self.ledger.count(repeat.cause.signature if repeat.cause else "")
+            self.folder.remove_suspect(repeat)
 
     def _save(self) -> None:
         self._saved_at = self.tally.seconds
+        self._count_untriaged()
         self.ledger.save()
-        self.folder.update_progress(lambda stored: self.tally.added_to(stored, len(self.ledger.named)))
+        self.folder.update_progress(self._added_to)
+        self.folder.record_runs(self.tally.entered_in(self.plan.run))
 
-    def _close(self) -> None:
-        self._backlog.add(work.suspect for work in self._running.values() if work.suspect)
-        self.tally.untriaged = len(self._backlog.waiting)
-        self.tally.untriaged_serious = sum(each.divergence.kind.serious for each in self._backlog.waiting)
-        self.folder.leave_suspects(self._backlog.waiting)
-        self._save()
-        level_off(self.folder)
+    def _added_to(self, stored: Progress) -> Progress:
+        is_due = self.plan.fresh or self._to_recheck or any(work.recheck for work in self._running.values())
+        return replace(
+            self.tally.added_to(stored, len(self.ledger.named)),
+            seeds_run=stored.seeds_run | self._agenda.seeds_run,
+            rechecked=stored.rechecked | ({} if is_due else {self.plan.run.optimizer: self.tally.build}),
+        )
+
+    def _count_untriaged(self) -> None:
+        waiting = [*self._backlog.waiting, *(work.suspect for work in self._running.values() if work.suspect)]
+        serious = [each for each in waiting if each.divergence.kind.serious]
+        self.tally.untriaged, self.tally.untriaged_serious = len(waiting), len(serious)
+        self.tally.untriaged_regressions = sum(
+            is_regression(each) and each.cause.signature.lower() not in self.known
+            for each in serious
+            if each.cause
+        )

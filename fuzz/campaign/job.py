@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
+from grapfuzz.campaign.backlog import is_regression
 from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost, Setup
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import Killed
@@ -20,7 +21,6 @@ from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.engines import open_engine
 from grapfuzz.engines.reach import Reach, features_of, fired_in, pairs_of, sites_among
 from grapfuzz.findings.catalogue import catalogue
-from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import shipped_causes
 from grapfuzz.generators.focus import Focus
@@ -69,6 +69,7 @@ class Job:
             seed=setup.seed,
             number=number,
             focus=Focus.on(setup.focus, setup.optimizer),
+            aimed_share=setup.aimed_share,
             differentiate=self.lab.differentiate,
         )
         self._hunches, self._cpu_reported = Hunches(), 0.0
@@ -118,7 +119,7 @@ class Job:
                 _file(outcome.rest, context, harvest)
         return harvest
 
-    def recheck(self, finding: Finding) -> Harvest:
+    def recheck(self, finding: Finding, named: dict[str, Kind]) -> Harvest:
         with self._harvest() as harvest, self._triaging(harvest, finding.case, finding.kind):
             state = presence(self.lab, finding)
             if state == "absent":
@@ -130,8 +131,11 @@ class Job:
             elif state == "shows":
                 if not finding.measured and (cause := cause_of(Runs(self.lab, finding.case), finding.kind)):
                     finding = finding.caused_by(cause)
-                shown = replace(finding, releases=finding.releases | {self.lab.target.version: state})
-                harvest.findings.append(self._against_base(shown))
+                on_base = presence(self.base, finding) if self.base else None
+                releases = finding.releases | {self.lab.target.version: state}
+                harvest.findings.append(replace(finding, releases=releases, inherited=on_base == "shows"))
+                if on_base == "absent" and finding.known and not (finding.fixed or finding.is_regression):
+                    self._sort_out_anew(finding.case, named, harvest)
         return harvest
 
     def close(self) -> None:
@@ -208,12 +212,13 @@ class Job:
         if self.map and self.lab.breakpoints:
             self.lab.breakpoints = self.map.plan(skip=self.blocks)
 
-    def _against_base(self, finding: Finding) -> Finding:
-        before = presence(self.base, finding) if self.base else None
-        if before == "absent" and finding.known and finding.measured:
-            cause = replace(Cause.parse(finding.measured), is_regression=True)
-            finding = replace(finding.caused_by(cause), id=cause.id, signature=cause.signature, count=1)
-        return replace(finding, inherited=before == "shows")
+    def _sort_out_anew(self, case: Case, named: dict[str, Kind], harvest: Harvest) -> None:
+        """A known bug that the base lacks may be a regression, which is for triage to say."""
+        runs, context = Runs(self.lab, case), Context(named, self.base, self._hunches)
+        if not (divergences := judge(runs).divergences):
+            harvest.unjudged.append(Unjudged(case, "it did not happen again"))
+        sorted_out = sort_out(runs, divergences, context, careful=True)
+        _file(Sorted(list(filter(is_regression, sorted_out.suspects)), sorted_out.unjudged), context, harvest)
 
     def _cpu_seconds(self) -> float:
         labs = filter(None, (self.lab, self.__dict__.get("base")))

@@ -1,32 +1,42 @@
 """From what a user asks for to a finished campaign, with its report in the folder."""
 
+import contextlib
 import importlib.util
 import math
 import os
 import random
 import signal
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
 
+from msgspec.structs import replace
+
+from grapfuzz.campaign.changes import touched_by
 from grapfuzz.campaign.coordinator import Audience, Campaign, Plan
 from grapfuzz.campaign.executor import Executor, local_jobs
 from grapfuzz.campaign.messages import Setup
 from grapfuzz.campaign.tally import Tally
-from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.engines import ENGINES, default_engine
 from grapfuzz.findings.catalogue import starting_corpus
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import Known
 from grapfuzz.generators.focus import focus_named
 from grapfuzz.oracles.lab import Lab
+from grapfuzz.reports.account import Run
+from grapfuzz.reports.wording import scrubbed
 from grapfuzz.store import files
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.page import write_page
-from grapfuzz.targets.environments import interpreter
+from grapfuzz.targets.environments import check_target, interpreter
 
 _DEFAULT_SECONDS = 600.0
 _MOST_JOBS = 8
 _MOST_FAULTS_KEPT = 20
+# A change can also break a rewrite that it does not touch.
+_AIMED_AT_A_DIFF = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,8 @@ class Request:
     fresh: bool
     replay: bool
     optimizer: str
+    diff: Path | None
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def setup(self) -> Setup:
         """Raises BadInput for options that do not go together."""
@@ -54,38 +66,68 @@ class Request:
             raise BadInput("--replay runs the stored cases, and --fresh uses none: choose one")
         if self.cluster and self.jobs:
             raise BadInput("--cluster runs one job on each of its workers, so it takes no --jobs")
-        seed = random.randrange(1 << 31) if self.seed is None else self.seed
-        focus = tuple(focus_named(each, self.optimizer) for each in self.focus)
+        check_target(self.target)
+        check_target(self.base_target)
+        focus = [focus_named(each, self.optimizer) for each in self.focus]
+        touched = touched_by(self.diff, self.optimizer) if self.diff else []
         return Setup(
-            seed,
+            random.randrange(1 << 31) if self.seed is None else self.seed,
             self.engine or default_engine(),
-            focus,
+            tuple(dict.fromkeys((*focus, *touched))),
             self.target,
             self.base_target,
             optimizer=self.optimizer,
+            aimed_share=_AIMED_AT_A_DIFF if touched else 1.0,
         )
 
 
-def launch(
-    request: Request, setup: Setup, folder: Folder, known: Known, audience: Audience
-) -> tuple[Tally, list[Finding]]:
-    """A signal ends it early, and in good order."""
+@dataclass(frozen=True)
+class Result:
+    run: Run
+    tally: Tally
+    findings: list[Finding]
+
+
+def launch(request: Request, setup: Setup, folder: Folder, known: Known, audience: Audience) -> Result:
+    """A signal ends it early, and in good order. However it ends, the folder says so."""
+    run = Run(started=request.started, optimizer=setup.optimizer, focus=setup.focus, seed=setup.seed)
+    folder.record_runs(run)
+    try:
+        result = _fuzz(request, setup, run, folder, known, audience)
+    except Exception as error:
+        with contextlib.suppress(Fault):  # The disk may be what has failed.
+            (run,) = [each for each in folder.last_runs() if each.started == run.started] or [run]
+            folder.record_runs(replace(run, failure=scrubbed(str(error) or repr(error))))
+            write_page(folder)
+        raise
+    folder.record_runs(result.run)
+    write_page(folder)
+    return result
+
+
+def _fuzz(
+    request: Request, setup: Setup, run: Run, folder: Folder, known: Known, audience: Audience
+) -> Result:
+    for each in (request.target, request.base_target):
+        interpreter(each, audience.note)
     count = request.jobs or min(os.cpu_count() or 1, _MOST_JOBS)
     pool = _cluster_jobs(setup, request.cluster, audience) if request.cluster else local_jobs(setup, count)
-    plan = _plan(request, folder, audience)
+    plan = _plan(request, run, audience)
     audience.note(f"Seed {setup.seed}, engine {setup.engine}, jobs {request.cluster or count}.")
+    if request.diff:
+        audience.note(f"The change touches {', '.join(setup.focus) or 'no pass or rewrite in particular'}.")
     with pool as executor:
         campaign = Campaign(plan, executor, folder, known, audience)
-        for each in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(each, lambda *_: campaign.stop.set())
-        findings = campaign.run()
-    if faults := campaign.tally.faults.most_common(_MOST_FAULTS_KEPT):
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: campaign.stop.set())
+        findings, tally = campaign.run(), campaign.tally
+    if faults := tally.faults.most_common(_MOST_FAULTS_KEPT):
         files.write(folder.path / "faults.txt", "\n".join(f"{times} times: {each}" for each, times in faults))
-    write_page(folder)
-    return campaign.tally, findings
+    ended = replace(tally.entered_in(run), failure=tally.doubt, stopped=campaign.stop.is_set())
+    return Result(ended, tally, findings)
 
 
-def _plan(request: Request, folder: Folder, audience: Audience) -> Plan:
+def _plan(request: Request, run: Run, audience: Audience) -> Plan:
     version, usual = "", math.inf if request.cases else _DEFAULT_SECONDS
     if request.cluster:
         with Lab(interpreter(request.target, audience.note)) as lab:
@@ -94,12 +136,11 @@ def _plan(request: Request, folder: Folder, audience: Audience) -> Plan:
         usual if request.seconds is None else request.seconds,
         request.cases or math.inf,
         request.fresh,
-        # What earlier runs on the folder have replayed of it is in the folder's own corpus.
-        seeds=() if request.fresh or request.focus else starting_corpus(skip=folder.progress().cases),
+        seeds=() if request.fresh or request.focus else starting_corpus(),
         replay=request.replay,
         recheck=request.replay or request.base_target is not None,
         version=version,
-        optimizer=request.optimizer,
+        run=run,
     )
 
 

@@ -28,6 +28,8 @@ class Setup:
     # False puts the baseline on both sides, to test the oracles.
     optimize: bool = True
     optimizer: str = "grappler"
+    # Of the new cases, those that follow the focus.
+    aimed_share: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from grapfuzz.campaign.messages import Harvest
 from grapfuzz.coverage.rewrites import Pair
+from grapfuzz.reports.account import Run
 from grapfuzz.store.records import Progress
 
 
@@ -28,6 +29,8 @@ class Tally:
     kernel_bugs: int = 0
     untriaged: int = 0
     untriaged_serious: int = 0
+    # Of those, what the base target does not show and no list accepts.
+    untriaged_regressions: int = 0
     # By reason, the differences that could not be judged.
     inconclusive: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
@@ -39,9 +42,30 @@ class Tally:
         return time.monotonic() - self.started
 
     @property
-    def is_reliable(self) -> bool:
-        """A run that could name few of its divergences must not pass for a clean one."""
-        return self.failed_triages <= self.triages / 2
+    def doubt(self) -> str:
+        """Why the run must not pass for a clean one, whatever it has found."""
+        if self.faults.total() > self.cases / 2 and self.cases:
+            return "most cases ended in a fault of grapfuzz's own: see faults.txt"
+        if self.failed_triages > self.triages / 2:
+            return "most triages ended in a fault of grapfuzz's own: see faults.txt"
+        if self.untriaged_regressions:
+            return (
+                "the time was up in the triage of a serious divergence that the base target does not show: "
+                "run again on this folder"
+            )
+        return ""
+
+    def entered_in(self, run: Run) -> Run:
+        return replace(
+            run,
+            tensorflow=self.version,
+            seconds=round(self.seconds, 1),
+            cases=self.cases,
+            valid=self.valid,
+            inconclusive=self.inconclusive.total(),
+            untriaged=self.untriaged,
+            faults=self.faults.total(),
+        )
 
     def add(self, harvest: Harvest) -> None:
         self.cases += harvest.cases

@@ -1,16 +1,17 @@
 """The command line. Exit status: 0 nothing new, 1 a new finding, 2 bad input, 3 could not tell."""
 
+import logging
 import sys
 import traceback
 
 import typer
 
 from grapfuzz.cli import bisect, bugs, check, corpus, coverage, diagnose, doctor, report, run
-from grapfuzz.cli.output import errors
+from grapfuzz.cli.output import Warnings, errors
 from grapfuzz.corpus.errors import BadInput, Fault
 
 app = typer.Typer(
-    help="Find bugs in Grappler, TensorFlow's graph optimizer, by running graphs with it on and off.",
+    help="Find bugs in Grappler and XLA, TensorFlow's optimizers, by running graphs with them on and off.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -31,11 +32,12 @@ app.add_typer(corpus.app, name="corpus")
 
 
 def main() -> None:
+    logging.getLogger("grapfuzz").addHandler(Warnings())
     try:
         app()
     except (BadInput, Fault) as error:
         errors.print(f"grapfuzz: {error}")
         sys.exit(2 if isinstance(error, BadInput) else 3)
     except Exception:  # Python's own status for this is 1, which would read as a finding.
-        traceback.print_exc()
+        errors.print(traceback.format_exc(), end="")
         sys.exit(3)

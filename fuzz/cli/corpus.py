@@ -76,6 +76,14 @@ def merge(
     shards: Annotated[
         list[Path], typer.Argument(metavar="DIR...", help="Output folders to read.", show_default=False)
     ],
+    expect: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Report as failed each of N shards that is missing or did not run to its end.",
+        ),
+    ] = None,
     out: options.Out = DEFAULT,
     json: options.Json = False,
 ) -> None:
@@ -85,11 +93,13 @@ def merge(
     for shard in opened:
         if shard.path.samefile(out):
             raise BadInput(f"{out}: it is the folder to merge into, so it cannot be a shard too")
-    for shard in opened:
-        merging.merge(folder, shard)
+    merging.merge_all(folder, opened, expect)
     cases, findings = folder.corpus_size(), len(folder.findings())
+    problems = folder.account().problems if folder.last_runs() else []
+    for problem in problems:
+        errors.print(problem)
     if json:
-        print_json({"corpus": cases, "findings": findings})
+        print_json({"corpus": cases, "findings": findings, "problems": problems})
     else:
         results.print(f"Merged into {out}. Cases in the corpus: {cases:,}. Findings: {findings:,}.")
 

@@ -1,20 +1,48 @@
 """How commands show findings, to people and to scripts."""
 
 import json
-from collections.abc import Sequence
+import logging
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
+import msgspec
 import typer
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 from rich.text import Text
 
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.wording import status
 from grapfuzz.store.folder import Folder
 
-# Node names and messages are the user's, so nothing that is printed is read as markup.
-results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+# All that a terminal obeys or that reorders a line, but the tab and the line's end; and undecodable bytes.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class _TextOnly(Console):
+    """File names, node names and messages are the user's, so nothing that is printed is markup or a code."""
+
+    def __init__(self, *, stderr: bool) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=stderr)
+
+    def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterator[Segment]:
+        for each in super().render(renderable, options):
+            yield each if each.control else Segment(_UNSAFE.sub(_spelled_out, each.text), each.style)
+
+
+def _spelled_out(match: re.Match[str]) -> str:
+    return ascii(match[0])[1:-1]
+
+
+class Warnings(logging.Handler):
+    """For what the layers below have to say on their way, such as that a file is damaged."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        errors.print(record.getMessage(), style="yellow")
+
+
+results, errors = _TextOnly(stderr=False), _TextOnly(stderr=True)
 
 
 def headline(finding: Finding) -> Text:
@@ -48,6 +76,7 @@ def as_json(finding: Finding, folder: Folder) -> dict[str, Any]:
         "pass": finding.guilty,
         "rewrite": finding.rewrite,
         "circumstances": finding.circumstances,
+        "where": msgspec.to_builtins(finding.where),
         "regression": finding.is_regression,
         "title": finding.title,
         "known": finding.known or finding.inherited,

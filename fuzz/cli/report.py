@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from grapfuzz.cli import options
-from grapfuzz.cli.output import results
-from grapfuzz.findings.known import as_known
+from grapfuzz.cli.output import conclude, results
+from grapfuzz.corpus.errors import Fault
 from grapfuzz.reports.issue import issue_text
 from grapfuzz.reports.junit import junit_xml
-from grapfuzz.reports.sarif import sarif_json
 from grapfuzz.reports.summary import markdown
+from grapfuzz.store import publishing
 from grapfuzz.store.folder import DEFAULT, Folder, locate
 from grapfuzz.store.page import write_page
 
@@ -34,6 +34,15 @@ def report(
         Format,
         typer.Option(case_sensitive=False, help="html is written into the folder; the rest is printed."),
     ] = Format.HTML,
+    into: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write all the reports for a CI system here instead.")
+    ] = None,
+    anchor: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The repository's file on which SARIF's alerts stand.")
+    ] = None,
+    exit_code: Annotated[
+        bool, typer.Option("--exit-code", help="Exit with 1 on a new finding, and 3 on a run that failed.")
+    ] = False,
     strict: options.Strict = False,
 ) -> None:
     """Report on an output folder."""
@@ -43,16 +52,24 @@ def report(
     else:
         folder, finding = locate(path)
         findings = [finding]
+    account = folder.account()
     match format:
+        case _ if into:
+            publishing.publish(folder, into, anchor, strict=strict)
         case Format.HTML:
             results.print(str(write_page(folder)))
         case Format.ISSUE:
             print("\n\n---\n\n".join(issue_text(each) for each in findings if not each.fixed))
         case Format.JUNIT:
-            print(junit_xml(findings, strict=strict))
+            print(junit_xml(findings, account, strict=strict))
         case Format.SARIF:
-            print(sarif_json(findings, strict=strict))
+            print(publishing.sarif(findings, account, anchor, strict=strict))
         case Format.MARKDOWN:
-            print(markdown(findings, strict=strict))
+            print(markdown(findings, account, strict=strict))
         case Format.KNOWN:
-            print(as_known(each for each in findings if each.fails(strict=strict)), end="")
+            print(publishing.accepting(findings, strict=strict), end="")
+    if exit_code:
+        # Even beside a finding, as a job may be told to pass over those.
+        if account.problems:
+            raise Fault("; ".join(account.problems))
+        conclude(findings, strict=strict)

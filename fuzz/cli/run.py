@@ -1,6 +1,7 @@
 """`grapfuzz run`."""
 
 import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -34,6 +35,12 @@ def run(
     focus: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A pass, a rewrite, a kind of finding or a feature."),
+    ] = None,
+    diff: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A diff of TensorFlow's source: aim most cases at what it touches."
+        ),
     ] = None,
     optimizer: Annotated[
         options.Optimizer, typer.Option(case_sensitive=False, help="What to test.")
@@ -77,12 +84,13 @@ def run(
         fresh,
         replay,
         optimizer.value,
+        diff,
     )
     setup, known_bugs = request.setup(), load_known(known or (), shipped=not no_known)
-    options.built(target), options.built(base_target)
     folder = Folder(out)
     with display(folder) as audience:
-        tally, findings = launch(request, setup, folder, known_bugs, audience)
+        result = launch(request, setup, folder, known_bugs, audience)
+    tally, findings, problem = result.tally, result.findings, result.run.problem
     if json:
         cpu_seconds = tally.cpu_seconds + sum(os.times()[:2])
         print_json(
@@ -101,6 +109,8 @@ def run(
                 "dismissed": dict(tally.inconclusive),
                 "kernel_bugs": tally.kernel_bugs,
                 "faults": tally.faults.total(),
+                "damaged": folder.account().damaged,
+                "problem": problem or None,
                 "findings": [
                     as_json(each, folder) | {"found_after": round(each.found_after, 1)} for each in findings
                 ],
@@ -108,6 +118,6 @@ def run(
         )
     else:
         summarize(tally, findings, folder)
-    if not tally.is_reliable:
-        errors.print(f"grapfuzz: most triages ended in a fault of its own: see {folder.path / 'faults.txt'}")
-    conclude(findings, strict=strict, is_sure=tally.is_reliable)
+    if problem:
+        errors.print(f"grapfuzz: {problem}")
+    conclude(findings, strict=strict, is_sure=not problem)

@@ -35,6 +35,7 @@ def open_engine(
     seed: int,
     number: int = 0,
     focus: Focus = UNFOCUSED,
+    aimed_share: float = 1.0,
     differentiate: Differentiate | None = None,
 ) -> Engine:
     """`number` is the job's: engines of one campaign share their seed, and must not breed alike."""
@@ -42,7 +43,9 @@ def open_engine(
         raise BadInput(f"there is no engine {name!r}: choose one of {', '.join(ENGINES)}")
 
     def fresh(index: int) -> Case:
-        return case_at(seed, index, target, focus=focus, differentiate=differentiate)
+        is_aimed = random.Random(f"aim {seed} {index}").random() < aimed_share
+        aim = focus if is_aimed else Focus(focus.optimizer)
+        return case_at(seed, index, target, focus=aim, differentiate=differentiate)
 
     if name == "random":
         return RandomEngine(fresh)

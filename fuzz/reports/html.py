@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reports import graphs
+from grapfuzz.reports.account import Account, Run
 from grapfuzz.reports.charts import Chart, campaign_charts, memory_chart
 from grapfuzz.reports.drawing import Drawing, drawings
 from grapfuzz.reports.figures import CoverageTable, Sample
@@ -34,11 +36,17 @@ class _Card:
 
 
 def page(
-    findings: Sequence[Finding], *, timeline: Sequence[Sample] = (), coverage: CoverageTable | None = None
+    findings: Sequence[Finding],
+    account: Account = Account(),
+    *,
+    timeline: Sequence[Sample] = (),
+    coverage: CoverageTable | None = None,
 ) -> str:
     findings = ranked(findings)
+    both: list[Finding | Run] = [*findings, *account.runs]
     return render(
         "page.html.j2",
+        account=account,
         cards=list(map(_card, findings)),
         filters={
             "kind": Counter(each.kind.value for each in findings),
@@ -46,7 +54,10 @@ def page(
             "status": Counter(map(status, findings)),
         },
         new=sum(each.fails(strict=False) for each in findings),
-        versions=sorted({each.version for each in findings}),
+        versions=sorted(
+            {*(each.version for each in findings), *(run.tensorflow for run in account.runs)} - {""}
+        ),
+        optimizers=[OPTIMIZERS[name].title for name in sorted({each.optimizer for each in both})],
         last=timeline[-1] if timeline else None,
         charts=campaign_charts(timeline),
         coverage=coverage,

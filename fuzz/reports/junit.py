@@ -1,21 +1,32 @@
-"""Findings as JUnit XML: one test for each, and one for the campaign, so that no report is empty."""
+"""Findings as JUnit XML: one test for each, and one for each run, which fails unless it has fuzzed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from junitparser import Failure, JUnitXml, Skipped, TestCase, TestSuite
+from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from grapfuzz.findings.finding import Finding
+from grapfuzz.reports.account import Account, Run
 from grapfuzz.reports.wording import comparison, ranked, scrubbed, status
 
 
-def junit_xml(findings: Sequence[Finding], *, strict: bool) -> str:
+def junit_xml(findings: Sequence[Finding], account: Account, *, strict: bool) -> str:
     suite, report = TestSuite("grapfuzz"), JUnitXml()
-    suite.add_testcases(
-        [TestCase("campaign", "grapfuzz"), *(_test(each, strict) for each in ranked(findings))]
-    )
+    suite.add_testcases([*_campaigns(account), *(_test(each, strict) for each in ranked(findings))])
     report.add_testsuite(suite)
     report.update_statistics()
     return str(report.tostring().decode())
+
+
+def _campaigns(account: Account) -> Iterator[object]:
+    for run in account.runs or (Run(failure=account.problems[0]),):
+        test = TestCase(scrubbed(run.name), "grapfuzz", run.seconds)
+        test.system_out = scrubbed(str(run))
+        test.result = [Error(scrubbed(run.problem))] if run.problem else []
+        yield test
+    for name in account.damaged:
+        test = TestCase(scrubbed(name), "grapfuzz.damaged")
+        test.result = [Skipped("it was damaged, and is set aside")]
+        yield test
 
 
 def _test(finding: Finding, strict: bool) -> object:

@@ -8,7 +8,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from grapfuzz.store.files import readable_records, write_record
+from grapfuzz.store.damage import Damage
+from grapfuzz.store.files import write_record
 
 # Beside these, a contribution has a count for each finding, under its signature.
 CASES, SECONDS = "cases", "seconds"
@@ -16,8 +17,8 @@ _MOST_KEPT = 200
 
 
 class Contributions:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, damage: Damage) -> None:
+        self._path, self._damage = path, damage
         # Names sort by age.
         self._name = f"{time.time_ns()}-{secrets.token_hex(4)}.json"
         self._ours: Counter[str] = Counter()
@@ -42,5 +43,5 @@ class Contributions:
             path.unlink(missing_ok=True)
 
     def _read(self) -> dict[str, Counter[str]]:
-        records = readable_records(self._path.glob("*.json"), dict[str, int])
+        records = self._damage.records(self._path.glob("*.json"), dict[str, int])
         return {path.name: Counter(contribution) for path, contribution in records}

@@ -4,7 +4,7 @@ import contextlib
 import os
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,6 +16,10 @@ Record = TypeVar("Record")
 
 # A younger partial file may be one that another run is writing.
 _ABANDONED_AFTER_SECONDS = 600
+
+
+class Damaged(BadInput):
+    """The file is there, but holds no record of its kind."""
 
 
 def write(path: Path, content: str | bytes, *, durable: bool = True) -> None:
@@ -48,15 +52,8 @@ def read_record(path: Path, type_: type[Record]) -> Record:
         return msgspec.json.decode(path.read_bytes(), type=type_)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
-    except msgspec.DecodeError as error:
-        raise BadInput(f"{path}: it is damaged: {error}") from None
-
-
-def readable_records(paths: Iterable[Path], type_: type[Record]) -> Iterator[tuple[Path, Record]]:
-    """For records that can be spared: skips one that is damaged, or that another run has just removed."""
-    for path in sorted(paths):
-        with contextlib.suppress(BadInput):
-            yield path, read_record(path, type_)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise Damaged(f"{path}: it is damaged: {error}") from None
 
 
 def sweep(paths: Iterable[Path]) -> None:

@@ -3,17 +3,20 @@
 grapfuzz.json          the format's version
 findings/ID/           finding.json, and for people: case.json, repro.py, issue.md
 corpus/NAME.json       cases that reached something new, and those that a user added
-suspects/DIGEST.json   divergences that the last run had no time to triage
+suspects/DIGEST.json   divergences that wait for the outcome of their triage
 kernel-bugs/           cases that go wrong with the optimizer off
 inconclusive/          cases with a difference that could not be judged, each with the reason
 progress.json          counts and coverage
+last-run.json          what the last run did; after a merge, the last of each shard
+damaged/TIME/          files that could not be read
 shares/                what each recent command added to the counts, for merging
 """
 
 import contextlib
 import hashlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 import msgspec
@@ -24,16 +27,18 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest, dumps, read_case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.findings.finding import Finding
+from grapfuzz.reports.account import Account, Run
 from grapfuzz.reports.issue import issue_text
 from grapfuzz.store.contributions import CASES, SECONDS, Contributions
-from grapfuzz.store.files import cannot_write, read_record, readable_records, sweep, write, write_record
+from grapfuzz.store.damage import Damage
+from grapfuzz.store.files import Damaged, cannot_write, read_record, sweep, write, write_record
 from grapfuzz.store.records import Entry, Progress
 from grapfuzz.triage.sorting import Suspect
 
 FORMAT = 1
 DEFAULT = Path("grapfuzz-out")
 _MOST_KERNEL_BUGS, _MOST_INCONCLUSIVE = 20, 200
-_MOST_SUSPECTS = 200
+_MOST_SUSPECTS = 2000
 
 
 class _Header(Struct):
@@ -44,22 +49,27 @@ class Folder:
     def __init__(self, path: Path, *, create: bool = True) -> None:
         self.path = path
         self._lock = FileLock(path / ".lock")
-        self.contributions = Contributions(path / "shares")
+        self.damage = Damage(path)
+        self.contributions = Contributions(path / "shares", self.damage)
+        # By the name that it would get today, the file from which a suspect was read.
+        self._suspect_files: dict[Path, Path] = {}
         header = path / "grapfuzz.json"
         if not header.exists():
             if not create:
                 raise BadInput(f"{path}: it is no output folder of grapfuzz")
             if path.exists() and not path.is_dir():
                 raise BadInput(f"{path}: it is a file, and the output needs a folder")
+        if (stored := self.damage.record(header, _Header)) is None:
             write_record(header, _Header(FORMAT))
-        if (version := read_record(header, _Header).format) != FORMAT:
+        elif stored.format != FORMAT:
             raise BadInput(
-                f"{path}: it has format {version}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz"
+                f"{path}: it has format {stored.format}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz"
             )
         if create:
             parts = (path / name for name in ("corpus", "suspects", "kernel-bugs", "inconclusive", "shares"))
             sweep((path, *parts, *path.glob("findings/*/")))
             self.contributions.trim()
+            self.damage.trim()
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -76,7 +86,7 @@ class Folder:
 
     def findings(self) -> list[Finding]:
         """Worst first."""
-        found = (read_record(path, Finding) for path in self.path.glob("findings/*/finding.json"))
+        found = filter(None, map(self._finding_in, self.path.glob("findings/*/")))
         return sorted(found, key=lambda finding: (finding.kind.rank, finding.id))
 
     def update_finding(
@@ -85,13 +95,10 @@ class Folder:
         """Store a finding; or, if the folder has one of its name, what `merge` makes of that one."""
         home = self.path_of(finding)
         with self.locked():
-            stored = read_record(home / "finding.json", Finding) if (home / "finding.json").exists() else None
+            stored = self._finding_in(home)
             finding = finding if stored is None else merge(stored)
-            if stored is None or (stored.case, stored.releases, stored.upstream) != (
-                finding.case,
-                finding.releases,
-                finding.upstream,
-            ):
+            is_whole = all((home / name).exists() for name in ("case.json", "repro.py", "issue.md"))
+            if stored is None or _as_written_up(stored) != _as_written_up(finding) or not is_whole:
                 write(home / "case.json", dumps(finding.case))
                 write(home / "repro.py", finding.script)
                 write(home / "issue.md", issue_text(finding))
@@ -104,7 +111,7 @@ class Folder:
         return finding
 
     def corpus(self) -> Iterator[Entry]:
-        return (entry for _, entry in readable_records(self.path.glob("corpus/*.json"), Entry))
+        return (entry for _, entry in self.damage.records(self.path.glob("corpus/*.json"), Entry))
 
     def corpus_size(self) -> int:
         return sum(1 for _ in self.path.glob("corpus/*.json"))
@@ -119,8 +126,7 @@ class Folder:
         self.path_in_corpus(entry).unlink(missing_ok=True)
 
     def progress(self) -> Progress:
-        path = self.path / "progress.json"
-        return read_record(path, Progress) if path.exists() else Progress()
+        return self.damage.record(self.path / "progress.json", Progress) or Progress()
 
     def update_progress(self, change: Callable[[Progress], Progress], *, credit: bool = True) -> None:
         with self.locked():
@@ -130,43 +136,78 @@ class Folder:
                 seconds = int(after.seconds) - int(before.seconds)
                 self.contributions.credit({CASES: after.cases - before.cases, SECONDS: seconds})
 
+    def last_runs(self) -> tuple[Run, ...]:
+        return self.damage.record(self.path / "last-run.json", tuple[Run, ...]) or ()
+
+    def record_runs(self, *runs: Run) -> None:
+        write_record(self.path / "last-run.json", runs)
+
+    def account(self) -> Account:
+        """Ask for it last, so that it names what was found damaged on the way."""
+        runs = self.last_runs()
+        return Account(runs, tuple(self.damage.names(min((each.started for each in runs), default=None))))
+
     def suspects(self) -> list[Suspect]:
-        return [suspect for _, suspect in readable_records(self.path.glob("suspects/*.json"), Suspect)]
+        stored = dict(self.damage.records(self.path.glob("suspects/*.json"), Suspect))
+        self._suspect_files = {self._path_of_suspect(suspect): path for path, suspect in stored.items()}
+        return list(stored.values())
 
-    def take_suspects(self) -> list[Suspect]:
-        with self.locked():
-            suspects = self.suspects()
-            for path in list(self.path.glob("suspects/*.json")):
-                path.unlink()
-        return suspects
+    def add_suspects(self, suspects: Collection[Suspect]) -> None:
+        room = _MOST_SUSPECTS - sum(1 for _ in self.path.glob("suspects/*.json")) if suspects else 0
+        for suspect in itertools.islice(suspects, max(room, 0)):
+            write_record(self._path_of_suspect(suspect), suspect, durable=False)
 
-    def leave_suspects(self, suspects: Iterable[Suspect]) -> None:
-        with self.locked():
-            room = max(_MOST_SUSPECTS - sum(1 for _ in self.path.glob("suspects/*.json")), 0)
-            for suspect in itertools.islice(suspects, room):
-                name = hashlib.blake2b(msgspec.json.encode(suspect), digest_size=8).hexdigest()
-                write_record(self.path / "suspects" / f"{name}.json", suspect, durable=False)
+    def remove_suspect(self, suspect: Suspect) -> None:
+        path = self._path_of_suspect(suspect)
+        for each in (path, self._suspect_files.pop(path, path)):
+            each.unlink(missing_ok=True)
 
     def kernel_bugs(self) -> Iterator[tuple[Case, str]]:
-        return self._set_aside("kernel-bugs")
+        return self._kept_aside("kernel-bugs")
 
     def keep_kernel_bug(self, case: Case, what: str) -> None:
         self._keep_aside("kernel-bugs", _MOST_KERNEL_BUGS, case, what)
 
     def inconclusive(self) -> Iterator[tuple[Case, str]]:
-        return self._set_aside("inconclusive")
+        return self._kept_aside("inconclusive")
 
     def keep_inconclusive(self, case: Case, why: str) -> None:
         self._keep_aside("inconclusive", _MOST_INCONCLUSIVE, case, why)
 
-    def _set_aside(self, part: str) -> Iterator[tuple[Case, str]]:
+    def _finding_in(self, home: Path) -> Finding | None:
+        """The case of one that is damaged joins the corpus, from which the next run finds it again."""
+        was_there = (home / "finding.json").exists()
+        finding = self.damage.record(home / "finding.json", Finding)
+        if was_there and finding is None and (case := self.damage.read(home / "case.json", _read_case)):
+            self.add_to_corpus(Entry(case))
+        return finding
+
+    def _path_of_suspect(self, suspect: Suspect) -> Path:
+        encoded = msgspec.json.encode(suspect, order="deterministic")
+        return self.path / "suspects" / f"{hashlib.blake2b(encoded, digest_size=8).hexdigest()}.json"
+
+    def _kept_aside(self, part: str) -> Iterator[tuple[Case, str]]:
         for path in sorted(self.path.glob(f"{part}/*.json")):
-            yield read_case(path), path.with_suffix(".txt").read_text(encoding="utf-8").removesuffix("\n")
+            if case := self.damage.read(path, _read_case):
+                words = path.with_suffix(".txt")
+                text = words.read_text(encoding="utf-8", errors="replace") if words.exists() else ""
+                yield case, text.removesuffix("\n")
 
     def _keep_aside(self, part: str, most: int, case: Case, words: str) -> None:
         if sum(1 for _ in self.path.glob(f"{part}/*.json")) < most:
             write(self.path / part / f"{digest(case)}.txt", words + "\n")
             write(self.path / part / f"{digest(case)}.json", dumps(case))
+
+
+def _as_written_up(finding: Finding) -> object:
+    return finding.case, finding.releases, finding.upstream
+
+
+def _read_case(path: Path) -> Case:
+    try:
+        return read_case(path)
+    except BadInput as error:
+        raise (Damaged(str(error)) if os.access(path, os.R_OK) else error) from None
 
 
 def locate(name: str | Path, default: Path = DEFAULT) -> tuple[Folder, Finding]:

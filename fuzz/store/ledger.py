@@ -73,6 +73,12 @@ class Ledger:
         # Another job may have taken something for it meanwhile.
         del self.sightings[finding.signature], self._unsaved[finding.signature]
 
+    def relabel(self) -> None:
+        """Store what this command's lists say of each finding: the last one may have had other lists."""
+        for stored in self._folder.findings():
+            if labelled(stored, self._known).known != stored.known:
+                self._folder.update_finding(stored, lambda each: labelled(each, self._known))
+
     def save(self) -> None:
         while self._unsaved:
             signature, times = self._unsaved.popitem()

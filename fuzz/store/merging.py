@@ -1,10 +1,13 @@
 """Joining the folders of shards. To merge a folder a second time changes nothing."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from grapfuzz.findings.finding import Finding
+from grapfuzz.reports.account import Run
+from grapfuzz.reports.wording import scrubbed
 from grapfuzz.store.contributions import CASES, SECONDS
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import better_example, with_example_of
@@ -12,8 +15,27 @@ from grapfuzz.store.pruning import level_off
 from grapfuzz.store.records import Progress
 
 
+def merge_all(folder: Folder, shards: Sequence[Folder], expected: int | None = None) -> None:
+    """If so many shards are `expected`, one that is missing or has no whole run of its own has failed."""
+    runs = [run for shard in shards for run in _runs_of(shard, must_be_fresh=expected is not None)]
+    missing = Run(shard="a shard", failure="its folder is missing")
+    for shard in shards:
+        merge(folder, shard)
+    folder.record_runs(*runs, *[missing] * ((expected or 0) - len(shards)))
+
+
+def _runs_of(shard: Folder, *, must_be_fresh: bool) -> list[Run]:
+    name, runs = scrubbed(shard.path.resolve().name), shard.last_runs()
+    own = [replace(each, shard=name) for each in runs if not each.shard]
+    if not must_be_fresh:
+        return own or list(runs)
+    stopped = "a signal ended it before its time"
+    return [replace(each, failure=each.failure or stopped) if each.stopped else each for each in own] or [
+        Run(shard=name, failure="it has no run of its own, only what it was restored from")
+    ]
+
+
 def merge(folder: Folder, shard: Folder) -> None:
-    # All is read first, so that a damaged shard changes nothing.
     findings, progress = shard.findings(), shard.progress()
     with folder.locked():
         news = folder.contributions.adopt(shard.contributions)
@@ -22,11 +44,12 @@ def merge(folder: Folder, shard: Folder) -> None:
         count = sum(not each.fixed for each in folder.findings())
         folder.update_progress(partial(_summed, progress, news[CASES], news[SECONDS], count), credit=False)
         _join_corpus(folder, shard)
-        folder.leave_suspects(shard.suspects())
+        folder.add_suspects(shard.suspects())
         for case, what in shard.kernel_bugs():
             folder.keep_kernel_bug(case, what)
         for case, why in shard.inconclusive():
             folder.keep_inconclusive(case, why)
+        folder.damage.adopt(shard.damage)
         level_off(folder)
 
 

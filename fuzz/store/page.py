@@ -24,5 +24,6 @@ def coverage_table(progress: Progress) -> CoverageTable | None:
 
 def write_page(folder: Folder) -> Path:
     progress, path = folder.progress(), folder.path / "report.html"
-    files.write(path, page(folder.findings(), timeline=progress.timeline, coverage=coverage_table(progress)))
+    findings, coverage = folder.findings(), coverage_table(progress)
+    files.write(path, page(findings, folder.account(), timeline=progress.timeline, coverage=coverage))
     return path

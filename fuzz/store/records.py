@@ -51,6 +51,10 @@ class Progress(Struct, frozen=True):
     passes: dict[str, tuple[int, int]] = {}
     timeline: tuple[Sample, ...] = ()
     build: str = ""
+    # The digests of the shipped cases that have run.
+    seeds_run: frozenset[str] = frozenset()
+    # By optimizer, the build on which all of its findings were last run again.
+    rechecked: dict[str, str] = {}
 
     def with_coverage_of(self, later: "Progress") -> "Progress":
         same = self if self.build == later.build else Progress()
@@ -62,6 +66,8 @@ class Progress(Struct, frozen=True):
             blocks=same.blocks | later.blocks,
             pairs=self.pairs | later.pairs,
             passes=same.passes | passes,
+            seeds_run=self.seeds_run | later.seeds_run,
+            rechecked=self.rechecked | later.rechecked,
         )
 
     def sampled(self, findings: int) -> "Progress":

@@ -57,20 +57,28 @@ def interpreter(spec: str | None, progress: Callable[[str], None]) -> Path:
 
     None is the current interpreter. `progress` gets a line before each step that takes long.
     """
-    if spec is None:
-        return Path(sys.executable)
-    if spec == "nightly":
-        recipe = _Recipe("tf-nightly", "nightly", _pythons(_ERAS[0][1]), ("tf-nightly",), _DAY)
-    elif release := _RELEASE.fullmatch(spec):
-        recipe = _release_recipe(release)
-    elif spec.endswith(".whl"):
-        recipe = _wheel_recipe(Path(spec).expanduser().absolute())
-    else:
-        return _existing(spec)
+    recipe = _meant_by(spec)
+    if isinstance(recipe, Path):
+        return recipe
     try:
         return _python_in(_cached(recipe, progress))
     except OSError as error:
         raise Fault(f"cannot build an environment for {recipe.title}: {error}") from None
+
+
+def check_target(spec: str | None) -> None:
+    """Raises BadInput for what can be refused before anything is installed."""
+    _meant_by(spec)
+
+
+def _meant_by(spec: str | None) -> _Recipe | Path:
+    if spec is None:
+        return Path(sys.executable)
+    if spec == "nightly":
+        return _Recipe("tf-nightly", "nightly", _pythons(_ERAS[0][1]), ("tf-nightly",), _DAY)
+    if release := _RELEASE.fullmatch(spec):
+        return _release_recipe(release)
+    return _wheel_recipe(Path(spec).expanduser().absolute()) if spec.endswith(".whl") else _existing(spec)
 
 
 def _existing(spec: str) -> Path:

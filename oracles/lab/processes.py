@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import re
 import signal
 import socket
 import subprocess
@@ -10,7 +11,6 @@ import sys
 import tempfile
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
-from multiprocessing.reduction import sendfds
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -28,6 +28,7 @@ _POLL_SECONDS = 0.04
 _PROGRESS_SECONDS = 0.05
 _LOG_LINES = 12
 _STACK_TRACE = "*** Check failure stack trace: ***"
+_FRAME = re.compile(r'^(Traceback \(most recent.*|  File ".*(\n    .*)*)', re.MULTILINE)
 _LOG_BYTES = 1 << 16
 # Inherited, these would change what a run does behind the case's back.
 _OURS_TO_SET = ("TF_XLA_FLAGS", "TF_CPU_", "TF_NUM_", "TF_CPP_", "PYTHONPATH", "PYTHONHOME")
@@ -65,6 +66,8 @@ class ForkServer:
         self.spent = 0.0
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_OURS_TO_SET)}
         environment |= {"TF_ENABLE_ONEDNN_OPTS": str(int(onednn)), "OPENBLAS_NUM_THREADS": "1"}
+        # Left to itself the first worker that opens a GPU takes all its memory.
+        environment["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
         try:
             with theirs:
                 self._process = subprocess.Popen(
@@ -89,7 +92,8 @@ class ForkServer:
             self._is_ready = True
         with contextlib.suppress(OSError):  # The reply will be missing, and say why.
             _send(self._control, ("fork",))
-            sendfds(self._socket, [channel, log])
+            # From Python 3.14 on, multiprocessing's `sendfds` awaits an answer that no older one gives.
+            socket.send_fds(self._socket, [b"."], [channel, log])
         return int(self._receive())
 
     def end(self, pid: int) -> tuple[int, float]:
@@ -117,13 +121,13 @@ class ForkServer:
         with contextlib.suppress(EOFError, OSError):
             if self._control.poll(_IMPORT_SECONDS):
                 return self._control.recv()
-        last_line = _take_log(self._log).strip().rpartition("\n")[2]
+        cause = _without_frames(_take_log(self._log)) or "it ended without a word"
         with contextlib.suppress(subprocess.TimeoutExpired):
             if self._process.wait(1) in FROM_OUTSIDE:
                 raise Killed("the fork server was killed from outside")
         if self._is_ready:
-            raise Fault("the fork server died")
-        raise Fault(f"{self._python} cannot import TensorFlow: {last_line or 'it ended without a word'}")
+            raise Fault(f"the fork server died: {cause}")
+        raise Fault(f"{self._python} cannot import TensorFlow: {cause}")
 
 
 class Worker:
@@ -225,6 +229,12 @@ def _send(channel: "Connection[Any, Any]", message: object) -> None:
 
 def _log_file() -> IO[bytes]:
     return tempfile.TemporaryFile(buffering=0)
+
+
+def _without_frames(log: str) -> str:
+    """Its last lines. Of a failed import TensorFlow gives the cause first, and then lines of advice."""
+    lines = _FRAME.sub("", log).splitlines()
+    return "\n".join([line for line in lines if line.strip()][-_LOG_LINES:])
 
 
 def _take_log(file: IO[bytes]) -> str:

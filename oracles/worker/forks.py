@@ -10,11 +10,11 @@ import pickle
 import resource
 import signal
 import socket
+import struct
 import sys
 import time
 import traceback
 from multiprocessing.connection import Connection
-from multiprocessing.reduction import recvfds
 from typing import Any
 
 from tensorflow.python.framework import kernels
@@ -23,6 +23,7 @@ from .native import stubbed
 from .requests import HANDLERS
 
 _PR_SET_PDEATHSIG = 1
+_TWO_FDS = struct.Struct("2i")
 
 
 def serve(fd: int) -> None:
@@ -42,7 +43,7 @@ def serve(fd: int) -> None:
                 children.remove(arguments[0])
                 _send(control, _end(arguments[0]))
                 continue
-            channel, log = recvfds(fd_source, 2)
+            channel, log = _receive_fds(fd_source)
             pid = os.fork()
             if pid == 0:
                 control.close()
@@ -56,6 +57,12 @@ def serve(fd: int) -> None:
         for pid in children:
             _end(pid)
         os._exit(0)
+
+
+def _receive_fds(source: socket.socket) -> tuple[int, int]:
+    """As `socket.recv_fds`, which Python 3.7 lacks."""
+    _, ((_, _, fds),), _, _ = source.recvmsg(1, socket.CMSG_SPACE(_TWO_FDS.size))
+    return _TWO_FDS.unpack(fds)
 
 
 def _end(pid: int) -> tuple[int, float]:

@@ -36,11 +36,13 @@ def test_a_flood_of_one_cause_takes_one_job_and_one_triage():
         rare,
         None,
     )
-    assert backlog.take_repeats({"remapper | A": Kind.ERROR}) == ["remapper | A"] * 299
+    assert backlog.take_repeats({"remapper | A": Kind.ERROR}) == [common] * 299
     assert backlog.waiting == []
 
 
 def test_two_suspects_of_one_case_are_both_left_for_the_next_run(tmp_path):
     both = [suspect(Kind.ERROR, "remapper | A"), suspect(Kind.ERROR, "remapper | B")]
-    Folder(tmp_path).leave_suspects(both)
-    assert sorted(Folder(tmp_path).take_suspects(), key=lambda each: each.cause) == both
+    Folder(tmp_path).add_suspects(both)
+    assert sorted(Folder(tmp_path).suspects(), key=lambda each: each.cause) == both
+    Folder(tmp_path).remove_suspect(both[0])
+    assert Folder(tmp_path).suspects() == both[1:]

@@ -11,8 +11,10 @@ import reference
 from typer.testing import CliRunner
 
 from grapfuzz.campaign.job import Job
-from grapfuzz.campaign.messages import Setup
+from grapfuzz.campaign.messages import JobLost, Setup
 from grapfuzz.cli import app
+from grapfuzz.corpus.case.file import digest
+from grapfuzz.corpus.errors import Fault
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.records import Entry
@@ -30,8 +32,14 @@ class OneJob:
 
     def submit(self, _, method, *arguments):
         future = Future()
-        future.set_result(getattr(self.job, method)(*arguments))
+        try:
+            future.set_result(getattr(self.job, method)(*arguments))
+        except JobLost as lost:
+            future.set_exception(lost)
         return future
+
+    def dismiss(self, *_):
+        pass
 
 
 class Mended:
@@ -67,7 +75,7 @@ def run(job, tmp_path, monkeypatch):
         done = CliRunner().invoke(
             app, ["run", "--cases", str(len(names) or 1), "--out", str(tmp_path), "--json", *options]
         )
-        return done.exit_code, json.loads(done.stdout)
+        return done.exit_code, json.loads(done.stdout) if done.stdout else done.exception
 
     return run
 
@@ -88,6 +96,80 @@ def test_a_known_bug_that_the_base_lacks_is_a_regression(run, job, monkeypatch):
         f"{STACKING} | regression": False,
         "arithmetic_optimizer | RemoveRedundantBitcastStage": True,
     }
+
+
+def test_a_stored_known_bug_that_the_base_lacks_is_a_regression(run, job, tmp_path, monkeypatch):
+    assert run("stack_of_second_output")[0] == 0
+    shutil.rmtree(tmp_path / "corpus")
+    monkeypatch.setitem(job.__dict__, "base", Mended(job.lab, "ReplacePackWithTileReshape"))
+    status, result = run("legal_log1p", options=["--replay"])
+    new = [each["signature"] for each in result["findings"] if not each["known"]]
+    assert (status, new) == (1, [f"{STACKING} | regression"])
+
+
+@pytest.fixture
+def waiting_regression(run, job, monkeypatch):
+    """A run that ends before it gets to its one suspect."""
+    monkeypatch.setitem(job.__dict__, "base", Mended(job.lab, "ReplacePackWithTileReshape"))
+    with monkeypatch.context() as patch:
+        patch.setattr("grapfuzz.campaign.backlog.Backlog.take", lambda *_: None)
+        return run("stack_of_second_output")
+
+
+def test_a_run_does_not_pass_while_a_regression_waits(waiting_regression):
+    status, result = waiting_regression
+    assert (status, result["untriaged"], result["findings"]) == (3, 1, [])
+    assert "the base target does not show" in result["problem"]
+
+
+def test_a_suspect_waits_on_disk_until_its_outcome_is_stored(waiting_regression, run, tmp_path, monkeypatch):
+    def no_room(*_, **__):
+        raise Fault("no room")
+
+    (suspect,) = Folder(tmp_path).suspects()
+    shutil.rmtree(tmp_path / "corpus")
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "update_finding", no_room)
+        assert isinstance(run("legal_log1p")[1], Fault)
+    assert (Folder(tmp_path).suspects(), Folder(tmp_path).account().problems) == ([suspect], ["no room"])
+    assert (run("legal_log1p")[0], Folder(tmp_path).suspects()) == (1, [])
+
+
+def test_a_suspect_that_kills_every_job_blocks_no_run(waiting_regression, run, job, tmp_path, monkeypatch):
+    def dies(*_):
+        raise JobLost
+
+    shutil.rmtree(tmp_path / "corpus")
+    monkeypatch.setattr(job, "triage", dies)
+    _, result = run("legal_log1p")
+    assert (result["cases"], result["inconclusive"], Folder(tmp_path).suspects()) == (1, 1, [])
+
+
+def test_fresh_and_focus_change_nothing_for_later_runs(run, tmp_path, monkeypatch):
+    seeds = tuple(map(reference.load, ("legal_log1p", "legal_log_softmax", "legal_size_ratio")))
+    monkeypatch.setattr("grapfuzz.campaign.launch.starting_corpus", lambda: seeds)
+    run(options=["--fresh"])
+    assert Folder(tmp_path).progress().rechecked == {}
+    run(options=["--focus", "loops"])
+    for count in (1, 2):
+        run()
+        assert Folder(tmp_path).progress().seeds_run == set(map(digest, seeds[:count]))
+
+
+def test_a_run_for_xla_leaves_grapplers_cases_alone(run, tmp_path):
+    _, result = run("stack_of_second_output", options=["--optimizer", "xla"])
+    assert result["optimizer"] == Folder(tmp_path).last_runs()[0].optimizer == "xla"
+    assert STACKING not in [each["signature"] for each in result["findings"]]
+
+
+def test_a_run_of_no_cases_is_not_green_though_the_one_before_was(run, tmp_path):
+    def summary():
+        return CliRunner().invoke(app, ["report", str(tmp_path), "--format", "markdown"]).stdout
+
+    assert run("legal_log1p")[0] == 0
+    assert summary().startswith("## grapfuzz: nothing new")
+    assert run(options=["--time", "0s"])[0] == 3
+    assert summary().startswith("## grapfuzz: nothing was fuzzed")
 
 
 def test_a_run_whose_triage_faults_does_not_pass_and_keeps_the_case(run, tmp_path, monkeypatch):

@@ -85,6 +85,7 @@ def test_bisect_notes_the_release_and_report_drafts_the_issue(interrupted):
         (["run", "--focus", "ConvertPow"], "did you mean ConvertPowStage?"),
         (["run", "--known", "absent.toml"], "absent.toml: No such file"),
         (["run", "--target", "no/such/python"], "no/such/python"),
+        (["run", "--diff", "absent.diff"], "absent.diff: No such file"),
         (["report"], "no output folder"),
         (["bisect", "nothing", "--target", "nightly"], "neither a finding's folder"),
     ],

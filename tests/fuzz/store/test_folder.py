@@ -10,6 +10,7 @@ from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.findings.known import KnownBug, as_known, load_known
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
+from grapfuzz.store.merging import merge_all
 from grapfuzz.store.records import Entry
 
 
@@ -101,10 +102,30 @@ def test_only_abandoned_partial_files_are_swept(folder):
     assert (old.exists(), young.exists()) == (False, True)
 
 
-def test_a_torn_corpus_entry_is_passed_over(folder, cases):
-    folder.add_to_corpus(Entry(cases[0]))
-    (folder.path / "corpus/torn.json").touch()
-    assert list(folder.corpus()) == [Entry(cases[0])]
+@pytest.mark.parametrize("rubble", [b"", b'{"id": 1', b"[1]", b'{"case": "\xff"}', b"[" * 100_000])
+def test_each_damaged_file_is_set_aside_and_named(folder, finding, cases, caplog, rubble):
+    Ledger(folder, {}, "2.22.0").add(finding)
+    Ledger(folder, {}, "2.22.0").add(replace(finding, id="whole", signature="whole", case=cases[0]))
+    names = ["findings/pack/finding.json", "grapfuzz.json", "last-run.json", "progress.json"]
+    names += [f"{part}/torn.json" for part in ("corpus", "inconclusive", "kernel-bugs", "shares", "suspects")]
+    for name in names:
+        (folder.path / name).parent.mkdir(exist_ok=True)
+        (folder.path / name).write_bytes(rubble)
+    merged = Folder(folder.path.with_name("merged"))
+    merge_all(merged, [Folder(folder.path, create=False)])
+    for each in (Folder(folder.path, create=False), merged):
+        assert [found.id for found in each.findings()] == ["whole"]
+        assert list(each.corpus()) == [Entry(finding.case)]
+        assert sorted(each.account().damaged) == sorted(names)
+        assert {path.read_bytes() for path in each.path.glob("damaged/**/*.json")} == {rubble}
+    assert len(caplog.messages) == len(names)
+    assert all(f"{folder.path / name}: " in caplog.text for name in names)
+
+
+def test_what_other_lists_said_of_a_finding_does_not_last(folder, finding):
+    Ledger(folder, {}, "2.22.0").add(finding)
+    Ledger(folder, {finding.signature.lower(): KnownBug(finding.signature)}, "2.22.0").relabel()
+    assert [each.known for each in folder.findings()] == [True]
 
 
 def test_a_later_format_is_refused(folder):

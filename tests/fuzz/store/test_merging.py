@@ -3,10 +3,11 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
+from grapfuzz.reports.account import Run
 from grapfuzz.store import contributions as shares
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
-from grapfuzz.store.merging import merge
+from grapfuzz.store.merging import merge, merge_all
 from grapfuzz.store.records import Entry
 
 
@@ -73,3 +74,18 @@ def test_coverage_is_united(folder, cases, tmp_path):
         each.update_progress(lambda stored, blocks=blocks: replace(stored, cases=1, blocks=blocks, build="b"))
     merge(folder, shard)
     assert [each.blocks for each in folder.corpus()] == [folder.progress().blocks] == [{0, 1}]
+
+
+def test_a_shard_that_failed_or_is_only_last_nights_folder_shows(folder, tmp_path):
+    good = Run(seed=1, cases=5, valid=5, failure="")
+    folder.record_runs(good)
+    merge_all(last_night := Folder(tmp_path / "last-night"), [folder], expected=1)
+    assert last_night.account().problems == []
+    shards = {name: copy(last_night, name) for name in ("good", "idle", "killed", "stopped")}
+    shards["good"].record_runs(good)
+    shards["killed"].record_runs(Run(seed=2))
+    shards["stopped"].record_runs(replace(good, stopped=True))
+    merge_all(tonight := Folder(tmp_path / "tonight"), list(shards.values()), expected=5)
+    failed = [problem.partition(":")[0] for problem in tonight.account().problems]
+    assert failed == ["idle", "killed", "stopped", "a shard"]
+    assert tonight.account().trouble == "4 of 5 shards failed"

@@ -1,0 +1,79 @@
+"""What was fuzzed to get a report's findings. No report is green unless this says that all went well."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from msgspec import Struct, field
+
+from grapfuzz.corpus.words import counted
+
+_NOTHING = "nothing was fuzzed"
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    """One `grapfuzz run`. It is on disk from its start, so that one that is killed shows as such."""
+
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+    optimizer: str = "grappler"
+    focus: tuple[str, ...] = ()
+    seed: int | None = None
+    tensorflow: str = ""
+    seconds: float = 0.0
+    cases: int = 0
+    # The cases whose two sides were compared.
+    valid: int = 0
+    inconclusive: int = 0
+    untriaged: int = 0
+    faults: int = 0
+    # Why its word does not hold, if it does not.
+    failure: str = "it has not ended: it was killed, or is still running"
+    # A signal ended it early, in good order.
+    stopped: bool = False
+    # The name of the folder from which it was merged.
+    shard: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.shard or "campaign"
+
+    @property
+    def problem(self) -> str:
+        return self.failure or ("" if self.valid else f"{_NOTHING}: no case was judged")
+
+    def __str__(self) -> str:
+        if self.seed is None:  # It stands in for a run that there should have been.
+            return "0 cases"
+        parts = (
+            f"{counted(self.cases, 'case')} ({self.valid:,} valid) of {self.optimizer}"
+            + (f" on TensorFlow {self.tensorflow}" if self.tensorflow else ""),
+            f"seed {self.seed}",
+            f"aimed at {' and '.join(self.focus)}" if self.focus else "",
+            f"{self.seconds:,.0f} s from {self.started:%Y-%m-%d %H:%M %Z}",
+            "stopped by a signal" if self.stopped else "",
+        )
+        doubts = f"{self.inconclusive:,} inconclusive, {self.untriaged:,} untriaged"
+        return f"{', '.join(filter(None, parts))}; {doubts}, {counted(self.faults, 'fault')}"
+
+
+@dataclass(frozen=True)
+class Account:
+    # The folder's last run, or the last of each shard that was merged into it.
+    runs: tuple[Run, ...] = ()
+    # The files that have been set aside since they began.
+    damaged: tuple[str, ...] = ()
+
+    @property
+    def problems(self) -> list[str]:
+        if not self.runs:
+            return [f"{_NOTHING}: no run is on record"]
+        return [f"{each.shard}: {each.problem}".removeprefix(": ") for each in self.runs if each.problem]
+
+    @property
+    def trouble(self) -> str:
+        """The problems in a few words; empty if there are none."""
+        failed = sum(bool(each.problem) for each in self.runs)
+        if not any(each.valid for each in self.runs):
+            return _NOTHING
+        if failed and len(self.runs) > 1:
+            return f"{failed} of {len(self.runs)} shards failed"
+        return "the run failed" if failed else ""
