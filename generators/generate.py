@@ -15,12 +15,10 @@ from grapfuzz.generators.building.choices import Choices, Unfit
 from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.features.control import listed
 from grapfuzz.generators.finish import finish
-from grapfuzz.generators.focus import FOCUSES, UNFOCUSED, Focus
+from grapfuzz.generators.focus import UNFOCUSED, Focus
 from grapfuzz.generators.hazards.feeding import feed_intermediates
 from grapfuzz.generators.ops import TABLE
 from grapfuzz.generators.pattern import Pattern
-
-__all__ = ["FOCUSES", "case_at", "generate", "planted"]
 
 Differentiate = Callable[[Case], Case | None]
 
@@ -40,9 +38,8 @@ def generate(
 
     home, elsewhere = focusing.draw_placement(choices, target, focus)
     settings = replace(focusing.draw_settings(choices, target, focus), device=home)
-    draft = Draft(choices, target, settings, TABLE, tame=not has("extremes", weights.WILD))
-    draft.feeds = [{} for _ in range(choices.weighted(weights.FEEDS if draft.tame else weights.WILD_FEEDS))]
-    b = Builder(draft)
+    b = start(choices, target, settings, tame=not has("extremes", weights.WILD))
+    draft = b.draft
     # The rest are the Identity nodes through which results are fetched.
     growth.grow(b, focusing.draw_plan(choices, target, focus, elsewhere, home), size * 5 // 6 - draft.named)
     if has("invalid-operands", weights.INVALID_OPERAND):
@@ -57,6 +54,11 @@ def generate(
         with contextlib.suppress(Unfit):
             return feed_intermediates(case, choices, target)
     return case
+
+
+def start(choices: Choices, target: Target, settings: Settings, *, tame: bool) -> Builder:
+    count = choices.weighted(weights.FEEDS if tame else weights.WILD_FEEDS)
+    return Builder(Draft(choices, target, settings, TABLE, tame, feeds=[{} for _ in range(count)]))
 
 
 def _with_gradients(case: Case, differentiate: Differentiate) -> Case:

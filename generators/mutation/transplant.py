@@ -13,11 +13,10 @@ from grapfuzz.corpus.target import Target
 from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder, Unfit
 from grapfuzz.generators.building.choices import Choices
-from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.finish import finish
+from grapfuzz.generators.generate import start
 from grapfuzz.generators.mutation import parts
 from grapfuzz.generators.mutation.reopen import reopen
-from grapfuzz.generators.ops import TABLE
 from grapfuzz.generators.pattern import Pattern, plant
 
 
@@ -27,13 +26,9 @@ def transplant(case: Case, rewritten: str, choices: Choices, target: Target) -> 
     owner = choices.pick(
         [node.name for node in case.graph.nodes if any(each.name == rewritten for each in node.walk())]
     )
-    draft = Draft(
-        choices, target, replace(case.settings, threads=1), TABLE, tame=not choices.chance(weights.WILD_COPY)
-    )
-    draft.feeds = [{} for _ in range(choices.weighted(weights.FEEDS if draft.tame else weights.WILD_FEEDS))]
-    b = Builder(draft)
+    b = start(choices, target, replace(case.settings, threads=1), tame=not choices.chance(weights.WILD_COPY))
     for _ in range(weights.MOST_COPIES):
-        if draft.named < weights.COPIED_NODES:
+        if b.draft.named < weights.COPIED_NODES:
             b.attempt(partial(plant, b, _around(case, source, owner)))
     if not b.sinks():
         raise Unfit("no copy fitted")

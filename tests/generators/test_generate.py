@@ -18,8 +18,8 @@ from grapfuzz.generators.building.builder import Builder
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.finish import finish
-from grapfuzz.generators.focus import Focus
-from grapfuzz.generators.generate import FOCUSES, case_at, generate
+from grapfuzz.generators.focus import FOCUSES, Focus
+from grapfuzz.generators.generate import case_at, generate
 from grapfuzz.generators.mutation import MOST_NODES, crossover, mutate
 from grapfuzz.generators.ops import OPS, TABLE
 from grapfuzz.generators.strategies import cases
