@@ -1,30 +1,24 @@
 """Put a case before all the oracles."""
 
+import importlib
+import pkgutil
 from dataclasses import dataclass
 
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.oracles import checks
 from grapfuzz.oracles.checks.deaths import deaths
 from grapfuzz.oracles.checks.devices import by_device, kernels_disagree
-from grapfuzz.oracles.checks.failures import failures
-from grapfuzz.oracles.checks.graphs import failed_passes, missing_kernels
-from grapfuzz.oracles.checks.lost_failures import lost_failures
-from grapfuzz.oracles.checks.memory import growth, peaks
+from grapfuzz.oracles.checks.oracle import KINDS
 from grapfuzz.oracles.checks.outcomes import is_assertion, is_end_of_data, summary
 from grapfuzz.oracles.checks.refusals import refusal
-from grapfuzz.oracles.checks.values import values
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 
-ORACLES = {
-    values: (Kind.WRONG_VALUE, Kind.DEVICE, Kind.LOST_EFFECT, Kind.PRECISION, Kind.SPECIAL_VALUE),
-    lost_failures: (Kind.LOST_EFFECT, Kind.LOST_ERROR, Kind.WRONG_VALUE, Kind.DEVICE),
-    failures: (Kind.ERROR, Kind.LEAK, Kind.KERNEL_GAP, Kind.OOM, Kind.WRONG_VALUE, Kind.DEVICE),
-    missing_kernels: (Kind.KERNEL_GAP,),
-    failed_passes: (Kind.INVALID_GRAPH,),
-    peaks: (Kind.OOM,),
-    growth: (Kind.LEAK,),
-}
+for _module in pkgutil.iter_modules(checks.__path__, f"{checks.__name__}."):
+    importlib.import_module(_module.name)
+# In an order that does not depend on who imported what.
+ORACLES = dict(sorted(KINDS.items(), key=lambda each: (each[0].__module__, each[0].__name__)))
 # A result on the untaken side of a Switch comes back as an empty vector of floats.
 _MISTYPED = "a result is dead, or not of its declared type"
 

@@ -49,8 +49,6 @@ class Pass:
     drops_checks: bool = False
     # The passes that its switch stops as well.
     stops_too: tuple[str, ...] = ()
-    # It has code of its own for each op, so that the op names a bug in it.
-    works_by_op: bool = False
 
     @property
     def data(self) -> bool:

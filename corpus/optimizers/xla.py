@@ -22,7 +22,7 @@ def _handlers(opcodes: str, *, prepares: bool = False) -> tuple[Rewrite, ...]:
 
 
 def _stage(name: str, flag: str, value: str) -> Pass:
-    return Pass(name, flag, value, setting="xla_off", has_toggle=False, prepares=True, works_by_op=True)
+    return Pass(name, flag, value, setting="xla_off", has_toggle=False, prepares=True)
 
 
 def _hlo(
@@ -37,7 +37,6 @@ def _hlo(
         only_rewrite=cpp_name,
         rewrites=rewrites,
         prepares=prepares,
-        works_by_op=not (cpp_name or rewrites),
     )
 
 

@@ -9,6 +9,7 @@ from grapfuzz.corpus.case import Step
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import is_dataset
 from grapfuzz.oracles.checks.excuses import is_excused
+from grapfuzz.oracles.checks.oracle import oracle
 from grapfuzz.oracles.checks.outcomes import (
     is_assertion,
     is_end_of_data,
@@ -27,6 +28,7 @@ _AMPLE_SHARE = 0.6
 _FIRST_CALL_TRIES = 6
 
 
+@oracle(Kind.ERROR, Kind.LEAK, Kind.KERNEL_GAP, Kind.OOM, Kind.WRONG_VALUE, Kind.DEVICE)
 def failures(runs: Runs) -> Iterator[Divergence | Unknown]:
     for pair in runs.pairs:
         error = pair.optimized.error

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from grapfuzz.corpus.case.edits import graphs
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import BRANCHES
+from grapfuzz.oracles.checks.oracle import oracle
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 
 
+@oracle(Kind.KERNEL_GAP)
 def missing_kernels(runs: Runs) -> Iterator[Divergence]:
     """The top level has run, so it has its kernels; a branch that this run never took may not."""
     target, device = runs.lab.target, runs.case.settings.device or "CPU"
@@ -37,6 +39,7 @@ def missing_kernels(runs: Runs) -> Iterator[Divergence]:
             return
 
 
+@oracle(Kind.INVALID_GRAPH)
 def failed_passes(runs: Runs) -> Iterator[Divergence]:
     complaint = runs.optimized.pass_failure
     if complaint and not any(call.error for call in runs.baseline.calls):

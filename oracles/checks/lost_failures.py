@@ -8,6 +8,7 @@ from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.checks.excuses import is_excused
+from grapfuzz.oracles.checks.oracle import oracle
 from grapfuzz.oracles.checks.outcomes import (
     is_assertion,
     is_end_of_data,
@@ -21,6 +22,7 @@ from grapfuzz.oracles.lab import Error
 from grapfuzz.oracles.runs import Runs
 
 
+@oracle(Kind.LOST_EFFECT, Kind.LOST_ERROR, Kind.WRONG_VALUE, Kind.DEVICE)
 def lost_failures(runs: Runs) -> Iterator[Divergence | Unknown]:
     for pair in runs.pairs:
         error = pair.baseline.error

@@ -11,6 +11,7 @@ from grapfuzz.corpus.case import Step
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.oracles.checks.failures import failures
+from grapfuzz.oracles.checks.oracle import oracle
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.lab import Observation
 from grapfuzz.oracles.runs import Runs
@@ -22,6 +23,7 @@ _LEAST_EXCESS = 1.25
 _ROUNDS = 12
 
 
+@oracle(Kind.OOM)
 def peaks(runs: Runs) -> Iterator[Divergence | Unknown]:
     """An allocation that fails waits ten seconds first, so only a fresh judgement really sets the cap."""
     baseline, optimized = runs.baseline.peak_bytes, finished_peak(runs)
@@ -44,6 +46,7 @@ def peaks(runs: Runs) -> Iterator[Divergence | Unknown]:
         yield Divergence(Kind.OOM, expected, actual, memory=((baseline,), (optimized,)), variant=capped)
 
 
+@oracle(Kind.LEAK)
 def growth(runs: Runs) -> Iterator[Divergence | Unknown]:
     """Buffers fill and level off; a leak grows with every round of the schedule."""
     if len(runs.optimized.calls) < 2 or _growth(runs.optimized) <= max(_growth(runs.baseline), 0):

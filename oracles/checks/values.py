@@ -10,6 +10,7 @@ from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Array, producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import writes_variable
+from grapfuzz.oracles.checks.oracle import oracle
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.lab import Call
 from grapfuzz.oracles.rounding import arrays
@@ -41,6 +42,7 @@ class _Slot:
         return value if value is not None and value.shape == like.shape else None
 
 
+@oracle(Kind.WRONG_VALUE, Kind.DEVICE, Kind.LOST_EFFECT, Kind.PRECISION, Kind.SPECIAL_VALUE)
 def values(runs: Runs) -> Iterator[Divergence | Unknown]:
     """At most one divergence of a kind for each result and variable."""
     reported = set()

@@ -1,6 +1,10 @@
 """XLA runs on one side alone, and what it may legally change is no finding."""
 
 import dataclasses
+import os
+import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -174,3 +178,13 @@ def test_a_cluster_may_return_no_elements(lab):
     s = Sketch()
     empty = s.op("IsNan", s.input(np.zeros((0, 2))), out=Type(BOOL.dtype, (0, 2)))
     assert judge(Runs(lab, s.case(empty, xla="cluster", runtime="session"))) == Judgement()
+
+
+@pytest.mark.tensorflow
+def test_each_pass_of_the_record_is_one_that_xla_runs():
+    """XLA ignores a name that it does not know, and the pass would never be blamed."""
+    code = "import tensorflow as tf; tf.function(tf.negative, jit_compile=True)(tf.ones(2))"
+    logging = os.environ | {"TF_CPP_VMODULE": "hlo_pass_pipeline=1", "TF_CPP_MIN_LOG_LEVEL": "0"}
+    log = subprocess.run([sys.executable, "-c", code], env=logging, capture_output=True, text=True).stderr
+    listed = {each.name for each in XLA.pipeline if each.off == each.name}
+    assert listed <= set(re.findall(r"HLO pass (\S+)", log))
