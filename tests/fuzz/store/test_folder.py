@@ -102,7 +102,9 @@ def test_only_abandoned_partial_files_are_swept(folder):
     assert (old.exists(), young.exists()) == (False, True)
 
 
-@pytest.mark.parametrize("rubble", [b"", b'{"id": 1', b"[1]", b'{"case": "\xff"}', b"[" * 100_000])
+@pytest.mark.parametrize(
+    "rubble", [b"", b'{"id": 1', b"[1]", b'{"case": "\xff", "cases": ""}', b"[" * 100_000]
+)
 def test_each_damaged_file_is_set_aside_and_named(folder, finding, cases, caplog, rubble):
     Ledger(folder, {}, "2.22.0").add(finding)
     Ledger(folder, {}, "2.22.0").add(replace(finding, id="whole", signature="whole", case=cases[0]))
