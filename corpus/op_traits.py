@@ -23,8 +23,20 @@ _WRITE_NOTHING = _ops("ScatterNd ScatterNdNonAliasingAdd")
 
 # The registry calls these stateful, but they give the same in every run.
 REPEATABLE = _ops("""
-    VarHandleOp IteratorV2 VariableV2 HashTable HashTableV2 GuaranteeConst DeepCopy CheckNumerics Print
+    VarHandleOp IteratorV2 VariableV2 GuaranteeConst DeepCopy CheckNumerics Print
+    HashTable HashTableV2 MutableHashTableV2 MutableHashTableOfTensorsV2 MutableDenseHashTableV2
+    AnonymousIteratorV3 DummySeedGenerator DummyMemoryCache
 """)
+
+# These draw uniform or normal numbers of a given shape. Those for integers end with their two bounds.
+DRAWS = _ops("""
+    RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal StatelessRandomUniform
+    StatelessRandomUniformV2 StatelessRandomUniformInt StatelessRandomUniformIntV2 StatelessRandomNormal
+    StatelessRandomNormalV2 StatelessTruncatedNormal StatelessTruncatedNormalV2 StatefulUniform
+    StatefulUniformInt StatefulStandardNormalV2 StatefulTruncatedNormal
+""")
+# These run the dataset that is their first input.
+ITERATE = _ops("MakeIterator ReduceDataset DatasetToSingleElement")
 
 _STEPS = _ops(
     "Floor Ceil Rint Round Sign FloorDiv TruncateDiv Bitcast Unique UniqueV2 UniqueWithCounts CheckNumerics"
@@ -52,6 +64,8 @@ ABSOLUTE_ERROR = _ops(
 # These ask whether numbers are equal. A nudge seldom makes them so, while another rounding often does.
 EQUALITY_TESTS = _ops("Equal NotEqual ApproximateEqual Unique UniqueV2 UniqueWithCounts ListDiff")
 
+# Grappler makes constants of these, where it knows the shapes.
+READ_ONLY_SHAPES = _ops("Shape ShapeN Size Rank ZerosLike OnesLike Fill")
 _IGNORE_VALUES = _ops("Shape ShapeN Size Rank ZerosLike OnesLike Merge IdentityN")
 _CONTAINERS = ("variant", "resource")
 

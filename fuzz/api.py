@@ -13,13 +13,14 @@ from typing import Any
 from hypothesis.strategies import SearchStrategy, deferred
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case, Step
+from grapfuzz.corpus.case import Case, Origin, Step
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput, Fault, Inconclusive
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.target import Target, missing_from
 from grapfuzz.examination.adopting import case_from
 from grapfuzz.examination.verdict import Answer, Verdict, answer
+from grapfuzz.examination.wording import where_in_words
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import labelled, load_known
 from grapfuzz.generators import strategies
@@ -40,8 +41,8 @@ __all__ = [
 
 _BUDGET = Budget(cpu_seconds=20)
 _lock = threading.RLock()
-# By signature, what this process has found.
-_found: dict[str, Finding] = {}
+# What this process has found: by the origins of the nodes that it was found among, and by signature.
+_found: dict[frozenset[Origin | None], dict[str, Finding]] = {}
 
 
 def check(fn: Callable[..., Any] | Case, /, *args: Any, **kwargs: Any) -> list[Finding]:
@@ -81,6 +82,7 @@ def explanation(finding: Finding) -> str:
     return "\n".join(
         (
             f"{finding.title}{known}",
+            *where_in_words(finding.where),
             "On the smallest graph that shows it:",
             f"  optimizer off: {finding.expected}",
             f"  optimizer on:  {finding.actual}",
@@ -123,29 +125,21 @@ def _examined(fn: Callable[..., Any] | Case, args: tuple[Any, ...], kwargs: dict
         if lack := missing_from(lab.target, case):
             raise BadInput(lack)
         # Hypothesis tries many cases of one bug when it shrinks.
-        given = answer(lab, case, _BUDGET, earlier=_found.values())
+        earlier = _found.setdefault(frozenset(node.origin for node in case.walk()), {})
+        given = answer(lab, case, _BUDGET, earlier=earlier.values())
         findings = [labelled(each, load_known()) for each in given.findings]
-        _found.update((each.signature, each) for each in findings)
+        earlier.update((each.signature, each) for each in findings)
     if given.verdict is Verdict.INCONCLUSIVE:
-        raise Inconclusive("a difference was seen that could not be judged: " + "; ".join(given.reasons))
+        raise Inconclusive("not all of it could be judged: " + "; ".join(given.reasons))
     return dataclasses.replace(given, findings=tuple(sorted(findings, key=lambda each: each.kind.rank)))
 
 
 def _traced(lab: Lab, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Case:
-    import tensorflow as tf
-
-    from grapfuzz.oracles.worker.models.concrete import case_of
+    from grapfuzz.oracles.worker.models.tracing import case_of_callable
     from grapfuzz.oracles.worker.protos.decode import Unreadable
 
-    if isinstance(fn, tf.types.experimental.ConcreteFunction):
-        concrete = fn
-    else:
-        function: Any = fn if hasattr(fn, "get_concrete_function") else tf.function(fn)
-        concrete, spec = function.get_concrete_function(*args, **kwargs), function.function_spec
-        bound = spec.function_type.bind_with_defaults(args, kwargs, spec.default_values)
-        args, kwargs = bound.args, bound.kwargs
     try:
-        plain = case_of(concrete, args, kwargs)
+        plain = case_of_callable(fn, args, kwargs)
     except Unreadable as error:
         raise BadInput(str(error)) from None
     case = case_from(plain, lab.target)

@@ -37,7 +37,7 @@ def pytest_configure(config: pytest.Config) -> None:
     given, configured = config.getoption("grapfuzz_cases"), config.getini("grapfuzz_cases")
     if not (given or configured):
         return
-    from grapfuzz.check.sources import sources
+    from grapfuzz.checking.sources import sources
     from grapfuzz.corpus.errors import BadInput
     from grapfuzz.findings.known import load_known
 

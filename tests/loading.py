@@ -1,7 +1,7 @@
 """Load whatever `check` takes."""
 
-from grapfuzz.check.load import cases_of
-from grapfuzz.check.sources import sources
+from grapfuzz.checking.load import cases_of
+from grapfuzz.checking.sources import sources
 
 
 def cases_from(lab, spec, feeds=None, fetches=()):

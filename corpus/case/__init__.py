@@ -11,6 +11,7 @@ from grapfuzz.corpus.case.tensor import (
     NUMBERS,
     UNKNOWN,
     UNSIGNED,
+    VALUE_DTYPES,
     Array,
     Element,
     Shape,
@@ -22,6 +23,7 @@ from grapfuzz.corpus.case.tensor import (
 
 __all__ = [
     "COMPLEX", "DTYPES", "FLOATS", "INEXACT", "INTEGERS", "MOST_DRAINED", "NUMBERS", "UNKNOWN", "UNSIGNED",
-    "Array", "Attr", "Case", "Element", "Graph", "Node", "Origin", "Ref", "Runtime", "Settings", "Shape",
-    "Step", "Tensor", "Type", "XlaMode", "fed_intermediates", "float_info", "numpy_dtype", "port", "producer",
+    "VALUE_DTYPES", "Array", "Attr", "Case", "Element", "Graph", "Node", "Origin", "Ref", "Runtime",
+    "Settings", "Shape", "Step", "Tensor", "Type", "XlaMode", "fed_intermediates", "float_info",
+    "numpy_dtype", "port", "producer",
 ]  # fmt: skip

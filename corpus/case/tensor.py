@@ -22,6 +22,8 @@ COMPLEX = ("complex64", "complex128")
 INEXACT = FLOATS + COMPLEX
 NUMBERS = INTEGERS + INEXACT
 DTYPES = ("bool", *NUMBERS)
+# All that can be fed, fetched and stored.
+VALUE_DTYPES = (*DTYPES, "string")
 
 # Above this many elements a tensor is stored as its raw bytes, which nobody would read anyway.
 _MOST_SPELLED_OUT = 256

@@ -2,7 +2,7 @@
 
 from grapfuzz.corpus.case.case import Case, fed_intermediates
 from grapfuzz.corpus.case.graph import Graph, Node, producer
-from grapfuzz.corpus.case.tensor import DTYPES, Tensor, numpy_dtype
+from grapfuzz.corpus.case.tensor import VALUE_DTYPES, Tensor, numpy_dtype
 from grapfuzz.corpus.errors import BadInput
 
 MOST_NODES = 1_000_000
@@ -68,7 +68,7 @@ def _check_attrs(node: Node, depth: int) -> None:
 
 
 def _check_tensor(tensor: Tensor, name: str) -> None:
-    _require(tensor.dtype in (*DTYPES, "string"), f"{name!r} has the unsupported dtype {tensor.dtype!r}")
+    _require(tensor.dtype in VALUE_DTYPES, f"{name!r} has the unsupported dtype {tensor.dtype!r}")
     _require(min(tensor.shape, default=0) >= 0, f"the value of {name!r} has a negative dimension")
     raw = isinstance(tensor.values, bytes)
     lengths = (tensor.size * numpy_dtype(tensor.dtype).itemsize,) if raw else (1, tensor.size)

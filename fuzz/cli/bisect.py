@@ -6,7 +6,7 @@ import typer
 from msgspec.structs import replace
 from packaging.version import Version
 
-from grapfuzz.check.releases import current_id, history, try_releases
+from grapfuzz.checking.releases import current_id, history, try_releases
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, headline, print_json, results
 from grapfuzz.store.folder import DEFAULT, locate

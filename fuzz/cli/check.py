@@ -1,6 +1,7 @@
 """`grapfuzz check`, `grapfuzz reduce` and `grapfuzz corpus add`: the commands that take a user's model."""
 
 import contextlib
+import dataclasses
 import math
 import os
 import textwrap
@@ -12,11 +13,12 @@ import humanfriendly
 import typer
 from rich.text import Text
 
-from grapfuzz.check.request import Checked, Request, add_to_corpus, checked
+from grapfuzz.checking.request import Checked, Request, add_to_corpus, checked
 from grapfuzz.cli import options
-from grapfuzz.cli.output import as_json, conclude, details, errors, print_json, results
+from grapfuzz.cli.output import as_json, conclude, details, errors, headline, print_json, results
 from grapfuzz.corpus.words import counted
-from grapfuzz.examination.verdict import Verdict, in_words, overall
+from grapfuzz.examination.verdict import Verdict, overall
+from grapfuzz.examination.wording import in_words, still_wrong, where_in_words
 from grapfuzz.findings.known import Known, load_known
 from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.ledger import Ledger
@@ -170,6 +172,7 @@ def _report(
                     {
                         "source": label,
                         "verdict": given.verdict,
+                        "compared": list(map(dataclasses.asdict, given.compared)),
                         "failure": given.failure,
                         "notes": given.notes,
                         "reasons": given.reasons,
@@ -184,9 +187,15 @@ def _report(
 
 def _show(done: Checked, folder: Folder) -> None:
     results.print(done.label, style="bold")
-    for line in in_words(done.case, done.answer):
+    for line in in_words(done.answer):
         results.print(f"  {line}")
     for finding in done.findings:
-        results.print(Text("\n") + details(finding, folder))
+        results.print(Text("\n") + headline(finding))
+        for line in where_in_words(finding.where):
+            results.print(f"      {line}")
+        results.print("      On the smallest graph that shows it:")
+        results.print(Text("\n").join(Text("  ") + line for line in details(finding, folder).split()[1:]))
         results.print(f"      Workaround, which switches off {' and '.join(finding.cure)}:")
         results.print(textwrap.indent(finding.workaround.rstrip(), " " * 8))
+    for line in still_wrong(done.findings):
+        results.print(f"  {line}", style="bold")

@@ -7,10 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.state import needs_a_session
-from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Settings, Tensor, Type
+from grapfuzz.corpus.case import VALUE_DTYPES, Case, Graph, Node, Tensor, Type
 from grapfuzz.corpus.case.edits import map_graphs, map_tensors
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.optimizers.grappler import GRAPPLER
 from grapfuzz.corpus.target import Target
 
 
@@ -25,7 +26,7 @@ def suited(case: Case, target: Target) -> Case:
     """With small tensors spelled out, on the target's devices, in a runtime that can run it."""
 
     def spelled(tensor: Tensor) -> Tensor:
-        if tensor.dtype not in (*DTYPES, "string"):
+        if tensor.dtype not in VALUE_DTYPES:
             raise BadInput(f"it holds a value of dtype {tensor.dtype}, which grapfuzz does not support")
         return Tensor.of(tensor.array()) if isinstance(tensor.values, bytes) else tensor
 
@@ -37,7 +38,13 @@ def suited(case: Case, target: Target) -> Case:
         )
         return replace(graph, nodes=tuple(nodes))
 
-    settings = Settings(runtime="session" if needs_a_session(case) else target.runtimes[0])
+    # Of the program's own options, those that switch a pass. Others only tune, or are ours to set.
+    switches = {"disable_meta_optimizer", *(each.field for each in GRAPPLER.pipeline)}
+    settings = replace(
+        case.settings,
+        runtime="session" if needs_a_session(case) else target.runtimes[0],
+        rewriter={field: value for field, value in case.settings.rewriter.items() if field in switches},
+    )
     return replace(map_graphs(map_tensors(case, spelled), placed), settings=settings)
 
 

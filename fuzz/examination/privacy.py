@@ -39,7 +39,9 @@ def without_names(case: Case) -> Case:
     def relabelled(node: Node) -> Node:
         texts = {name: value for name in _LABELS if isinstance(value := node.attrs.get(name), str) and value}
         numbered = {name: labels.setdefault(text, f"label{next(numbers)}") for name, text in texts.items()}
-        return replace(node, attrs=node.attrs | numbered) if texts else node
+        # A dataset's `metadata` is its name.
+        kept = {name: value for name, value in node.attrs.items() if name != "metadata"}
+        return replace(node, attrs=kept | numbered) if texts or "metadata" in node.attrs else node
 
     def in_graph(graph: Graph) -> Graph:
         computed_with = {

@@ -1,4 +1,4 @@
-"""Is it the optimizer? The answer for one case, and its wording."""
+"""Is it the optimizer? The answer for one case."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -7,22 +7,27 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.analysis.state import unpredictable
-from grapfuzz.corpus.case import Case, producer
+from grapfuzz.corpus.analysis.state import mutates
+from grapfuzz.corpus.answers import Unknown
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.edits import prune, renumber
 from grapfuzz.corpus.optimizers.record import BASELINE
-from grapfuzz.corpus.words import counted
+from grapfuzz.corpus.words import abridged
 from grapfuzz.examination import limits
-from grapfuzz.examination.examine import describe, examine
+from grapfuzz.examination.chance import pinned
+from grapfuzz.examination.datasets import iterated
+from grapfuzz.examination.examine import Examination, Trial
 from grapfuzz.examination.explain import explain
-from grapfuzz.examination.large import examine_large
+from grapfuzz.examination.locating import is_model, without_origins
 from grapfuzz.examination.privacy import without_names, without_weights
+from grapfuzz.examination.variants import Variant, variants
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.checks.outcomes import is_assertion, is_end_of_data, raiser, summary
 from grapfuzz.oracles.lab import Lab, Observation
 from grapfuzz.triage.reduce.reducer import Budget
 
 _NUMBERED = re.compile(r"\bn\d+\b")
+_MOST_NAMED = 3
 _DEATHS = {
     "crash": "TensorFlow crashes ({}).",
     "hang": "It does not finish.",
@@ -40,14 +45,27 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
+class Compared:
+    """What both sides gave for the model, or for one of its datasets."""
+
+    outputs: int
+    variables: int
+    # Each set of feeds, as in "x: float32[2,6]"; for a dataset, how many elements.
+    inputs: tuple[str, ...]
+    elements: int
+    settings: tuple[str, ...]
+    # Bit for bit, and not only within rounding.
+    is_exact: bool
+
+
+@dataclass(frozen=True)
 class Answer:
     findings: tuple[Finding, ...] = ()
-    # The settings in which both sides were compared, in words.
-    tried: tuple[str, ...] = ()
+    compared: tuple[Compared, ...] = ()
     # How it fails without the optimizer in every setting, then what may help.
     failure: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    # Why a difference that may be serious could not be judged.
+    # Why an output was not compared, or a difference that may be serious could not be judged.
     reasons: tuple[str, ...] = ()
 
     @property
@@ -72,77 +90,104 @@ def answer(
     *,
     progress: Callable[[str], None] = lambda _: None,
     earlier: Iterable[Finding] = (),
+    as_given: bool = False,
 ) -> Answer:
-    """As for `examine`, `budget` is for each finding, and `earlier` findings are not reduced anew."""
-    case = prune(case)
-    suited = limits.for_case(case)
-    if case.settings.memory_cap_mib:
-        # An allocation that fails waits ten seconds first, so do not learn the same in every setting.
-        once = replace(case, schedule=case.schedule[:1])
-        baseline = lab.run(once, BASELINE, suited)
-        if any(call.error and call.error.code == "ResourceExhausted" for call in baseline.calls):
-            return Answer(failure=_failure(lab, once, baseline))
-    if limits.is_large(case):
-        examination = examine_large(lab, without_names(case), budget, suited, progress=progress)
-    else:
-        examination = examine(lab, without_names(case), budget, suited, progress=progress, earlier=earlier)
-    theirs = {ours.name: node.name for ours, node in zip(renumber(case).walk(), case.walk(), strict=True)}
-    failing = [(variant, baseline) for variant, baseline in examination.tried if _how(baseline)]
-    reasons = tuple(dict.fromkeys(each.reason for each in examination.unjudged if each.may_be_serious))
-    minor = (each.reason for each in examination.unjudged if not each.may_be_serious)
-    notes = [f"A minor difference was seen, but {reason}." for reason in minor]
-    if examination.has_legal_differences:
-        notes.append("A difference was seen, but where it starts, it is legal.")
-    notes += [f"With the optimizer off, {bug}." for bug in examination.kernel_bugs]
-    failure: tuple[str, ...] = ()
-    if len(failing) == len(examination.tried):
-        # Once more under the user's names, which TensorFlow's message then holds.
-        named = replace(case, settings=failing[0][0].settings)
-        baseline = lab.run(named, BASELINE, suited)
-        failure = _failure(lab, named, baseline if _how(baseline) else failing[0][1])
-    else:
-        notes += [
-            f"It fails without the optimizer {describe(each)}: {_how(baseline)}" for each, baseline in failing
-        ]
-    notes = [_NUMBERED.sub(lambda name: theirs.get(name[0], name[0]), note) for note in notes]
-    notes += _not_compared(lab, case)
-    findings = [without_weights(lab, finding, budget) for finding in examination.findings]
-    notes += [
-        f"The repro of {each.id} keeps values of the model's own."
-        for each, is_clean in findings
-        if not is_clean
-    ]
-    tried = (describe(variant) for variant, baseline in examination.tried if baseline.calls)
+    """`budget` is for each finding, and `earlier` findings are not reduced anew.
+
+    If `as_given`, only the case's own settings and shapes are tried.
+    """
+    case, examination = prune(case), Examination(lab, budget, progress, earlier)
+    datasets = list(iterated(case)) if is_model(case) else []
+    programs = [each for each in datasets if isinstance(each, Case)]
+    if case.graph.results or not programs or (case.variables and mutates(case)):
+        programs.insert(0, case)
+    answers = [_of_one(lab, each, examination, as_given=as_given) for each in programs]
+
+    reasons = [each.reason for each in datasets if isinstance(each, Unknown)]
+    reasons += [each.reason for each in examination.unjudged if each.may_be_serious]
+    reasons += [reason for each in answers for reason in each.reasons]
+    notes = [*(note for each in answers for note in each.notes), *_notes(examination)]
+    findings = []
+    for found in examination.findings.values():
+        finding, is_clean = without_weights(lab, found, budget)
+        findings.append(replace(finding, case=without_origins(finding.case), where=found.where))
+        notes += [] if is_clean else [f"The repro of {finding.id} keeps values of the model's own."]
     return Answer(
-        tuple(each for each, _ in findings), tuple(tried), failure, tuple(dict.fromkeys(notes)), reasons
+        tuple(findings),
+        tuple(compared for each in answers for compared in each.compared),
+        next((each.failure for each in answers if each.failure), ()),
+        tuple(dict.fromkeys(notes)),
+        tuple(dict.fromkeys(reasons)),
     )
 
 
-def in_words(case: Case, given: Answer) -> Iterator[str]:
-    """The verdict, and what goes with it but for the findings."""
-    if given.verdict is Verdict.OPTIMIZER:
-        passes = " and ".join(dict.fromkeys(each.guilty for each in given.findings))
-        is_serious = any(each.kind.serious for each in given.findings)
-        yield f"It is the optimizer: {passes} changes what this does{'' if is_serious else ', a little'}."
-    if given.reasons:
-        lead = "Inconclusive" if given.verdict is Verdict.INCONCLUSIVE else "There may be more"
-        yield f"{lead}: a difference was seen that could not be judged."
-        yield from (f"  Reason: {reason}." for reason in given.reasons)
-    if given.failure:
-        yield "It fails without the optimizer too."
-        yield from (f"  {line}" for line in given.failure)
-    if given.verdict is Verdict.NO_DIVERGENCE:
-        nodes, sets = case.size, counted(len(case.feeds), "set")
-        yield "No divergence: it does the same with the optimizer on and off."
-        yield f"  Tried {nodes:,} nodes on {sets} of inputs: {'; '.join(given.tried)}."
-    yield from (f"  {note}" for note in given.notes)
+def _of_one(lab: Lab, case: Case, examination: Examination, *, as_given: bool) -> Answer:
+    """All but the findings, which the examination keeps."""
+    if case.settings.memory_cap_mib:
+        # An allocation that fails waits ten seconds first, so do not learn the same in every setting.
+        once = replace(case, schedule=case.schedule[:1])
+        baseline = lab.run(once, BASELINE, limits.for_case(case))
+        if any(call.error and call.error.code == "ResourceExhausted" for call in baseline.calls):
+            return Answer(failure=_failure(lab, once, baseline))
+    ours = _prepared(case)
+    most_static = 0 if not is_model(case) else 1 if limits.is_large(case) else len(case.feeds)
+    trials = examination.of([Variant(ours)] if as_given else variants(ours, lab.target, most_static))
+
+    failing = [each for each in trials if _how(each.baseline)]
+    if len(failing) == len(trials):
+        return _failing(lab, case, failing[0])
+    theirs = {node.name: node.origin.name for node in ours.walk() if node.origin}
+    notes = [f"It fails without the optimizer {each.variant}: {_how(each.baseline)}" for each in failing]
+    notes = [_NUMBERED.sub(lambda name: theirs.get(name[0], name[0]), note) for note in notes]
+    reasons = []
+    if by_chance := list(dict.fromkeys(name for each in trials for name in each.by_chance)):
+        skipped = f"{abridged(by_chance, _MOST_NAMED)} may vary from run to run, and could not be compared"
+        # A case of the fuzzer's has its random results on purpose.
+        reasons += [skipped] if is_model(case) else []
+        notes += [] if is_model(case) else [f"{skipped}."]
+    return Answer(compared=(_compared(case, trials),), notes=tuple(notes), reasons=tuple(reasons))
 
 
-def _not_compared(lab: Lab, case: Case) -> Iterator[str]:
-    by_chance = unpredictable(case, lab.target)
-    if skipped := [ref for ref in (*case.graph.results, *case.variables) if producer(ref) in by_chance]:
-        more = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""
-        yield f"The values of {skipped[0]!r}{more} were not compared: they may vary from run to run."
+def _prepared(case: Case) -> Case:
+    # Each call of a training step hands back all of the weights.
+    if limits.is_large(case) and mutates(case) and all(step.action == "call" for step in case.schedule):
+        case = replace(case, schedule=case.schedule[:2])
+    return renumber(without_names(pinned(case) if is_model(case) else case))
+
+
+def _compared(case: Case, trials: list[Trial]) -> Compared:
+    schedule = trials[0].variant.case.schedule
+    used = (case.feeds[index] for index in sorted({step.feeds for step in schedule}))
+    return Compared(
+        outputs=len(case.graph.results),
+        variables=len(case.variables) if any(each.has_variables for each in trials) else 0,
+        inputs=tuple(
+            ", ".join(f"{name}: {value.type}" for name, value in each.items()) for each in used if each
+        ),
+        elements=max(each.calls for each in trials) if case.datasets else 0,
+        settings=tuple(dict.fromkeys(str(each.variant) for each in trials if each.baseline.calls)),
+        is_exact=all(each.is_exact for each in trials),
+    )
+
+
+def _notes(examination: Examination) -> Iterator[str]:
+    for each in examination.unjudged:
+        if not each.may_be_serious:
+            yield f"A minor difference was seen, but {each.reason}."
+    if examination.has_legal_differences:
+        yield "Some values differ clearly, but where that starts, rounding explains it."
+    for cure in examination.partial_cures:
+        yield f"With {' and '.join(cure)} off, the model's values still differ."
+    yield from (f"With the optimizer off, {bug}." for bug in examination.kernel_bugs)
+
+
+def _failing(lab: Lab, case: Case, trial: Trial) -> Answer:
+    """Once more as the user wrote it, so that TensorFlow's message holds the user's names."""
+    named = replace(case, settings=trial.variant.case.settings)
+    baseline = lab.run(named, BASELINE, limits.for_case(case))
+    if not _how(baseline) and is_model(case) and pinned(case) != case:
+        return Answer(reasons=(f"it fails once its random numbers are fixed: {_how(trial.baseline)}",))
+    return Answer(failure=_failure(lab, named, baseline if _how(baseline) else trial.baseline))
 
 
 def _how(baseline: Observation) -> str:

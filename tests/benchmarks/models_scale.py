@@ -13,8 +13,8 @@ import time
 import tracemalloc
 from pathlib import Path
 
-from grapfuzz.check.load import cases_of
-from grapfuzz.check.sources import sources
+from grapfuzz.checking.load import cases_of
+from grapfuzz.checking.sources import sources
 from grapfuzz.examination.verdict import answer
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.reduce.reducer import Budget

@@ -1,3 +1,4 @@
+import pkgutil
 import subprocess
 import sys
 
@@ -27,6 +28,10 @@ def test_importing_the_package_and_its_plugin_loads_nothing_else():
 def test_every_public_name_exists_and_no_other():
     assert all(getattr(grapfuzz, name) for name in grapfuzz.__all__)
     assert not hasattr(grapfuzz, "explanation")
+
+
+def test_no_submodule_takes_the_place_of_a_public_name():
+    assert {each.name for each in pkgutil.iter_modules(grapfuzz.__path__)}.isdisjoint(grapfuzz.__all__)
 
 
 def test_check_finds_a_wrong_value_and_leaves_the_settings_alone():

@@ -49,13 +49,14 @@ def test_a_sound_model_has_no_divergence(grapfuzz):
     done = grapfuzz("check", "sound.pbtxt")
     assert done.exit_code == 0
     assert "No divergence" in done.stdout
-    assert "3 sets of inputs" in done.stdout
+    assert "Compared 1 output on 3 sets of inputs" in done.stdout
     assert "in a Session, oneDNN on" in done.stdout
 
 
-def test_values_left_to_chance_are_said_to_be_unchecked(grapfuzz):
-    write("noisy.pb", lambda x: x + tf.random.uniform([]))
-    assert "The values of 'out' were not compared" in grapfuzz("check", "noisy.pb").stdout
+def test_values_left_to_chance_are_inconclusive(grapfuzz):
+    write("noisy.pb", lambda x: x + tf.random.gamma([], 1.0))
+    done = grapfuzz("check", "noisy.pb")
+    assert (done.exit_code, "out may vary from run to run" in done.stdout) == (3, True)
 
 
 def test_a_bug_is_reduced_stored_and_then_known(grapfuzz):
@@ -78,6 +79,7 @@ def test_a_bug_is_reduced_stored_and_then_known(grapfuzz):
     assert again.exit_code == 0
     assert "It is the optimizer: arithmetic_optimizer" in again.stdout
     assert "Workaround" in again.stdout
+    assert "wrong all the same" in again.stdout
 
 
 def test_a_repro_holds_no_weights_even_with_no_time_to_reduce(grapfuzz, lab):

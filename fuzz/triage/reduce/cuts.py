@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Tensor, Type, numpy_dtype, producer
 from grapfuzz.corpus.case.edits import map_graphs, redirect, tensors, with_node
+from grapfuzz.corpus.op_traits import READ_ONLY_SHAPES
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.triage.reduce.nodes import LEAVES, fresh_names
 from grapfuzz.triage.reduce.reducer import Reducer
 
 _MOST_KEPT_ELEMENTS = 1 << 20
 _LEAST_CUT_ELEMENTS = 1 << 14
-_READ_ONLY_SHAPES = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike", "Fill")
 
 
 def cut(reducer: Reducer) -> None:
@@ -38,7 +38,7 @@ def cut(reducer: Reducer) -> None:
         for node in reducer.case.graph.nodes:
             if (
                 node.op == "Const"
-                or node.op in _READ_ONLY_SHAPES
+                or node.op in READ_ONLY_SHAPES
                 or (node.inputs and known.issuperset(map(producer, node.inputs)))
             ):
                 known.add(node.name)

@@ -2,49 +2,119 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.ops import resource_variable_ops
+from tensorflow.python.util import nest
 
 from ..protos import values
 from ..protos.decode import Decoder, Unreadable
+from . import datasets, origins, tables
+
+_TABLE_WRITERS = ("LookupTableInsertV2", "LookupTableRemoveV2", "LookupTableImportV2")
 
 
 def case_of(function: Any, args: Any = None, kwargs: Any = None) -> dict[str, Any]:
-    """A ConcreteFunction as a case in plain data, with the arguments as its one set of feeds.
+    """A ConcreteFunction as a case in plain data. Without `args` its one set of feeds is left empty."""
+    return case_of_call(function, [] if args is None else _flat(function, args, kwargs or {}))
 
-    Without `args` the feeds are left empty. Variables, passed or captured, are taken at their present values.
-    Raises Unreadable for other state, such as an iterator or a table.
+
+def case_of_call(function: Any, flat: list[Any], iterated: Mapping[int, Any] | None = None) -> dict[str, Any]:
+    """`flat` has a value for each of the function's own placeholders; for a variable or a table, its handle.
+
+    State is taken as it now stands. `iterated` gives the dataset behind an iterator, by its handle's id.
+    A result that cannot be fetched, such as a dataset, becomes an effect. Raises Unreadable.
     """
     source = function.graph
-    results = [each.name for each in source.outputs if each.dtype not in (tf.resource, tf.variant)]
-    effects = sorted(op.name for op in source.control_outputs)
-    graph = Decoder(source.as_graph_def(add_shapes=True).library).graph(source, results, effects)
+    fetched = [each for each in source.outputs if each.dtype not in (tf.resource, tf.variant)]
+    opaque = [each for each in source.outputs if each.dtype in (tf.resource, tf.variant)]
+    effects = sorted({op.name for op in (*source.control_outputs, *(each.op for each in opaque))})
+    decoder = Decoder(source.as_graph_def(add_shapes=True).library, origins.traced_here(source))
+    graph = decoder.graph(source, [each.name for each in fetched], effects)
     nodes = {node["name"]: node for node in graph["nodes"]}
+    for output, names in zip(source.outputs, _output_names(function)):
+        nodes[output.op.name]["origin"] = (*nodes[output.op.name]["origin"][:3], names)
+
+    case: dict[str, Any] = {"graph": graph, "feeds": [{}], "variables": {}, "datasets": {}}
     captured = list(function.captured_inputs)
-    parameters = source.inputs[: len(source.inputs) - len(captured)]
-    given = [] if args is None else _flat(function, args, kwargs or {})
-    passed = [each for each in tf.nest.flatten([args, kwargs]) if isinstance(each, tf.Variable)]
-    by_handle = {id(variable.handle): variable for variable in (*source.variables, *passed)}
-    feeds, variables = {}, {}
-    for placeholder, value in (*zip(parameters, given), *zip(source.inputs[len(parameters) :], captured)):
+    own = len(source.inputs) - len(captured)
+    for index, value in (*enumerate(flat), *enumerate(captured, start=own)):
+        placeholder = source.inputs[index]
         node = nodes[placeholder.op.name]
-        if placeholder.dtype == tf.resource and id(value) in by_handle:
-            node.update(op="VarHandleOp", attrs={}, after=[])
-            variables[node["name"]] = values.plain(by_handle[id(value)].numpy())
-        elif placeholder.dtype in (tf.resource, tf.variant):
-            raise Unreadable(
-                f"the function uses {node['name']!r}: an iterator, a table or a dataset made outside it"
+        if placeholder.dtype == tf.resource:
+            _adopt_state(case, node, value, iterated or {})
+        elif placeholder.dtype == tf.variant:
+            pipeline = datasets.pipeline_of(value, f"{node['name']}/made")
+            node.update(op="Identity", inputs=pipeline["results"], attrs={})
+            graph["nodes"][:0] = pipeline["nodes"]
+        elif index < own:
+            case["feeds"][0][node["name"]] = values.plain(
+                tf.convert_to_tensor(value, placeholder.dtype).numpy()
             )
-        elif any(placeholder is each for each in parameters):
-            feeds[node["name"]] = values.plain(tf.convert_to_tensor(value, placeholder.dtype).numpy())
         else:
             node.update(op="Const", attrs={"value": values.plain(value.numpy())})
-    return {"graph": graph, "feeds": [feeds], "variables": variables}
+
+    options = [datasets.take_options(each) for each in (*case["datasets"].values(), graph)]
+    attrs = function.function_def.attr
+    case["settings"] = {
+        "data": {field: value for each in options for field, value in each.items()},
+        "xla": "compile" if "_XlaMustCompile" in attrs and attrs["_XlaMustCompile"].b else "",
+    }
+    return case
+
+
+def _adopt_state(
+    case: dict[str, Any], node: dict[str, Any], handle: Any, iterated: Mapping[int, Any]
+) -> None:
+    name = node["name"]
+    if id(handle) in iterated:
+        node.update(op="IteratorV2", attrs={}, after=[])
+        case["datasets"][name] = datasets.pipeline_of(iterated[id(handle)]._variant_tensor)
+        return
+    held = getattr(resource_variable_ops.get_eager_safe_handle_data(handle), "shape_and_type", ())
+    dtypes = [each.dtype for each in held]
+    if len(dtypes) == 1 and dtypes[0] != tf.variant:
+        node.update(op="VarHandleOp", attrs={}, after=[])
+        value = tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtypes[0])
+        case["variables"][name] = values.plain(value.numpy())
+        if getattr(handle, "_name", None):
+            node["origin"] = (handle._name.partition(":")[0], *node["origin"][1:])
+        return
+    contents = tables.contents_of(handle)
+    if contents is None:
+        raise Unreadable(f"the function uses {name!r}: an iterator, a queue or the like, made outside it")
+    is_written = any(
+        each["op"] in _TABLE_WRITERS and "origin" in each for each in datasets.walk(case["graph"])
+    )
+    node.update(
+        op="MutableHashTableV2" if is_written else "HashTableV2",
+        attrs={"key_dtype": contents[0]["dtype"], "value_dtype": contents[1]["dtype"]},
+    )
+    tables.fill(case["graph"], node, contents)
+
+
+def _output_names(function: Any) -> list[list[str]]:
+    """For each output its place in what is returned; for a dataset, that of each part of an element."""
+
+    def leaves(structure: Any, start: str, expand: bool) -> list[tuple[str, Any]]:
+        found = nest.flatten_with_tuple_paths(structure, expand_composites=expand)
+        return [
+            (start + "".join(f"[{key!r}]" for key in path), leaf) for path, leaf in found if leaf is not None
+        ]
+
+    names = []
+    for name, leaf in leaves(function.graph.structured_outputs, "output", expand=False):
+        if isinstance(leaf, tf.data.Dataset):
+            names.append([part for part, _ in leaves(leaf.element_spec, f"{name}.element", expand=False)])
+        else:
+            names += [[part] for part, _ in leaves(leaf, name, expand=True)]
+    count = len(function.graph.outputs)
+    return names if len(names) == count else [[f"output[{index}]"] for index in range(count)]
 
 
 def _flat(function: Any, args: Any, kwargs: Any) -> list[Any]:
-    """One tensor for each of the function's placeholders; for a variable, its handle."""
     # Here, as the worker also runs on releases that lack the module, and have no such functions either.
     from tensorflow.python.eager.polymorphic_function import function_type_utils
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import inspect
+import json
 import os
 import re
 import runpy
 import sys
+import tempfile
+import zipfile
 from typing import Any
 
 import tensorflow as tf
@@ -14,17 +17,21 @@ import tensorflow as tf
 from ..protos.decode import Unreadable
 from . import saved_graphs
 from .concrete import case_of
+from .tracing import is_keras_model, rewriter_options, traced
+
+_HDF5 = (".h5", ".hdf5")
 
 
 def load(path: str, function: str, fed: dict[str, Any]) -> dict[str, Any]:
     """{"case": ...} or {"unreadable": cause}. `fed` has the dtype and shape of each feed, by name."""
     specs = {name: tf.TensorSpec(shape, dtype) for name, (dtype, shape) in fed.items()} if fed else {}
+    name = os.path.basename(path).lower()
     try:
-        if path.endswith(".py"):
-            return _traced(_defined(path, function), specs)
-        if path.endswith(".keras"):
-            return _traced(tf.keras.models.load_model(path, compile=False, safe_mode=True), specs)
-        if os.path.basename(path).startswith("saved_model.pb"):
+        if name.endswith(".py"):
+            return _from_script(path, function, specs)
+        if name.endswith((".keras", *_HDF5)):
+            return _model(_keras_model(path), specs)
+        if name.startswith("saved_model.pb"):
             return saved_graphs.saved_model(path)
         return saved_graphs.graph_file(path)
     except Unreadable as error:
@@ -41,47 +48,69 @@ def _cause(error: BaseException) -> str:
     return re.split(r"\nNode: '.*'\n", text)[-1]
 
 
-def _defined(path: str, name: str) -> Any:
+def _from_script(path: str, name: str, specs: dict[str, Any]) -> dict[str, Any]:
+    """With the optimizer as the script sets it."""
     sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
     sys.argv = [path]
-    defined = runpy.run_path(path, run_name="grapfuzz_model")
-    if not callable(defined.get(name)):
+    before = rewriter_options()
+    fn = runpy.run_path(path, run_name="grapfuzz_model").get(name)
+    if not (callable(fn) or isinstance(fn, tf.data.Dataset)):
         raise Unreadable(f"it defines no function {name!r}")
-    return defined[name]
+    model = _model(fn, specs)
+    changed = {field: value for field, value in rewriter_options().items() if before.get(field) != value}
+    model["case"]["settings"]["rewriter"] = changed
+    return model
 
 
-def _traced(function: Any, specs: dict[str, Any]) -> dict[str, Any]:
-    """A ConcreteFunction, a Keras model, a tf.function or a plain function."""
-    if isinstance(function, tf.types.experimental.ConcreteFunction):
-        concrete = function
-    elif hasattr(function, "layers"):
-        concrete = _inference(function, specs)
-    elif getattr(function, "input_signature", None) is not None:
-        concrete = function.get_concrete_function()
-    else:
-        parameters = inspect.signature(function).parameters
-        for name, parameter in parameters.items():
-            is_optional = parameter.default is not parameter.empty or "VAR" in parameter.kind.name
-            if name not in specs and not is_optional:
-                raise Unreadable(
-                    f"nothing says what {name!r} is: give the function an input_signature, or pass --feeds"
-                )
-        traced = function if hasattr(function, "get_concrete_function") else tf.function(function)
-        concrete = traced.get_concrete_function(**{name: specs[name] for name in parameters if name in specs})
+def _keras_model(path: str) -> Any:
+    is_archive = not path.lower().endswith(_HDF5)
+    if is_archive and not zipfile.is_zipfile(path):
+        raise Unreadable("it is damaged or cut short: a .keras file is a zip archive, and this is none")
+    with tempfile.TemporaryDirectory() as folder:
+        # Keras goes by the suffix, in lower case only.
+        link = os.path.join(folder, "model.keras" if is_archive else "model.h5")
+        os.symlink(path, link)
+        try:
+            model = tf.keras.models.load_model(link, compile=False, safe_mode=True)
+        except (OSError, zipfile.BadZipFile) as error:
+            raise Unreadable(f"it is damaged or cut short: {error}") from None
+        except ValueError as error:
+            raise Unreadable(str(error).replace(link, path)) from None
+    if is_archive:
+        with zipfile.ZipFile(path) as archive:
+            compiled = json.loads(archive.read("config.json")).get("compile_config") or {}
+        model.jit_compile = compiled.get("jit_compile") is True
+    return model
+
+
+def _model(fn: Any, specs: dict[str, Any]) -> dict[str, Any]:
+    args, kwargs = ([_keras_inputs(fn, specs)], {}) if is_keras_model(fn) else ([], _arguments(fn, specs))
+    concrete = traced(fn, args, kwargs)[0]
     # A placeholder's name is its argument's, but for case and punctuation.
     named = [each.op for each in concrete.inputs if "_user_specified_name" in each.op.node_def.attr]
     inputs = {op.get_attr("_user_specified_name").decode(): op.name for op in named}
     return {"case": case_of(concrete), "signatures": {"": {"inputs": inputs, "outputs": {}}}}
 
 
-def _inference(model: Any, specs: dict[str, Any]) -> Any:
+def _arguments(fn: Any, specs: dict[str, Any]) -> dict[str, Any]:
+    is_declared = getattr(fn, "input_signature", None) is not None
+    if is_declared or isinstance(fn, (tf.types.experimental.ConcreteFunction, tf.data.Dataset)):
+        return {}
+    parameters = inspect.signature(fn).parameters
+    for name, parameter in parameters.items():
+        is_optional = parameter.default is not parameter.empty or "VAR" in parameter.kind.name
+        if name not in specs and not is_optional:
+            raise Unreadable(
+                f"nothing says what {name!r} is: give the function an input_signature, or pass --feeds"
+            )
+    return {name: specs[name] for name in parameters if name in specs}
+
+
+def _keras_inputs(model: Any, specs: dict[str, Any]) -> Any:
     if getattr(model, "inputs", None):
-        inputs = [tf.TensorSpec(each.shape, each.dtype, each.name) for each in model.inputs]
-        structure = model.input if len(inputs) > 1 else inputs[0]
-        argument = tf.nest.pack_sequence_as(structure, inputs)
-    elif specs:
-        inputs = [tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in specs.items()]
-        argument = inputs if len(inputs) > 1 else inputs[0]
-    else:
+        structure = getattr(model, "_inputs_struct", model.input if model.inputs[1:] else model.inputs[0])
+        return tf.nest.map_structure(lambda each: tf.TensorSpec(each.shape, each.dtype, each.name), structure)
+    if not specs:
         raise Unreadable("the model does not declare its inputs: pass --feeds")
-    return tf.function(lambda inputs: model(inputs, training=False)).get_concrete_function(argument)
+    inputs = [tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in specs.items()]
+    return inputs if len(inputs) > 1 else inputs[0]

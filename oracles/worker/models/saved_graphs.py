@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import os
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
 from google.protobuf import message, text_format
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 from tensorflow.python.ops import gen_resource_variable_ops, gen_state_ops
+from tensorflow.python.saved_model import loader_impl
 
 from .. import process
 from ..protos import values
-from ..protos.decode import Decoder, Unreadable, device_name, imported
+from ..protos.decode import Decoder, Unreadable, check_nesting, device_name, imported
 from ..protos.registry import OP_DEFS
+from . import datasets, origins, tables
 
 VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
-_TABLES = ("HashTable", "MutableHashTable", "MutableDenseHashTable")
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 # Every node in binary form holds such a byte, and no text does.
@@ -29,6 +32,8 @@ def graph_file(path: str) -> dict[str, Any]:
     """A GraphDef or a MetaGraph. The checkpoint of `model.meta` is `model`, or the folder's latest."""
     with open(path, "rb") as file:
         data = file.read()
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise Unreadable("it is UTF-16 text, which TensorFlow does not read: save it as UTF-8")
     try:
         meta = meta_graph_pb2.MetaGraphDef(graph_def=_parsed(data, tf.compat.v1.GraphDef()))
     except Unreadable as as_graph:
@@ -51,19 +56,25 @@ def saved_model(path: str) -> dict[str, Any]:
     meta = min(metas, key=lambda each: list(each.meta_info_def.tags) != ["serve"])
     folder = os.path.dirname(os.path.abspath(path))
     nodes = {node.name: node for node in meta.graph_def.node}
-    for asset in meta.asset_file_def:
-        location = tf.make_tensor_proto(os.path.join(folder, "assets", asset.filename))
-        node = nodes[asset.tensor_info.name.partition(":")[0]]
+    for tensor, location in loader_impl.get_asset_tensors(folder, meta).items():
+        node = nodes[tensor.partition(":")[0]]
         node.op = "Const"  # A loader would feed it.
+        node.ClearField("input")
         node.attr.pop("shape", None)
-        node.attr["value"].tensor.CopyFrom(location)
+        node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(location))
     checkpoint = os.path.join(folder, "variables", "variables")
     if any(node.op in VARIABLES for node in nodes.values()) and not os.path.exists(checkpoint + ".index"):
         raise Unreadable("its variables are missing: there is no variables/variables.index")
-    model = _model(meta, checkpoint)
+    model = _model(meta, checkpoint, _debug_info(folder))
     if not model["signatures"] and meta.HasField("object_graph_def"):
         raise Unreadable("it was saved without signatures: pass `signatures=` to tf.saved_model.save")
     return model
+
+
+def _debug_info(folder: str) -> Any:
+    """It has the lines of source, if the model was saved with `save_debug_info`."""
+    is_saved = os.path.exists(os.path.join(folder, "debug", "saved_model_debug_info.pb"))
+    return loader_impl.parse_saved_model_with_debug_info(folder)[1] if is_saved else None
 
 
 def _parsed(data: bytes, proto: Any) -> Any:
@@ -77,36 +88,43 @@ def _parsed(data: bytes, proto: Any) -> Any:
     return proto
 
 
-def _model(meta: Any, checkpoint: str) -> dict[str, Any]:
+def _model(meta: Any, checkpoint: str, debug_info: Any = None) -> dict[str, Any]:
     proto = meta.graph_def
     _check_ops(proto)
+    check_nesting(proto.node, proto.library)
     devices = {node.name: node.device for node in proto.node}
     for node in proto.node:  # The machine that saved it may have had other jobs and devices.
         node.device = ""
     source = imported(proto)
-    graph = Decoder(proto.library).graph(source, [])
-    variables = _restored(source, meta, checkpoint)
-    for node in graph["nodes"]:
+    graph = Decoder(proto.library, origins.saved(proto, debug_info)).graph(source, [])
+    variables, contents = _restored(source, meta, checkpoint)
+    for node in list(graph["nodes"]):
         node["device"] = device_name(devices[node["name"]])
         if node["name"] in variables:
             node.update(op="VarHandleOp" if node["op"] == "VarHandleOp" else "VariableV2", attrs={})
-        elif node["op"].startswith(_TABLES):  # Each run then has a table of its own.
-            node["attrs"].pop("shared_name", None)
-            node["attrs"]["use_node_name_sharing"] = True
+        elif node["name"] in contents:
+            tables.fill(graph, node, contents[node["name"]])
     signatures = {
-        name: {
-            "inputs": {key: each.name for key, each in signature.inputs.items() if each.name},
-            "outputs": {key: each.name for key, each in sorted(signature.outputs.items()) if each.name},
-        }
+        name: {"inputs": dict(_tensors(signature.inputs)), "outputs": dict(_tensors(signature.outputs))}
         for name, signature in sorted(meta.signature_def.items())
         if not name.startswith("__")
     }
-    has_tables = any(node.op.startswith(_TABLES) for node in proto.node)
-    return {
-        "case": {"graph": graph, "variables": variables},
-        "signatures": signatures,
-        "table_initializers": _initializers(meta) if has_tables else [],
-    }
+    case = {"graph": graph, "variables": variables, "settings": {"data": datasets.take_options(graph)}}
+    return {"case": case, "signatures": signatures}
+
+
+def _tensors(infos: Any) -> Iterator[tuple[str, str]]:
+    """A signature's keys with their tensors. A sparse or ragged one has a key for each of its parts."""
+    for key, info in sorted(infos.items()):
+        encoding = info.WhichOneof("encoding")
+        if encoding == "name":
+            yield key, info.name
+        elif encoding == "coo_sparse":
+            for part in ("indices", "values", "dense_shape"):
+                yield f"{key}/{part}", getattr(info.coo_sparse, f"{part}_tensor_name")
+        elif encoding:
+            parts = enumerate(info.composite_tensor.components)
+            yield from _tensors({f"{key}/{index}": part for index, part in parts})
 
 
 def _check_ops(proto: Any) -> None:
@@ -123,32 +141,42 @@ def _check_ops(proto: Any) -> None:
 def _initializers(meta: Any) -> list[str]:
     names = [each.name for each in meta.signature_def[_INIT_SIGNATURE].outputs.values()]
     names += [name for key in _INIT_COLLECTIONS for name in meta.collection_def[key].node_list.value]
+    # A bare GraphDef has no collections, and this is the name that `tables_initializer` gives.
+    names = names or [node.name for node in meta.graph_def.node if node.name == "init_all_tables"]
     return [name.partition(":")[0] for name in names]
 
 
-def _restored(graph: Any, meta: Any, checkpoint: str) -> dict[str, Any]:
-    """The value of each variable that the checkpoint, or else its own initializer, gives one."""
+def _restored(graph: Any, meta: Any, checkpoint: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """As a server loads it: the value of each variable that gets one, and the contents of each table."""
     handles = [op for op in graph.get_operations() if op.type in VARIABLES]
-    if not handles:
-        return {}
     with graph.as_default():
         readers = {op.name: variable_reader(op) for op in handles}
+        exporters = {
+            op.name: tables.exporter(op) for op in graph.get_operations() if tables.is_table(op.type)
+        }
+    if not (readers or exporters):
+        return {}, {}
     config = process.config({"threads": 1}, optimized=False)
     config.allow_soft_placement = True
     with tf.compat.v1.Session(graph=graph, config=config) as session:
         saver = meta.saver_def
         if saver.restore_op_name and os.path.exists(checkpoint + ".index"):
             session.run(saver.restore_op_name, {saver.filename_tensor_name: checkpoint})
-            session.run(_initializers(meta))
         is_set = session.run({name: test for name, (test, _) in readers.items()})
+        # What is left without a value fails where it is read, and the verdict says so.
         for op in handles:  # One by one, as an initial value may read an earlier variable.
             own = [each for each in op.outputs[0].consumers() if each.name == op.name + "/Assign"]
             if own and not is_set[op.name]:
-                with contextlib.suppress(tf.errors.OpError):  # The verdict will say that it has no value.
+                with contextlib.suppress(tf.errors.OpError):
                     session.run(own)
-                    is_set[op.name] = True
+        session.run(_initializers(meta))
+        is_set = session.run({name: test for name, (test, _) in readers.items()})
         read = session.run({name: value for name, (_, value) in readers.items() if is_set[name]})
-    return {name: values.plain(value) for name, value in read.items()}
+        contents = {}
+        for name, exporter in exporters.items():
+            with contextlib.suppress(tf.errors.OpError):
+                contents[name] = list(map(values.plain, session.run(exporter)))
+    return {name: values.plain(value) for name, value in read.items()}, contents
 
 
 def variable_reader(op: Any) -> tuple[Any, Any]:

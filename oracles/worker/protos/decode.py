@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
+from typing import Any, Callable
 
 import tensorflow as tf
 
@@ -15,6 +15,8 @@ from .registry import OP_DEFS, implied_attrs, signature
 # Of the attributes that no op declares, these change how a node runs.
 _KEPT_HINTS = ("_lower_using_switch_merge", "_grappler_do_not_remove", "_XlaMustCompile")
 _SET_BY_THE_WORKER = ("config_proto", "config", "executor_type")
+# As for a case, in which each call holds its own copy of the function.
+_MOST_NESTING, _MOST_NODES = 32, 1_000_000
 
 
 class Unreadable(Exception):
@@ -49,11 +51,13 @@ def _type_attrs(op: str) -> list[str]:
     return [name for name, kind in signature(op).kinds.items() if kind == "type"] if op in OP_DEFS else []
 
 
-def imported(proto: Any) -> Any:
-    """A tf.Graph, with the shapes that TensorFlow infers."""
+def imported(proto: Any, scope: str = "") -> Any:
+    """A tf.Graph, with the shapes that TensorFlow infers. The proto loses its colocations."""
+    for node in proto.node:  # Keras saves some that name no node, which only Python's importer minds.
+        node.attr.pop("_class", None)
     graph = tf.Graph()
     with graph.as_default():
-        tf.import_graph_def(proto, name="")
+        tf.import_graph_def(proto, name=scope)
     return graph
 
 
@@ -64,16 +68,58 @@ def device_name(device: str) -> str:
     return f"{spec.device_type}:{spec.device_index or 0}" if spec.device_type else ""
 
 
-class Decoder:
-    """Turns tf.Graphs into the graphs of a case. `library` is the FunctionDefLibrary behind their bodies."""
+def check_nesting(nodes: Any, library: Any) -> None:
+    """Refuse what would take without end to write out: calls that recur, or nest too deeply or too widely."""
+    functions = {function.signature.name: function for function in library.function}
+    measured: dict[str, tuple[int, int]] = {}
 
-    def __init__(self, library: Any) -> None:
+    def measure(nodes: Any, callers: tuple[str, ...]) -> tuple[int, int]:
+        """How deep the calls nest, and how many nodes they come to."""
+        depth, size = 0, len(nodes)
+        for name in (each for node in nodes for each in _callees(node) if each in functions):
+            if name in callers:
+                raise Unreadable(f"the function {name!r} calls itself")
+            if name not in measured and len(callers) < _MOST_NESTING:
+                measured[name] = measure(functions[name].node_def, (*callers, name))
+            inner_depth, inner_size = measured.get(name, (0, 0))
+            depth, size = max(depth, inner_depth + 1), size + inner_size
+            if len(callers) + depth > _MOST_NESTING:
+                raise Unreadable(
+                    f"its functions are nested more than {_MOST_NESTING} deep, which is the limit"
+                )
+        if size > _MOST_NODES:
+            raise Unreadable(f"with each call written out it has more than {_MOST_NODES:,} nodes, the limit")
+        return depth, size
+
+    if functions:
+        measure(nodes, ())
+
+
+def _callees(node: Any) -> list[str]:
+    """The names that may be those of functions."""
+    return [node.op, *(each.name for attr in node.attr.values() for each in (attr.func, *attr.list.func))]
+
+
+class Decoder:
+    """Turns tf.Graphs into the graphs of a case. `library` is the FunctionDefLibrary behind their bodies.
+
+    `origin` gives a node's origin, from the name of its function, if it is in one, and its own.
+    """
+
+    def __init__(self, library: Any, origin: Callable[[str, str], Any] | None = None) -> None:
+        self._library, self._origin = library, origin
         self._functions = {function.signature.name: function for function in library.function}
-        self._open: list[str] = []
         self._bodies: dict[str, dict[str, Any]] = {}
 
     def graph(self, graph: Any, results: list[str], effects: Any = ()) -> dict[str, Any]:
+        if self._functions:
+            check_nesting([op.node_def for op in graph.get_operations() if op.type != "Const"], self._library)
+        return self._graph(graph, results, effects, "")
+
+    def _graph(self, graph: Any, results: list[str], effects: Any, function: str) -> dict[str, Any]:
         nodes = [self._node(op) for op in graph.get_operations()]
+        if self._origin:
+            nodes = [dict(node, origin=self._origin(function, node["name"])) for node in nodes]
         return {
             "is": "graph",
             "nodes": _in_order(nodes),
@@ -87,17 +133,13 @@ class Decoder:
         return self._bodies[name]
 
     def _decoded(self, name: str) -> dict[str, Any]:
-        if name in self._open:
-            raise Unreadable(f"the function {name!r} calls itself")
         if name not in self._functions:
             raise Unreadable(f"the function {name!r} is not in the graph's library")
         function = self._functions[name]
-        self._open.append(name)
         proto, outputs = self._graph_def(function)
         results = [outputs[function.ret[argument.name]] for argument in function.signature.output_arg]
         effects = sorted(set(getattr(function, "control_ret", {}).values()))
-        body = self.graph(imported(proto), results, effects)
-        self._open.pop()
+        body = self._graph(imported(proto), results, effects, name)
         arguments = {argument.name: index for index, argument in enumerate(function.signature.input_arg)}
         body["nodes"].sort(key=lambda node: arguments.get(node["name"], len(arguments)))
         return dict(body, noinline="_noinline" in function.attr and function.attr["_noinline"].b)
@@ -134,11 +176,7 @@ class Decoder:
         called, pending = {}, [function]
         while pending:
             for node in pending.pop().node_def:
-                names = [
-                    node.op,
-                    *(each.name for attr in node.attr.values() for each in (attr.func, *attr.list.func)),
-                ]
-                for name in names:
+                for name in _callees(node):
                     if name in self._functions and name not in called:
                         called[name] = self._functions[name]
                         pending.append(called[name])

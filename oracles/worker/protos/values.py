@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import Any, Callable
 
 import numpy as np
 import tensorflow as tf
+from google.protobuf.internal.decoder import _DecodeVarint
 
 _LIST_FIELDS = {"int": "i", "float": "f", "bool": "b", "string": "s"}
 
@@ -91,7 +93,16 @@ def _scalar_proto(dtype: str, value: Any, spelling: str) -> Any:
 
 
 def read_tensor(proto: Any) -> dict[str, Any]:
-    return plain(tf.make_ndarray(proto))
+    if proto.dtype != enum("string") or not proto.tensor_content:
+        return plain(tf.make_ndarray(proto))
+    # As C++ writes strings, which Python does not read: all their lengths, and then all their bytes.
+    content, shape, start, lengths = proto.tensor_content, read_shape(proto.tensor_shape), 0, []
+    for _ in range(int(np.prod(shape or ()))):
+        length, start = _DecodeVarint(content, start)
+        lengths.append(length)
+    ends = list(itertools.accumulate([start, *lengths]))
+    texts = _texts(content[begin:end] for begin, end in zip(ends, ends[1:]))
+    return {"is": "tensor", "dtype": "string", "shape": shape, "values": texts}
 
 
 def set_attr(proto: Any, kind: str, value: Any, define: Callable[[Any], str]) -> None:

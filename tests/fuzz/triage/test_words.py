@@ -1,6 +1,6 @@
 import pytest
 
-from grapfuzz.check.releases import history
+from grapfuzz.checking.releases import history
 from grapfuzz.findings.known import id_of
 from grapfuzz.triage.rates import repeats
 from grapfuzz.triage.symptom import normalized

@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from grapfuzz.check.feeds import fitted
-from grapfuzz.corpus.case import DTYPES, Array, Case, Graph, Node, Ref, Tensor, producer
+from grapfuzz.checking.feeds import fitted
+from grapfuzz.corpus.case import VALUE_DTYPES, Array, Case, Graph, Node, Ref, Tensor, producer
 from grapfuzz.corpus.case.edits import prune
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.words import abridged
 
-_FETCHABLE = (*DTYPES, "string")
 _CHECKPOINT_OPS = ("Save", "Restore", "MergeV2Checkpoints")
+_FILL_TABLES = ("InitializeTable", "LookupTableImport")
 _SOURCES = ("Placeholder", "PlaceholderWithDefault", "Const", "VarHandleOp", "VariableV2")
 _MOST_LISTED = 8
 
@@ -29,21 +29,19 @@ class Model(Struct, frozen=True):
     # The whole graph with its variables. It has no feeds yet, and results only if it came from a function.
     case: Case
     signatures: dict[str, Signature] = {}
-    table_initializers: tuple[str, ...] = ()
 
 
 def called(
     model: Model, signature: Signature, feeds: Mapping[str, Array], fetches: Sequence[str]
 ) -> tuple[Case, dict[str, Tensor]]:
     """The case, still without feeds, and the values that `feeds` gives to its placeholders."""
-    graph = _with_tables(model.case.graph, model.table_initializers)
-    graph, given = _feeding(graph, signature, feeds)
+    graph, given = _feeding(model.case.graph, signature, feeds)
     if fetches or signature.outputs:
         graph = _fetching(graph, signature, fetches or list(signature.outputs))
     elif not (graph.results or graph.effects):
         graph = _fetching(graph, signature, _outputs(graph))
     variables = {name: value for name, value in model.case.variables.items() if name not in given}
-    case = prune(Case(graph, (given,), variables))
+    case = prune(replace(model.case, graph=graph, feeds=(given,), variables=variables))
     return case, case.feeds[0]
 
 
@@ -74,11 +72,11 @@ def _feeding(
 
 def _fetching(graph: Graph, signature: Signature, fetches: Iterable[str]) -> Graph:
     nodes, types = graph.by_name(), graph.types()
-    results, effects = dict[Ref, None](), dict[str, None]()
+    results, effects = dict[Ref, str](), dict[str, None]()
     for name in fetches:
         ref = ref_of(name.removeprefix("^"), signature.outputs)
-        if ref in types and types[ref].dtype in _FETCHABLE and not name.startswith("^"):
-            results[ref] = None
+        if ref in types and types[ref].dtype in VALUE_DTYPES and not name.startswith("^"):
+            results[ref] = name.removesuffix(":0")
         elif ref in nodes:
             effects[ref] = None
         else:
@@ -93,7 +91,15 @@ def _fetching(graph: Graph, signature: Signature, fetches: Iterable[str]) -> Gra
         if nodes[producer(ref)].op == "Placeholder"
     }
     refs = tuple(echoes[ref].name if ref in echoes else ref for ref in results)
-    return Graph((*graph.nodes, *echoes.values()), refs, tuple(effects))
+    names = dict(zip(refs, results.values(), strict=True))
+    fetched = set(map(producer, refs))
+
+    def named(node: Node) -> Node:
+        outputs = tuple(names.get(node.ref(port), "") for port in range(len(node.outputs)))
+        return replace(node, origin=replace(node.origin, outputs=outputs)) if node.origin else node
+
+    nodes = {node.name: named(node) if node.name in fetched else node for node in graph.nodes}
+    return Graph((*nodes.values(), *echoes.values()), refs, tuple(effects))
 
 
 def _outputs(graph: Graph) -> list[str]:
@@ -110,14 +116,21 @@ def _outputs(graph: Graph) -> list[str]:
         node.ref(port)
         for node in [each for each in computed if each.name in fed] or computed or ends
         for port in range(1 if node.op.startswith("FusedBatchNorm") else max(len(node.outputs), 1))
-        if not port or node.outputs[port].dtype in _FETCHABLE
+        if not port or node.outputs[port].dtype in VALUE_DTYPES
     ]
 
 
 def _is_chore(node: Node) -> bool:
     initializes = node.op.startswith("Assign") and node.name == f"{node.inputs[0]}/Assign"
     tests_a_variable = node.op in ("VarIsInitializedOp", "IsVariableInitialized")
-    return initializes or tests_a_variable or any(each.op.startswith(_CHECKPOINT_OPS) for each in node.walk())
+    # The loader's own import of a table is no chore: the table's readers wait for it.
+    fills_a_table = node.op.startswith(_FILL_TABLES) and node.origin is not None
+    return (
+        initializes
+        or tests_a_variable
+        or fills_a_table
+        or any(each.op.startswith(_CHECKPOINT_OPS) for each in node.walk())
+    )
 
 
 def _after(graph: Graph, names: set[str]) -> set[str]:
@@ -125,20 +138,6 @@ def _after(graph: Graph, names: set[str]) -> set[str]:
         if not names.isdisjoint(node.predecessors()):
             names.add(node.name)
     return names
-
-
-def _with_tables(graph: Graph, initializers: tuple[str, ...]) -> Graph:
-    """A case has no step for filling a lookup table, so whatever reads one waits for its initializer."""
-    if not initializers:
-        return graph
-    first = graph.ancestors(initializers)
-    tables = {node.name for node in graph.nodes if "HashTable" in node.op}
-    rest = (
-        replace(node, after=(*node.after, *initializers)) if tables.intersection(node.inputs) else node
-        for node in graph.nodes
-        if node.name not in first
-    )
-    return replace(graph, nodes=(*(node for node in graph.nodes if node.name in first), *rest))
 
 
 def _listed(names: Collection[str]) -> str:

@@ -5,17 +5,20 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from grapfuzz.check.feeds import Feeds, read_feeds, type_of
-from grapfuzz.check.inputs import with_inputs
-from grapfuzz.check.model import Model, Signature, called, ref_of
-from grapfuzz.check.sources import Source
-from grapfuzz.corpus.case import Array, Case
+from grapfuzz.checking.feeds import Feeds, read_feeds, type_of
+from grapfuzz.checking.inputs import with_inputs
+from grapfuzz.checking.model import Model, Signature, called, ref_of
+from grapfuzz.checking.sources import Source
+from grapfuzz.corpus.case import Array, Case, Tensor
+from grapfuzz.corpus.case.edits import renumber
 from grapfuzz.corpus.case.file import read_case
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.examination import limits
 from grapfuzz.examination.adopting import suited
+from grapfuzz.examination.locating import without_origins
+from grapfuzz.examination.privacy import without_names
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.processes import Died
 
@@ -49,8 +52,7 @@ def _changed(case: Case, feeds: Mapping[str, Array], fetches: Sequence[str]) -> 
     sets = tuple(
         {name: value for name, value in each.items() if name in names} | given for each in case.feeds
     )
-    datasets = {name: pipeline for name, pipeline in case.datasets.items() if name in names}
-    return replace(case, graph=part.graph, feeds=sets, variables=part.variables, datasets=datasets)
+    return replace(part, feeds=sets)
 
 
 def _model_cases(
@@ -58,10 +60,22 @@ def _model_cases(
 ) -> Iterator[tuple[str, Case]]:
     model = _read(lab, source, feeds)
     signatures = _chosen(model, "" if source.file.suffix == ".py" else source.part, feeds, fetches)
+    distinct: list[tuple[Case, dict[str, Tensor], list[str]]] = []
     for name, signature in signatures.items():
         case, given = called(model, signature, feeds, fetches)
-        case = suited(case, lab.target)
-        yield f"{source.label}:{name}" if len(signatures) > 1 else source.label, with_inputs(lab, case, given)
+        twins = (names for other, _, names in distinct if _bare(other) == _bare(case))
+        if names := next(twins, None):
+            names.append(name)
+        else:
+            distinct.append((case, given, [name]))
+    for case, given, names in distinct:
+        label = f"{source.label}:{' = '.join(names)}" if len(signatures) > 1 else source.label
+        yield label, with_inputs(lab, suited(case, lab.target), given)
+
+
+def _bare(case: Case) -> Case:
+    """Keras saves the same function under two signatures, with other names for its nodes."""
+    return renumber(without_origins(without_names(case)))
 
 
 def _read(lab: Lab, source: Source, feeds: Mapping[str, Array]) -> Model:

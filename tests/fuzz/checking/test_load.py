@@ -6,7 +6,7 @@ import tensorflow as tf
 from loading import cases_from
 from msgspec.structs import replace
 
-from grapfuzz.check.feeds import Feeds, read_feeds
+from grapfuzz.checking.feeds import Feeds, read_feeds
 from grapfuzz.corpus.case.file import dumps
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.optimizers.record import BASELINE

@@ -3,7 +3,7 @@ import tensorflow as tf
 from loading import cases_from
 from msgspec.structs import replace
 
-from grapfuzz.check.feeds import Feeds
+from grapfuzz.checking.feeds import Feeds
 from grapfuzz.examination.explain import explain_error, held_at_peak
 from grapfuzz.examination.verdict import Verdict, answer
 from grapfuzz.oracles.lab import Error

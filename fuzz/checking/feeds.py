@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from grapfuzz.corpus.case import DTYPES, Array, Tensor, Type, numpy_dtype
+from grapfuzz.corpus.case import VALUE_DTYPES, Array, Tensor, Type, numpy_dtype
 from grapfuzz.corpus.errors import BadInput
 
 
@@ -63,7 +63,7 @@ def fitted(name: str, array: Array, wanted: Type) -> Tensor:
 
 
 def _array(value: _Value) -> Array:
-    if value.dtype not in (*DTYPES, "string"):
+    if value.dtype not in VALUE_DTYPES:
         raise ValueError(f"there is no dtype {value.dtype!r}")
     flat = (repr(complex(*map(float, each))) if isinstance(each, tuple) else each for each in value.values)
     return Tensor(value.dtype, value.shape, tuple(flat)).array()

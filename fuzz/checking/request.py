@@ -7,15 +7,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from grapfuzz.check.cut import pieces
-from grapfuzz.check.feeds import Feeds, read_feeds
-from grapfuzz.check.load import cases_of
-from grapfuzz.check.sources import Source, sources
+from grapfuzz.checking.cut import pieces
+from grapfuzz.checking.feeds import Feeds, read_feeds
+from grapfuzz.checking.load import cases_of
+from grapfuzz.checking.sources import Source, sources
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.examination.verdict import Answer, answer
 from grapfuzz.findings.finding import Finding
+from grapfuzz.findings.where import Where
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
@@ -76,7 +77,9 @@ def checked(
     lab: Lab, label: str, case: Case, seconds: float, ledger: Ledger, progress: Callable[[str], None]
 ) -> Checked:
     given = answer(lab, case, Budget(cpu_seconds=seconds), progress=progress)
-    return Checked(label, case, given, [ledger.add(finding) for finding in given.findings])
+    # A finding's folder is made to be shared, so the user's names stay out of it.
+    kept = [replace(ledger.add(replace(each, where=Where())), where=each.where) for each in given.findings]
+    return Checked(label, case, given, kept)
 
 
 def add_to_corpus(lab: Lab, request: Request, folder: Folder) -> int:

@@ -2,7 +2,7 @@ import numpy as np
 import tensorflow as tf
 from loading import cases_from
 
-from grapfuzz.check.cut import pieces
+from grapfuzz.checking.cut import pieces
 from grapfuzz.corpus.case.file import dumps
 from grapfuzz.corpus.case.validation import validate
 

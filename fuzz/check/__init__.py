@@ -1,1 +1,0 @@
-"""Is it the optimizer? The answer for saved models, functions and cases."""

@@ -1,0 +1,111 @@
+"""A finding in the user's terms: the nodes, layers and lines that it strikes, and the outputs it spoils."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case, Node, Ref, port, producer
+from grapfuzz.corpus.case.edits import graphs, map_nodes
+from grapfuzz.examination.signs import Gap, gaps
+from grapfuzz.findings.finding import Finding
+from grapfuzz.findings.where import Difference, Where
+from grapfuzz.oracles.checks.outcomes import outcome
+from grapfuzz.oracles.rounding import arrays
+from grapfuzz.oracles.runs import Runs
+
+_PLUMBING = ("Const", "Identity", "NoOp", "Placeholder", "ReadVariableOp", "VarHandleOp")
+_VALUES_SHOWN = 6
+
+
+def located(finding: Finding, model: Runs, cured: Runs) -> Finding:
+    """`model` are the runs of the whole model that led to it, and `cured` those with its passes off."""
+    where = finding.where if finding.where.nodes else _place(finding, model.case)
+    return replace(finding, where=replace(where, outputs=tuple(_differences(model, cured))))
+
+
+def is_model(case: Case) -> bool:
+    """Whether it came from a user's program. A stored or generated case has no origins."""
+    return any(node.origin for node in case.walk())
+
+
+def without_origins(case: Case) -> Case:
+    return map_nodes(case, lambda node: replace(node, origin=None))
+
+
+def users_names(case: Case) -> dict[Ref, str]:
+    """Of its results and its variables."""
+    nodes = case.graph.by_name()
+
+    def name(ref: Ref) -> str:
+        origin = nodes[producer(ref)].origin
+        if origin is None:
+            return ref
+        return next(
+            filter(None, origin.outputs[port(ref) :][:1]), origin.name + ref.removeprefix(producer(ref))
+        )
+
+    return {ref: name(ref) for ref in (*case.graph.results, *case.variables)}
+
+
+def _place(finding: Finding, model: Case) -> Where:
+    """The nodes that the guilty rewrite changes; where its work cannot be seen, all that the bug needs."""
+    theirs = [node for node in finding.case.walk() if node.origin]
+    ops = [node for node in theirs if node.op not in _PLUMBING] or theirs
+    nodes = [node for node in ops if node.name in finding.rewritten] or ops
+    origins = [node.origin for node in nodes if node.origin]
+    layers = _distinct(each.layer for each in origins)
+    return Where(
+        nodes=_distinct(each.name for each in origins),
+        layers=_distinct((*layers, *_layers_before(nodes, layers, model))),
+        lines=_distinct(each.line for each in origins),
+    )
+
+
+def _layers_before(nodes: list[Node], layers: tuple[str, ...], model: Case) -> Iterator[str]:
+    """An op that stands between a model's layers is found by the nearest of them."""
+    known = {node.origin.layer for node in model.walk() if node.origin} - {""}
+    inner = {layer for layer in known if not any(other.startswith(f"{layer}/") for other in known)}
+    origins = {node.origin for node in nodes}
+    for graph in graphs(model) if inner.isdisjoint(layers) else ():
+        before = graph.ancestors((node.name for node in graph.nodes if node.origin in origins), control=False)
+        found = (node.origin.layer for node in reversed(graph.nodes) if node.name in before and node.origin)
+        if nearest := next((each for each in found if each in inner), None):
+            yield f"after {nearest}"
+
+
+def _differences(model: Runs, cured: Runs) -> Iterator[Difference]:
+    """Of the first call in which any value differs clearly, and by this bug's doing."""
+    if (death := model.optimized.death) and model.baseline.calls:
+        ending = f"{death.cause} {death.signal}".strip()
+        yield Difference("the call", "it gives no result", outcome(model.baseline.calls[0]), ending)
+        return
+    names, first = users_names(model.case), None
+    left = {(gap.call, gap.ref): gap.actual for gap in gaps(cured)}
+    for gap in gaps(model):
+        is_anothers = (gap.call, gap.ref) in left and arrays.identical(left[gap.call, gap.ref], gap.actual)
+        if first in (None, gap.call) and not is_anothers and gap.coarse().any():
+            first = gap.call
+            yield _difference(names[gap.ref], gap)
+    for pair in model.pairs if first is None else ():
+        if pair.settled and bool(pair.baseline.error) != bool(pair.optimized.error):
+            extent = "it fails" if pair.optimized.error else "it should fail"
+            yield Difference("the call", extent, outcome(pair.baseline), outcome(pair.optimized))
+
+
+def _difference(name: str, gap: Gap) -> Difference:
+    expected, actual, worst = gap.expected, gap.actual, 0
+    if arrays.alike(expected, actual):
+        extent = f"{np.count_nonzero(gap.coarse()):,} of {expected.size:,} values differ"
+        if expected.dtype.kind in "bO":
+            worst = int(np.argmax(expected != actual))
+        else:
+            distances = arrays.distance(arrays.widened(expected), arrays.widened(actual))
+            worst, extent = int(np.argmax(distances)), f"{extent}, by up to {distances.max():.3g}"
+    else:
+        extent = "it has another shape"
+    return Difference(name, extent, *(arrays.show(each, worst, _VALUES_SHOWN) for each in (expected, actual)))
+
+
+def _distinct(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, names)))

@@ -1,0 +1,132 @@
+"""From a sign in a whole model to the small parts in which it starts.
+
+The graph is halved, and the second half is fed what the first gives without the optimizer. So all
+the runs on the way to one part cost about as much as two pairs of runs of the whole.
+"""
+
+import contextlib
+from collections.abc import Callable, Hashable, Iterator
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.analysis.inlining import without_calls
+from grapfuzz.corpus.case import VALUE_DTYPES, Case, Graph, Node, Ref, Step, Tensor, producer
+from grapfuzz.corpus.case.edits import prune, redirect, renumber
+from grapfuzz.corpus.op_traits import READ_ONLY_SHAPES
+from grapfuzz.corpus.words import counted
+from grapfuzz.examination.limits import is_large
+from grapfuzz.examination.signs import shows
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.reduce import bodies, context, cuts, nodes
+from grapfuzz.triage.reduce.reducer import Budget, OutOfBudget, Reducer
+
+_FEW_OPS = 12
+# The halves share this many ops, or a quarter of all, so that a rewrite's pattern lies whole in one.
+_MOST_SHARED = 40
+_COARSE_PASSES = (
+    context.shorten_schedule,
+    bodies.promote,
+    bodies.inline,
+    nodes.drop_control_edges,
+    nodes.fetch_earlier,
+    cuts.cut,
+)
+
+
+def parts_with(sign: Hashable, runs: Runs, progress: Callable[[str], None]) -> Iterator[Runs]:
+    """In the graph's order. A part that is legal may hide a later one that is not, so they are all given."""
+    flat = runs.of(renumber(replace(runs.case, graph=without_calls(runs.case.graph))))
+    is_flatter = len(flat.case.graph.nodes) > len(runs.case.graph.nodes)
+    for part in _halved(sign, flat if is_flatter and shows(flat, sign) else runs, progress):
+        yield part.of(_coarsely_reduced(sign, part)) if is_large(part.case) else part
+
+
+def _halved(sign: Hashable, runs: Runs, progress: Callable[[str], None]) -> Iterator[Runs]:
+    case, is_split = runs.case, False
+    ops = _ops(case.graph)
+    # The edges of a raw loop or branch cannot be fetched.
+    if len(ops) > _FEW_OPS and not any(node.op.endswith("Merge") for node in case.graph.nodes):
+        progress(f"looking for where a difference starts, among {counted(len(ops), 'op')}")
+        shared = min(len(ops) // 4, _MOST_SHARED)
+        early, first = (set(ops[: (len(ops) + each) // 2]) for each in (-shared, shared))
+        needed_later = _crossing(case.graph, early)
+        front = runs.of(_front(case, first, [*needed_later, *_crossing(case.graph, first)]))
+        for half in (front, runs.of(_back(case, early, needed_later, front))):
+            if len(_ops(half.case.graph)) < len(ops) and shows(half, sign):
+                is_split = True
+                yield from _halved(sign, half, progress)
+    if not is_split:
+        yield runs
+
+
+def _ops(graph: Graph) -> list[str]:
+    """In order, but for inputs, weights, constants and shapes, of which each half gets its own."""
+    known: set[str] = set()
+    for node in graph.nodes:
+        is_derived = known.issuperset(map(producer, node.inputs)) and node.op not in (
+            "Placeholder",
+            "IteratorV2",
+        )
+        if node.op in READ_ONLY_SHAPES or (is_derived and node.outputs):
+            known.add(node.name)
+    plumbing = ("Placeholder", "Identity", "EnsureShape", "NoOp")
+    return [node.name for node in graph.nodes if node.name not in known and node.op not in plumbing]
+
+
+def _crossing(graph: Graph, ops: set[str]) -> list[Ref]:
+    """The values of these ops that something else reads."""
+    types = graph.types()
+    read = (*(ref for node in graph.nodes if node.name not in ops for ref in node.inputs), *graph.results)
+    return [ref for ref in dict.fromkeys(read) if producer(ref) in ops and types[ref].dtype in VALUE_DTYPES]
+
+
+def _front(case: Case, ops: set[str], refs: list[Ref]) -> Case:
+    """These ops, with `refs` as their results."""
+    graph, types, names = case.graph, case.graph.types(), nodes.fresh_names(case)
+    fetches = [Node(next(names), "Identity", (ref,), (types[ref],)) for ref in dict.fromkeys(refs)]
+    effects = tuple(node.name for node in graph.nodes if node.name in ops and not node.outputs)
+    results = tuple(node.name for node in fetches)
+    return prune(replace(case, graph=Graph((*graph.nodes, *fetches), results, effects)))
+
+
+def _back(case: Case, gone: set[str], refs: list[Ref], front: Runs) -> Case:
+    """Without these ops. `refs` are the first results of `front`, and become inputs."""
+    calls = [call for call in front.baseline.calls if not call.error]
+    if not calls:
+        return case
+    graph, names = case.graph, nodes.fresh_names(case)
+    values = [list(map(Tensor.of, call.outputs[: len(refs)])) for call in calls]
+    inputs: list[Node] = []
+    moved: dict[Ref, Ref] = {}
+    feeds = [dict(case.feeds[case.schedule[call.step].feeds]) for call in calls]
+    types, is_static = graph.types(), all(node.outputs[0].is_fixed for node in graph.parameters())
+    for index, ref in enumerate(refs):
+        seen = {each[index].type for each in values}
+        type_ = seen.pop() if len(seen) == 1 and is_static else types[ref]
+        inputs.append(Node(next(names), "Placeholder", (), (type_,), {"shape": type_.shape}))
+        for given, each in zip(feeds, values, strict=True):
+            given[inputs[-1].name] = each[index]
+        if case.settings.runtime == "session" and type_.shape is not None:
+            inputs.append(
+                Node(next(names), "EnsureShape", (inputs[-1].name,), (type_,), {"shape": type_.shape})
+            )
+        moved[ref] = inputs[-1].name
+    kept = (
+        replace(node, after=tuple(each for each in node.after if each not in gone)) for node in graph.nodes
+    )
+    results = tuple(ref for ref in graph.results if ref not in moved)
+    effects = tuple(name for name in graph.effects if name not in gone)
+    graph = redirect(Graph((*inputs, *kept), results, effects), moved)
+    schedule = tuple(Step("call", index) for index in range(len(calls)))
+    return prune(replace(case, graph=graph, feeds=tuple(feeds), schedule=schedule))
+
+
+def _coarsely_reduced(sign: Hashable, runs: Runs) -> Case:
+    """For what halving leaves large: a loop, a pipeline, a difference that needs both halves."""
+    budget = Budget(cpu_seconds=runs.limits.cpu_seconds).opened(runs.lab)
+    reducer = Reducer(runs, lambda candidate: shows(runs.of(candidate), sign), budget)
+    with contextlib.suppress(OutOfBudget):
+        for each in _COARSE_PASSES * 2:
+            if is_large(reducer.case):
+                each(reducer)
+    return reducer.case
