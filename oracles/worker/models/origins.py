@@ -42,7 +42,9 @@ def traced_here(graph: Any) -> Origins:
 
     def stacks(function: str) -> dict[str, Any]:
         if not function:
-            return {op.name: [tuple(frame)[:2] for frame in op.traceback or ()] for op in graph.get_operations()}
+            return {
+                op.name: [tuple(frame)[:2] for frame in op.traceback or ()] for op in graph.get_operations()
+            }
         try:
             return _stacks_in(context.context().get_graph_debug_info(function))
         except (AttributeError, tf.errors.OpError):  # An older release, or a Session's function.
