@@ -35,6 +35,11 @@ class Judgement:
     # Why each difference that could not be judged could not.
     unknown: tuple[Unknown, ...] = ()
 
+    @property
+    def is_void(self) -> bool:
+        """Whether the oracles were not asked, so that no divergence does not mean agreement."""
+        return bool(self.kernel_bug or self.refused) or self.invalid == _MISTYPED
+
 
 def judge(runs: Runs, *kinds: Kind) -> Judgement:
     """Naming `kinds` spares the oracles that cannot give any of them."""

@@ -1,5 +1,6 @@
 """Where a compiled case first goes wrong. XLA's result cannot be read as a graph, so experiments must say."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ class Location:
     node: Node
     # The top-level node of the whole case that is it, or holds it.
     owner: str
+    # The node alone shows it. If not, a start of the graph could not be judged, or several results are needed.
+    is_certain: bool
 
     @property
     def has_dynamic_size(self) -> bool:
@@ -60,14 +63,17 @@ class _Search:
 def locate(runs: Runs, divergence: Divergence, harm: Harm) -> Location:
     search = _Search(runs, divergence, harm)
     search.adopt(_single_calls(runs.case))
+    if divergence.node in search.runs.case.graph.by_name() and divergence.node not in runs.case.variables:
+        shown_at = search.runs.case.graph.by_name()[divergence.node]
+        search.adopt([_ending_with(search.runs.case, shown_at, alone=True)])
     node = _first_wrong(search, [divergence.raiser and divergence.node])
-    search.adopt([_ending_with(search.runs.case, node, alone=True)])
+    is_certain = search.adopt([_ending_with(search.runs.case, node, alone=True)])
     search.adopt(_with_fed_operands(search.runs, node))
     search.adopt(as_compiled(search.runs.case))
     if any(node.bodies()) and search.adopt(bodies_alone(runs.lab, search.runs.case, runs.limits)):
-        inner = locate(search.runs, search.divergence, harm)
-        return Location(inner.runs, inner.divergence, inner.node, node.name)
-    return Location(search.runs, search.divergence, search.runs.case.graph.by_name()[node.name], node.name)
+        return dataclasses.replace(locate(search.runs, search.divergence, harm), owner=node.name)
+    node = search.runs.case.graph.by_name().get(node.name, node)
+    return Location(search.runs, search.divergence, node, node.name, is_certain)
 
 
 def as_compiled(case: Case) -> Iterator[Case]:

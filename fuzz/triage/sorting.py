@@ -126,7 +126,7 @@ def _by_location(runs: Runs, divergences: Sequence[Divergence], context: Context
         else:
             suspect = _suspect(place.runs, place.divergence, culprit, harm, context, place, careful=careful)
             result.suspects.append(suspect)
-        rest = unaffected(runs.case, place.owner)
+        rest = unaffected(runs.case, place.owner) if place.is_certain else None
         if rest is None:
             break
         judgement = judge(runs := runs.of(rest))
@@ -190,7 +190,7 @@ def _suspect(
     causes = (Cause.parse(each) for each in (*shipped_causes(), *context.named) if bare.rewrite in each)
     listed = {frozenset(each.circumstances) for each in causes if each.under(()) == bare}
     measured = circumstances(culprit, harm, listed, place, careful=careful)
-    is_vague = not (bare.rewrite or bare.makes or bare.op or runs.lab.switches.stubs)
+    is_vague = not (place.is_certain if place else bare.rewrite or bare.makes or runs.lab.switches.stubs)
     return Suspect(
         runs.case,
         divergence,

@@ -60,7 +60,6 @@ class Facts:
     """Of the undisturbed values. `special` is NaN, an infinity or a subnormal; sizes are of the others."""
 
     special: bool
-    zero: bool
     negative: bool
     largest: float
     smallest: float
@@ -69,7 +68,6 @@ class Facts:
 
 @dataclass(frozen=True)
 class Trial:
-    mode: str
     calls: tuple[Call, ...]
     # One for each tap. Those of a watching tap differ between trials if what passed it did.
     digests: tuple[int, ...]
@@ -103,10 +101,7 @@ def probe(
     )
     if reply is None:
         return None
-    trials = (
-        Trial(mode, calls_of(trial["calls"]), tuple(trial["digests"].values()))
-        for mode, trial in zip(modes, reply["trials"], strict=True)
-    )
+    trials = (Trial(calls_of(each["calls"]), tuple(each["digests"].values())) for each in reply["trials"])
     return Probe(tuple(taps), tuple(map(_facts, reply["facts"].values())), tuple(trials))
 
 

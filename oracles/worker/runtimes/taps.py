@@ -27,8 +27,9 @@ class _Tap:
     def __init__(self, spec: dict[str, Any], trial: _Trial) -> None:
         self._spec, self._trial = spec, trial
         self.digest = 0
-        self.facts: dict[str, Any] = dict.fromkeys(("special", "zero", "negative"), False)
-        self.facts.update(largest=0.0, smallest=np.inf, values=[])
+        self.facts: dict[str, Any] = dict(
+            special=False, negative=False, largest=0.0, smallest=np.inf, values=[]
+        )
 
     def __call__(self, value: Any) -> Any:
         mode = self._trial.mode
@@ -58,7 +59,6 @@ class _Tap:
         ordinary = sizes[np.isfinite(sizes) & (sizes > 0)]
         facts["special"] |= bool(subnormal or not np.isfinite(sizes).all())
         facts["negative"] |= bool((parts < 0).any())
-        facts["zero"] |= bool((sizes == 0).any())
         if ordinary.size:
             facts["largest"] = max(facts["largest"], float(ordinary.max()))
             facts["smallest"] = min(facts["smallest"], float(ordinary.min()))
