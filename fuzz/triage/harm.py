@@ -36,11 +36,7 @@ class Harm:
                 return found[0]
             if judgement.unknown:
                 doubt = judgement.unknown[0]
-            elif (
-                judgement.kernel_bug
-                or judgement.refused
-                or not (runs.baseline.calls and runs.optimized.calls)
-            ):
+            elif judgement.is_void or not (runs.baseline.calls and runs.optimized.calls):
                 doubt = Unknown("an experiment on it gave nothing to compare")
         return doubt
 

@@ -32,7 +32,7 @@ class Location:
     node: Node
     # The top-level node of the whole case that is it, or holds it.
     owner: str
-    # The node alone shows it. If not, a start of the graph could not be judged, or several results are needed.
+    # The node alone shows it. If not, a start of the graph could not be judged, or it takes several results.
     is_certain: bool
 
     @property

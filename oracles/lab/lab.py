@@ -164,7 +164,9 @@ class Lab:
         """The modules that XLA makes of the case, before any pass; nothing if the lowering itself fails."""
         with tempfile.TemporaryDirectory() as folder:
             dump = f"--xla_dump_to='{folder}' --xla_dump_hlo_as_text"
-            worker = self._start(case.settings, optimized=True, instrumented=False, dump=dump)
+            worker = self._start(
+                case.settings, optimized=True, instrumented=False, gpu=_wants_gpu(case), dump=dump
+            )
             with contextlib.closing(worker), contextlib.suppress(Died):
                 worker.ask(Limits(), "run", case=plain(case), optimized=True, most_drained=MOST_DRAINED)
             modules = sorted(Path(folder).glob("*.before_optimizations.txt"))
@@ -226,7 +228,8 @@ class Lab:
 
     def ask(self, request: str, limits: Limits, **arguments: Any) -> Any:
         """A request that needs no case, to a fresh worker."""
-        with contextlib.closing(self._start(Settings(), optimized=False, instrumented=False)) as worker:
+        worker = self._start(Settings(), optimized=False, instrumented=False, gpu=request == "describe")
+        with contextlib.closing(worker):
             return worker.ask(limits, request, **arguments)
 
     def warm_up(self, *, onednn: bool) -> None:
@@ -244,25 +247,27 @@ class Lab:
 
     @contextlib.contextmanager
     def _worker(self, case: Case, *, optimized: bool, fresh: bool) -> Iterator[Worker]:
-        settings = case.settings
+        settings, gpu = case.settings, _wants_gpu(case)
         self.runs += 1
         if fresh or settings.memory_cap_mib:
             self.runs += _RUNS_PER_PROCESS
-            with contextlib.closing(self._start(settings, optimized=optimized, instrumented=False)) as worker:
+            with contextlib.closing(
+                self._start(settings, optimized=optimized, instrumented=False, gpu=gpu)
+            ) as worker:
                 yield worker
             return
         if not (optimized and settings.runtime == "function" and has_dataset_functions(case)):
             settings = replace(settings, rewriter={})  # Nothing here follows the context's config.
         compiles = optimized and bool(settings.xla)
         flags = xla.flags(settings.xla_off) if compiles else None
-        key = (optimized, flags, settings.onednn, settings.threads, *sorted(settings.rewriter.items()))
+        key = (optimized, gpu, flags, settings.onednn, settings.threads, *sorted(settings.rewriter.items()))
         self._server(settings.onednn)
         pooled = self._pool.pop(key, None)
         most_requests = _COMPILATIONS_PER_WORKER if compiles else _REQUESTS_PER_WORKER
         if pooled is None or not pooled.is_alive or pooled.requests > most_requests:
             if pooled is not None:
                 pooled.close()
-            pooled = self._start(settings, optimized=optimized, instrumented=optimized and not flags)
+            pooled = self._start(settings, optimized=optimized, instrumented=optimized and not flags, gpu=gpu)
         self._pool[key] = pooled
         if len(self._pool) > _MOST_POOLED:
             self._pool.pop(next(iter(self._pool))).close()
@@ -271,7 +276,9 @@ class Lab:
         finally:
             self.runs += 0 if pooled.is_alive else _RUNS_PER_PROCESS
 
-    def _start(self, settings: Settings, *, optimized: bool, instrumented: bool, dump: str = "") -> Worker:
+    def _start(
+        self, settings: Settings, *, optimized: bool, instrumented: bool, gpu: bool, dump: str = ""
+    ) -> Worker:
         worker = Worker(self._server(settings.onednn))
         breakpoints = self.breakpoints if instrumented else None
         refusal = worker.ask(
@@ -280,6 +287,7 @@ class Lab:
             settings=asdict(settings),
             optimized=optimized,
             breakpoints=breakpoints,
+            gpu=gpu,
             xla_flags={
                 "TF_XLA_FLAGS": xla.CLUSTERING if settings.xla and optimized else "",
                 "XLA_FLAGS": f"{xla.flags(settings.xla_off)} {dump}".strip(),
@@ -295,6 +303,10 @@ class Lab:
         if onednn not in self._servers:
             self._servers[onednn] = ForkServer(self.python, onednn=onednn)
         return self._servers[onednn]
+
+
+def _wants_gpu(case: Case) -> bool:
+    return "GPU" in case.settings.device or any("GPU" in node.device for node in case.walk())
 
 
 def plain(case: Case) -> dict[str, Any]:

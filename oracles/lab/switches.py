@@ -94,8 +94,9 @@ def _proven(target: Target, paths: list[Path], run: _Run) -> Switches:
             if returns not in codes and _survivors(run, stubs(rewrite, code)) == {op}:
                 codes[returns] = code
     proven = {name: stubs(name, codes[returns]) for name, returns in types.items() if returns in codes}
-    if not proven:
-        raise symbols.Unsupported("no stub passes its canary")
+    # Most gates are of this type. Without them a known bug would get a new name, by its pass.
+    if "bool" not in codes:
+        raise symbols.Unsupported("the stub for most gates does not pass its canary")
     if not (target.has_xla and _adds_zero(run, ()) is False and _adds_zero(run, proven.get(_XLA_CANARY, ()))):
         proven = {name: each for name, each in proven.items() if name not in XLA.rewrites}
     return Switches({name: each for name, each in proven.items() if each}, unthrottled=tuple(unthrottled))

@@ -15,6 +15,8 @@ from grapfuzz.corpus.target import Target
 
 # The first holds the graph passes, the second tf.data's. Some releases link the passes into both.
 _LIBRARIES = ("libtensorflow_framework.so.2", "libtensorflow_cc.so.2")
+# Before 2.12 there is no second one, and most passes are here.
+_BEFORE_THE_SPLIT = "python/_pywrap_tensorflow_internal.so"
 # Mangled names in the namespace tensorflow::grappler, and those of lambdas inside such functions.
 _IN_GRAPPLER = re.compile(rb"_Z+N[KRO]*10tensorflow8grappler")
 # Elf64_Sym. There are two million, which pyelftools would take minutes to parse one by one.
@@ -55,6 +57,8 @@ def libraries(target: Target) -> list[Path]:
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise Unsupported(f"it needs x86-64 Linux, and this is {platform.machine()} {platform.system()}")
     paths = [path for name in _LIBRARIES if (path := Path(target.package, name)).is_file()]
+    if len(paths) == 1 and (path := Path(target.package, _BEFORE_THE_SPLIT)).is_file():
+        paths.append(path)
     if not paths:
         raise Unsupported(f"TensorFlow {target.version} has no {_LIBRARIES[0]}")
     return paths

@@ -9,23 +9,27 @@ import tensorflow as tf
 from google.protobuf import json_format
 from tensorflow.python.eager import context
 
-IS_V1 = tf.__version__.startswith("1.")
+from .release import COUNTS_BYTES, HIDES_XLA_DEVICES, IS_V1
 
 _breakpoints: Any = None
 _counts_bytes = False
 
 
-def start(settings: dict[str, Any], optimized: bool, breakpoints: Any, xla_flags: dict[str, str]) -> str:
+def start(
+    settings: dict[str, Any], optimized: bool, breakpoints: Any, xla_flags: dict[str, str], gpu: bool
+) -> str:
     """Set this process up before its first op. Gives the reason if it cannot be instrumented."""
     global _breakpoints, _counts_bytes
+    if not gpu:  # A GPU that it sees gets a context of its own, and every node that names no device.
+        os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = "-1"
     # On the allocator that counts, which is not the default, a cluster crashes when it returns no elements.
     if not (optimized and settings["xla"]) or settings["memory_cap_mib"]:
-        os.environ["TF_CPU_ALLOCATOR_USE_BFC"], _counts_bytes = "true", not IS_V1
+        os.environ["TF_CPU_ALLOCATOR_USE_BFC"], _counts_bytes = "true", COUNTS_BYTES
     if settings["memory_cap_mib"]:
         os.environ["TF_CPU_BFC_MEM_LIMIT_IN_MB"] = str(settings["memory_cap_mib"])
     if not IS_V1:
         os.environ.update(xla_flags)
-        os.environ["TF_XLA_FLAGS"] += " --tf_xla_enable_xla_devices"
+        os.environ["TF_XLA_FLAGS"] += " --tf_xla_enable_xla_devices" if HIDES_XLA_DEVICES else ""
         # Dataset functions follow the context's config, whatever the call's config says.
         context._set_context(context.Context(config=config(settings, optimized and not settings["xla"])))
         context.context().ensure_initialized()

@@ -10,8 +10,9 @@ from typing import Any
 import tensorflow as tf
 
 from .. import process
+from ..release import DATA_OPTIONS, IS_V1
 from . import values
-from .registry import DATA_OPTIONS, implied_attrs, signature, split
+from .registry import implied_attrs, signature, split
 
 # An argument's name is more restricted than a node's.
 _PLAIN_NAME = re.compile(r"[a-z][0-9]+")
@@ -81,7 +82,7 @@ class Encoder:
             function.signature.output_arg.add(name=f"result{index}", type=values.enum(dtypes[ref]))
             function.ret[f"result{index}"] = refs[ref]
         # TensorFlow 1 has no control outputs: it runs every stateful node.
-        for index, effect in enumerate(() if process.IS_V1 else graph.get("effects", ())):
+        for index, effect in enumerate(() if IS_V1 else graph.get("effects", ())):
             if effect not in arguments:
                 function.signature.control_output.append(f"effect{index}")
                 function.control_ret[f"effect{index}"] = self.prefix + effect
@@ -116,7 +117,7 @@ class Encoder:
         return dict(graph, nodes=[*graph["nodes"], options], results=["side_options"]), element
 
     def _data_options(self) -> bytes:
-        options = DATA_OPTIONS()  # type: ignore[misc]
+        options = DATA_OPTIONS()
         if self.optimized and not self.settings["xla"]:
             for field, value in self.settings["data"].items():
                 setattr(options.optimization_options, field, value)
@@ -146,7 +147,7 @@ class Encoder:
         name = node["name"] if _PLAIN_NAME.fullmatch(node["name"]) else f"argument{index}"
         function.signature.input_arg.add(name=name, type=values.enum(node["outputs"][0][0]))
         shape = node.get("attrs", {}).get("shape")
-        if shape is not None and not process.IS_V1:
+        if shape is not None and not IS_V1:
             values.set_shape(function.arg_attr[index].attr["_output_shapes"].list.shape.add(), shape)
         return str(name)
 

@@ -11,6 +11,7 @@ from tensorflow.python.framework.constant_op import convert_to_eager_tensor
 from .. import process
 from ..protos import values
 from ..protos.encode import Encoder
+from ..release import anonymous_iterator
 
 
 def define_case(encoder: Encoder) -> tuple[str, dict[str, tuple[str, dict[str, Any]]]]:
@@ -99,7 +100,7 @@ class FunctionRuntime:
         # An eager program builds its dataset op by op, out of Grappler's sight.
         unoptimized = process.config(self._encoder.settings, optimized=False).SerializeToString()
         (dataset,) = self._execute(function, 1, [], unoptimized)
-        iterator = tf.raw_ops.AnonymousIteratorV3(
+        iterator = anonymous_iterator(
             output_types=[tf.as_dtype(dtype) for dtype in element["output_types"]],
             output_shapes=[_shape(shape) for shape in element["output_shapes"]],
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,10 @@ import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.framework import c_api_util
 
-from ..process import IS_V1
 from ..protos import values
 from ..protos.encode import Encoder
 from ..protos.registry import c_api
+from ..release import NEEDS_RUN_METADATA, c_graph
 
 
 def add_case(encoder: Encoder) -> tuple[list[str], dict[str, str]]:
@@ -79,8 +78,7 @@ class SessionRuntime:
     def call(self, feeds: dict[str, Any], watch: bool = False) -> list[Any]:
         options = config_pb2.RunOptions(output_partition_graphs=self._wants_graphs)
         main = self._callable("main", run_options=options, **self._main)
-        # TensorFlow 1 writes the graphs whether or not it is given a place for them.
-        metadata = config_pb2.RunMetadata() if watch or (IS_V1 and self._wants_graphs) else None
+        metadata = config_pb2.RunMetadata() if watch or (NEEDS_RUN_METADATA and self._wants_graphs) else None
         outputs = main(*[feeds[name] for name in self._parameters], run_metadata=metadata)
         if watch and metadata is not None:
             self.graphs = list(metadata.partition_graphs)
@@ -107,8 +105,7 @@ class SessionRuntime:
 def _imported(proto: Any) -> Any:
     """`tf.import_graph_def` without a Python object for each node, which would cost as much as the run."""
     graph, options = tf.Graph(), c_api_util.ScopedTFImportGraphDefOptions()
-    handle = contextlib.nullcontext(graph._c_graph) if IS_V1 else graph._c_graph.get()
-    with c_api_util.tf_buffer(proto.SerializeToString()) as buffer, handle as c_graph:
-        results = c_api.TF_GraphImportGraphDefWithResults(c_graph, buffer, options.options)
+    with c_api_util.tf_buffer(proto.SerializeToString()) as buffer, c_graph(graph) as handle:
+        results = c_api.TF_GraphImportGraphDefWithResults(handle, buffer, options.options)
     c_api.TF_DeleteImportGraphDefResults(results)
     return graph
