@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.deadness import may_be_dead
 from grapfuzz.corpus.analysis.state import descendants, needs_a_session
-from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Step, producer
-from grapfuzz.corpus.case.edits import on_one_cpu, prune, redirect
+from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Step, Tensor, producer
+from grapfuzz.corpus.case.edits import graphs, on_one_cpu, prune, redirect
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.op_traits import PASS_HANDLES_ON
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.oracles.runs import Runs
@@ -59,21 +60,34 @@ class _Search:
                 return True
         return False
 
+    def narrow(self) -> None:
+        """To what the differing result, or the node that raises, waits for."""
+        case = self.runs.case
+        node = case.graph.by_name().get(self.divergence.node)
+        if node and node.name not in case.variables:
+            is_only = case.graph.results == (node.name,) and not case.graph.effects
+            self.adopt([] if is_only else [_ending_with(case, node, alone=True)])
+
 
 def locate(runs: Runs, divergence: Divergence, harm: Harm) -> Location:
+    """Most bugs lie in one op, and show with all ops taken apart. The others need a search of the graph."""
     search = _Search(runs, divergence, harm)
     search.adopt(_single_calls(runs.case))
-    if divergence.node in search.runs.case.graph.by_name() and divergence.node not in runs.case.variables:
-        shown_at = search.runs.case.graph.by_name()[divergence.node]
-        search.adopt([_ending_with(search.runs.case, shown_at, alone=True)])
-    node = _first_wrong(search, [divergence.raiser and divergence.node])
+    search.narrow()
+    if search.adopt([_taken_apart(search.runs)]):
+        search.narrow()
+    node = _first_wrong(search)
     is_certain = search.adopt([_ending_with(search.runs.case, node, alone=True)])
     search.adopt(_with_fed_operands(search.runs, node))
     search.adopt(as_compiled(search.runs.case))
+    owners = (
+        each.name for each in runs.case.graph.nodes if node.name in (inner.name for inner in each.walk())
+    )
+    owner = next(owners, node.name)
     if any(node.bodies()) and search.adopt(bodies_alone(runs.lab, search.runs.case, runs.limits)):
-        return dataclasses.replace(locate(search.runs, search.divergence, harm), owner=node.name)
+        return dataclasses.replace(locate(search.runs, search.divergence, harm), owner=owner)
     node = search.runs.case.graph.by_name().get(node.name, node)
-    return Location(search.runs, search.divergence, node, node.name, is_certain)
+    return Location(search.runs, search.divergence, node, owner, is_certain)
 
 
 def as_compiled(case: Case) -> Iterator[Case]:
@@ -99,14 +113,53 @@ def _single_calls(case: Case) -> Iterator[Case]:
         yield replace(case, feeds=(feeds,), schedule=(Step("call"),))
 
 
-def _first_wrong(search: _Search, hunches: list[str]) -> Node:
+def _taken_apart(runs: Runs) -> Case:
+    """Each op that keeps no state, in bodies too, on its own and with the operands that it first gets."""
+    case, names, ops = runs.case, fresh_names(runs.case), runs.lab.target.ops
+    seen = values_seen(runs.lab, case, _MOST_FED_ELEMENTS, runs.limits)
+    constants = {node.name: replace(node, after=()) for node in case.graph.walk() if node.op == "Const"}
+    parts = [
+        node
+        for node in case.graph.walk()
+        if node.op not in (*_COMPUTE_NOTHING, *PASS_HANDLES_ON, "LoopCond")
+        if not (ops[node.op].stateful or any(node.bodies()))
+        if all(ref in seen or ref in constants for ref in node.inputs)
+    ]
+    computed = dict.fromkeys(ref for node in parts for ref in node.inputs if ref not in constants)
+    inputs = {ref: _input(next(names), seen[ref]) for ref in computed}
+    nodes = [
+        replace(
+            node, inputs=tuple(inputs[ref].name if ref in inputs else ref for ref in node.inputs), after=()
+        )
+        for node in parts
+    ]
+    read = {
+        ref for graph in graphs(case) for ref in (*graph.results, *(r for n in graph.nodes for r in n.inputs))
+    }
+    fetches = [
+        Node(next(names), "Identity", (ref,), (seen[ref].type,))
+        for node in parts
+        for ref in map(node.ref, range(len(node.outputs)))
+        if ref in seen and ref in read
+    ]
+    graph = Graph(
+        (*constants.values(), *inputs.values(), *nodes, *fetches), tuple(each.name for each in fetches)
+    )
+    return Case(graph, ({node.name: seen[ref] for ref, node in inputs.items()},), settings=case.settings)
+
+
+def _input(name: str, value: Tensor) -> Node:
+    return Node(name, "Placeholder", (), (value.type,), {"shape": value.shape})
+
+
+def _first_wrong(search: _Search) -> Node:
     """By bisection over the starts of the graph. A start that cannot be judged counts for nothing."""
     whole = search.runs.case
     nodes = [node for node in whole.graph.nodes if node.op not in _COMPUTE_NOTHING] or [whole.graph.nodes[-1]]
-    guesses = [index + step for index, node in enumerate(nodes) if node.name in hunches for step in (0, -1)]
     right, wrong = -1, len(nodes) - 1
     while wrong - right > 1:
-        index = next((each for each in guesses if right < each < wrong), (right + wrong) // 2)
+        # The node that raises is most likely the one, and it stands last.
+        index = wrong - 1 if search.divergence.raiser == nodes[wrong].name else (right + wrong) // 2
         shows = search.adopt([_ending_with(whole, nodes[index], alone=False)])
         right, wrong = (right, index) if shows else (index, wrong)
     return nodes[wrong]
@@ -141,10 +194,7 @@ def _with_fed_operands(runs: Runs, node: Node) -> Iterator[Case]:
 
     def fed(is_chosen: Callable[[Ref], bool]) -> Case:
         names = dict(zip(filter(is_chosen, computed), fresh_names(case), strict=False))
-        inputs = (
-            Node(names[ref], "Placeholder", (), (seen[ref].type,), {"shape": seen[ref].shape})
-            for ref in names
-        )
+        inputs = (_input(name, seen[ref]) for ref, name in names.items())
         unordered = (replace(each, after=()) if each.name == node.name else each for each in case.graph.nodes)
         graph = redirect(replace(case.graph, nodes=tuple(itertools.chain(inputs, unordered))), names)
         values = {name: seen[ref] for ref, name in names.items()}

@@ -27,9 +27,8 @@ class _Tap:
     def __init__(self, spec: dict[str, Any], trial: _Trial) -> None:
         self._spec, self._trial = spec, trial
         self.digest = 0
-        self.facts: dict[str, Any] = dict(
-            special=False, negative=False, largest=0.0, smallest=np.inf, values=[]
-        )
+        self.facts: dict[str, Any] = {"special": False, "negative": False, "values": []}
+        self.facts.update(largest=0.0, smallest=np.inf)
 
     def __call__(self, value: Any) -> Any:
         mode = self._trial.mode
