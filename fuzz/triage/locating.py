@@ -1,8 +1,8 @@
 """Where a compiled case first goes wrong. XLA's result cannot be read as a graph, so experiments must say."""
 
 import dataclasses
-import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -22,6 +22,7 @@ from grapfuzz.triage.reduce.bodies import bodies_alone
 from grapfuzz.triage.reduce.nodes import LEAVES, fresh_names
 
 _MOST_FED_ELEMENTS = 1 << 20
+_MOST_DEPTH = 4
 _COMPUTE_NOTHING = (*LEAVES, "Identity", "EnsureShape", "NoOp", "VariableV2")
 
 
@@ -186,23 +187,31 @@ def _ending_with(case: Case, last: Node, *, alone: bool) -> Case:
 
 
 def _with_fed_operands(runs: Runs, node: Node) -> Iterator[Case]:
-    """With inputs for all its computed operands; then for those alone whose size is fixed."""
+    """With inputs in place of what the node reads; then further up, above any dynamic size."""
     case = runs.case
     nodes, types = case.graph.by_name(), case.graph.types()
-    computed = [ref for ref in dict.fromkeys(node.inputs) if nodes[producer(ref)].op not in LEAVES]
-    seen = values_seen(runs.lab, case, _MOST_FED_ELEMENTS, runs.limits) if computed else {}
+    if all(nodes[producer(ref)].op in LEAVES for ref in node.inputs):
+        return
+    seen = values_seen(runs.lab, case, _MOST_FED_ELEMENTS, runs.limits)
 
-    def fed(is_chosen: Callable[[Ref], bool]) -> Case:
-        names = dict(zip(filter(is_chosen, computed), fresh_names(case), strict=False))
+    def border(depth: int) -> tuple[Ref, ...]:
+        reached, pending = dict[Ref, bool](), deque((ref, 1) for ref in node.inputs)
+        while pending:
+            ref, distance = pending.popleft()
+            source = nodes[producer(ref)]
+            if ref not in reached and source.op not in LEAVES:
+                reached[ref] = ref in seen and distance >= depth and (types[ref].is_fixed or not depth)
+                pending.extend((each, distance + 1) for each in source.inputs if not reached[ref])
+        return tuple(ref for ref, is_fed in reached.items() if is_fed)
+
+    for refs in dict.fromkeys(map(border, range(_MOST_DEPTH + 1))):
+        names = dict(zip(refs, fresh_names(case), strict=False))
         inputs = (_input(name, seen[ref]) for ref, name in names.items())
-        unordered = (replace(each, after=()) if each.name == node.name else each for each in case.graph.nodes)
-        graph = redirect(replace(case.graph, nodes=tuple(itertools.chain(inputs, unordered))), names)
+        unordered = (replace(each, after=()) for each in case.graph.nodes)
+        graph = redirect(replace(case.graph, nodes=(*inputs, *unordered)), names)
         values = {name: seen[ref] for ref, name in names.items()}
-        return replace(case, graph=graph, feeds=tuple(feeds | values for feeds in case.feeds))
-
-    yield fed(lambda ref: ref in seen)
-    if not all(types[ref].is_fixed for ref in computed):
-        yield fed(lambda ref: ref in seen and types[ref].is_fixed)
+        if values:
+            yield replace(case, graph=graph, feeds=tuple(feeds | values for feeds in case.feeds))
 
 
 def _is_well_formed(case: Case) -> bool:
