@@ -1,14 +1,19 @@
 name: grapfuzz
-description: Fuzz Grappler, TensorFlow's graph optimizer. Reports go to grapfuzz-reports.
+description: Fuzz Grappler or XLA, TensorFlow's optimizers. Reports go to grapfuzz-reports.
 
 inputs:
   job:
     description: pull-request, nightly-shard, nightly-merge or weekly.
     required: true
+  optimizer:
+    description: grappler or xla.
+    default: grappler
   target:
     description: The TensorFlow to test, as a wheel, an interpreter's path, a release or nightly.
   base-target:
     description: What this TensorFlow shows too does not fail the job.
+  base-ref:
+    description: For pull-request, the commit that the change is based on. Most new cases aim at what it touches.
   time:
     description: For replay and fuzzing together, such as 12m.
   known:
@@ -19,6 +24,8 @@ inputs:
   shards:
     description: For nightly-merge, a folder that holds the shards' folders.
     default: shards
+  shard-count:
+    description: For nightly-merge, how many there should be. One that is missing fails the job.
   fail-on-finding:
     description: With false, only a failure of grapfuzz, the target or the machine fails the step.
     default: "true"
@@ -27,6 +34,9 @@ outputs:
   finished:
     description: true if the job ran to its end, with or without a finding.
     value: ${{ steps.job.outputs.finished }}
+  reported:
+    description: true if the output folder is whole and the reports are written, even if a run has failed.
+    value: ${{ steps.job.outputs.reported }}
 
 runs:
   using: composite
@@ -54,25 +64,13 @@ runs:
         JOB: ${{ inputs.job }}
         SHARDS: ${{ inputs.shards }}
         FAIL_ON_FINDING: ${{ inputs.fail-on-finding }}
+        GRAPFUZZ_OPTIMIZER: ${{ inputs.optimizer }}
+        GRAPFUZZ_SHARDS: ${{ inputs.shard-count }}
+        GRAPFUZZ_BASE_REF: ${{ inputs.base-ref }}
         GRAPFUZZ_TARGET: ${{ inputs.target }}
         GRAPFUZZ_BASE_TARGET: ${{ inputs.base-target }}
         GRAPFUZZ_TIME: ${{ inputs.time }}
         GRAPFUZZ_KNOWN: ${{ inputs.known }}
         GRAPFUZZ_OUT: ${{ inputs.out }}
-        GRAPFUZZ_REPORTS: grapfuzz-reports
-      run: |
-        case $JOB in
-          pull-request | nightly-shard | weekly) set -- ;;
-          nightly-merge) set -- "$SHARDS"/*/ ;;
-          *) echo "job takes pull-request, nightly-shard, nightly-merge or weekly" >&2 && exit 2 ;;
-        esac
-        # Nothing that TensorFlow or a case says is to be read as a workflow command.
-        token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
-        echo "::stop-commands::$token"
-        status=0
-        PATH=$RUNNER_TEMP/grapfuzz/bin:$PATH "$GITHUB_ACTION_PATH/$JOB.sh" "$@" 2>&1 || status=$?
-        echo "::$token::"
-        if [[ -f grapfuzz-reports/summary.md ]]; then cat grapfuzz-reports/summary.md >>"$GITHUB_STEP_SUMMARY"; fi
-        if ((status <= 1)); then echo finished=true >>"$GITHUB_OUTPUT"; fi
-        if ((status == 1)) && [[ $FAIL_ON_FINDING == false ]]; then status=0; fi
-        exit "$status"
+      # A cancellation signals the step's first process alone.
+      run: exec "$GITHUB_ACTION_PATH/step.sh"

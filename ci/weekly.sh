@@ -5,7 +5,6 @@
 source "$(dirname -- "$0")/common.sh"
 
 target=--target=${GRAPFUZZ_TARGET:-nightly}
-mkdir -p -- "$reports"
 grapfuzz corpus prune --out="$out" "$target" "$@" | tee -- "$reports/coverage.txt"
 grapfuzz coverage "$target" -- "$out" | tee -a -- "$reports/coverage.txt"
 grapfuzz coverage "$target" --json -- "$out" >"$reports/coverage.json"

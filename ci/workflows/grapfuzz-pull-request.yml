@@ -1,8 +1,16 @@
-# Copy this file to .github/workflows/, and set the repository variable GRAPFUZZ_REPOSITORY to the
-# owner/name of your copy of grapfuzz. GRAPFUZZ_REF pins its commit; GRAPFUZZ_KNOWN names your known bugs.
+# Copy this file to .github/workflows/, and fill in `env`. The settings stand here and not in the
+# repository's variables, as a pull request from a fork does not get those.
 name: grapfuzz pull request
 
 on: pull_request
+
+env:
+  # The owner/name of your copy of grapfuzz, and its commit or branch. Empty means this repository.
+  # If it is another one and private, put a token that can read it into the secret GRAPFUZZ_TOKEN.
+  GRAPFUZZ_REPOSITORY: ""
+  GRAPFUZZ_REF: ""
+  # The path of your list of known bugs.
+  GRAPFUZZ_KNOWN: ""
 
 permissions:
   contents: read
@@ -14,22 +22,30 @@ concurrency:
 jobs:
   fuzz:
     runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        # Add xla to fuzz it too. Each optimizer has a folder of its own.
+        optimizer: [grappler]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/checkout@v5
+          # HEAD merges the change into its base, which is HEAD^.
+          fetch-depth: 2
+      - uses: actions/checkout@v7
         with:
-          repository: ${{ vars.GRAPFUZZ_REPOSITORY || github.repository }}
-          ref: ${{ vars.GRAPFUZZ_REF }}
+          repository: ${{ env.GRAPFUZZ_REPOSITORY || github.repository }}
+          ref: ${{ env.GRAPFUZZ_REF }}
+          token: ${{ secrets.GRAPFUZZ_TOKEN || github.token }}
           path: .grapfuzz
           persist-credentials: false
       # The nightly corpus. A pull request reads it, and never writes it.
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: grapfuzz-out
-          key: grapfuzz-${{ github.run_id }}
-          restore-keys: grapfuzz-
+          key: grapfuzz-${{ matrix.optimizer }}-${{ github.run_id }}
+          restore-keys: grapfuzz-${{ matrix.optimizer }}-
       # Here your own steps build the change's wheel into dist/, or download it.
       - id: wheel
         name: Find the wheel
@@ -43,12 +59,15 @@ jobs:
       - uses: ./.grapfuzz/ci
         with:
           job: pull-request
+          optimizer: ${{ matrix.optimizer }}
           target: ${{ steps.wheel.outputs.path }}
           # Better still is a wheel of the commit that the change is based on.
           base-target: nightly
-          known: ${{ vars.GRAPFUZZ_KNOWN }}
-      - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+          base-ref: HEAD^
+          known: ${{ env.GRAPFUZZ_KNOWN }}
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v7
         with:
-          name: grapfuzz-reports
+          name: grapfuzz-reports-${{ matrix.optimizer }}
           path: grapfuzz-reports
+          overwrite: true

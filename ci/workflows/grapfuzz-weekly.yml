@@ -1,4 +1,4 @@
-# Copy this file to .github/workflows/, beside grapfuzz-nightly.yml, whose folder and variables it uses.
+# Copy this file to .github/workflows/, beside grapfuzz-nightly.yml, whose folder it uses, and fill in `env`.
 name: grapfuzz weekly
 
 on:
@@ -6,6 +6,12 @@ on:
     # Soon after Sunday's nightly run, while tf-nightly is still the build that it fuzzed.
     - cron: "17 4 * * 0"
   workflow_dispatch:
+
+env:
+  # The owner/name of your copy of grapfuzz, and its commit or branch. Empty means this repository.
+  # If it is another one and private, put a token that can read it into the secret GRAPFUZZ_TOKEN.
+  GRAPFUZZ_REPOSITORY: ""
+  GRAPFUZZ_REF: ""
 
 permissions:
   contents: read
@@ -16,30 +22,37 @@ jobs:
   prune:
     runs-on: ubuntu-latest
     timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        # As in the nightly workflow.
+        optimizer: [grappler]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
-          repository: ${{ vars.GRAPFUZZ_REPOSITORY || github.repository }}
-          ref: ${{ vars.GRAPFUZZ_REF }}
+          repository: ${{ env.GRAPFUZZ_REPOSITORY || github.repository }}
+          ref: ${{ env.GRAPFUZZ_REF }}
+          token: ${{ secrets.GRAPFUZZ_TOKEN || github.token }}
           path: .grapfuzz
           persist-credentials: false
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: grapfuzz-out
-          key: grapfuzz-${{ github.run_id }}
-          restore-keys: grapfuzz-
+          key: grapfuzz-${{ matrix.optimizer }}-${{ github.run_id }}
+          restore-keys: grapfuzz-${{ matrix.optimizer }}-
           fail-on-cache-miss: true
       - id: grapfuzz
         uses: ./.grapfuzz/ci
         with:
           job: weekly
       - if: ${{ !cancelled() && steps.grapfuzz.outputs.finished }}
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: grapfuzz-out
-          key: grapfuzz-${{ github.run_id }}-${{ github.run_attempt }}
-      - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+          key: grapfuzz-${{ matrix.optimizer }}-${{ github.run_id }}-${{ github.run_attempt }}
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v7
         with:
-          name: grapfuzz-reports
+          name: grapfuzz-reports-${{ matrix.optimizer }}
           path: grapfuzz-reports
+          overwrite: true

@@ -1,28 +1,39 @@
 """What a campaign can measure on a target."""
 
-from grapfuzz.corpus.optimizers.grappler import GRAPPLER
+from grapfuzz.corpus.optimizers import GRAPPLER, XLA
+from grapfuzz.corpus.optimizers.record import Optimizer
 from grapfuzz.coverage.blocks import block_map
 from grapfuzz.engines import default_engine
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported
 
 
-def facts_of(lab: Lab) -> dict[str, str]:
+def facts_of(lab: Lab, distributions: list[str]) -> dict[str, str]:
     found = lab.target
-    try:
-        coverage = f"{sum(total for _, total in block_map(found).by_pass(()).values()):,} blocks"
-    except Unsupported as reason:
-        coverage = f"no: {reason}"
     return {
         "TensorFlow": f"{found.version}, on Python {found.python}, {found.platform}",
+        "installed as": " and ".join(distributions) or "no wheel",
         "devices": ", ".join(found.devices),
         "runtimes": ", ".join(found.runtimes),
         "ops": f"{len(found.ops):,}",
         "oneDNN": "on and off" if found.has_onednn else "no",
         "allocator bytes": "counted" if found.counts_bytes else "no: so no oom, and a leak only if it raises",
-        "native coverage": coverage,
-        "rewrite switches": f"{len(lab.switches.stubs)} of {len(GRAPPLER.rewrites)}"
-        if lab.switches.stubs
-        else f"none, so bugs are named by their pass: {lab.switches.absence}",
+        "native coverage": _coverage(lab, GRAPPLER),
+        "rewrite switches": _switches(lab, GRAPPLER),
+        "XLA": "compiles" if found.has_xla else "no: so no --optimizer xla",
+        **({"XLA switches": _switches(lab, XLA)} if found.has_xla else {}),
         "default engine": default_engine(),
     }
+
+
+def _coverage(lab: Lab, optimizer: Optimizer) -> str:
+    try:
+        return f"{len(block_map(lab.target)):,} blocks"
+    except Unsupported as reason:
+        return f"no: {reason}"
+
+
+def _switches(lab: Lab, optimizer: Optimizer) -> str:
+    if count := len(lab.switches.stubs.keys() & optimizer.rewrites):
+        return f"{count} of {len(optimizer.rewrites)}"
+    return f"none, so bugs are named by their pass: {lab.switches.absence or 'no stub passes its canary'}"

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from grapfuzz.campaign.backlog import is_regression
 from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost, Setup
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.errors import Killed
+from grapfuzz.corpus.errors import BadInput, Killed
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.target import missing_from
@@ -54,6 +55,9 @@ class Job:
         except Killed:
             self.lab.close()
             raise JobLost from None
+        if setup.optimizer == XLA.name and not target.has_xla:
+            self.lab.close()
+            raise BadInput(f"--optimizer xla: TensorFlow {target.version} cannot compile a function with XLA")
         self.blocks: set[int] = set()
         self.pairs: set[Pair] = set()
         self.map: BlockMap | None = None

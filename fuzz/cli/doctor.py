@@ -4,14 +4,24 @@ import typer
 
 from grapfuzz.campaign.doctor import facts_of
 from grapfuzz.cli import options
-from grapfuzz.cli.output import print_json, results
+from grapfuzz.cli.output import errors, print_json, results
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.self_tests import SELF_TESTS
+from grapfuzz.targets.distributions import distributions_in
 
 
 def doctor(target: options.Target = None, json: options.Json = False) -> None:
     """Show what can be measured on the target, and prove that a crash, a hang and a leak are detected."""
-    with options.open_lab(target) as lab:
-        facts = facts_of(lab)
+    python = options.built(target)
+    installed = distributions_in(python)
+    if len(installed) > 1:
+        errors.print(
+            f"{' and '.join(installed)} have written over each other, so this TensorFlow is a mix of them. "
+            "Uninstall them all, and install the one that you want.",
+            style="yellow",
+        )
+    with Lab(python) as lab:
+        facts = facts_of(lab, installed)
         proofs = {name: test(lab) for name, test in SELF_TESTS.items()}
     if json:
         print_json({"target": facts, "detected": proofs})

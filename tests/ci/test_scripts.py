@@ -102,8 +102,34 @@ def test_a_broken_target_is_neither_a_pass_nor_a_finding(home):
     broken.write_text("#!/bin/sh\necho 'No module named tensorflow' >&2\nexit 1\n")
     broken.chmod(0o755)
     assert status_of(home, "pull-request", *BRIEFLY, target=str(broken)) == 3
+    assert "nothing was fuzzed" in report(home, "summary.md")
+    assert "No module named tensorflow" in report(home, "summary.md")
+    assert JUnitXml.fromfile(str(home / "grapfuzz-reports/junit.xml")).errors == 1
+
+
+def test_a_shard_that_never_starts_does_not_pass_its_folder_off_as_its_own(home):
+    shutil.copytree(home / OUT, home / "good")
+    assert status_of(home, "nightly-shard", *BRIEFLY, target="no/such/python") == 2
     assert "could not finish" in report(home, "summary.md")
     assert not (home / "grapfuzz-reports/junit.xml").exists()
+    assert status_of(home, "nightly-merge", "good", OUT, "missing", out="merged") == 3
+    assert "2 of 3 shards failed" in report(home, "summary.md")
+    assert len(Folder(home / "merged").findings()) == 1
+
+
+def test_a_pull_request_aims_at_its_change_and_its_alert_stands_on_the_pass(home):
+    source = Path("tensorflow/core/grappler/optimizers/arithmetic_optimizer.cc")
+    (home / source).parent.mkdir(parents=True)
+    git = ["git", "-C", home, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    for body in ("old", "new"):
+        (home / source).write_text(f"class LogSoftmaxStage {{\n public:\n  {body}();\n}};\n")
+        subprocess.run([*git, "add", source], check=True)
+        subprocess.run([*git, "commit", "-qm", body], check=True)
+    assert status_of(home, "pull-request", *BRIEFLY, base_ref="HEAD^") == 1
+    assert "aimed at LogSoftmaxStage" in report(home, "summary.md")
+    (result,) = json.loads(report(home, "findings.sarif"))["runs"][0]["results"]
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == str(source)
 
 
 def test_a_cancelled_job_still_reports(tmp_path):
@@ -111,8 +137,8 @@ def test_a_cancelled_job_still_reports(tmp_path):
     assert any(line.startswith("Fuzzing") for line in job.stderr)
     job.send_signal(signal.SIGTERM)
     job.communicate()
-    assert job.returncode in (0, 1)
-    assert report(tmp_path, "summary.md").startswith("## grapfuzz:")
+    assert (job.returncode == 3) == ("nothing was fuzzed" in report(tmp_path, "summary.md"))
+    assert "stopped by a signal" in report(tmp_path, "summary.md")
     assert Folder(tmp_path / OUT).progress().version
 
 

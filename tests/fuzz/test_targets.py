@@ -6,8 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import uv
 
 from grapfuzz.corpus.errors import BadInput, Fault
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.targets.distributions import distributions_in
 from grapfuzz.targets.environments import interpreter
 
 
@@ -38,7 +41,7 @@ def wheel(folder, version, *, name="tensorflow", code=None, requires=""):
             f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}"
         )
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr(f"{info}/RECORD", "")
+        archive.writestr(f"{info}/RECORD", "tensorflow/__init__.py,,\n")
     (home / "index.html").write_text("".join(f'<a href="{p.name}">{p.name}</a>' for p in home.glob("*.whl")))
     return path
 
@@ -141,3 +144,23 @@ def test_a_failed_build_says_why_and_leaves_nothing(flaw, cause, tmp_path):
         with pytest.raises(Fault, match=cause):
             interpreter(str(path), print)
     assert not list(tmp_path.glob("cache/grapfuzz/targets/*/env-*"))
+
+
+def test_two_tensorflows_in_one_environment_are_noticed(tmp_path):
+    python = interpreter(str(wheel(tmp_path, "2.21.0", name="tensorflow_cpu")), print)
+    assert distributions_in(python) == ["tensorflow_cpu 2.21.0"]
+    second = wheel(tmp_path, "2.22.0", code="raise ImportError('undefined symbol')")
+    subprocess.run([uv.find_uv_bin(), "pip", "install", "-q", "--python", python, second], check=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "grapfuzz", "doctor", "--target", python], capture_output=True
+    )
+    assert b"tensorflow 2.22.0 and tensorflow_cpu 2.21.0 have written over each other" in done.stderr
+    assert (done.returncode, b"undefined symbol" in done.stderr) == (3, True)
+
+
+def test_the_cause_of_a_failed_import_is_kept_before_tensorflows_advice(tmp_path):
+    python = interpreter(str(wheel(tmp_path, "2.22.0")), print)
+    (package,) = python.parents[1].glob("lib/*/site-packages/tensorflow/__init__.py")
+    package.write_text("raise ImportError('libfoo.so: no such file\\n\\nFailed to load.\\nSee our site.')")
+    with pytest.raises(Fault, match=r"cannot import TensorFlow: ImportError: libfoo"), Lab(python) as lab:
+        _ = lab.target
