@@ -1,8 +1,8 @@
-"""A two-minute campaign on each release of TensorFlow and under each Python, as the tables of docs/releases.md.
+"""A two-minute campaign on each release of TensorFlow and under each Python, for docs/releases.md.
 
 python tests/benchmarks/releases.py [--at-once N] [--time DURATION] [--keep DIR] [ROW...]
 
-Each runs outside the checkout, from an installation of its HEAD. uv must be able to find or fetch the Pythons.
+Each runs outside the checkout, from an installation of its HEAD. uv must find or fetch the Pythons.
 It exits 1 if a campaign fails or finds no bug.
 """
 
