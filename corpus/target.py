@@ -80,14 +80,19 @@ class Target(Struct, frozen=True):
         return tuple(dtype for dtype in DTYPES if self.has_kernel(op, device, {attr: dtype}))
 
     def type_attrs(self, node: Node, inputs: list[Type]) -> dict[str, str]:
-        """The single-type attributes that the node leaves out, from the types around it."""
-        spec = self.ops[node.op]
-        return {
-            argument.type_attr: types[group.start].dtype
-            for arguments, types in ((spec.outputs, list(node.outputs)), (spec.inputs, inputs))
-            for argument, group in zip(arguments, split(arguments, len(types), node), strict=True)
-            if argument.type_attr and group
-        }
+        implied = implied_attrs(self.ops[node.op], node, inputs)
+        return {name: value for name, value in implied.items() if isinstance(value, str)}
+
+
+def implied_attrs(op: Op, node: Node, inputs: list[Type]) -> dict[str, Attr]:
+    """The attributes that the node leaves out, as they follow from the types around it."""
+    implied: dict[str, Attr] = {}
+    for arguments, types in ((op.outputs, list(node.outputs)), (op.inputs, inputs)):
+        for argument, group in zip(arguments, split(arguments, len(types), node), strict=True):
+            dtypes = tuple(each.dtype for each in types[group.start : group.stop])
+            implied |= {argument.number_attr: len(group), argument.type_list_attr: dtypes}
+            implied |= {argument.type_attr: dtypes[0]} if dtypes else {}
+    return {name: value for name, value in implied.items() if name}
 
 
 def split(arguments: tuple[Argument, ...], count: int, node: Node) -> list[range]:
@@ -110,10 +115,9 @@ def split(arguments: tuple[Argument, ...], count: int, node: Node) -> list[range
 def missing_from(target: Target, case: Case) -> str | None:
     """What the case needs and the target lacks, in words."""
     settings = case.settings
-    nodes = list(case.walk())
     needs = (
-        ("op", {node.op for node in nodes}, target.ops),
-        ("device", {settings.device, *(node.device for node in nodes)} - {""}, target.devices),
+        ("op", {node.op for node in case.walk()}, target.ops),
+        ("device", case.devices, target.devices),
         ("runtime", {settings.runtime}, target.runtimes),
         ("rewriter option", settings.rewriter, target.rewriter_fields),
         ("tf.data option", settings.data, target.data_fields),

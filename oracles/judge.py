@@ -9,7 +9,6 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles import checks
 from grapfuzz.oracles.checks.deaths import deaths
 from grapfuzz.oracles.checks.devices import by_device, kernels_disagree
-from grapfuzz.oracles.checks.oracle import KINDS
 from grapfuzz.oracles.checks.outcomes import is_assertion, is_end_of_data, summary
 from grapfuzz.oracles.checks.refusals import refusal
 from grapfuzz.oracles.divergence import Divergence
@@ -18,7 +17,7 @@ from grapfuzz.oracles.runs import Runs
 for _module in pkgutil.iter_modules(checks.__path__, f"{checks.__name__}."):
     importlib.import_module(_module.name)
 # In an order that does not depend on who imported what.
-ORACLES = dict(sorted(KINDS.items(), key=lambda each: (each[0].__module__, each[0].__name__)))
+ORACLES = dict(sorted(checks.KINDS.items(), key=lambda each: (each[0].__module__, each[0].__name__)))
 # A result on the untaken side of a Switch comes back as an empty vector of floats.
 _MISTYPED = "a result is dead, or not of its declared type"
 

@@ -1,8 +1,9 @@
 """The runs of one case, each made once, when the first oracle asks for it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 from grapfuzz.corpus.analysis.state import descendants, mutates, unpredictable
 from grapfuzz.corpus.case import Case
@@ -15,6 +16,7 @@ from grapfuzz.oracles.rounding.conditioning import Conditioning, condition
 from grapfuzz.oracles.rounding.unspecified import unspecified
 
 _LEAST_CPU_SECONDS, _MOST_SLOWDOWN = 1.5, 10
+_Fact = TypeVar("_Fact")
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
 
 
@@ -27,6 +29,14 @@ class Pair:
     optimized: Call
     # False once a failed call or a race has left the state to chance, until the next restart.
     settled: bool
+
+
+def _of_the_baseline(measure: Callable[["Runs"], _Fact]) -> "cached_property[_Fact]":
+    """It is measured once for all sides of a case."""
+    name = measure.__name__
+    return cached_property(
+        lambda runs: getattr(runs.same_baseline, name) if runs.same_baseline else measure(runs)
+    )
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,7 @@ class Runs:
 
     def aside(self, case: Case) -> "Runs":
         """For a passing question, which pooled workers answer as well as fresh ones."""
-        return Runs(self.lab, case, side=self.side, limits=self.limits)
+        return replace(self.of(case), fresh=False)
 
     def on(self, side: Side) -> "Runs":
         return replace(self, side=side, stand_in=None, same_baseline=self.same_baseline or self)
@@ -75,10 +85,8 @@ class Runs:
         limits = replace(self.limits, cpu_seconds=min(self.limits.cpu_seconds, needed))
         return replace(self.again(), limits=limits, stand_in=self.optimized)
 
-    @cached_property
+    @_of_the_baseline
     def baseline(self) -> Observation:
-        if self.same_baseline:
-            return self.same_baseline.baseline
         return self.lab.run(self.case, BASELINE, self.limits, fresh=self.fresh)
 
     @cached_property
@@ -116,10 +124,8 @@ class Runs:
                 settled = settled and not (has_state and baseline.error)
         return pairs
 
-    @cached_property
+    @_of_the_baseline
     def unpredictable(self) -> set[str]:
-        if self.same_baseline:
-            return self.same_baseline.unpredictable
         own = self.optimizer.liberties.own_random
         drawing = (
             node.name
@@ -128,28 +134,22 @@ class Runs:
         )
         return unpredictable(self.case, self.lab.target) | descendants(self.case.graph, drawing)
 
-    @cached_property
+    @_of_the_baseline
     def unspecified(self) -> set[str]:
         """Like `unpredictable`, but it may cost a run, so it is asked only about a difference."""
-        if self.same_baseline:
-            return self.same_baseline.unspecified
         return (
             unspecified(self.lab, self.case, self.limits) if self.optimizer.liberties.own_kernels else set()
         )
 
-    @cached_property
+    @_of_the_baseline
     def conditioning(self) -> Conditioning | None:
-        if self.same_baseline:
-            return self.same_baseline.conditioning
         # A random nudge flips a tie one time in two. Triage, which has the last word, leaves that 2**-40.
         nudges, scrubs = (42, 14) if self.fresh else (10, 4)
         return condition(self.lab, self.case, self.limits, nudges=nudges, scrubs=scrubs)
 
-    @cached_property
+    @_of_the_baseline
     def glance(self) -> Conditioning | None:
         """Too few trials to call a difference wrong, but often enough to call it rounding."""
-        if self.same_baseline:
-            return self.same_baseline.glance
         return condition(self.lab, self.case, self.limits, nudges=4, scrubs=0)
 
     @cached_property

@@ -1,6 +1,7 @@
 """Cause each failure that leaves no value behind, and see that it is noticed."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import cast
 
 from msgspec.structs import replace
@@ -13,12 +14,9 @@ from grapfuzz.oracles.lab import Lab, Limits, Observation
 from grapfuzz.oracles.runs import Runs
 
 
-def _dies(failure: str, cause: str, signal: str) -> Callable[[Lab], bool]:
-    def test(lab: Lab) -> bool:
-        death = lab.provoke(failure)
-        return death is not None and (death.cause, death.signal) == (cause, signal)
-
-    return test
+def _dies(failure: str, cause: str, signal: str, lab: Lab) -> bool:
+    death = lab.provoke(failure)
+    return death is not None and (death.cause, death.signal) == (cause, signal)
 
 
 class _Leaking:
@@ -50,8 +48,8 @@ def _leak(lab: Lab) -> bool | None:
 
 # Each says whether its failure was detected, or None if the target cannot show it.
 SELF_TESTS: dict[str, Callable[[Lab], bool | None]] = {
-    "abort": _dies("abort", "crash", "SIGABRT"),
-    "segfault": _dies("segfault", "crash", "SIGSEGV"),
-    "hang": _dies("hang", "hang", ""),
+    "abort": partial(_dies, "abort", "crash", "SIGABRT"),
+    "segfault": partial(_dies, "segfault", "crash", "SIGSEGV"),
+    "hang": partial(_dies, "hang", "hang", ""),
     "leak": _leak,
 }

@@ -71,6 +71,11 @@ class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
         """The number of nodes, with those of bodies and pipelines."""
         return sum(1 for _ in self.walk())
 
+    @property
+    def devices(self) -> set[str]:
+        """Those that it names."""
+        return {self.settings.device, *(node.device for node in self.walk())} - {""}
+
     def walk(self) -> Iterator[Node]:
         """Every node: of the graph, of its bodies and of the pipelines."""
         for graph in (self.graph, *self.datasets.values()):

@@ -12,7 +12,7 @@ from grapfuzz.corpus.script import verdicts
 from grapfuzz.corpus.script.exact import Protos, exact
 from grapfuzz.corpus.script.friendly.runtimes import friendly
 from grapfuzz.corpus.script.friendly.scope import Unfriendly
-from grapfuzz.corpus.script.options import devices, xla_workaround
+from grapfuzz.corpus.script.options import xla_workaround
 from grapfuzz.corpus.script.schedule import Program, attempt, is_in_rounds, watched
 from grapfuzz.corpus.script.text import block
 from grapfuzz.corpus.script.verdicts import Verdict
@@ -102,7 +102,7 @@ def _head(case: Case, kind: Kind, title: str, body: str, *, weighs: bool) -> lis
     if kind is Kind.OOM and not cap:
         before.append(f"resource.setrlimit(resource.RLIMIT_DATA, ({_MOST_BYTES}, {_MOST_BYTES}))")
     after = ["from tensorflow.python.ops import gen_array_ops"] if "gen_array_ops." in body else []
-    if any(device.startswith("XLA") for device in devices(case)):
+    if any(device.startswith("XLA") for device in case.devices):
         flags = f"{environment.get('TF_XLA_FLAGS', '')} --tf_xla_enable_xla_devices".strip()
         flag = f'os.environ["TF_XLA_FLAGS"] = "{flags}"'
         if case.settings.runtime == "function":

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from grapfuzz.corpus.case import Attr, Node, Ref, Type
-from grapfuzz.corpus.target import Op, Target, split
+from grapfuzz.corpus.target import Op, Target, implied_attrs, split
 
 
 @dataclass(frozen=True)
@@ -22,26 +22,8 @@ class Typed:
         return split(self.op.inputs, len(self.inputs), self.node)
 
     @cached_property
-    def output_groups(self) -> list[range]:
-        return split(self.op.outputs, len(self.node.outputs), self.node)
-
-    @cached_property
     def attrs(self) -> dict[str, Attr]:
-        """The node's own attributes, and those that follow from the types around it."""
-        implied: dict[str, Attr] = {}
-        for arguments, groups, types in (
-            (self.op.outputs, self.output_groups, list(self.node.outputs)),
-            (self.op.inputs, self.input_groups, self.inputs),
-        ):
-            for argument, group in zip(arguments, groups, strict=True):
-                dtypes = tuple(each.dtype for each in types[group.start : group.stop])
-                if argument.type_attr and dtypes:
-                    implied[argument.type_attr] = dtypes[0]
-                if argument.number_attr:
-                    implied[argument.number_attr] = len(group)
-                if argument.type_list_attr:
-                    implied[argument.type_list_attr] = dtypes
-        return implied | self.node.attrs
+        return implied_attrs(self.op, self.node, self.inputs) | self.node.attrs
 
     @cached_property
     def chosen(self) -> dict[str, Attr]:

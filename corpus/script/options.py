@@ -112,7 +112,7 @@ def side_config(case: Case, *, faithful: bool) -> list[str]:
         fields.append("intra_op_parallelism_threads=1")
     if faithful or case.settings.threads > 1:
         fields.append(f"inter_op_parallelism_threads={case.settings.threads}")
-    if faithful or "CPU:1" in devices(case):
+    if faithful or "CPU:1" in case.devices:
         fields.append('device_count={"CPU": 2}')
     lines = [
         f"config = tf.compat.v1.ConfigProto({', '.join(fields)})",
@@ -129,7 +129,3 @@ def side_config(case: Case, *, faithful: bool) -> list[str]:
         *rewriter_lines(case.settings.rewriter),
     ]
     return [*lines, *block("if not optimize:", plain)] if faithful else lines
-
-
-def devices(case: Case) -> set[str]:
-    return {case.settings.device, *(node.device for node in case.walk())} - {""}

@@ -15,12 +15,8 @@ _INFERRED_DTYPES = ("float32", "int32", "bool", "string")
 _NOT_IN_NUMPY = {"bfloat16": "tf.bfloat16.as_numpy_dtype", "string": "object", "bool": "bool"}
 
 
-def indented(lines: Iterable[str]) -> list[str]:
-    return [f"    {line}" if line else line for line in lines]
-
-
 def block(head: str, lines: Iterable[str]) -> list[str]:
-    return [head, *indented(lines)]
+    return [head, *(f"    {line}" if line else line for line in lines)]
 
 
 def listed(items: Iterable[str]) -> str:

@@ -27,14 +27,10 @@ def reproduced(runs: Runs, symptom: Symptom, *, careful: bool = False) -> Sympto
         return dataclasses.replace(symptom, tries=LEAST_TRIES) if 2 * len(hits) >= tries else None
     if not hits:
         return None
-    enough = repeats(len(hits), tries)
-    if careful:  # A name rests on each miss, and a race that struck three times of three may still miss.
-        enough = max(enough, _MOST_TRIES) if may_race(runs.case, symptom.kind) else enough
-    else:
-        enough = min(enough, _MOST_TRIES)
-    return dataclasses.replace(
-        symptom, tries=max(enough, LEAST_TRIES if may_race(runs.case, symptom.kind) else 1)
-    )
+    enough = repeats(len(hits), tries) if careful else min(repeats(len(hits), tries), _MOST_TRIES)
+    # A name rests on each miss, and a race that struck three times of three may still miss.
+    least = (_MOST_TRIES if careful else LEAST_TRIES) if may_race(runs.case, symptom.kind) else 1
+    return dataclasses.replace(symptom, tries=max(enough, least))
 
 
 def rate(runs: Runs, symptom: Symptom) -> tuple[list[Divergence], int]:

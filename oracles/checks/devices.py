@@ -9,13 +9,9 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 
 
-def _other_devices(runs: Runs) -> set[str]:
-    return {runs.case.settings.device, *(node.device for node in runs.case.walk())} - {"", "CPU:0"}
-
-
 def by_device(runs: Runs, divergences: list[Divergence]) -> list[Divergence]:
     """The same divergences, with `device` for each wrong value that needs the placement."""
-    if not (any(each.kind is Kind.WRONG_VALUE for each in divergences) and _other_devices(runs)):
+    if not (any(each.kind is Kind.WRONG_VALUE for each in divergences) and runs.case.devices - {"CPU:0"}):
         return divergences
     at_home = runs.of(on_one_cpu(runs.case))
     if at_home.optimized.death or any(call.error for call in at_home.optimized.calls):
@@ -35,7 +31,7 @@ def by_device(runs: Runs, divergences: list[Divergence]) -> list[Divergence]:
 
 def kernels_disagree(runs: Runs) -> str:
     """How another kind of device differs from the CPU with the optimizer off: no fault of Grappler's."""
-    if all(device.startswith("CPU") for device in _other_devices(runs)):
+    if all(device.startswith("CPU") for device in runs.case.devices):
         return ""
     across = runs.of(on_one_cpu(runs.case)).against(runs.baseline)
     differences = (each for each in values(across) if isinstance(each, Divergence))

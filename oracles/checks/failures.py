@@ -8,8 +8,8 @@ from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Step
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import is_dataset
+from grapfuzz.oracles.checks import oracle
 from grapfuzz.oracles.checks.excuses import is_excused
-from grapfuzz.oracles.checks.oracle import oracle
 from grapfuzz.oracles.checks.outcomes import (
     is_assertion,
     is_end_of_data,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from grapfuzz.corpus.case.edits import graphs
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import BRANCHES
-from grapfuzz.oracles.checks.oracle import oracle
+from grapfuzz.oracles.checks import oracle
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 

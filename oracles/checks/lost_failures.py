@@ -7,8 +7,8 @@ from grapfuzz.corpus.analysis.state import owed
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import producer
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.oracles.checks import oracle
 from grapfuzz.oracles.checks.excuses import is_excused
-from grapfuzz.oracles.checks.oracle import oracle
 from grapfuzz.oracles.checks.outcomes import (
     is_assertion,
     is_end_of_data,
@@ -41,14 +41,13 @@ def lost_failures(runs: Runs) -> Iterator[Divergence | Unknown]:
 
 def _kind(runs: Runs, error: Error, name: str, owner: str) -> Kind | None:
     case, graph = runs.case, as_run(runs.case)
-    if runs.optimizer.liberties.ignores_errors and runs.side.optimized and not is_end_of_data(error):
+    if runs.optimizer.liberties.ignores_errors and not is_end_of_data(error):
         return None
     if name not in owed(graph) and owner not in case.datasets:
         return None
     if is_end_of_data(error):
         return Kind.WRONG_VALUE
-    passes = runs.optimizer.pipeline if runs.side.optimized else ()
-    if any(each.drops_checks and each.is_on(case.settings) for each in passes):
+    if any(each.drops_checks and each.is_on(case.settings) for each in runs.optimizer.pipeline):
         return None
     if is_assertion(error):
         return Kind.LOST_EFFECT

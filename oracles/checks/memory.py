@@ -10,8 +10,8 @@ from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Step
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.oracles.checks import oracle
 from grapfuzz.oracles.checks.failures import failures
-from grapfuzz.oracles.checks.oracle import oracle
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.lab import Observation
 from grapfuzz.oracles.runs import Runs

@@ -10,7 +10,7 @@ from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Array, producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import writes_variable
-from grapfuzz.oracles.checks.oracle import oracle
+from grapfuzz.oracles.checks import oracle
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.lab import Call
 from grapfuzz.oracles.rounding import arrays

@@ -165,7 +165,11 @@ class Lab:
         with tempfile.TemporaryDirectory() as folder:
             dump = f"--xla_dump_to='{folder}' --xla_dump_hlo_as_text"
             worker = self._start(
-                case.settings, optimized=True, instrumented=False, gpu=_wants_gpu(case), dump=dump
+                case.settings,
+                optimized=True,
+                instrumented=False,
+                gpu=any("GPU" in each for each in case.devices),
+                dump=dump,
             )
             with contextlib.closing(worker), contextlib.suppress(Died):
                 worker.ask(Limits(), "run", case=plain(case), optimized=True, most_drained=MOST_DRAINED)
@@ -247,7 +251,7 @@ class Lab:
 
     @contextlib.contextmanager
     def _worker(self, case: Case, *, optimized: bool, fresh: bool) -> Iterator[Worker]:
-        settings, gpu = case.settings, _wants_gpu(case)
+        settings, gpu = case.settings, any("GPU" in each for each in case.devices)
         self.runs += 1
         if fresh or settings.memory_cap_mib:
             self.runs += _RUNS_PER_PROCESS
@@ -305,10 +309,6 @@ class Lab:
         return self._servers[onednn]
 
 
-def _wants_gpu(case: Case) -> bool:
-    return "GPU" in case.settings.device or any("GPU" in node.device for node in case.walk())
-
-
 def plain(case: Case) -> dict[str, Any]:
     """The case as the worker takes it, which knows no defaults of the top level."""
     spelled_out = asdict(case) | {
@@ -324,10 +324,7 @@ def readable(case: Case) -> Case:
 
 
 def array_of(tensor: dict[str, Any]) -> Array:
-    values = tensor["values"]
-    return Tensor(
-        tensor["dtype"], tuple(tensor["shape"]), values if isinstance(values, bytes) else tuple(values)
-    ).array()
+    return Tensor(tensor["dtype"], tuple(tensor["shape"]), tensor["values"]).array()
 
 
 def calls_of(calls: Any) -> tuple[Call, ...]:

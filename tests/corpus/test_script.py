@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case import Case, Graph, Node, Settings, Step, Tensor, Type
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
-from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.corpus.script import AGREES, DIFFERS, scripts, text, workaround
 
 SCALAR, PAIR, HANDLE, DATASET = Type("float32"), Type("float32", (2,)), Type("resource"), Type("variant")

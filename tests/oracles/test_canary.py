@@ -5,8 +5,7 @@ import pytest
 from sketch import INT64, Sketch, body, loop
 
 from grapfuzz.corpus.case import Type
-from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
-from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 
 PAIR = Type("float32", (2,))
 

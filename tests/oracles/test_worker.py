@@ -10,8 +10,7 @@ from sketch import Sketch
 
 from grapfuzz.corpus.case import DTYPES, Type
 from grapfuzz.corpus.errors import Fault
-from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
-from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.self_tests import SELF_TESTS
 

@@ -97,7 +97,7 @@ def _model(case: Case, writer: Writer, off: Sequence[str], *, faithful: bool) ->
 
 
 def _process_settings(case: Case, *, faithful: bool) -> list[str]:
-    lines, devices = [], options.devices(case)
+    lines, devices = [], case.devices
     if faithful:
         lines.append("tf.config.threading.set_intra_op_parallelism_threads(1)")
     if faithful or case.settings.threads > 1:
