@@ -1,5 +1,6 @@
 """`lost-effect` and `lost-error`: the baseline raises, and the optimized run returns a value."""
 
+from grapfuzz.corpus.case.edits import on_one_cpu
 from collections.abc import Iterator
 
 from grapfuzz.corpus.analysis.feeds import as_run
@@ -53,4 +54,11 @@ def _kind(runs: Runs, error: Error, name: str, owner: str) -> Kind | None:
         return Kind.LOST_EFFECT
     is_invalid_program = error.code == "InvalidArgument" and not lacks_kernel(error)
     feeds_a_result = owner in graph.ancestors(map(producer, graph.results), control=False)
-    return Kind.LOST_ERROR if is_invalid_program and feeds_a_result else None
+    return Kind.LOST_ERROR if is_invalid_program and feeds_a_result and _fails_on_the_cpu(runs) else None
+
+
+def _fails_on_the_cpu(runs: Runs) -> bool:
+    """Another device's kernel may reject a valid program."""
+    if all(device.startswith("CPU") for device in runs.case.devices):
+        return True
+    return any(call.error for call in runs.aside(on_one_cpu(runs.case)).baseline.calls)

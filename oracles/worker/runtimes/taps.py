@@ -15,12 +15,17 @@ from tensorflow.python.ops import script_ops
 from ..protos import values
 from .schedule import REFUSALS, open_runtime, play
 
+_MOST_SLOWDOWN, _LEAST_ALLOWANCE = 4, 1000
+
 
 class _Trial:
     """What all taps do in the current play of the schedule."""
 
     mode = "plain"
     random = np.random.RandomState(0)
+    # How many more values may pass. A disturbed loop or filter may never end, and its calls then fail.
+    allowance = np.inf
+    passages = 0
 
 
 class _Tap:
@@ -32,6 +37,9 @@ class _Tap:
 
     def __call__(self, value: Any) -> Any:
         mode = self._trial.mode
+        self._trial.passages += 1
+        if self._trial.passages > self._trial.allowance:
+            raise ValueError("the disturbed graph runs far longer than the plain one")
         if self._spec["watch"]:
             # A sum, as iterations and dataset elements may come by in any order.
             self.digest += zlib.crc32((value + 0 if self._spec["eps"] else value).tobytes())
@@ -107,7 +115,10 @@ def probe(case: dict[str, Any], taps: dict[str, Any], modes: list[str], seed: in
         for trial.mode in modes:
             for tap in callbacks.values():
                 tap.digest = 0
+            trial.passages = 0
             calls = play(runtime, case, most_drained)
+            if trial.mode == "plain":
+                trial.allowance = _MOST_SLOWDOWN * trial.passages + _LEAST_ALLOWANCE
             trials.append(
                 {"calls": calls, "digests": {token: tap.digest for token, tap in callbacks.items()}}
             )
