@@ -1,17 +1,20 @@
 """What `--focus` may name, and how a focus tilts the settings and the plan of a case."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grapfuzz.corpus.case import Settings
 from grapfuzz.corpus.errors import BadInput, near_miss
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.optimizers.grappler import GRAPPLER, PASSES
+from grapfuzz.corpus.optimizers import GRAPPLER, OPTIMIZERS, XLA
+from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.growth import Plan
-from grapfuzz.generators.patterns import PATTERNS
+from grapfuzz.generators.pattern import Pattern
+from grapfuzz.generators.patterns import PATTERNS, XLA_PATTERNS
 
 # Traits of a whole case, beside the features that its steps add.
 _TRAITS = ("devices", "gradients", "extremes", "invalid-operands", "fed-intermediates")
@@ -36,17 +39,31 @@ _AGGRESSIVE = (
     {each.field: "AGGRESSIVE" for each in PASSES.values() if each.has_aggressive_level},
 )
 
-_OF_PATTERNS = sorted({each.trait for each in PATTERNS} - {""})
 _WITHOUT_DATA = [each for each in PATTERNS if not PASSES[each.pass_name].data]
+_FOR_XLA = {
+    **{each: each.weight * weights.XLA_PATTERN for each in XLA_PATTERNS},
+    **{each: 1 for each in _WITHOUT_DATA if not (each.rewriter or each.trait or each.runtime)},
+}
+# What a function that must compile cannot hold, and auto-clustering has to leave outside.
+_UNCOMPILED = ("switches", "assertions", "datasets", "fed-intermediates")
+_ONLY_GRAPPLERS = ("devices", "invalid-operands")
 
-FOCUSES = (*PASSES, *(kind.value for kind in Kind), *weights.FEATURES, *_OF_PATTERNS, *_TRAITS)
+
+def focuses(optimizer: str) -> tuple[str, ...]:
+    """The names but those of rewrites."""
+    is_xla = optimizer == XLA.name
+    of_patterns = sorted({each.trait for each in (XLA_PATTERNS if is_xla else PATTERNS)} - {""})
+    traits = [each for each in _TRAITS if not (is_xla and each in _ONLY_GRAPPLERS)]
+    kinds = [kind.value for kind in Kind]
+    return (*OPTIMIZERS[optimizer].passes, *kinds, *weights.FEATURES, *of_patterns, *traits)
 
 
-def focus_named(given: str, optimizer: str = "grappler") -> str:
+def focus_named(given: str, optimizer: str = GRAPPLER.name) -> str:
     """In any letter case."""
-    names = {name.lower(): name for name in (*GRAPPLER.pass_of, *FOCUSES)}
+    listed = focuses(optimizer)
+    names = {name.lower(): name for name in (*OPTIMIZERS[optimizer].pass_of, *listed)}
     if given.strip().lower() not in names:
-        hint = near_miss(given, names.values()) or f"choose a rewrite, or one of {', '.join(FOCUSES)}"
+        hint = near_miss(given, names.values()) or f"choose a rewrite, or one of {', '.join(listed)}"
         raise BadInput(f"--focus: nothing to focus on is called {given!r}; {hint}")
     return names[given.strip().lower()]
 
@@ -55,15 +72,20 @@ def focus_named(given: str, optimizer: str = "grappler") -> str:
 class Focus:
     """What cases are for: an optimizer, and the passes, rewrites, features and traits to dwell on."""
 
-    optimizer: str = "grappler"
+    optimizer: str = GRAPPLER.name
     names: frozenset[str] = frozenset()
 
     @staticmethod
-    def on(given: Sequence[str], optimizer: str = "grappler") -> "Focus":
+    def on(given: Sequence[str], optimizer: str = GRAPPLER.name) -> "Focus":
         """On these names, and on what they call for. A wrong name is BadInput."""
         names = {focus_named(name, optimizer) for name in given}
-        names |= {GRAPPLER.pass_of[name] for name in names if name in GRAPPLER.pass_of}
+        pass_of = OPTIMIZERS[optimizer].pass_of
+        names |= {pass_of[name] for name in names if name in pass_of}
         return Focus(optimizer, frozenset(names).union(*(_IMPLIED.get(name, ()) for name in names)))
+
+    @property
+    def is_xla(self) -> bool:
+        return self.optimizer == XLA.name
 
     def __contains__(self, name: str) -> bool:
         return name in self.names
@@ -73,6 +95,8 @@ UNFOCUSED = Focus()
 
 
 def draw_settings(choices: Choices, target: Target, focus: Focus) -> Settings:
+    if focus.is_xla:
+        return _draw_xla_settings(choices, target, focus)
     is_session = (
         "function" not in target.runtimes or "fed-intermediates" in focus or choices.chance(weights.SESSION)
     )
@@ -93,6 +117,16 @@ def draw_settings(choices: Choices, target: Target, focus: Focus) -> Settings:
     )
 
 
+def _draw_xla_settings(choices: Choices, target: Target, focus: Focus) -> Settings:
+    if not target.has_xla:
+        raise BadInput(f"TensorFlow {target.version} cannot compile a function with XLA")
+    wants_clusters = not focus.names.isdisjoint(("clusters", *_UNCOMPILED))
+    if not (wants_clusters or choices.chance(weights.CLUSTERED)):
+        return Settings(xla="compile")
+    is_session = "fed-intermediates" in focus or choices.chance(weights.SESSION)
+    return Settings(runtime="session" if is_session else "function", xla="cluster")
+
+
 def draw_data_options(choices: Choices, target: Target, focus: Focus) -> dict[str, bool]:
     return {
         each.field: True
@@ -104,6 +138,8 @@ def draw_data_options(choices: Choices, target: Target, focus: Focus) -> dict[st
 
 def draw_placement(choices: Choices, target: Target, focus: Focus) -> tuple[str, str]:
     """The device of the whole case and that of some of its steps. Either may be empty."""
+    if focus.is_xla:
+        return "", ""
     placements = weights.PLACEMENTS
     if "devices" in focus:
         placements = {name: 1 for name in placements if name != "anywhere"}
@@ -117,27 +153,36 @@ def draw_placement(choices: Choices, target: Target, focus: Focus) -> tuple[str,
     return (device, "") if extent == "wholly" else ("", device)
 
 
-def draw_plan(choices: Choices, target: Target, focus: Focus, elsewhere: str = "", home: str = "") -> Plan:
-    # Few cases are placed, so those few get more features.
-    enabled = weights.FEATURE_ENABLED_WHEN_PLACED if home or elsewhere else weights.FEATURE_ENABLED
-    steps = dict(weights.STEPS)
+def draw_plan(choices: Choices, settings: Settings, focus: Focus, elsewhere: str = "") -> Plan:
+    # Few cases are placed or clustered, so those few get more features.
+    is_split = settings.device or elsewhere or settings.xla == "cluster"
+    enabled = weights.FEATURE_ENABLED_WHEN_PLACED if is_split else weights.FEATURE_ENABLED
+    steps = dict(weights.XLA_STEPS if settings.xla else weights.STEPS)
     for name, weight in weights.FEATURES.items():
         if name in focus:
             steps[name] = 3 * weight
-        elif choices.chance(enabled):
+        elif choices.chance(enabled) and not (settings.xla == "compile" and name in _UNCOMPILED):
             steps[name] = weight
-    # A rewrite without a pattern of its own is met by those of the rewrite that it extends.
-    aims = focus.names | {
-        each.extends for each in GRAPPLER.rewrites.values() if each.name in focus and each.extends
-    }
-    patterns = [each for each in PATTERNS if each.rewrite in aims]
-    narrowed = {each.pass_name for each in patterns}
-    patterns += [each for each in PATTERNS if each.pass_name in focus.names - narrowed]
-    if patterns:
+    if aimed := _aimed(focus):
         steps["pattern"] *= 4
-    has_data = "datasets" in focus or choices.chance(weights.DATA_PATTERN)
-    weighted = {
-        each: each.weight * (weights.FOCUSED_PATTERN if each.trait in focus else 1)
-        for each in patterns or (PATTERNS if has_data else _WITHOUT_DATA)
+        patterns = {each: each.weight for each in aimed}
+    elif settings.xla:
+        patterns = _FOR_XLA
+    else:
+        has_data = "datasets" in focus or choices.chance(weights.DATA_PATTERN)
+        patterns = {each: each.weight for each in (PATTERNS if has_data else _WITHOUT_DATA)}
+    more = {
+        each: weight * weights.FOCUSED_PATTERN for each, weight in patterns.items() if each.trait in focus
     }
-    return Plan(steps, weighted, elsewhere)
+    return Plan(steps, patterns | more, elsewhere)
+
+
+@functools.cache
+def _aimed(focus: Focus) -> list[Pattern]:
+    """The patterns of the rewrites that the focus names, and of its other passes."""
+    patterns, rewrites = XLA_PATTERNS if focus.is_xla else PATTERNS, OPTIMIZERS[focus.optimizer].rewrites
+    # A rewrite without a pattern of its own is met by those of the rewrite that it extends.
+    aims = focus.names | {rewrites[name].extends for name in focus.names & rewrites.keys()} - {""}
+    aimed = [each for each in patterns if each.rewrite in aims]
+    narrowed = {each.pass_name for each in aimed}
+    return aimed + [each for each in patterns if each.pass_name in focus.names - narrowed]

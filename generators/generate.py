@@ -12,6 +12,7 @@ from grapfuzz.generators import growth
 from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder
 from grapfuzz.generators.building.choices import Choices, Unfit
+from grapfuzz.generators.building.kernels import Kernels
 from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.features.control import listed
 from grapfuzz.generators.finish import finish
@@ -38,18 +39,24 @@ def generate(
 
     home, elsewhere = focusing.draw_placement(choices, target, focus)
     settings = replace(focusing.draw_settings(choices, target, focus), device=home)
-    b = start(choices, target, settings, tame=not has("extremes", weights.WILD))
+    b = start(
+        choices,
+        target,
+        settings,
+        tame=not has("extremes", weights.XLA_WILD if settings.xla else weights.WILD),
+    )
     draft = b.draft
     # The rest are the Identity nodes through which results are fetched.
-    growth.grow(b, focusing.draw_plan(choices, target, focus, elsewhere, home), size * 5 // 6 - draft.named)
-    if has("invalid-operands", weights.INVALID_OPERAND):
+    growth.grow(b, focusing.draw_plan(choices, settings, focus, elsewhere), size * 5 // 6 - draft.named)
+    if not settings.xla and has("invalid-operands", weights.INVALID_OPERAND):
         b.attempt(lambda: growth.add_invalid_operand(b))
-    if draft.datasets:
+    if draft.datasets and not settings.xla:
         data = focusing.draw_data_options(choices, target, focus)
         draft.settings = replace(draft.settings, data=data | draft.settings.data)
     case = finish(b)
-    if has("gradients", weights.GRADIENTS) and differentiate and "XLA" not in home + elsewhere:
-        return _with_gradients(case, differentiate)
+    gradients = weights.XLA_GRADIENTS if settings.xla else weights.GRADIENTS
+    if has("gradients", gradients) and differentiate and "XLA" not in home + elsewhere:
+        return _with_gradients(case, differentiate, b.kernels)
     if has("fed-intermediates", weights.FEEDS_INTERMEDIATES):
         with contextlib.suppress(Unfit):
             return feed_intermediates(case, choices, target)
@@ -57,18 +64,19 @@ def generate(
 
 
 def start(choices: Choices, target: Target, settings: Settings, *, tame: bool) -> Builder:
-    count = choices.weighted(weights.FEEDS if tame else weights.WILD_FEEDS)
+    usual = weights.XLA_FEEDS if settings.xla else weights.FEEDS
+    count = choices.weighted(usual if tame else weights.WILD_FEEDS)
     return Builder(Draft(choices, target, settings, TABLE, tame, feeds=[{} for _ in range(count)]))
 
 
-def _with_gradients(case: Case, differentiate: Differentiate) -> Case:
+def _with_gradients(case: Case, differentiate: Differentiate, kernels: Kernels) -> Case:
     # The gradient of a raw Switch may be dead, and a SymbolicGradient fails on most bodies when it runs.
     if any(node.op == "Switch" for node in case.walk()):
         return case
     extended = differentiate(case)
     if extended is None or any(node.op == "SymbolicGradient" for node in extended.walk()):
         return case
-    return extended
+    return extended if case.settings.xla != "compile" or kernels.run_all(extended) else case
 
 
 def case_at(
@@ -81,12 +89,13 @@ def case_at(
 ) -> Case:
     """The same case in every process, for one target."""
     choices = Choices.seeded(f"{seed}:{index}")
-    size = choices.weighted(weights.SIZES)
+    size = choices.weighted(weights.XLA_SIZES if focus.is_xla else weights.SIZES)
     return generate(choices, target, size=size, focus=focus, differentiate=differentiate)
 
 
 def planted(choices: Choices, target: Target, pattern: Pattern) -> Case | None:
     """A tame case of the pattern alone, with no hazard applied; None if these choices do not fit it."""
-    b = Builder(Draft(choices, target, pattern.configure(Settings(runtime=target.runtimes[0])), TABLE))
+    settings = Settings(runtime=target.runtimes[0], xla=pattern.xla[0] if pattern.xla else "")
+    b = Builder(Draft(choices, target, pattern.configure(settings), TABLE))
     results = b.attempt(lambda: listed(pattern.build(b)))
     return None if results is None else finish(b, results)

@@ -152,7 +152,9 @@ def add_loop(b: Builder, plan: Plan, size: int) -> None:
 
 
 def add_list(b: Builder, plan: Plan, size: int) -> None:
-    b.offer(b.choices.pick((lists.mapped_rows, lists.pushed_and_popped))(b, _like))
+    ways: Sequence[Callable[[Builder, lists.Change], Value]]
+    ways = lists.mapped_rows, lists.pushed_and_popped, lists.edited_rows
+    b.offer(b.choices.pick(ways)(b, _like))
 
 
 def add_variable_use(b: Builder, plan: Plan, size: int) -> None:

@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Runtime, Settings
+from grapfuzz.corpus.case import Runtime, Settings, XlaMode
+from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators import hazards
@@ -20,7 +21,7 @@ Build = Callable[[Builder], Values]
 @dataclass(frozen=True, eq=False)
 class Pattern:
     name: str
-    # A name in corpus.grappler.PASSES.
+    # A pass in the optimizer's record.
     pass_name: str
     build: Build
     # The C++ name of the rewrite that it aims at, if that has a name in the optimizer's record.
@@ -30,6 +31,8 @@ class Pattern:
     data: Mapping[str, bool] = field(default_factory=dict)
     onednn: bool | None = None
     runtime: Runtime | None = None
+    # For one of XLA's, the ways into XLA that it can take.
+    xla: tuple[XlaMode, ...] = ()
     # How often it is drawn, beside the others, and the name of a focus that asks for more of it.
     weight: int = 1
     trait: str = ""
@@ -45,6 +48,8 @@ class Pattern:
         )
 
     def configure(self, settings: Settings) -> Settings:
+        if settings.xla:  # These are Grappler's settings.
+            return settings
         return replace(
             settings,
             rewriter={**settings.rewriter, **self.rewriter},
@@ -64,6 +69,11 @@ def pattern(pass_name: str, rewrite: str = "", **fields: Any) -> Callable[[Build
     return decorate
 
 
+def xla_pattern(pass_name: str, rewrite: str = "", **fields: Any) -> Callable[[Build], Pattern]:
+    aim, fields = rewrite or XLA.passes[pass_name].only_rewrite, {"xla": ("compile", "cluster"), **fields}
+    return lambda build: Pattern(build.__name__, pass_name, build, aim, **fields)
+
+
 def _namesake(name: str, pass_name: str) -> str:
     """The rewrite whose name the pattern's begins with: FindMulAndMaximum for `mul_and_maximum`."""
     rewrites = (each.name for each in PASSES[pass_name].rewrites)
@@ -77,6 +87,8 @@ def plant(b: Builder, planted: Pattern) -> list[Value]:
     settings = planted.configure(b.draft.settings)
     if not planted.suits(b.target) or settings.runtime != b.draft.settings.runtime:
         raise Unfit("the pattern needs another target or runtime")
+    if planted.xla and settings.xla not in planted.xla:
+        raise Unfit("the pattern needs another way into XLA")
     b.draft.settings = settings
 
     def build(inner: Builder) -> list[Value]:

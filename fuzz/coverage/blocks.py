@@ -154,6 +154,11 @@ def _layout(paths: list[Path]) -> Layout:
         offsets = np.array([offset for symbol in symbols for offset in symbol.blocks], np.int64)
         first_bytes = bytes(byte for symbol in symbols for byte in symbol.blocks.values())
         libraries.append(
-            Library(path.name, offsets.tobytes(), first_bytes, np.array(blocks, np.int32).tobytes())
+            Library(
+                str(path.relative_to(paths[0].parent)),
+                offsets.tobytes(),
+                first_bytes,
+                np.array(blocks, np.int32).tobytes(),
+            )
         )
     return Layout(tuple(libraries), tuple(function for _, function in numbered))

@@ -35,7 +35,7 @@ class Builder(Scope):
         return [dtype for dtype in among if all(dtype in each for each in accepted)]
 
     def dtype_for(self, *ops: str, among: Sequence[str] = DTYPES) -> str:
-        return tensors.draw_dtype(self.choices, self.dtypes_for(*ops, among=among))
+        return self._draw_dtype(self.dtypes_for(*ops, among=among))
 
     def available(self, *ops: str) -> str:
         """One of these ops that the target has, such as Add or AddV2."""
@@ -60,7 +60,7 @@ class Builder(Scope):
         source = self.choices.weighted(sources)
         if source == "pool" and (found := self._pooled(dtypes, shape, rank, filled, domain)):
             return found
-        dtype = tensors.draw_dtype(self.choices, dtypes) if len(dtypes) != 1 else dtypes[0]
+        dtype = self._draw_dtype(dtypes) if len(dtypes) != 1 else dtypes[0]
         shape = self.shape(rank, filled=filled) if shape is None else shape
         if source == "constant":
             return self.constant(dtype, shape, domain=domain)
@@ -167,6 +167,10 @@ class Builder(Scope):
         elif way == "Split":
             pair = [self.const(0), self.op("ConcatV2", pair, axis=0)]
         return self.emit_all(way, pair, [value.type] * 2, span=value.span, **attrs)[1][1]
+
+    def _draw_dtype(self, options: Sequence[str]) -> str:
+        table = weights.XLA_DTYPES if self.draft.settings.xla else weights.DTYPES
+        return self.choices.weighted({dtype: weight for dtype, weight in table.items() if dtype in options})
 
     def _declared_type(self, value: Value) -> Type:
         node = self.nodes[value.node]

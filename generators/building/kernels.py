@@ -1,20 +1,27 @@
 """The questions that generation keeps asking of a target's registries, answered once each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from grapfuzz.corpus.case import DTYPES, Case, Node, Type
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import DTYPES, Case, Node, Settings, Type
+from grapfuzz.corpus.case.edits import graphs
 from grapfuzz.corpus.target import Target, split
 
 # The runtime replaces or interprets these itself, on any device.
 _NEED_NO_KERNEL = frozenset({"Placeholder", "IteratorV2", "VarHandleOp"})
 # XLA registers more dtypes than it compiles.
 _COMPILED = ("float32", "float64", "int32", "int64")
+_COMPILER = "XLA_CPU_JIT"
 _HALF_DONE_IN_V1 = ("bfloat16", "uint32", "uint64")
 
 
 class Kernels:
-    def __init__(self, target: Target) -> None:
+    """If the case is `compiled` as a whole, an op needs XLA's lowering beside the baseline's kernel."""
+
+    def __init__(self, target: Target, *, compiled: bool) -> None:
         self.target = target
+        self._lowerings = _only_lowerings(target) if compiled else None
         self.is_v1 = target.version.startswith("1.")
         self.usable = tuple(each for each in DTYPES if not self.is_v1 or each not in _HALF_DONE_IN_V1)
         self._dtypes: dict[tuple[str, str, str], tuple[str, ...]] = {}
@@ -25,7 +32,9 @@ class Kernels:
         if key not in self._dtypes:
             dtypes = self.target.dtypes(op, device or "CPU", attr)
             usable = _COMPILED if "XLA" in device else self.usable
-            self._dtypes[key] = tuple(each for each in dtypes if each in usable)
+            self._dtypes[key] = tuple(
+                each for each in dtypes if each in usable and self._lowers(op, {attr: each})
+            )
         return self._dtypes[key]
 
     def runs(self, node: Node, inputs: Sequence[str], device: str) -> bool:
@@ -35,6 +44,15 @@ class Kernels:
             self._runs[key] = node.op in self.target.ops and self._accepts(node, inputs, device or "CPU")
         return self._runs[key]
 
+    def run_all(self, case: Case) -> bool:
+        for graph in graphs(case):
+            types = graph.types()
+            for node in graph.nodes:
+                inputs = [types[ref].dtype for ref in node.inputs]
+                if not self.runs(node, inputs, node.device or case.settings.device):
+                    return False
+        return True
+
     def _accepts(self, node: Node, inputs: Sequence[str], device: str) -> bool:
         if any(each.dtype in DTYPES and each.dtype not in self.usable for each in node.outputs):
             return False
@@ -42,12 +60,25 @@ class Kernels:
             return True
         arguments = self.target.ops[node.op].inputs
         types = self.target.type_attrs(node, list(map(Type, inputs)))
+        if not self._lowers(node.op, types):
+            return False
         return self.target.has_kernel(node.op, device, types) and all(
             inputs[position] == (argument.dtype or types.get(argument.type_attr, inputs[position]))
             for argument, group in zip(arguments, split(arguments, len(inputs), node), strict=True)
             for position in group
             if position < len(inputs)
         )
+
+    def _lowers(self, op: str, types: Mapping[str, str]) -> bool:
+        return self._lowerings is None or self._lowerings.has_kernel(op, _COMPILER, types)
+
+
+def _only_lowerings(target: Target) -> Target:
+    """A kernel for the default device serves any device but the compiler."""
+    lowerings = {
+        op: tuple(one for one in each if one.device == _COMPILER) for op, each in target.kernels.items()
+    }
+    return replace(target, kernels=lowerings)
 
 
 def needs_onednn(case: Case) -> bool:
@@ -59,10 +90,11 @@ def needs_onednn(case: Case) -> bool:
 
 
 # By identity, as a target is too large to hash. Each entry keeps its target, and so its key, alive.
-_known: dict[int, Kernels] = {}
+_known: dict[tuple[int, bool], Kernels] = {}
 
 
-def kernels_of(target: Target) -> Kernels:
-    if id(target) not in _known:
-        _known[id(target)] = Kernels(target)
-    return _known[id(target)]
+def kernels_of(target: Target, settings: Settings) -> Kernels:
+    key = id(target), settings.xla == "compile"
+    if key not in _known:
+        _known[key] = Kernels(target, compiled=key[1])
+    return _known[key]

@@ -90,6 +90,8 @@ class Draft:
     tame: bool = True
     feeds: list[dict[str, Tensor]] = field(default_factory=lambda: [{}, {}])
     variables: dict[str, Tensor] = field(default_factory=dict)
+    # The variables that belong to an optimizer's step.
+    slots: set[str] = field(default_factory=set)
     datasets: dict[str, Graph] = field(default_factory=dict)
     # Whether threads could change what happens, and whether an assertion may fail.
     concurrent: bool = False
@@ -102,7 +104,8 @@ class Scope:
 
     def __init__(self, draft: Draft, parent: Self | None = None) -> None:
         self.draft, self.parent = draft, parent
-        self.choices, self.target, self.kernels = draft.choices, draft.target, kernels_of(draft.target)
+        self.choices, self.target = draft.choices, draft.target
+        self.kernels = kernels_of(draft.target, draft.settings)
         self.root: Self = parent.root if parent else self
         self.nesting: int = parent.nesting + 1 if parent else 0
         self.nodes: dict[str, Node] = {}
@@ -127,6 +130,11 @@ class Scope:
     @property
     def runs_on(self) -> str:
         return self.device or self.home
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether XLA has to take the nodes that are added here."""
+        return self.draft.settings.xla == "compile" or "XLA" in self.runs_on
 
     @property
     def is_v1(self) -> bool:

@@ -28,10 +28,6 @@ _SPECIALS = (math.nan, math.inf, -math.inf, -0.0)
 _VARIETY = {"ties": 2, "uniform": 1, "one extreme": 1, "one special": 1}
 
 
-def draw_dtype(choices: Choices, options: Sequence[str]) -> str:
-    return choices.weighted({dtype: weight for dtype, weight in weights.DTYPES.items() if dtype in options})
-
-
 def draw_dimension(choices: Choices) -> int:
     return choices.weighted(weights.DIMENSIONS)
 
@@ -59,6 +55,11 @@ def draw_partner(choices: Choices, shape: Shape) -> Shape:
         return shape[choices.below(len(shape) + 1) :]
     sizes = tuple(choices.pick((1, 2, 3) if size == 1 else (size, 1)) for size in shape)
     return (choices.pick((1, 1, 2)), *sizes) if way == 3 and len(shape) < 4 else sizes
+
+
+def resized(shape: Shape, axis: int, size: int) -> Shape:
+    axis %= len(shape)
+    return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 def broadcast(left: Shape, right: Shape) -> Shape:

@@ -58,7 +58,9 @@ VARYING_SOURCES = {"input": 42, "pool": 42, "later output": 11, "producer": 5}
 SAME_OPERAND = 0.1
 BROADCAST = 0.4
 CLAMP = 0.3
+UPDATE_FROM_ITSELF = 0.35
 FED_INDEX = 0.05
+FED_DATA_INDEX = 0.4
 WIDE_INDEX = 0.25
 DECLARED_SHAPES = {"whole": 82, "some dimensions": 12, "nothing": 6}
 ENSURE_SHAPE = 0.9
@@ -104,6 +106,7 @@ NOINLINE = 0.25
 TRIPS = {2: 6, 1: 3, 3: 6, 0: 2, 5: 3}
 MANY_TRIPS = 24
 LONG_LOOP = 0.15
+ODD_COUNTING = 0.4
 PARALLEL_ITERATIONS = {10: 6, 1: 2, 2: 1, 32: 2}
 CONSTANT_PREDICATE = 0.25
 ASSERTION_FAILS = 0.3
@@ -148,8 +151,35 @@ OP_FAMILIES = {
     "elementwise": 9,
     "reductions": 10,
     "shapes": 11,
-    "pieces": 12,
+    "pieces": 9,
+    "indexing": 4,
     "matrices": 3,
     "windows": 2,
     "layers": 3,
+    "solvers": 1,
+    "images": 1,
 }
+
+# XLA. Compiling takes time for each node, and one failure hides all else, so its cases are small.
+XLA_SIZES = {8: 4, 12: 5, 18: 4, 28: 2}
+XLA_FEEDS = {3: 1}
+XLA_STEPS = {"op": 16, "pattern": 70, "hazard": 4}
+XLA_GRADIENTS = 0.08
+# Most of its kernels treat some special value in their own way, and that is only a minor finding.
+XLA_WILD = 0.08
+CLUSTERED = 0.22
+# XLA generates code for each dtype, and integers are compared exactly.
+XLA_DTYPES = DTYPES | {
+    "float32": 50,
+    "int32": 36,
+    "int64": 14,
+    "uint8": 8,
+    "int8": 7,
+    "uint32": 5,
+    "uint64": 4,
+}
+# How much more XLA's own patterns weigh than Grappler's, which are planted too.
+XLA_PATTERN = 3
+NEAR_MISS = 0.06
+# How far a bound on a size that depends on data lies above the size.
+SPARE_ROWS = {0: 2, 1: 2, 2: 2, 5: 1}

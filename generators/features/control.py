@@ -9,6 +9,7 @@ from grapfuzz.corpus.case import COMPLEX, DTYPES, UNKNOWN, Graph, Type
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.spans import ANY, Span
+from grapfuzz.generators.features.counting import Counting, draw_counting
 
 Values: TypeAlias = Value | Sequence[Value]
 # Takes the builder of the body, then its arguments.
@@ -74,7 +75,7 @@ def _emit(
 
 def _lowering(b: Builder, lowered: bool | None) -> dict[str, bool]:
     if lowered is None:
-        lowered = "XLA" not in b.runs_on and b.choices.chance(weights.LOWERED)
+        lowered = not b.is_compiled and b.choices.chance(weights.LOWERED)
     return {"_lower_using_switch_merge": True} if lowered else {}
 
 
@@ -150,21 +151,21 @@ def loop(
     body: Body,
     state: Sequence[Value] = (),
     *,
-    trips: int | Value | None = None,
+    trips: int | Counting | None = None,
     condition: Body | None = None,
     lowered: bool | None = None,
     parallel_iterations: int | None = None,
 ) -> list[Value]:
-    """A While of at most `trips` rounds, which gives its last state.
+    """A While of at most `trips` rounds, or of those that a Counting takes, which gives its last state.
 
     `body` and `condition` take a builder, the counter and the state. The body gives the next state, and may
     give more values: those come out as the last round left them, or as zeros.
     """
-    trips = _draw_trips(b) if trips is None else trips
-    limit = trips if isinstance(trips, Value) else b.choices.pick((b.const, b.fed))(trips)
-    start = b.const(0)
+    counting = draw_counting(b) if trips is None else Counting(trips) if isinstance(trips, int) else trips
+    limit = b.choices.pick((b.const, b.const, b.fed))(counting.limit, counting.dtype)
+    start = (b.fed if b.choices.chance(0.1) else b.const)(counting.start, counting.dtype)
     carried = [
-        replace(start, span=spans.hull(limit.span, spans.ZERO)),
+        replace(start, span=spans.of(counting.counts())),
         limit,
         *(_widened(b, each) for each in state),
     ]
@@ -183,13 +184,16 @@ def loop(
     own += map(inner.parameter, extra)
     tester, tested = enter(b, [*carried, *extra])
     tester.pure = True
-    going = tester.op("Less", *tested[:2])
+    is_inside = b.choices.chance(0.4)
+    going = counting.goes_on(
+        tester, tested[0], tester.const(counting.limit, counting.dtype) if is_inside else tested[1]
+    )
     if condition:
         going = tester.op(
             "LogicalAnd", going, *_run(tester, condition, [tested[0], *tested[2 : len(carried)]])
         )
     captured = _captured(inner, tester)
-    counted = inner.op("Add", own[0], inner.const(1))
+    counted = counting.stepped(inner, own[0])
     outputs = _emit(
         b,
         ("StatelessWhile", "While"),
@@ -203,13 +207,6 @@ def loop(
     )[2 : 2 + len(results)]
     b.offer(*outputs)
     return outputs
-
-
-def _draw_trips(b: Builder) -> int:
-    if b.parent or not b.choices.chance(weights.LONG_LOOP):
-        return b.choices.weighted(weights.TRIPS)
-    b.draft.concurrent = True  # Only in a long loop do rounds overlap.
-    return weights.MANY_TRIPS
 
 
 def _after_effects(inner: Builder, value: Value) -> Value:

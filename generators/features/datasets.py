@@ -198,7 +198,7 @@ def iterator(
     b: Builder, stages: Sequence[Stage] | None = None, source: Callable[[Builder], Dataset] | None = None
 ) -> Dataset:
     """An iterator over a new pipeline: a source, then these stages or drawn ones."""
-    if b.pure or b.root.closed or "XLA" in b.runs_on + b.root.home:
+    if b.pure or b.root.closed or b.is_compiled or "XLA" in b.root.home:
         raise Unfit("no iterator here")
     p = Builder(b.draft)
     p.closed, p.pure, p.home = True, True, ""

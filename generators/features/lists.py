@@ -1,13 +1,18 @@
 """Tensor lists, filled in a loop as `map_fn` and gradients do it."""
 
+import math
 from collections.abc import Callable
+from typing import Any
 
-from grapfuzz.corpus.case import Type
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Shape, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import control
 
 _LIST = Type("variant")
+_GROWS = "resize_if_index_out_of_bounds"
 _DTYPES = ("float32", "int32", "float64", "int64")
 
 # Gives another value of the same type.
@@ -22,31 +27,67 @@ def _reader(b: Builder, op: str, inputs: list[Value], element: Value) -> list[Va
     return [*inputs, b.const(element.shape)] if takes_shape else inputs
 
 
+def _read(b: Builder, items: Value, count: int, item: Value) -> Value:
+    """Something of a list that holds `count` values like the item."""
+    op = b.choices.pick(("Stack", "Stack", "Length", "Gather", "GetItem"))
+    if op == "Length":
+        return b.emit("TensorListLength", [items], Type("int32"), span=spans.MODEST)
+    shape = {"Stack": (count,), "Gather": (2,), "GetItem": ()}[op]
+    indices = [] if op == "Stack" else [_indices(b, count, shape)]
+    inputs = _reader(b, f"TensorList{op}", [items, *indices], item)
+    return b.emit(f"TensorList{op}", inputs, Type(item.dtype, (*shape, *item.shape)), span=item.span)
+
+
+def _indices(b: Builder, count: int, shape: Shape = ()) -> Value:
+    drawn = [b.choices.below(count) for _ in range(math.prod(shape))]
+    return b.choices.pick((b.fed, b.const))(drawn, shape=shape)
+
+
+def edited_rows(b: Builder, change: Change, whole: Value | None = None) -> Value:
+    """Write some rows of a tensor from others, with no loop: what XLA lowers to updates of one buffer."""
+    whole = whole or b.varying(_DTYPES, rank=range(1, 4), filled=True)
+    if not whole.size or not whole.rank:
+        raise Unfit("no rows")
+    count, row = whole.shape[0], Value("", whole.dtype, whole.shape[1:], whole.span)
+    versions = [b.emit("TensorListFromTensor", [whole, b.const(row.shape)], _LIST)]
+    for _ in range(b.choices.between(1, 2)):
+        inputs = _reader(b, "TensorListGetItem", [b.choices.pick(versions), _indices(b, count)], row)
+        item = change(b, b.emit("TensorListGetItem", inputs, row.type, span=row.span))
+        versions.append(b.emit("TensorListSetItem", [versions[-1], _indices(b, count), item], _LIST))
+        row = replace(row, span=spans.hull(row.span, item.span))
+    return b.emit(
+        "TensorListStack", _reader(b, "TensorListStack", [versions[-1]], row), whole.type, span=row.span
+    )
+
+
 def mapped_rows(b: Builder, change: Change) -> Value:
-    """Change each row of a tensor in a loop, and stack the results."""
+    """Change each row of a tensor in a loop, and read the results."""
     whole = b.varying(_DTYPES, rank=range(1, 4), filled=True)
     count, row = whole.shape[0], Value("", whole.dtype, whole.shape[1:], whole.span)
     if count > 9:
         raise Unfit("too many rows")
     rows = b.emit("TensorListFromTensor", [whole, b.const(row.shape)], _LIST)
-    empty = b.emit("TensorListReserve", [b.const(row.shape), b.const(count)], _LIST, element_dtype=row.dtype)
+    grows = _GROWS in b.target.ops["TensorListSetItem"].attrs and b.choices.chance(0.25)
+    reserved = b.const(b.choices.below(count + 1) if grows else count)
+    empty = b.emit("TensorListReserve", [b.const(row.shape), reserved], _LIST, element_dtype=row.dtype)
     changed: list[Value] = []
+    options: dict[str, Any] = {_GROWS: True} if grows else {}
 
     def body(inner: Builder, counter: Value, done: Value) -> Value:
         inputs = _reader(inner, "TensorListGetItem", [rows, counter], row)
         changed.append(change(inner, inner.emit("TensorListGetItem", inputs, row.type, span=row.span)))
-        return inner.emit("TensorListSetItem", [done, counter, changed[0]], _LIST)
+        return inner.emit("TensorListSetItem", [done, counter, changed[0]], _LIST, **options)
 
     (full,) = control.loop(b, body, [empty], trips=count)
-    return b.emit(
-        "TensorListStack", _reader(b, "TensorListStack", [full], row), whole.type, span=changed[0].span
-    )
+    return _read(b, full, count, changed[0])
 
 
 def pushed_and_popped(b: Builder, change: Change) -> Value:
-    """Push a value in each round of a loop, then take the last one, or the length."""
-    value = b.varying(_DTYPES, filled=True)
-    empty = b.emit("EmptyTensorList", [b.const(value.shape), b.const(-1)], _LIST, element_dtype=value.dtype)
+    """Push a value in each round of a loop, then take the last one, or read the list."""
+    value, trips = b.varying(_DTYPES, filled=True), b.choices.between(1, 3)
+    # XLA needs a bound.
+    most = trips + b.choices.below(3) if b.draft.settings.xla or b.choices.chance(0.3) else -1
+    empty = b.emit("EmptyTensorList", [b.const(value.shape), b.const(most)], _LIST, element_dtype=value.dtype)
     full, last = control.loop(
         b,
         lambda inner, _, stack, each: [
@@ -54,9 +95,9 @@ def pushed_and_popped(b: Builder, change: Change) -> Value:
             change(inner, each),
         ],
         [empty, value],
-        trips=b.choices.between(1, 3),
+        trips=trips,
     )
     inputs = _reader(b, "TensorListPopBack", [full], value)
-    if b.choices.chance(0.3):
-        return b.emit("TensorListLength", [full], Type("int32"), span=spans.SMALL)
+    if b.choices.chance(0.5):
+        return _read(b, full, trips, replace(value, span=last.span))
     return b.identity(b.emit_all("TensorListPopBack", inputs, [_LIST, value.type], span=last.span)[1][1])

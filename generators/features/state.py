@@ -2,15 +2,48 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from grapfuzz.corpus.case import COMPLEX, Shape, Tensor, Type
+from grapfuzz.corpus.case import COMPLEX, FLOATS, Shape, Tensor, Type
+from grapfuzz.corpus.target import Argument
 from grapfuzz.generators.building import spans, tensors, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
-from grapfuzz.generators.building.spans import ANY
+from grapfuzz.generators.building.spans import ANY, Span
 
 _DTYPES = ("float32", "int32", "float64", "int64", "float16", "complex64")
 # What a few dozen small updates can add up to.
 _HELD = spans.around(256)
+_SCATTERS = [
+    f"ResourceScatter{way}"
+    for way in ["Update", "Add", "Sub", "Mul", "Min", "Max", "NdUpdate", "NdAdd", "NdSub"]
+]
+_OPTIMIZERS = [
+    f"ResourceApply{name}"
+    for name in [
+        "GradientDescent",
+        "GradientDescent",
+        "Momentum",
+        "KerasMomentum",
+        "Adam",
+        "AdaMax",
+        "Adadelta",
+        "Adagrad",
+        "AdagradV2",
+        "AdagradDA",
+        "RMSProp",
+        "CenteredRMSProp",
+        "Ftrl",
+        "FtrlV2",
+        "AddSign",
+        "PowerSign",
+        "ProximalAdagrad",
+        "ProximalGradientDescent",
+    ]
+]
+_SQUARES = Span(2, 4)
+# A mean's square must stay below the mean square.
+_SLOTS = {"mg": spans.UNIT}
+_RATES = {"lr_power": (-0.5, -1, 0), "global_step": (1, 3), "l1": (0, 0.25), "l2": (0, 0.25)}
 
 
 @dataclass(frozen=True)
@@ -20,14 +53,16 @@ class Variable:
     shape: Shape
 
 
-def variable(b: Builder, dtype: str | None = None, shape: Shape | None = None) -> Variable:
+def variable(
+    b: Builder, dtype: str | None = None, shape: Shape | None = None, domain: Span = ANY
+) -> Variable:
     """A new variable, which any body may use."""
     if b.pure or b.root.closed:
         raise Unfit("no state here")
     dtype, shape = dtype or b.dtype_for("Add", among=_DTYPES), b.shape() if shape is None else shape
     with b.root.on(""):
         handle = b.root.emit("VarHandleOp", (), Type("resource"))
-    b.draft.variables[handle.ref] = tensors.draw_tensors(b.choices, dtype, shape, "integers")[0][0]
+    b.draft.variables[handle.ref] = tensors.draw_tensors(b.choices, dtype, shape, "integers", domain)[0][0]
     return Variable(handle, dtype, shape)
 
 
@@ -36,13 +71,13 @@ def some_variable(b: Builder) -> Variable:
     known = [
         Variable(b.root.values[name], value.dtype, value.shape)
         for name, value in b.draft.variables.items()
-        if name in b.root.nodes and b.root.nodes[name].op == "VarHandleOp"
+        if name in b.root.nodes and b.root.nodes[name].op == "VarHandleOp" and name not in b.draft.slots
     ]
     return b.choices.pick(known) if known and b.choices.chance(0.7) else variable(b)
 
 
-def read(b: Builder, source: Variable, after: Sequence[Value | str] = ()) -> Value:
-    span = _HELD if b.draft.tame else ANY
+def read(b: Builder, source: Variable, after: Sequence[Value | str] = (), span: Span | None = None) -> Value:
+    span = span or (_HELD if b.draft.tame else ANY)
     with b.on(""):  # It has to be where its variable is.
         _, (value,) = b.effect(
             "ReadVariableOp", [source.handle], [Type(source.dtype, source.shape)], after=after, span=span
@@ -64,26 +99,48 @@ def update(b: Builder, target: Variable, value: Value | None = None, *, op: str 
 
 
 def sparse_access(b: Builder, source: Variable) -> None:
-    """Gather one row of a variable, or scatter into it."""
+    """Gather rows of a variable, or scatter into them. Only an update's rows have to be distinct."""
     if not source.shape or 0 in source.shape:
         raise Unfit("no rows")
-    index, row = b.const([b.choices.below(source.shape[0])]), Type(source.dtype, (1, *source.shape[1:]))
-    op = b.choices.pick(
-        ("ResourceGather", "ResourceScatterUpdate", "ResourceScatterAdd", "ResourceScatterSub")
-    )
+    op = b.choices.pick(("ResourceGather", "ResourceGather", *_SCATTERS))
+    rows = [b.choices.below(source.shape[0]) for _ in range(b.choices.between(1, 3))]
+    rows = list(dict.fromkeys(rows)) if op.endswith("Update") else rows
+    shape = (len(rows), 1) if "Nd" in op else (len(rows),)
+    index = b.choices.pick((b.const, b.fed))(rows, b.choices.pick(("int32", "int64")), shape)
+    selected = Type(source.dtype, (len(rows), *source.shape[1:]))
+    if op == "ResourceGather":
+        with b.on(""):
+            b.offer(*b.effect(op, [source.handle, index], [selected], span=_HELD if b.draft.tame else ANY)[1])
+        return
+    is_scalar = "Nd" not in op and b.choices.chance(0.2)
+    domain = spans.SIGNED_UNIT if op.endswith("Mul") else spans.SMALL
+    values = b.operand(source.dtype, () if is_scalar else selected.shape, domain=domain)
     with b.on(""):
-        if op == "ResourceGather":
-            b.offer(*b.effect(op, [source.handle, index], [row], span=_HELD if b.draft.tame else ANY)[1])
-        else:
-            b.effect(op, [source.handle, index, b.operand(row.dtype, row.shape, domain=spans.SMALL)])
+        b.effect(op, [source.handle, index, values])
 
 
 def descend(b: Builder, target: Variable) -> None:
-    """One step of gradient descent."""
-    rate = b.const(0.25, target.dtype)
-    gradient = b.operand(target.dtype, target.shape, domain=spans.MODEST)
+    """One step of an optimizer, with the slots and rates that its op asks for."""
+    op = b.available(*_OPTIMIZERS)
+    spec = b.target.ops[op]
+
+    def operand(argument: Argument) -> Value:
+        if argument.dtype == "resource":  # Slots hold squares, so nothing else may write them.
+            slot = variable(b, target.dtype, target.shape, _SLOTS.get(argument.name, _SQUARES))
+            b.draft.slots.add(slot.handle.ref)
+            return slot.handle
+        if argument.name in ("grad", "delta"):
+            return b.operand(target.dtype, target.shape, domain=spans.SMALL)
+        return b.const(b.choices.pick(_RATES.get(argument.name, (0.25, 0.5))), argument.dtype or target.dtype)
+
+    if target.dtype not in FLOATS:
+        raise Unfit("only floats are trained")
+    inputs = [target.handle, *map(operand, spec.inputs[1:])]
+    flags: dict[str, Any] = {
+        name: b.choices.chance(0.5) for name, each in spec.attrs.items() if each.type == "bool"
+    }
     with b.on(""):
-        b.effect("ResourceApplyGradientDescent", [target.handle, rate, gradient])
+        b.effect(op, inputs, **flags)
 
 
 def assertion(b: Builder, condition: Value | None = None, *, fails: bool | None = None) -> str:
@@ -92,7 +149,7 @@ def assertion(b: Builder, condition: Value | None = None, *, fails: bool | None 
         fails = b.choices.chance(weights.ASSERTION_FAILS) if fails is None else fails
         verdicts = [True] * (len(b.draft.feeds) - 1) + [not fails]
         condition = b.feed([Tensor("bool", (), (each,)) for each in verdicts], spans.UNIT)
-    if "XLA" in b.runs_on:
+    if b.is_compiled:
         raise Unfit("XLA ignores assertions")
     b.draft.may_fail |= fails is not False
     return b.effect("Assert", [condition, b.const("guard", "string")])[0]

@@ -12,7 +12,7 @@ from grapfuzz.corpus.case import Graph, Node, Tensor, Type, producer
 from grapfuzz.corpus.op_traits import writes_variable
 from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
-from grapfuzz.generators.features import datasets, state
+from grapfuzz.generators.features import datasets, dynamic, state
 
 # Takes the node to act on, and the results of the group of nodes to which it belongs.
 Edit = Callable[[Builder, Node, Sequence[Value]], object]
@@ -26,13 +26,22 @@ class Wiring:
         self.readers = Counter(name for node in graph.nodes for name in set(map(producer, node.inputs)))
         self.awaited = {name for node in graph.nodes for name in node.after}
         self.fetched = set(map(producer, graph.results))
+        self.sized_by_data = {node.name for node in graph.nodes if node.op in dynamic.SOURCES}
+        for node in graph.nodes if self.sized_by_data else ():
+            if not self.sized_by_data.isdisjoint(map(producer, node.inputs)):
+                self.sized_by_data.add(node.name)
+        self.overwritten = {ref for node in graph.nodes if _overwrites(node.op) for ref in node.inputs[:1]}
+
+
+def _overwrites(op: str) -> bool:
+    return op.startswith("TensorScatter") or op == "TensorStridedSliceUpdate" or writes_variable(op)
 
 
 @dataclass(frozen=True)
 class Hazard:
     edit: Edit
-    # How often it is drawn, beside the others.
-    weight: int
+    # How often it is drawn beside the others: for Grappler, and for XLA.
+    weights: tuple[int, int]
     # Whether a node stands in it, for guidance. What a node inherits from its operands is told in `presence`.
     holds: Callable[[Node, Wiring], bool] = lambda *_: False
 
@@ -125,7 +134,14 @@ def hidden_shape(b: Builder, node: Node, _: Sequence[Value]) -> None:
 def other_device(b: Builder, node: Node, _: Sequence[Value]) -> None:
     here = node.device or b.home or "CPU:0"
     holds_state = any(b.values[ref].dtype in ("resource", "variant") for ref in node.inputs)
-    if b.parent or b.closed or holds_state or not here.startswith("CPU") or any(node.bodies()):
+    if (
+        b.parent
+        or b.closed
+        or holds_state
+        or b.is_compiled
+        or not here.startswith("CPU")
+        or any(node.bodies())
+    ):
         raise Unfit("the node has to stay")
     if any(b.nodes[producer(ref)].op == "VariableV2" for ref in node.inputs):
         raise Unfit("the node has to stay with its variable")
@@ -133,43 +149,102 @@ def other_device(b: Builder, node: Node, _: Sequence[Value]) -> None:
     b.edit(node.name, device=b.choices.pick(others))
 
 
+def sized_by_data(b: Builder, node: Node, _: Sequence[Value]) -> None:
+    """An operand gets a size that depends on data, and so do the others of its shape."""
+    value = _input(b, node)
+    if node.op in dynamic.RUN_TIME_OPERANDS and b.choices.chance(0.4):
+        index = b.values[node.inputs[b.choices.pick(dynamic.RUN_TIME_OPERANDS[node.op])]]
+        rewire(b, node, index, dynamic.at_run_time(b, index))
+        return
+    if b.nodes[value.node].op == "Const" and value.dtype in ("int32", "int64"):
+        raise Unfit("it may be an axis or a shape, whose length has to be known")
+    alike = [b.values[ref] for ref in dict.fromkeys(node.inputs) if b.values[ref].shape == value.shape]
+    alike = [each for each in alike if each.is_plain]
+    for old, new in zip(alike, dynamic.masked(b, alike, b.choices.pick(range(value.rank))), strict=True):
+        rewire(b, node, old, new)
+
+
+def aliased(b: Builder, node: Node, _: Sequence[Value]) -> None:
+    """An operand's buffer is one that something else would like to write in place."""
+    value = _input(b, node)
+    if b.nodes[value.node].op == "Const":
+        raise Unfit("a constant has no buffer to share")
+    if b.choices.chance(0.5):
+        b.keep(
+            b.op(b.available("TensorStridedSliceUpdate", "TensorScatterUpdate", "TensorScatterAdd"), value)
+        )
+        return
+    variable = state.variable(b, value.dtype, value.shape)
+    with b.on(""):
+        b.effect("AssignVariableOp", [variable.handle, value])
+    rewire(b, node, value, state.read(b, variable, span=value.span))
+    state.update(b, variable)
+
+
+def _reads_overwritten(node: Node, wiring: Wiring) -> bool:
+    sources = (wiring.nodes[producer(ref)] for ref in node.inputs)
+    handles = [each.inputs[0] for each in sources if each.op == "ReadVariableOp"]
+    return not wiring.overwritten.isdisjoint((*node.inputs, *handles))
+
+
+def cluster_border(b: Builder, node: Node, _: Sequence[Value]) -> None:
+    """An operand comes through an op that XLA cannot compile."""
+    value = _input(b, node)
+    rewire(b, node, value, b.emit("DeepCopy", [value], value.type, span=value.span))
+
+
 def _waits_for(is_event: Callable[[str], bool]) -> Callable[[Node, Wiring], bool]:
     return lambda node, wiring: any(is_event(wiring.nodes[name].op) for name in node.after)
 
 
 HAZARDS = {
-    "fetched": Hazard(also_fetched, 3, lambda node, wiring: node.name in wiring.fetched),
-    "also consumed": Hazard(also_consumed, 3, lambda node, wiring: wiring.readers[node.name] > 1),
-    "control in": Hazard(control_in, 3, lambda node, _: bool(node.after)),
-    "control out": Hazard(control_out, 3, lambda node, wiring: node.name in wiring.awaited),
+    "fetched": Hazard(also_fetched, (3, 5), lambda node, wiring: node.name in wiring.fetched),
+    "also consumed": Hazard(also_consumed, (3, 4), lambda node, wiring: wiring.readers[node.name] > 1),
+    "control in": Hazard(control_in, (3, 3), lambda node, _: bool(node.after)),
+    "control out": Hazard(control_out, (3, 3), lambda node, wiring: node.name in wiring.awaited),
     "after assertion": Hazard(
         _after_effect(lambda b: state.assertion(b, fails=b.choices.chance(0.7))),
-        3,
+        (3, 3),
         _waits_for("Assert".__eq__),
     ),
     "after update": Hazard(
-        _after_effect(lambda b: state.update(b, state.some_variable(b))), 2, _waits_for(writes_variable)
+        _after_effect(lambda b: state.update(b, state.some_variable(b))), (2, 2), _waits_for(writes_variable)
     ),
     "after dataset read": Hazard(
         _after_effect(lambda b: datasets.get_next(b, datasets.iterator(b, ())).node),
-        1,
+        (1, 1),
         _waits_for("IteratorGetNext".__eq__),
     ),
-    "later output": Hazard(later_output, 4, lambda node, _: any(":" in ref for ref in node.inputs)),
-    "fed": Hazard(fed, 1),
-    "unknown shape": Hazard(hidden_shape, 2),
+    "later output": Hazard(later_output, (4, 2), lambda node, _: any(":" in ref for ref in node.inputs)),
+    "fed": Hazard(fed, (1, 2)),
+    "unknown shape": Hazard(hidden_shape, (2, 1)),
     "other device": Hazard(
         other_device,
-        1,
+        (1, 1),
         lambda node, wiring: any(wiring.nodes[producer(ref)].device != node.device for ref in node.inputs),
     ),
+    "sized by data": Hazard(sized_by_data, (1, 9), lambda node, wiring: node.name in wiring.sized_by_data),
+    "aliased": Hazard(aliased, (1, 5), _reads_overwritten),
+    "cluster border": Hazard(
+        cluster_border,
+        (0, 10),
+        lambda node, wiring: any(wiring.nodes[producer(ref)].op == "DeepCopy" for ref in node.inputs),
+    ),
 }
-_WEIGHTS = {name: each.weight for name, each in HAZARDS.items()}
+_FOR_GRAPPLER, _FOR_CLUSTERS = (
+    {name: each.weights[side] for name, each in HAZARDS.items()} for side in (0, 1)
+)
+# Inside one compiled function these do not fit, or leave no trace.
+_BETWEEN_KERNELS = ("after assertion", "after dataset read", "other device", "cluster border")
+_WEIGHTS = {
+    "cluster": _FOR_CLUSTERS,
+    "compile": _FOR_CLUSTERS | dict.fromkeys(_BETWEEN_KERNELS, 0) | {"control in": 1, "control out": 1},
+}
 
 
 def apply(b: Builder, nodes: Sequence[Node], results: Sequence[Value], name: str | None = None) -> bool:
     """Try one hazard on one of the nodes, and say whether it fitted."""
-    edit = HAZARDS[name or b.choices.weighted(_WEIGHTS)].edit
+    edit = HAZARDS[name or b.choices.weighted(_WEIGHTS.get(b.draft.settings.xla, _FOR_GRAPPLER))].edit
     inner = [node for node in nodes if node.inputs and node.op not in ("EnsureShape", "Empty")]
     if edit in (control_in, control_out) and b.choices.chance(0.25):
         inner = [node for node in nodes if node.op == "Const"]

@@ -7,6 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import FLOATS, Case, Node, edits
+from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators import focus as focusing
 from grapfuzz.generators import growth, hazards
@@ -36,10 +37,12 @@ def mutate(
     focus: Focus = UNFOCUSED,
     rewritten: str = "",
 ) -> Case:
-    """A part of the case with a few changes; or a new case, if no change fits.
+    """A part of the case with a few changes; or a new case, if no change fits or it is another optimizer's.
 
     Given `rewritten`, a node at which a rewrite fired, the part is mostly what lies around that node.
     """
+    if optimizer_of(case).name != focus.optimizer:
+        return generate(choices, target, focus=focus)
     if rewritten and choices.chance(weights.TRANSPLANT):
         with contextlib.suppress(Unfit):
             copies = transplant(case, rewritten, choices, target)
@@ -73,7 +76,7 @@ def _mutant(case: Case, mutation: str, choices: Choices, target: Target, focus: 
     if mutation in tweaks.TWEAKS:
         return tweaks.TWEAKS[mutation](case, choices, target)
     b = reopen(case, choices, target)
-    _REBUILDS[mutation](b, case, focusing.draw_plan(choices, target, focus))
+    _REBUILDS[mutation](b, case, focusing.draw_plan(choices, case.settings, focus))
     return close(b, case)
 
 
@@ -86,7 +89,7 @@ def crossover(a: Case, b: Case, choices: Choices, target: Target) -> Case:
             child = close(builder, host)
             if child.size <= MOST_NODES:
                 return child
-    return mutate(a, choices, target)
+    return mutate(a, choices, target, focus=Focus(optimizer_of(a).name))
 
 
 def _trimmed(case: Case, choices: Choices) -> Case:

@@ -64,7 +64,7 @@ def graft(b: Builder, donor: Case, source: Builder, part: Sequence[Node]) -> Val
 
     if any(node.op not in b.target.ops for each in part for body in each.bodies() for node in body.walk()):
         raise Unfit("the target lacks an op")
-    if ("XLA" in b.home or b.parent) and any(any(node.bodies()) for node in part):
+    if (b.is_compiled or b.parent) and any(any(node.bodies()) for node in part):
         raise Unfit("the bodies were made for another place")
     return copy(b, part, outside)
 

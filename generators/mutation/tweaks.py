@@ -36,13 +36,8 @@ _TIED = ("Bitcast", "Complex", "Resize", "Fused", "Quant", "Dataset", "TensorLis
 
 
 def _checked(case: Case, target: Target) -> Case:
-    kernels = kernels_of(target)
-    for graph in edits.graphs(case):
-        types = graph.types()
-        for node in graph.nodes:
-            inputs = [types[ref].dtype for ref in node.inputs]
-            if not kernels.runs(node, inputs, node.device or case.settings.device):
-                raise Unfit(f"no kernel for {node.op}")
+    if not kernels_of(target, case.settings).run_all(case):
+        raise Unfit("an op has no kernel")
     return case
 
 
@@ -117,14 +112,12 @@ def change_op(case: Case, choices: Choices, target: Target) -> Case:
             if node.op in kin and node.name not in fixed and types[node.inputs[0]].dtype in FLOATS
         ]
     )
-    changed = replace(node, op=choices.pick(kin))
-    inputs = [types[ref].dtype for ref in node.inputs]
-    if not kernels_of(target).runs(changed, inputs, node.device or case.settings.device):
-        raise Unfit(f"no kernel for {changed.op}")
-    return edits.with_node(case, changed)
+    return _checked(edits.with_node(case, replace(node, op=choices.pick(kin))), target)
 
 
 def change_setting(case: Case, choices: Choices, target: Target) -> Case:
+    if case.settings.xla:  # What compiles as a whole can be clustered, but not the reverse.
+        return replace(case, settings=replace(case.settings, xla="cluster"))
     drawn = focus.draw_settings(choices, target, focus.UNFOCUSED)
     options: dict[str, object] = {
         "onednn": drawn.onednn or (case.settings.onednn and needs_onednn(case)),

@@ -4,13 +4,23 @@ from typing import Any
 
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.scope import OpTable
-from grapfuzz.generators.ops import elementwise, layers, matrices, pieces, reductions, shapes, windows
+from grapfuzz.generators.ops import (
+    elementwise,
+    images,
+    indexing,
+    layers,
+    matrices,
+    pieces,
+    reductions,
+    shapes,
+    solvers,
+    windows,
+)
 from grapfuzz.generators.ops.use import Form, Use
 
+_MODULES = (reductions, shapes, pieces, indexing, matrices, solvers, windows, layers, images)
 OPS: dict[str, Form] = {
-    name: form
-    for family in (elementwise, reductions, shapes, pieces, matrices, windows, layers)
-    for name, form in family.FORMS.items()
+    name: form for family in (elementwise, *_MODULES) for name, form in family.FORMS.items()
 }
 
 
@@ -33,10 +43,5 @@ FAMILIES = {
     "elementwise": tuple(
         name for name in elementwise.FORMS if name not in elementwise.UNARY | elementwise.BINARY
     ),
-    "reductions": tuple(reductions.FORMS),
-    "shapes": tuple(shapes.FORMS),
-    "pieces": tuple(pieces.FORMS),
-    "matrices": tuple(matrices.FORMS),
-    "windows": tuple(windows.FORMS),
-    "layers": tuple(layers.FORMS),
+    **{module.__name__.rpartition(".")[2]: tuple(module.FORMS) for module in _MODULES},
 }

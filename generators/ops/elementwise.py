@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from grapfuzz.corpus.case import COMPLEX, DTYPES, FLOATS, INEXACT, INTEGERS, numpy_dtype
+from grapfuzz.corpus.case.tensor import SIGNED
 from grapfuzz.generators.building import spans, tensors
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import (
@@ -79,7 +80,7 @@ def _pair(
 
 def division(*, remainder: bool = False) -> Form:
     def form(o: Use, x: Operand = None, y: Operand = None) -> Value:
-        x, y = _pair(o, x, y, right=Span(-64, -0.25) if y is None and _negative(o, x) else POSITIVE)
+        x, y = _pair(o, x, y, right=Span(-64, -2) if y is None and _negative(o, x) else POSITIVE)
         if x.dtype in INTEGERS and y.span.high > -2:  # Neither 0 nor -1 may divide an integer.
             y = o.b.within(y, Span(1, math.inf))
         least = max(y.span.low, -y.span.high)
@@ -98,7 +99,7 @@ def division(*, remainder: bool = False) -> Form:
 
 
 def _negative(o: Use, x: Operand) -> bool:
-    return x is not None and x.dtype in FLOATS and o.choices.chance(0.3)
+    return x is not None and x.dtype in FLOATS + SIGNED and o.choices.chance(0.3)
 
 
 def power(o: Use, x: Operand = None, y: Operand = None) -> Value:
@@ -150,6 +151,7 @@ def clip(o: Use, x: Operand = None, low: Operand = None, high: Operand = None) -
     shape = o.choices.pick(((), x.shape))
     low = low or o.b.constant(x.dtype, shape, domain=Span(-4, 1))
     high = high or o.b.constant(x.dtype, shape, domain=Span(1, 4))
+    require({low.shape, high.shape} <= {(), x.shape})
     return o.emit([x, low, high], x.shape)
 
 
@@ -275,6 +277,7 @@ BINARY: dict[str, Form] = {
     **dict.fromkeys(("Igamma", "Igammac"), binary(UNIT, _GAMMA, _GAMMA)),
     **dict.fromkeys(("Xlogy", "Xlog1py"), binary(spans.around(80), spans.MODEST, POSITIVE)),
     "Atan2": binary(SMALL, right=POSITIVE),
+    "IgammaGradA": binary(SMALL, _GAMMA, _GAMMA),
     "Maximum": binary(max),
     "Minimum": binary(min),
     "Polygamma": binary(spans.around(20), Span(1, 1), _GAMMA),

@@ -1,4 +1,4 @@
-"""The other layers of a neural network: biases, normalization, losses, resizing and quantization."""
+"""The other layers of a neural network: biases, normalization, losses and quantization."""
 
 from grapfuzz.corpus.case import Type
 from grapfuzz.generators.building import spans
@@ -15,7 +15,7 @@ def _channels(o: Use, x: Value) -> tuple[int]:
 
 def bias_add(o: Use, x: Operand = None, bias: Operand = None) -> Value:
     x = o.first(x, range(2, 6))
-    if bias is None and x.rank == 4 and not o.b.is_v1:
+    if bias is None and x.rank > 2 and not o.b.is_v1:
         o.attr("data_format", ("NHWC", "NHWC", "NHWC", "NCHW"))
     bias = o.other(bias, _channels(o, x))
     return o.emit([x, bias], x.shape, span=spans.around(x.span.reach + bias.span.reach))
@@ -68,8 +68,14 @@ def batch_norm_grad(o: Use, gradient: Operand = None, x: Operand = None) -> Valu
 
 def local_response(o: Use, x: Operand = None) -> Value:
     x = o.first(x, 4, filled=True, domain=MODEST)
-    o.attr("depth_radius", (1, 2))
-    return o.emit([x], x.shape)
+    o.attr("depth_radius", (1, 2, 0, 5))
+    o.attr("bias", (1.0, 2.0))
+    o.attr("alpha", (1.0, 0.25))
+    o.attr("beta", (0.5, 1.0, 0.75))
+    if o.op == "LRN":
+        return o.emit([x], x.shape)
+    inputs = [o.other(None, x.shape, domain=SMALL), x, o.b.emit("LRN", [x], x.type, **o.attrs)]
+    return o.emit(inputs, x.shape, span=spans.around(256) if o.b.draft.tame else ANY)
 
 
 def cross_entropy(o: Use, logits: Operand = None) -> Value:
@@ -84,61 +90,38 @@ def cross_entropy(o: Use, logits: Operand = None) -> Value:
     return o.emit_all([logits, labels], [Type(logits.dtype, (rows,)), logits.type], span)
 
 
-def resize(o: Use, x: Operand = None) -> Value:
-    x = o.first(x, 4, filled=True)
-    size = [o.choices.pick((each, 2 * each, 1)) for each in x.shape[1:3]]
-    if not o.attr("align_corners"):
-        o.attr("half_pixel_centers")
-    dtype = x.dtype if o.op == "ResizeNearestNeighbor" else "float32"
-    return o.emit([x, o.index(size)], (x.shape[0], *size, x.shape[3]), dtype, spans.around(2 * x.span.reach))
-
-
-def blocks(o: Use) -> Value:
-    """Between a batch or depth of four and a space of two by two."""
-    batch, height, width, depth = (o.choices.between(1, 2) for _ in range(4))
-    spread = (batch, 2 * height, 2 * width, depth)
-    stacked = (batch, height, width, 4 * depth) if "Depth" in o.op else (4 * batch, height, width, depth)
-    before, after = (spread, stacked) if o.op.startswith("Space") else (stacked, spread)
-    inputs = [o.first(None, shape=before)]
-    if o.op.endswith("ND"):
-        inputs.append(o.index([2, 2], "Tblock_shape"))
-    else:
-        o.attrs["block_size"] = 2
-    if "Batch" in o.op:
-        inputs.append(o.index([[0, 0], [0, 0]]))
-    return o.emit(inputs, after)
-
-
 def fake_quantize(o: Use, x: Operand = None) -> Value:
     x = o.first(x, among=("float32",))
     require(x.span != ANY)
     o.attr("narrow_range")
-    o.attr("num_bits", (8, 4))
+    o.attr("num_bits", (8, 4, 2))
     o.attr("signed_input", (True,))
-    takes_range = len(o.spec.inputs) > 1
-    limits = [o.b.const(each, "float32") for each in (-4, 4) if takes_range]
     o.attr("range_given", (True,))
-    return o.emit([x, *limits], x.shape, span=spans.around(8))
+    o.attr("round_mode")
+    low, high = o.choices.pick(((-4, 4), (-1, 3), (0, 2), (-3, 0.5)))
+    o.attr("min", (float(low),))
+    o.attr("max", (float(high),))
+    shape = x.shape[-1:] if "PerChannel" in o.op else ()
+    require(shape or "PerChannel" not in o.op)
+    inputs = [x, *(o.b.const(each, "float32", shape) for each in (low, high) if "Args" not in o.op)]
+    if not o.op.endswith("Gradient"):
+        return o.emit(inputs, x.shape, span=spans.around(8))
+    gradient = o.other(None, x.shape, domain=SMALL)
+    span = spans.around(gradient.span.reach * max(x.size, 1))
+    return o.emit_all([gradient, *inputs], [each.type for each in inputs], span)
 
-
-_BLOCKS = "SpaceToDepth DepthToSpace SpaceToBatch BatchToSpace SpaceToBatchND BatchToSpaceND"
 
 FORMS: dict[str, Form] = {
     **dict.fromkeys(("BiasAdd", "BiasAddV1"), bias_add),
     **{f"FusedBatchNorm{version}": batch_norm for version in ("", "V2", "V3")},
     **{f"FusedBatchNormGrad{version}": batch_norm_grad for version in ("", "V2", "V3")},
     **{f"{kind}SoftmaxCrossEntropyWithLogits": cross_entropy for kind in ("", "Sparse")},
-    **{f"Resize{way}": resize for way in ("Bilinear", "NearestNeighbor", "Bicubic", "Area")},
-    **dict.fromkeys(_BLOCKS.split(), blocks),
-    **dict.fromkeys(
-        (
-            "FakeQuantWithMinMaxArgs",
-            "FakeQuantWithMinMaxVars",
-            "QuantizeAndDequantizeV2",
-            "QuantizeAndDequantizeV4",
-        ),
-        fake_quantize,
-    ),
+    **{
+        f"FakeQuantWithMinMax{limits}{suffix}": fake_quantize
+        for limits in ("Args", "Vars", "VarsPerChannel")
+        for suffix in ("", "Gradient")
+    },
+    **dict.fromkeys(("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4"), fake_quantize),
     "BiasAddGrad": bias_add_grad,
-    "LRN": local_response,
+    **dict.fromkeys(("LRN", "LRNGrad"), local_response),
 }

@@ -1,19 +1,14 @@
-"""Ops that join, cut, pad and index tensors."""
+"""Ops that join, cut and pad tensors."""
 
-import math
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case import UNKNOWN, Shape, Type
+from grapfuzz.corpus.case import Shape, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.scope import Value
+from grapfuzz.generators.building.tensors import resized
 from grapfuzz.generators.ops.use import NOT_SCALAR, Form, Ints, Operand, Use, require
 
 Paddings = Sequence[Sequence[int]] | None
-
-
-def _resized(shape: Shape, axis: int, size: int) -> Shape:
-    axis %= len(shape)
-    return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 def concat(o: Use, values: Sequence[Value] | None = None, axis: int | None = None) -> Value:
@@ -21,12 +16,12 @@ def concat(o: Use, values: Sequence[Value] | None = None, axis: int | None = Non
     axis = o.axis(axis, first.rank)
     if not values:
         sizes = [o.choices.pick((first.shape[axis], 1, 2, 3)) for _ in range(o.choices.between(1, 3))]
-        values = o.choices.shuffled([first, *(o.other(None, _resized(first.shape, axis, n)) for n in sizes)])
+        values = o.choices.shuffled([first, *(o.other(None, resized(first.shape, axis, n)) for n in sizes)])
     for each in values:
         require(each.rank == first.rank)
-        o.other(each, _resized(first.shape, axis, each.shape[axis]))
+        o.other(each, resized(first.shape, axis, each.shape[axis]))
     inputs = [*values, o.index(axis, "Tidx")] if o.op == "ConcatV2" else [o.index(axis % first.rank), *values]
-    return o.emit(inputs, _resized(first.shape, axis, sum(each.shape[axis] for each in values)))
+    return o.emit(inputs, resized(first.shape, axis, sum(each.shape[axis] for each in values)))
 
 
 def pack(o: Use, values: Sequence[Value] | None = None) -> Value:
@@ -50,7 +45,7 @@ def split(o: Use, x: Operand = None, axis: int | None = None) -> Value:
     axis = o.axis(axis, x.rank)
     count = o.attr("num_split", [each for each in (2, 1, 3, 4) if x.shape[axis] % each == 0])
     require(x.shape[axis] % count == 0)
-    piece = Type(x.dtype, _resized(x.shape, axis, x.shape[axis] // o.attrs.pop("num_split")))
+    piece = Type(x.dtype, resized(x.shape, axis, x.shape[axis] // o.attrs.pop("num_split")))
     return o.emit_all([o.index(axis), x], [piece] * count, x.span)
 
 
@@ -61,7 +56,7 @@ def split_v(o: Use, x: Operand = None, sizes: Ints = None, axis: int | None = No
         cuts = sorted(o.choices.between(0, x.shape[axis]) for _ in range(o.choices.below(3)))
         sizes = [end - start for start, end in zip([0, *cuts], [*cuts, x.shape[axis]], strict=True)]
     require(sum(sizes) == x.shape[axis])
-    pieces = [Type(x.dtype, _resized(x.shape, axis, size)) for size in sizes]
+    pieces = [Type(x.dtype, resized(x.shape, axis, size)) for size in sizes]
     told = [*sizes[:-1], -1] if len(sizes) > 1 and o.choices.chance(0.2) else sizes
     axis = axis % x.rank if o.b.is_v1 else axis
     return o.emit_all([x, o.index(told, "Tlen"), o.index(axis)], pieces, x.span)
@@ -92,7 +87,7 @@ def _draw_subscript(o: Use, shape: Shape) -> Subscript:
         if way < 2:
             return slice(None) if way == 0 else slice(0, length)
         ends = [o.choices.pick((None, o.choices.between(-length - 1, length + 1))) for _ in "ab"]
-        return slice(ends[0], ends[1], o.choices.pick((1, 1, 2, -1)))
+        return slice(ends[0], ends[1], o.choices.pick((1, 1, 2, -1, 3, -2)))
 
     count = o.choices.between(1, len(shape))
     if o.choices.chance(0.2):
@@ -103,7 +98,7 @@ def _draw_subscript(o: Use, shape: Shape) -> Subscript:
     return items
 
 
-def _strided(o: Use, shape: Shape, subscript: Subscript | None) -> tuple[list[Value], Shape]:
+def strided(o: Use, shape: Shape, subscript: Subscript | None) -> tuple[list[Value], Shape]:
     """Sets the masks, and gives the operands begin, end and strides with the shape of the slice."""
     subscript = _draw_subscript(o, shape) if subscript is None else subscript
     masks = dict.fromkeys(("begin", "end", "ellipsis", "new_axis", "shrink_axis"), 0)
@@ -135,13 +130,13 @@ def _strided(o: Use, shape: Shape, subscript: Subscript | None) -> tuple[list[Va
 
 def strided_slice(o: Use, x: Operand = None, subscript: Subscript | None = None) -> Value:
     x = o.first(x, NOT_SCALAR)
-    bounds, shape = _strided(o, x.shape, subscript)
+    bounds, shape = strided(o, x.shape, subscript)
     return o.emit([x, *bounds], shape, span=x.span)
 
 
 def strided_slice_grad(o: Use) -> Value:
     whole = o.b.shape(range(1, 4), filled=True)
-    bounds, shape = _strided(o, whole, None)
+    bounds, shape = strided(o, whole, None)
     gradient = o.first(None, shape=shape, filled=True)
     return o.emit([o.index(whole, dtype=bounds[0].dtype), *bounds, gradient], whole)
 
@@ -150,11 +145,20 @@ def pad(o: Use, x: Operand = None, paddings: Paddings = None, value: Operand = N
     is_mirror = o.op == "MirrorPad"
     x = o.first(x, NOT_SCALAR, filled=is_mirror)
     if paddings is None:
-        most = [min(2, size - 1) if is_mirror else 2 for size in x.shape]
+        # A reflection leaves the edge out.
+        most = [min(3, size - (o.attr("mode") == "REFLECT")) if is_mirror else 2 for size in x.shape]
         paddings = [[o.choices.pick((0, o.choices.between(0, each))) for _ in "ab"] for each in most]
     o.attr("mode")
     inputs = [x, o.index(paddings, "Tpaddings"), *([o.other(value, ())] if o.op == "PadV2" else [])]
     return o.emit(inputs, [size + sum(pair) for size, pair in zip(x.shape, paddings, strict=True)])
+
+
+def mirror_pad_grad(o: Use, x: Operand = None) -> Value:
+    x = o.first(x, range(1, 4), filled=True)
+    most = [(size - (o.attr("mode") == "REFLECT")) // 3 for size in x.shape]
+    paddings = [[o.choices.between(0, each) for _ in "ab"] for each in most]
+    shape = [size - sum(pair) for size, pair in zip(x.shape, paddings, strict=True)]
+    return o.emit([x, o.index(paddings, "Tpaddings")], shape, span=spans.around(27 * x.span.reach))
 
 
 def reverse(o: Use, x: Operand = None, axes: Ints = None) -> Value:
@@ -176,87 +180,30 @@ def reverse_sequence(o: Use, x: Operand = None) -> Value:
 
 def roll(o: Use, x: Operand = None) -> Value:
     x = o.first(x, NOT_SCALAR, filled=True)
-    shift, axis = o.index(o.choices.between(-2, 3), "Tshift"), o.index(o.choices.below(x.rank), "Taxis")
+    count = o.choices.pick((None, None, 1, 2, 3))  # Several shifts may name one axis.
+    pairs = [(o.choices.between(-7, 7), o.axis(None, x.rank)) for _ in range(count or 1)]
+    shifts, axes = zip(*pairs, strict=True) if count else pairs[0]
+    shift, axis = o.index(shifts, "Tshift"), o.index(axes, "Taxis")
     return o.emit([x, shift, axis], x.shape, span=x.span)
 
 
-def _indices(o: Use, length: int) -> Value:
-    shape = o.choices.pick(((2,), (), (1,), (3,), (2, 2)))
-    values = [o.choices.below(length) for _ in range(math.prod(shape))]
-    return o.index(values, "Tindices", shape=shape)
-
-
-def gather(o: Use, x: Operand = None, indices: Operand = None, axis: int | None = None) -> Value:
-    x = o.first(x, range(1, 5), attr="Tparams", filled=True)
-    axis = o.axis(axis, x.rank) if o.op == "GatherV2" else 0
-    at = axis % x.rank
-    indices = indices or _indices(o, x.shape[at])
-    inputs = [x, indices, *([o.index(axis, "Taxis")] if o.op == "GatherV2" else [])]
-    return o.emit(inputs, (*x.shape[:at], *indices.shape, *x.shape[at + 1 :]), span=x.span)
-
-
-def _points(o: Use, shape: Shape) -> tuple[Value, Shape]:
-    """Distinct indices into the leading axes, as repeats would scatter in any order; and what they select."""
-    depth = o.choices.between(1, len(shape))
-    drawn = [tuple(o.choices.below(size) for size in shape[:depth]) for _ in range(o.choices.between(1, 3))]
-    points = list(dict.fromkeys(drawn))
-    return o.index(points, "Tindices"), (len(points), *shape[depth:])
-
-
-def gather_nd(o: Use, x: Operand = None) -> Value:
-    x = o.first(x, NOT_SCALAR, attr="Tparams", filled=True)
-    points, shape = _points(o, x.shape)
-    return o.emit([x, points], shape, span=x.span)
-
-
-def scatter_nd(o: Use) -> Value:
-    whole = o.b.shape(range(1, 4), filled=True)
-    points, shape = _points(o, whole)
-    return o.emit([points, o.first(None, shape=shape), o.index(whole, dtype=points.dtype)], whole)
-
-
-def tensor_scatter(o: Use, x: Operand = None) -> Value:
-    x = o.first(x, NOT_SCALAR, filled=True)
-    points, shape = _points(o, x.shape)
-    updates = o.other(None, shape)
-    return o.emit([x, points, updates], x.shape, span=spans.around(x.span.reach + updates.span.reach))
-
-
 def one_hot(o: Use, indices: Operand = None) -> Value:
-    on, depth = o.first(None, 0), o.choices.between(1, 4)
+    on, depth = o.first(None, 0), o.choices.pick((2, 1, 3, 4, 0))
     indices = indices or o.b.operand(o.dtypes("TI", ("int32", "int64", "uint8")), rank=range(4), filled=True)
     at = o.attr("axis", range(-1, indices.rank + 1)) % (indices.rank + 1)
     shape = (*indices.shape[:at], depth, *indices.shape[at:])
     return o.emit([indices, o.index(depth), on, o.other(None, ())], shape)
 
 
-def dynamic_partition(o: Use, x: Operand = None) -> Value:
-    x = o.first(x, NOT_SCALAR, filled=True)
-    partitions = o.b.input("int32", x.shape[:1], domain=spans.UNIT)
-    return o.emit_all([x, partitions], [Type(x.dtype, (UNKNOWN, *x.shape[1:]))] * 2, x.span)
-
-
-def dynamic_stitch(o: Use, x: Operand = None) -> Value:
-    x = o.first(x, NOT_SCALAR, filled=True)
-    require(x.shape[0] <= 16)
-    y, order = o.other(None, x.shape), o.choices.shuffled(range(2 * x.shape[0]))
-    return o.emit([o.index(order[::2]), o.index(order[1::2]), x, y], (len(order), *x.shape[1:]))
-
-
 FORMS: dict[str, Form] = {
     **dict.fromkeys(("Concat", "ConcatV2"), concat),
     **dict.fromkeys(("Pad", "PadV2", "MirrorPad"), pad),
     **dict.fromkeys(("Reverse", "ReverseV2"), reverse),
-    **dict.fromkeys(("Gather", "GatherV2"), gather),
-    **dict.fromkeys(("DynamicStitch", "ParallelDynamicStitch"), dynamic_stitch),
-    **{f"TensorScatter{name}": tensor_scatter for name in ("Update", "Add", "Sub", "Min", "Max")},
-    "DynamicPartition": dynamic_partition,
-    "GatherNd": gather_nd,
+    "MirrorPadGrad": mirror_pad_grad,
     "OneHot": one_hot,
     "Pack": pack,
     "ReverseSequence": reverse_sequence,
     "Roll": roll,
-    "ScatterNd": scatter_nd,
     "Slice": plain_slice,
     "Split": split,
     "SplitV": split_v,

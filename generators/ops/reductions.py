@@ -1,12 +1,13 @@
-"""Ops that combine the elements along axes or in segments, or rank them."""
+"""Ops that combine the elements along axes or in segments, or rank, count or search them."""
 
 import math
 from collections.abc import Callable
 
-from grapfuzz.corpus.case import DTYPES, UNKNOWN, Type
+from grapfuzz.corpus.case import DTYPES, FLOATS, INTEGERS, UNKNOWN, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import ANY, Span
+from grapfuzz.generators.building.tensors import resized
 from grapfuzz.generators.ops.use import NOT_SCALAR, Form, Ints, Operand, Use, require
 
 # The span of a combination of this many values.
@@ -66,7 +67,7 @@ def scan(growth: Growth) -> Form:
         x = o.first(x, NOT_SCALAR, domain=_domain(growth))
         axis = o.axis(axis, x.rank)
         o.attr("reverse")
-        o.attr("exclusive", (False,) if o.op == "CumulativeLogsumexp" else ())
+        o.attr("exclusive", (False,) if o.op == "CumulativeLogsumexp" and o.b.draft.tame else ())
         span = growth(spans.hull(x.span, spans.UNIT), x.shape[axis])
         return o.emit([x, o.index(axis, "Tidx")], x.shape, span=span)
 
@@ -86,12 +87,14 @@ def segment(growth: Growth) -> Form:
         x = o.first(x, NOT_SCALAR, filled=True, domain=_domain(growth))
         require(x.shape[0] <= 64)
         ids = ids or _sorted_segments(o, x.shape[0])
-        count = max(ids) + 1
-        is_unsorted = o.op.startswith("Unsorted")
-        inputs = [x, o.index(o.choices.shuffled(ids) if is_unsorted else ids, "Tindices")]
-        if is_unsorted:
-            inputs.append(o.index(count, "Tnumsegments"))
-        return o.emit(inputs, (count, *x.shape[1:]), span=growth(x.span, len(ids)))
+        count, span = max(ids) + 1, growth(x.span, len(ids))
+        if not o.op.startswith("Unsorted"):
+            return o.emit([x, o.data_index(ids, "Tindices")], (count, *x.shape[1:]), span=span)
+        if o.choices.chance(0.3):  # A negative id drops its row, and a segment may be left empty.
+            ids, count = [o.choices.pick((each, each, -1)) for each in ids], count + o.choices.below(2)
+            span = ANY if growth is _chosen else span
+        inputs = [x, o.data_index(o.choices.shuffled(ids), "Tindices"), o.index(count, "Tnumsegments")]
+        return o.emit(inputs, (count, *x.shape[1:]), span=span)
 
     return form
 
@@ -112,7 +115,7 @@ def sparse_segment(o: Use, x: Operand = None, indices: Operand = None, ids: Ints
 def top_k(o: Use, x: Operand = None, k: int | None = None) -> Value:
     x = o.first(x, NOT_SCALAR, filled=True)
     require(x.span != ANY)  # NaNs have no order.
-    k = o.choices.between(1, x.shape[-1]) if k is None else k
+    k = o.choices.pick((1, o.choices.between(0, x.shape[-1]), x.shape[-1])) if k is None else k
     shape = (*x.shape[:-1], k)
     return o.emit_all([x, o.index(k)], [Type(x.dtype, shape), Type("int32", shape)], _or_index(x))
 
@@ -133,6 +136,49 @@ def unique(o: Use, x: Operand = None) -> Value:
     index = o.index_dtype("out_idx")
     counts = [Type(index, (UNKNOWN,))] if "Counts" in o.op else []
     return o.emit_all([x], [Type(x.dtype, (UNKNOWN,)), Type(index, x.shape), *counts], _or_index(x))
+
+
+def unique_slices(o: Use, x: Operand = None) -> Value:
+    x = o.first(x, range(1, 4), filled=True)
+    axis, index = o.axis(None, x.rank), o.index_dtype("out_idx")
+    outputs = [Type(x.dtype, resized(x.shape, axis, UNKNOWN)), Type(index, (x.shape[axis],))]
+    return o.emit_all([x, o.index([axis], "Taxis")], outputs, spans.hull(x.span, Span(0, x.size)))
+
+
+def list_diff(o: Use) -> Value:
+    """On constants, as XLA computes it while it compiles."""
+    dtype = o.dtype(among=("int32", "int64"))
+    x, y = (o.b.constant(dtype, o.b.shape(1), style="integers") for _ in "ab")
+    outputs = [Type(dtype, (UNKNOWN,)), Type(o.index_dtype("out_idx"), (UNKNOWN,))]
+    return o.emit_all([x, y], outputs, _or_index(x))
+
+
+def search_sorted(o: Use, values: Operand = None) -> Value:
+    values = o.first(values, 2, filled=True, among=INTEGERS + FLOATS)
+    length = o.choices.between(1, 5)
+    rows = [sorted(o.choices.between(0, 3) for _ in range(length)) for _ in range(values.shape[0])]
+    inputs = [o.data_index(rows, dtype=values.dtype), values]
+    return o.emit(inputs, values.shape, o.index_dtype("out_type"), Span(0, length))
+
+
+def in_top_k(o: Use, scores: Operand = None) -> Value:
+    scores = scores or o.b.operand("float32", rank=2, filled=True)
+    rows, classes = o.first(scores, 2, filled=True, among=("float32",)).shape
+    targets = o.data_index([o.choices.below(classes) for _ in range(rows)], "T")
+    k = o.index(o.choices.between(0, classes + 1), dtype=targets.dtype)
+    return o.emit([scores, targets, k], (rows,), "bool", spans.UNIT)
+
+
+def bincount(o: Use) -> Value:
+    """Values from the size up are dropped."""
+    is_dense, size = o.op == "DenseBincount", o.choices.between(1, 5)
+    shape = o.b.shape(range(1, 3) if is_dense else 1, filled=True)
+    values = o.b.within(o.b.operand(o.index_dtype("Tidx"), shape, domain=Span(0, 6)), Span(0, 6))
+    is_weighted = not o.attr("binary_output") and o.choices.chance(0.5)
+    factors = o.first(None, shape=shape if is_weighted else (0,), domain=spans.MODEST)
+    inputs = [values, o.index(size, dtype=values.dtype), factors]
+    span = _summed(spans.hull(factors.span, spans.UNIT), values.size)
+    return o.emit(inputs, (*shape[:-1], size), span=span)
 
 
 def where(o: Use, x: Operand = None) -> Value:
@@ -156,7 +202,7 @@ def l2_loss(o: Use, x: Operand = None) -> Value:
 
 def bucketize(o: Use, x: Operand = None) -> Value:
     x = o.first(x)
-    o.attr("boundaries", ((0.0,), (-1.0, 0.5, 2.0)))
+    o.attr("boundaries", ((0.0,), (-1.0, 0.5, 2.0), (-2.5, 1.0, 1.0), ()))
     return o.emit([x], x.shape, "int32", Span(0, 3))
 
 
@@ -175,13 +221,18 @@ FORMS: dict[str, Form] = {
     **dict.fromkeys(("ArgMax", "ArgMin"), arg_reduction),
     **dict.fromkeys(("Softmax", "LogSoftmax"), softmax),
     **dict.fromkeys(("Unique", "UniqueWithCounts"), unique),
+    **dict.fromkeys(("LowerBound", "UpperBound"), search_sorted),
+    **dict.fromkeys(("Bincount", "DenseBincount"), bincount),
     "Bucketize": bucketize,
     "Cumprod": scan(_multiplied),
     "Cumsum": scan(_summed),
     "CumulativeLogsumexp": scan(_length),
     "EuclideanNorm": reduction(_length),
+    "InTopKV2": in_top_k,
     "L2Loss": l2_loss,
+    "ListDiff": list_diff,
     "NthElement": nth_element,
     "TopKV2": top_k,
+    "UniqueV2": unique_slices,
     "Where": where,
 }

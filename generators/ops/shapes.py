@@ -122,13 +122,15 @@ def broadcast_args(o: Use, x: Operand = None, y: Operand = None) -> Value:
 
 def number_range(o: Use) -> Value:
     dtype = o.dtype("Tidx", ("int32", "int64", "float32", "float64"))
-    start, step, count = o.choices.between(-2, 2), o.choices.pick((1, 2, -1)), o.choices.between(0, 6)
-    inputs = [o.index(each, dtype=dtype) for each in (start, start + step * count, step)]
-    return o.emit(inputs, (count,), dtype, spans.MODEST)
+    start, step, count = o.choices.between(-2, 2), o.choices.pick((1, 2, -1, -3)), o.choices.between(0, 6)
+    short = o.choices.below(abs(step)) if count else 0  # The limit need not be a whole number of steps away.
+    limit = start + step * count - (short if step > 0 else -short)
+    inputs = [o.index(each, dtype=dtype) for each in (start, limit, step)]
+    return o.emit(inputs, (count,), dtype, spans.around(20))
 
 
 def lin_space(o: Use) -> Value:
-    start, count = o.first(None, 0), o.choices.pick((2, 3, 5))
+    start, count = o.first(None, 0), o.choices.pick((2, 3, 5, 1))
     return o.emit([start, o.other(None, ()), o.index(count, "Tidx")], (count,))
 
 
@@ -138,17 +140,27 @@ def invert_permutation(o: Use, perm: Ints = None) -> Value:
     return o.emit([value], value.shape, value.dtype)
 
 
+def concat_offset(o: Use) -> Value:
+    shape = o.b.shape(NOT_SCALAR)
+    axis = o.axis(None, len(shape))
+    shapes = [
+        o.index(tensors.resized(shape, axis, o.choices.below(4))) for _ in range(o.choices.between(2, 3))
+    ]
+    return o.emit_all([o.index(axis), *shapes], [each.type for each in shapes], spans.MODEST)
+
+
 def data_format(o: Use) -> Value:
     o.attr("src_format", ("NHWC", "NCHW"))
     o.attr("dst_format", ("NCHW", "NHWC"))
-    value = o.index(o.choices.shuffled(range(4)), "T")
-    return o.emit([value], value.shape, value.dtype)
+    axes = [axis - o.choices.pick((0, 0, 4)) for axis in o.choices.shuffled(range(4))]
+    value = o.data_index(axes, "T")
+    return o.emit([value], value.shape, value.dtype, spans.SMALL)
 
 
 def stateless_random(o: Use, shape: Ints = None) -> Value:
     shape = o.b.shape() if shape is None else shape
     seed = o.index([o.choices.below(4), 1], "Tseed")
-    require("XLA" not in o.b.runs_on)  # Its streams differ from the CPU's.
+    require(not (o.b.is_compiled or o.b.draft.settings.xla))  # Its streams differ from the CPU's.
     return o.emit([o.index(shape, "T"), seed], shape, o.dtype("dtype"), spans.around(8))
 
 
@@ -167,6 +179,7 @@ FORMS: dict[str, Form] = {
         ("StatelessRandomUniform", "StatelessRandomNormal", "StatelessTruncatedNormal"), stateless_random
     ),
     "BroadcastTo": broadcast_to,
+    "ConcatOffset": concat_offset,
     "ExpandDims": expand_dims,
     "Fill": fill,
     "IdentityN": identity_n,

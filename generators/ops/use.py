@@ -89,6 +89,13 @@ class Use:
         is_fed = self.choices.chance(weights.FED_INDEX) and "XLA" not in self.b.runs_on
         return (self.b.fed if is_fed else self.b.const)(values, dtype or self.index_dtype(attr), shape)
 
+    def data_index(
+        self, values: ArrayLike, attr: str = "", *, dtype: str = "", shape: Shape | None = None
+    ) -> Value:
+        """Indices on which no shape depends, and which a model seldom knows ahead of time."""
+        make = self.b.fed if self.choices.chance(weights.FED_DATA_INDEX) else self.b.const
+        return make(values, dtype or self.index_dtype(attr), shape)
+
     def axis(self, given: int | None, rank: int) -> int:
         """An axis, counted from either end."""
         if given is None:

@@ -25,7 +25,9 @@ def _draw_window(o: Use, x: Value) -> Shape:
 def _slide(o: Use, x: Value, window: Sequence[int], *, dilates: bool = False) -> Shape:
     """Settle strides, dilations and padding, and give the result's shape without its channels."""
     sizes, ones = x.shape[1:-1], (1,) * x.rank
-    strides = o.attr("strides", (ones, ones, (1, *(2 for _ in sizes), 1)))[1:-1]
+    uneven = [o.choices.between(1, 3) for _ in sizes] if "Depthwise" not in o.op else [3, 3]
+    drawn = o.choices.pick((ones, ones, (1, *(2 for _ in sizes), 1), (1, *uneven, 1)))
+    strides = o.attrs.setdefault("strides", drawn)[1:-1]
     if dilates and max(strides) == 1 and o.choices.chance(0.15):
         rates = [2 if 2 * each - 1 <= size else 1 for each, size in zip(window, sizes, strict=True)]
         o.attrs.setdefault("dilations", (1, *rates, 1))
@@ -35,7 +37,7 @@ def _slide(o: Use, x: Value, window: Sequence[int], *, dilates: bool = False) ->
         return (x.shape[0], *(-(-size // stride) for size, stride in zip(sizes, strides, strict=True)))
     pads = (0,) * 2 * x.rank
     if padding == "EXPLICIT":
-        pads = o.attr("explicit_paddings", [(0, 0, *(o.choices.below(2) for _ in sizes * 2), 0, 0)])
+        pads = o.attr("explicit_paddings", [(0, 0, *(o.choices.below(3) for _ in sizes * 2), 0, 0)])
     room = [
         size + sum(pads[2 * axis + 2 : 2 * axis + 4]) - (window[axis] - 1) * rates[axis] - 1
         for axis, size in enumerate(sizes)
@@ -84,8 +86,6 @@ def convolution_gradient(o: Use, x: Operand = None) -> Value:
 def _pooled(o: Use, x: Value) -> tuple[list[Value], Shape]:
     """The window as operands, for the ops that take it so, and the shape of the result."""
     window = o.attrs.setdefault("ksize", (1, *_draw_window(o, x), 1))
-    if "V2" in o.op:
-        o.attrs["strides"] = (1,) * x.rank
     shape = (*_slide(o, x, window[1:-1]), x.shape[-1])
     return [o.index(o.attrs.pop(name)) for name in ("ksize", "strides") if "V2" in o.op], shape
 

@@ -1,23 +1,15 @@
 """The rewrites of loop_optimizer.cc, and the one of constant folding that needs a loop frame."""
 
-import operator
-
 from grapfuzz.corpus.case import Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import control
+from grapfuzz.generators.features.counting import TESTS
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 
 rewrite = pattern("loop_optimizer")
 
-_TESTS = {
-    "Less": operator.lt,
-    "LessEqual": operator.le,
-    "Greater": operator.gt,
-    "GreaterEqual": operator.ge,
-    "Equal": operator.eq,
-}
 _MOST_TRIPS = 4
 
 
@@ -54,10 +46,10 @@ def remove_dead_merge_inputs(b: Builder) -> list[Value]:
 
 def _frame(b: Builder, x: Value, *, is_skipped: bool) -> list[Value]:
     """A counting loop of raw control flow nodes, which adds a constant to x in each round."""
-    dtype, op = b.choices.pick(("int32", "int64", "float32")), b.choices.pick(tuple(_TESTS))
+    dtype, op = b.choices.pick(("int32", "int64", "float32")), b.choices.pick(tuple(TESTS))
     start, limit, order = b.choices.between(-1, 2), b.choices.between(-1, 2), b.choices.pick((1, -1))
     stride = b.choices.pick((1, -1))
-    going = [_TESTS[op](*(start + stride * trip, limit)[::order]) for trip in range(_MOST_TRIPS)]
+    going = [TESTS[op](*(start + stride * trip, limit)[::order]) for trip in range(_MOST_TRIPS)]
     if all(going) or (is_skipped and going[0] and b.choices.chance(0.8)):
         raise Unfit("the loop has the wrong number of rounds")
     name, increment = f"frame{b.draft.named}", b.constant(x.dtype, (), domain=spans.SMALL)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from grapfuzz.corpus.case import Case, Settings, edits
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.generators import hazards
@@ -18,7 +19,7 @@ from grapfuzz.generators.building.builder import Builder
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.finish import finish
-from grapfuzz.generators.focus import FOCUSES, Focus
+from grapfuzz.generators.focus import Focus, focuses
 from grapfuzz.generators.generate import case_at, generate
 from grapfuzz.generators.mutation import MOST_NODES, crossover, mutate
 from grapfuzz.generators.ops import OPS, TABLE
@@ -99,8 +100,8 @@ def test_another_process_draws_the_same_cases(lab):
 
 
 def test_every_focus_gives_valid_cases(lab):
-    for name in FOCUSES:
-        case = case_at(0, 0, lab.target, focus=Focus.on([name]))
+    for optimizer, name in [(each, name) for each in OPTIMIZERS for name in focuses(each)]:
+        case = case_at(0, 0, lab.target, focus=Focus.on([name], optimizer))
         validate(case)
         assert missing_from(lab.target, case) is None
 
@@ -141,8 +142,8 @@ def test_an_unknown_focus_is_bad_input(lab):
 
 def test_every_hazard_occurs_and_is_named(lab):
     found = set()
-    for index in range(300):
-        case = case_at(0, index, lab.target)
+    for index in range(400):
+        case = case_at(0, index, lab.target, focus=Focus("grappler" if index % 4 else "xla"))
         present = hazards.present(case)
         assert set(present) == {node.name for node in case.walk()}
         found.update(*present.values())

@@ -11,15 +11,10 @@ import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.framework import c_api_util, kernels
 
-from ..process import IS_V1
+from ..release import COUNTS_BYTES, DATA_OPTIONS, HAS_ONEDNN_SWITCH, IS_V1
 from . import values
 
 c_api = c_api_util.c_api
-
-if IS_V1:
-    DATA_OPTIONS = None
-else:
-    from tensorflow.core.framework.dataset_options_pb2 import Options as DATA_OPTIONS  # type: ignore[no-redef]
 
 
 def _op_defs() -> dict[str, Any]:
@@ -95,7 +90,8 @@ def describe() -> dict[str, Any]:
         devices = [device.name.rpartition("device:")[2] for device in session.list_devices()]
     by_op: dict[str, list[Any]] = {}
     for kernel in kernels.get_all_registered_kernels().kernel:
-        if not kernel.label and "JIT" not in kernel.device_type:
+        # XLA's lowerings stand there as kernels of a device of their own.
+        if not kernel.label and ("JIT" not in kernel.device_type or kernel.device_type == "XLA_CPU_JIT"):
             constraints = {each.name: _allowed(each) for each in kernel.constraint}
             by_op.setdefault(kernel.op, []).append({"device": kernel.device_type, "constraints": constraints})
     data: Any = DATA_OPTIONS().optimization_options.DESCRIPTOR.fields_by_name if DATA_OPTIONS else {}
@@ -105,8 +101,8 @@ def describe() -> dict[str, Any]:
         "platform": f"{platform.system()} {platform.machine()}",
         "devices": devices,
         "runtimes": ["session"] if IS_V1 else ["function", "session"],
-        "has_onednn": not IS_V1 and "_MklNativeFusedMatMul" in OP_DEFS,
-        "counts_bytes": not IS_V1,
+        "has_onednn": HAS_ONEDNN_SWITCH and "_MklNativeFusedMatMul" in OP_DEFS,
+        "counts_bytes": COUNTS_BYTES,
         "rewriter_fields": list(config.graph_options.rewrite_options.DESCRIPTOR.fields_by_name),
         "data_fields": list(data),
         "package": os.path.dirname(tf.__file__),

@@ -1,0 +1,84 @@
+"""How a loop counts its rounds: what trip-count analyses read, in all the forms that they may misread."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from grapfuzz.corpus.case import UNSIGNED
+from grapfuzz.generators.building import spans, weights
+from grapfuzz.generators.building.builder import Builder, Value
+
+TESTS: dict[str, Callable[[int, int], bool]] = {
+    "Less": operator.lt,
+    "LessEqual": operator.le,
+    "Greater": operator.gt,
+    "GreaterEqual": operator.ge,
+    "NotEqual": operator.ne,
+    "Equal": operator.eq,
+}
+_STEPS: dict[str, Callable[[int, int], int]] = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul}
+_DTYPES = ("int32", "int32", "int64", "int64", "float32", "int8", "int16", *UNSIGNED)
+_MOST_TRIPS = 7
+_TRIES = 8
+
+
+@dataclass(frozen=True)
+class Counting:
+    """`for (i = start; test(i, limit); i = op(i, step))`, or with the operands the other way round."""
+
+    limit: int
+    start: int = 0
+    test: str = "Less"
+    op: str = "Add"
+    step: int = 1
+    dtype: str = "int32"
+    limit_first: bool = False
+    step_first: bool = False
+
+    def counts(self, most: int = weights.MANY_TRIPS) -> list[int]:
+        """All that the counter takes; nothing if it runs on, or if it overflows and is signed."""
+        low, high = spans.LIMITS.get(self.dtype, spans.tame(self.dtype))
+        counts = [self.start]
+        while TESTS[self.test](*_ordered(counts[-1], self.limit, swapped=self.limit_first)):
+            following = _STEPS[self.op](*_ordered(counts[-1], self.step, swapped=self.step_first))
+            counts.append(following % int(high + 1) if self.dtype in UNSIGNED else following)
+            if len(counts) > most + 1:
+                return []
+        return counts if all(low <= each <= high for each in (*counts, self.limit, self.step)) else []
+
+    def goes_on(self, b: Builder, counter: Value, limit: Value) -> Value:
+        return b.op(self.test, *((limit, counter) if self.limit_first else (counter, limit)))
+
+    def stepped(self, b: Builder, counter: Value) -> Value:
+        step = b.const(self.step, self.dtype)
+        return b.op(self.op, *((step, counter) if self.step_first else (counter, step)))
+
+
+def _ordered(counter: int, other: int, *, swapped: bool) -> tuple[int, int]:
+    return (other, counter) if swapped else (counter, other)
+
+
+def draw_counting(b: Builder) -> Counting:
+    if b.choices.chance(weights.ODD_COUNTING) and "XLA" not in b.runs_on:
+        return odd_counting(b)
+    if b.parent or not b.choices.chance(weights.LONG_LOOP):
+        return Counting(b.choices.weighted(weights.TRIPS))
+    b.draft.concurrent = True  # Only in a long loop do rounds overlap.
+    return Counting(weights.MANY_TRIPS)
+
+
+def odd_counting(b: Builder) -> Counting:
+    """From anywhere, in any steps and to any test, near zero or near an end of its dtype."""
+    for _ in range(_TRIES):
+        op, test = b.choices.pick(("Add", "Add", "Add", "Sub", "Mul")), b.choices.pick(tuple(TESTS))
+        dtypes = b.dtypes_for(op, test, among=_DTYPES)
+        dtype = b.choices.pick(dtypes)
+        ends = spans.LIMITS.get(dtype, spans.ZERO)
+        origin = int(b.choices.pick((0, 0, 0, ends.high - 4, ends.low + 4)))
+        start, limit = (origin + b.choices.between(-4, 8 if origin == 0 else 4) for _ in "ab")
+        step = b.choices.pick((1, 2, 3, -1, -2, 5))
+        counting = Counting(limit, start, test, op, step, dtype, b.choices.chance(0.3), b.choices.chance(0.2))
+        counts = counting.counts(_MOST_TRIPS)
+        if len(counts) > 1 or (counts and b.choices.chance(0.1)):
+            return counting
+    return Counting(b.choices.weighted(weights.TRIPS))

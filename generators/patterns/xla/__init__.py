@@ -1,0 +1,1 @@
+"""What XLA's passes and lowerings match, in the TensorFlow ops that are lowered to it."""
