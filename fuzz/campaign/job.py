@@ -91,13 +91,16 @@ class Job:
 
     def fuzz(self, batch: Batch) -> Harvest:
         with self._harvest() as harvest:
-            deadline, replay = time.monotonic() + batch.seconds, list(batch.replay)
+            deadline = time.monotonic() + batch.seconds
+            replay = [case for case in batch.replay if missing_from(self.lab.target, case) is None]
+            most_cases = len(replay) if batch.replay else batch.cases
             self._catch_up(batch.news)
-            while (replay or harvest.cases < batch.cases) and time.monotonic() < deadline:
+            while harvest.cases < most_cases and time.monotonic() < deadline:
                 harvest.cases += 1
                 with _faults_into(harvest):
                     if replay:
-                        self._replay(replay.pop(0), batch, harvest)
+                        case = replay.pop(0)
+                        self.engine.adopt(case, self._run(case, batch, harvest)[0])
                     else:
                         case = self._next_case(batch.first_index + harvest.cases - 1)
                         reach, wasted = Reach(), True
@@ -153,10 +156,6 @@ class Job:
             return self.engine.next_case(index)
         except Killed:  # libFuzzer takes its corpus along, and only a new job is told all of it again.
             raise JobLost from None
-
-    def _replay(self, case: Case, batch: Batch, harvest: Harvest) -> None:
-        if missing_from(self.lab.target, case) is None:
-            self.engine.adopt(case, self._run(case, batch, harvest)[0])
 
     def _run(self, case: Case, batch: Batch, harvest: Harvest) -> tuple[Reach, bool]:
         """Judge a case. Gives its reach, and whether it was wasted: invalid, slow, or a repeat."""

@@ -44,7 +44,7 @@ class Greeting:
 
 @dataclass(frozen=True)
 class Batch:
-    """Run these cases, then generate from `first_index` on, until `cases` or `seconds` are used up."""
+    """Run the cases of `replay`, or else generate `cases` from `first_index` on, for `seconds` at most."""
 
     first_index: int
     cases: int
