@@ -1,12 +1,13 @@
 """The runs of one case, each made once, when the first oracle asks for it."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
 from grapfuzz.corpus.analysis.state import descendants, mutates, unpredictable
-from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case import Case, Node
 from grapfuzz.corpus.case.edits import retype
 from grapfuzz.corpus.op_traits import BRANCHES, CALLS, LOOPS
 from grapfuzz.corpus.optimizers import optimizer_of
@@ -17,6 +18,7 @@ from grapfuzz.oracles.rounding.unspecified import unspecified
 
 _LEAST_CPU_SECONDS, _MOST_SLOWDOWN = 1.5, 10
 _Fact = TypeVar("_Fact")
+_MOST_PROBED_LIGHTLY = 50_000
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
 
 
@@ -142,15 +144,32 @@ class Runs:
         )
 
     @_of_the_baseline
-    def conditioning(self) -> Conditioning | None:
+    def heavy(self) -> set[str]:
+        """The top-level nodes that hold a large tensor or depend on one. Taps on them take seconds."""
+        large = (node.name for node in self.case.graph.nodes if any(map(_is_large, node.walk())))
+        return descendants(self.case.graph, large)
+
+    def conditioning(self, node: str) -> Conditioning | None:
+        """It holds for the node, and for all that the node depends on."""
         # A random nudge flips a tie one time in two. Triage, which has the last word, leaves that 2**-40.
-        nudges, scrubs = (42, 14) if self.fresh else (10, 4)
-        return condition(self.lab, self.case, self.limits, nudges=nudges, scrubs=scrubs)
+        return self._conditioned(node, *((42, 14) if self.fresh else (10, 4)))
+
+    def glance(self, node: str) -> Conditioning | None:
+        """Too few trials to call a difference wrong, but often enough to call it rounding."""
+        return self._conditioned(node, 4, 0)
 
     @_of_the_baseline
-    def glance(self) -> Conditioning | None:
-        """Too few trials to call a difference wrong, but often enough to call it rounding."""
-        return condition(self.lab, self.case, self.limits, nudges=4, scrubs=0)
+    def _probed(self) -> dict[tuple[bool, int], Conditioning | None]:
+        return {}
+
+    def _conditioned(self, node: str, nudges: int, scrubs: int) -> Conditioning | None:
+        is_light = bool(node and self.heavy) and node not in self.heavy
+        if (is_light, nudges) not in self._probed:
+            spared = self.heavy if is_light else set()
+            self._probed[is_light, nudges] = condition(
+                self.lab, self.case, self.limits, nudges=nudges, scrubs=scrubs, spared=spared
+            )
+        return self._probed[is_light, nudges]
 
     @cached_property
     def wide(self) -> "Runs | None":
@@ -160,3 +179,8 @@ class Runs:
         if any(node.op == "Bitcast" for node in self.case.walk()):
             return None
         return self.aside(retype(self.case, _WIDER))
+
+
+def _is_large(node: Node) -> bool:
+    sizes = (abs(math.prod(output.shape or ())) for output in node.outputs)
+    return node.op != "Empty" and any(size > _MOST_PROBED_LIGHTLY for size in sizes)

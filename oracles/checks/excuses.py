@@ -14,7 +14,7 @@ def is_excused(runs: Runs, pair: Pair, error: Error) -> Answer:
         return True
     if not has_decisions(runs.case):
         return False
-    conditioning = runs.conditioning
+    conditioning = runs.conditioning(owner)
     if conditioning is None:
         return UNMEASURED
     checks_numerics = any(node.name == name and node.op == "CheckNumerics" for node in runs.case.walk())

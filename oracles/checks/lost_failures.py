@@ -1,12 +1,12 @@
 """`lost-effect` and `lost-error`: the baseline raises, and the optimized run returns a value."""
 
-from grapfuzz.corpus.case.edits import on_one_cpu
 from collections.abc import Iterator
 
 from grapfuzz.corpus.analysis.feeds import as_run
 from grapfuzz.corpus.analysis.state import owed
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import producer
+from grapfuzz.corpus.case.edits import on_one_cpu
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.checks import oracle
 from grapfuzz.oracles.checks.excuses import is_excused

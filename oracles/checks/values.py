@@ -1,6 +1,5 @@
 """`wrong-value`, `precision`, `special-value`, and `lost-effect` for variables: the values differ."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,7 +19,6 @@ from grapfuzz.oracles.runs import Pair, Runs
 
 # A few nudged runs only sample the spread that rounding can cause.
 _SPREAD_MARGIN = 8
-_MOST_PROBED_LIGHTLY = 50_000
 _UNREPEATED = Unknown("the two sides differ, and the baseline gives another value when it is probed")
 
 
@@ -85,11 +83,12 @@ def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | Unk
     """Take away, one excuse after the other, the elements that differ. What is left is wrong."""
     if alike(expected, actual) and not apart(expected, actual).any():
         return Kind.SPECIAL_VALUE if arrays.zeros_differ_in_sign(expected, actual) else None
-    if alike(expected, actual) and _is_costly_to_probe(runs) and arrays.roughly_equal(expected, actual):
+    # Long sums of large tensors nearly always differ a little.
+    if alike(expected, actual) and slot.node in runs.heavy and arrays.roughly_equal(expected, actual):
         return None
     if _is_plainly_rounding(runs, slot, expected, actual):
         return None
-    conditioning = runs.conditioning
+    conditioning = runs.conditioning(slot.node)
     if conditioning is None:
         return UNMEASURED
     if slot.node in conditioning.flipped:
@@ -117,19 +116,13 @@ def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | Unk
     return None
 
 
-def _is_costly_to_probe(runs: Runs) -> bool:
-    """Long sums of large tensors nearly always differ a little, and the taps would take seconds on each."""
-    shapes = (output.shape for node in runs.case.walk() if node.op != "Empty" for output in node.outputs)
-    return any(abs(math.prod(shape)) > _MOST_PROBED_LIGHTLY for shape in shapes if shape)
-
-
 def _is_plainly_rounding(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> bool:
     """Most differences are, and a few nudges show it at a third of the cost."""
     if not (alike(expected, actual) and finite(expected).all() and arrays.roughly_equal(expected, actual)):
         return False
     if ((actual == 0) & (expected != 0)).any():  # Perhaps a loss of precision.
         return False
-    glance = runs.glance
+    glance = runs.glance(slot.node)
     if glance is None or slot.node in glance.flipped:
         return glance is not None
     slack = _slack(slot, glance, expected)

@@ -1,6 +1,6 @@
 """Disturb the baseline as a legal rewrite might, and note which results move."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,15 +38,17 @@ class Conditioning:
     brittle: set[str]
 
 
-def condition(lab: Lab, case: Case, limits: Limits, *, nudges: int, scrubs: int) -> Conditioning | None:
-    """None if the case cannot be probed, and so cannot be judged."""
+def condition(
+    lab: Lab, case: Case, limits: Limits, *, nudges: int, scrubs: int, spared: Collection[str] = ()
+) -> Conditioning | None:
+    """None if the case cannot be probed, and so cannot be judged. The `spared` nodes get no taps."""
 
     def modes(name: str, count: int) -> list[str]:
         return [f"{name} up", f"{name} down", *[name] * count][:count]
 
     nudges = nudges if any(map(rounds, case.walk())) else 0
     trials = ["plain", *modes("nudge", nudges), *modes("scrub", scrubs)]
-    seen = probe(lab, case, _plan, trials, limits, seed=nudges)
+    seen = probe(lab, case, _plan, trials, limits, seed=nudges, spared=spared)
     if seen is None:
         return None
     plain, nudged, scrubbed = seen.trials[0], seen.trials[1 : 1 + nudges], seen.trials[1 + nudges :]

@@ -1,7 +1,7 @@
 """Put taps on a case's edges, and play its baseline while they watch or disturb what passes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -81,14 +81,20 @@ class Probe:
 
 
 def probe(
-    lab: Lab, case: Case, plan: Plan, modes: Sequence[str], limits: Limits, seed: int = 0
+    lab: Lab,
+    case: Case,
+    plan: Plan,
+    modes: Sequence[str],
+    limits: Limits,
+    seed: int = 0,
+    spared: Collection[str] = (),
 ) -> Probe | None:
     """`modes` are "plain", or "nudge" or "scrub" with an optional " up" or " down". None if it cannot run."""
     taps: list[Tap] = []
     case = on_one_cpu(case)
     tapped = replace(
         case,
-        graph=_tapped(case.graph, plan, taps, owner=None),
+        graph=_tapped(case.graph, plan, taps, owner=None, spared=spared),
         datasets={name: _tapped(each, plan, taps, owner=name) for name, each in case.datasets.items()},
         # A tap cannot be compiled, and the baseline of "calls" compiles nothing.
         settings=Settings(runtime="session", onednn=case.settings.onednn, xla="calls"),
@@ -119,7 +125,9 @@ def values_seen(lab: Lab, case: Case, most_elements: int, limits: Limits) -> dic
     return {tap.node.ref(tap.index): facts.values[0] for tap, facts in pairs if facts.values}
 
 
-def _tapped(graph: Graph, plan: Plan, taps: list[Tap], owner: str | None) -> Graph:
+def _tapped(
+    graph: Graph, plan: Plan, taps: list[Tap], owner: str | None, spared: Collection[str] = ()
+) -> Graph:
     types = graph.types()
     nodes: list[Node] = []
     moved: dict[Ref, Ref] = {}
@@ -139,6 +147,9 @@ def _tapped(graph: Graph, plan: Plan, taps: list[Tap], owner: str | None) -> Gra
 
     for node in graph.nodes:
         inputs = [types[ref] for ref in node.inputs]
+        if node.name in spared:
+            nodes.append(node)
+            continue
         refs = tuple(
             through(moved.get(ref, ref), node, inputs, True, index) for index, ref in enumerate(node.inputs)
         )
@@ -146,7 +157,7 @@ def _tapped(graph: Graph, plan: Plan, taps: list[Tap], owner: str | None) -> Gra
         nodes.append(replace(with_bodies, inputs=refs))
         for index in range(len(node.outputs)):
             moved[node.ref(index)] = through(node.ref(index), node, inputs, False, index)
-    return replace(graph, nodes=tuple(nodes), results=tuple(moved[ref] for ref in graph.results))
+    return replace(graph, nodes=tuple(nodes), results=tuple(moved.get(ref, ref) for ref in graph.results))
 
 
 def _spec(tap: Tap) -> dict[str, Any]:

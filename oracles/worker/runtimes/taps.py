@@ -15,6 +15,8 @@ from tensorflow.python.ops import script_ops
 from ..protos import values
 from .schedule import REFUSALS, open_runtime, play
 
+# A larger tensor repeats its noise. A prime, so that no axis keeps step with it.
+_MOST_DRAWN = 4099
 _MOST_SLOWDOWN, _LEAST_ALLOWANCE = 4, 1000
 
 
@@ -83,11 +85,9 @@ class _Tap:
             return wide
 
         def noise() -> Any:
-            return (
-                self._signs(wide.shape)
-                * self._trial.random.uniform(ulps / 2, ulps, wide.shape)
-                * self._spec["eps"]
-            )
+            count = min(wide.size, _MOST_DRAWN)
+            drawn = self._signs(count) * self._trial.random.uniform(ulps / 2, ulps, count) * self._spec["eps"]
+            return np.resize(drawn, wide.shape)
 
         relative = noise() + 1j * noise() if wide.dtype.kind == "c" else noise()
         return wide + (wide + np.sign(wide.real) if self._spec["absolute"] else wide) * relative
