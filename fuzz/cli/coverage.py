@@ -5,11 +5,16 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, print_json, results
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.optimizers import OPTIMIZERS, XLA
+from grapfuzz.corpus.optimizers.record import Optimizer
+from grapfuzz.coverage.attribution import XLA_PREFIX
 from grapfuzz.coverage.blocks import BlockMap, block_map
+from grapfuzz.coverage.rewrites import LOWERED
 from grapfuzz.oracles.lab.symbols import Unsupported
 from grapfuzz.reports.figures import CoverageTable
 from grapfuzz.store.folder import DEFAULT, Folder
@@ -32,23 +37,37 @@ def coverage(
     rewrites: Annotated[
         bool, typer.Option("--rewrites", help="Show each rewrite, and the hazards that it has not met.")
     ] = False,
+    optimizer: Annotated[
+        options.Optimizer | None,
+        typer.Option(
+            case_sensitive=False, help="Whose coverage.", show_default="grappler, if the folder has any"
+        ),
+    ] = None,
     target: options.Target = None,
     json: options.Json = False,
 ) -> None:
-    """Show how much of Grappler the runs on a folder have reached, and what they have not."""
+    """Show how much of an optimizer the runs on a folder have reached, and what they have not."""
     if path and out not in (path, DEFAULT):
         raise BadInput(f"two folders are given, {path} and --out {out}: leave one out")
     path = path or out
     progress = Folder(path, create=False).progress()
+    asked = [OPTIMIZERS[optimizer.value]] if optimizer else OPTIMIZERS.values()
+    parts = ((each, _part_of(progress, each)) for each in asked)
+    chosen, progress = next(
+        ((each, part) for each, part in parts if part.passes or part.pairs), (XLA, Progress())
+    )
     table = coverage_table(progress)
     if table is None:
-        raise BadInput(f"{path}: it holds no coverage yet: `grapfuzz run` records it")
+        command = f"grapfuzz run --optimizer {optimizer.value}" if optimizer else "grapfuzz run"
+        raise BadInput(f"{path}: it holds no coverage yet: `{command}` records it")
+    if pass_name and chosen is XLA:
+        pass_name = XLA_PREFIX + pass_name.removeprefix(XLA_PREFIX)
     passes, functions = progress.passes, dict[str, Counts]()
     if pass_name is not None and pass_name not in passes:
         raise BadInput(f"--pass takes one of {', '.join(sorted(passes)) or 'none here'}; not {pass_name!r}")
     if passes:
         try:
-            blocks = _map_of(progress, target)
+            blocks = _map_of(progress, target, chosen)
             passes = blocks.by_pass(progress.blocks)
             for name in [pass_name] if pass_name else passes:
                 functions[name] = blocks.by_function(progress.blocks, name)
@@ -69,6 +88,7 @@ def coverage(
         print_json(
             {
                 "tensorflow": progress.version,
+                "optimizer": chosen.name,
                 "cases": progress.cases,
                 "passes": _as_json(passes),
                 "functions": _as_json(functions[pass_name]) if pass_name else {},
@@ -97,9 +117,20 @@ def coverage(
                 results.print(f"{total:>7,}  {name} ({owner})")
 
 
-def _map_of(progress: Progress, target: str | None) -> BlockMap:
+def _part_of(progress: Progress, optimizer: Optimizer) -> Progress:
+    is_xla = optimizer is XLA
+    return replace(
+        progress,
+        passes={
+            name: each for name, each in progress.passes.items() if name.startswith(XLA_PREFIX) == is_xla
+        },
+        pairs=frozenset(each for each in progress.pairs if each[0].endswith(LOWERED) == is_xla),
+    )
+
+
+def _map_of(progress: Progress, target: str | None, optimizer: Optimizer) -> BlockMap:
     with options.open_lab(target) as lab:
-        blocks = block_map(lab.target)
+        blocks = block_map(lab.target, optimizer)
     if blocks.key != progress.build:
         raise Unsupported(f"give the build of TensorFlow {progress.version} that was fuzzed as --target")
     return blocks

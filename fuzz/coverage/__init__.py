@@ -1,1 +1,1 @@
-"""How much of Grappler a case reaches: its machine code, and its rewrites."""
+"""How much of an optimizer a case reaches: its machine code, and its rewrites."""

@@ -15,6 +15,8 @@ from grapfuzz.oracles.lab import FlatNode
 # A rewrite, and a hazard that was present at it; with no hazard, that the rewrite fired at all.
 Pair = tuple[str, str]
 
+LOWERED = ">HLO"
+
 _SOURCE_NAME = re.compile(r"(?<![A-Za-z0-9])n\d+")
 # The runtime swaps these in after Grappler, on both sides.
 _ONEDNN_TWIN = re.compile(r"^_Mkl(Native)?(?!LayerNorm|Swish|FusedMish|FusedInstanceNorm|FusedBatchMatMul)")
@@ -118,6 +120,15 @@ def rewrites(case: Case, graph: Sequence[FlatNode]) -> dict[str, str]:
                 if fate:
                     changed[name] = family(node.op) + fate
     return changed
+
+
+def lowerings(case: Case) -> dict[str, str]:
+    """As `rewrites`, for a case of XLA's: each op has a lowering of its own, "Pad>HLO"."""
+    return {
+        node.name: f"{node.op}{LOWERED}"
+        for node in case.graph.walk()
+        if node.op not in SCAFFOLDING and not is_dataset(node.op)
+    }
 
 
 def _visible(graph: Graph, hidden: set[str]) -> Iterator[Graph]:

@@ -1,37 +1,23 @@
-"""Grappler's functions and their basic blocks, read from a shared library's symbols and machine code."""
+"""The basic blocks of functions, read from a shared library's machine code."""
 
 import mmap
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
 
 from iced_x86 import Decoder, FlowControl, Mnemonic
 
-from grapfuzz.oracles.lab.symbols import functions
+from grapfuzz.oracles.lab.symbols import Function
 
 _PADDING = (Mnemonic.NOP, Mnemonic.INT3)
 _DIRECT_JUMPS = (FlowControl.CONDITIONAL_BRANCH, FlowControl.UNCONDITIONAL_BRANCH)
 _BLOCK_ENDS = (*_DIRECT_JUMPS, FlowControl.INDIRECT_BRANCH, FlowControl.RETURN)
 
 
-@dataclass(frozen=True)
-class Symbol:
-    mangled: str
-    # The source file, which only a local symbol has.
-    file: str
-    # The first byte of each block, by its offset from the library's load address, ascending.
-    blocks: dict[int, int]
-
-
-def scan(library: Path) -> list[Symbol]:
-    """In order of address. A stripped library gives nothing."""
+def scan(library: Path, functions: Iterable[Function]) -> list[dict[int, int]]:
+    """For each function, the first byte of each block by its offset from the load address, ascending."""
     with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as image:
         return [
-            Symbol(
-                each.mangled,
-                each.file,
-                block_starts(image[each.position : each.position + each.size], each.address),
-            )
-            for each in functions(library)
+            block_starts(image[each.position : each.position + each.size], each.address) for each in functions
         ]
 
 

@@ -1,4 +1,4 @@
-"""One-shot breakpoints on Grappler's basic blocks: a block traps once, and then runs at full speed."""
+"""One-shot breakpoints on an optimizer's basic blocks: a block traps once, and then runs at full speed."""
 
 from __future__ import annotations
 

@@ -1,3 +1,4 @@
+from grapfuzz.corpus.optimizers import XLA
 import importlib.util
 import pickle
 import platform
@@ -87,6 +88,28 @@ def test_a_rewrite_is_covered_only_when_it_fires_and_only_once(armed, blocks):
     assert reached(chain("Softmax", "Tanh")) == 0
     assert reached(chain("Softmax", "Log")) > 0
     assert reached(chain("Softmax", "Log")) == 0
+
+
+def test_xla_has_blocks_of_its_own_for_each_pass(lab, blocks):
+    compiler = block_map(lab.target, XLA)
+    assert compiler.key == blocks.key
+    assert blocks.numbers.stop <= compiler.numbers.start and len(compiler) < 1 << 17
+    passes = compiler.by_pass(blocks.numbers)
+    assert {f"xla/{name}" for name in XLA.passes} - set(passes) == {"xla/code_generation"}
+    assert not any(covered for covered, _ in passes.values())
+
+
+def test_a_handler_of_xla_is_covered_only_when_its_instruction_is_compiled(lab, armed):
+    def reached(*ops):
+        case = chain(*ops, xla="compile")
+        seen = instrumented.run(case, OPTIMIZED)
+        assert outputs(seen) == outputs(lab.run(case, OPTIMIZED))
+        return compiler.by_function(seen.blocks, "xla/algsimp")["AlgebraicSimplifierVisitor::HandleLog"][0]
+
+    compiler = block_map(lab.target, XLA)
+    instrumented = armed(compiler.plan())
+    assert reached("Tanh") == 0
+    assert reached("Exp", "Log") > 0
 
 
 def test_skipped_blocks_are_not_armed(armed, blocks):
