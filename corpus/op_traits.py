@@ -64,6 +64,8 @@ ABSOLUTE_ERROR = _ops(
 # These ask whether numbers are equal. A nudge seldom makes them so, while another rounding often does.
 EQUALITY_TESTS = _ops("Equal NotEqual ApproximateEqual Unique UniqueV2 UniqueWithCounts ListDiff")
 
+# These compute nothing: a user would not count them among a model's ops.
+PLUMBING = _ops("Placeholder Const Identity EnsureShape NoOp VarHandleOp ReadVariableOp")
 # Grappler makes constants of these, where it knows the shapes.
 READ_ONLY_SHAPES = _ops("Shape ShapeN Size Rank ZerosLike OnesLike Fill")
 _IGNORE_VALUES = _ops("Shape ShapeN Size Rank ZerosLike OnesLike Merge IdentityN")
@@ -73,6 +75,11 @@ _CONTAINERS = ("variant", "resource")
 def is_dataset(op: str) -> bool:
     """Whether it is one of tf.data's, whose bodies run for each element."""
     return "Dataset" in op
+
+
+def must_compile(node: Node) -> bool:
+    """Whether it calls a function with `jit_compile=True`."""
+    return node.attrs.get("_XlaMustCompile") is True
 
 
 def writes_variable(op: str) -> bool:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         assert_equivalent,
         cases,
         check,
+        options,
     )
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "assert_equivalent",
     "cases",
     "check",
+    "options",
 ]
 
 

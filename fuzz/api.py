@@ -2,12 +2,13 @@
 
 import atexit
 import contextlib
+import contextvars
 import dataclasses
 import functools
 import os
 import textwrap
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from hypothesis.strategies import SearchStrategy, deferred
@@ -18,7 +19,8 @@ from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput, Fault, Inconclusive
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.target import Target, missing_from
-from grapfuzz.examination.adopting import case_from
+from grapfuzz.examination.adopting import case_from, under_flags
+from grapfuzz.examination.question import Question
 from grapfuzz.examination.verdict import Answer, Verdict, answer
 from grapfuzz.examination.wording import where_in_words
 from grapfuzz.findings.finding import Finding
@@ -37,16 +39,18 @@ __all__ = [
     "assert_equivalent",
     "cases",
     "check",
+    "options",
 ]
 
 _BUDGET = Budget(cpu_seconds=20)
 _lock = threading.RLock()
 # What this process has found: by the origins of the nodes that it was found among, and by signature.
 _found: dict[frozenset[Origin | None], dict[str, Finding]] = {}
+_question = contextvars.ContextVar("question", default=Question())
 
 
-def check(fn: Callable[..., Any] | Case, /, *args: Any, **kwargs: Any) -> list[Finding]:
-    """What the optimizer changes about `fn(*args, **kwargs)`, or about a case. Worst first, minor ones too.
+def check(fn: object, /, *args: Any, **kwargs: Any) -> list[Finding]:
+    """What the optimizer changes about `fn(*args, **kwargs)`, a dataset or a case. Worst first, minor too.
 
     Raises BadInput if there is nothing to compare, as when it fails without the optimizer as well, and
     Inconclusive if there is no serious finding but a difference that could not be judged.
@@ -57,7 +61,7 @@ def check(fn: Callable[..., Any] | Case, /, *args: Any, **kwargs: Any) -> list[F
     return list(given.findings)
 
 
-def assert_equivalent(fn: Callable[..., Any] | Case, /, *args: Any, **kwargs: Any) -> None:
+def assert_equivalent(fn: object, /, *args: Any, **kwargs: Any) -> None:
     """Raise AssertionError on a serious finding, known or not. To fail on both sides is no finding.
 
     Raises Inconclusive as `check` does.
@@ -65,6 +69,20 @@ def assert_equivalent(fn: Callable[..., Any] | Case, /, *args: Any, **kwargs: An
     __tracebackhide__ = True
     if serious := [each for each in _examined(fn, args, kwargs).findings if each.kind.serious]:
         raise AssertionError("\n\n".join(map(explanation, serious)))
+
+
+@contextlib.contextmanager
+def options(*, optimizer: str | None = None, without: str | Iterable[str] = ()) -> Iterator[None]:
+    """Within it, judge against this optimizer and with these passes off. It decorates a test too.
+
+    By default the optimizer is the one that the program runs under, as this process has set it.
+    """
+    outer, inner = _question.get(), Question.of(optimizer, [without] if isinstance(without, str) else without)
+    token = _question.set(Question(inner.optimizer or outer.optimizer, inner.without | outer.without))
+    try:
+        yield
+    finally:
+        _question.reset(token)
 
 
 def cases(target: Target | None = None, *, size: int = 20, focus: Sequence[str] = ()) -> SearchStrategy[Case]:
@@ -86,7 +104,7 @@ def explanation(finding: Finding) -> str:
             "On the smallest graph that shows it:",
             f"  optimizer off: {finding.expected}",
             f"  optimizer on:  {finding.actual}",
-            "Workaround:",
+            f"Workaround; try it with grapfuzz.options(without={list(finding.cure)}):",
             textwrap.indent(finding.workaround.rstrip(), "  "),
             "Stand-alone script:",
             textwrap.indent(finding.script.rstrip(), "  "),
@@ -116,7 +134,7 @@ def _lab(process: int) -> Lab:
     return lab
 
 
-def _examined(fn: Callable[..., Any] | Case, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Answer:
+def _examined(fn: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Answer:
     if isinstance(fn, Case) and (args or kwargs):
         raise TypeError("a case holds its own inputs, and takes no arguments")
     with shared_lab() as lab:
@@ -126,7 +144,7 @@ def _examined(fn: Callable[..., Any] | Case, args: tuple[Any, ...], kwargs: dict
             raise BadInput(lack)
         # Hypothesis tries many cases of one bug when it shrinks.
         earlier = _found.setdefault(frozenset(node.origin for node in case.walk()), {})
-        given = answer(lab, case, _BUDGET, earlier=earlier.values())
+        given = answer(lab, case, _BUDGET, earlier=earlier.values(), question=_question.get())
         findings = [labelled(each, load_known()) for each in given.findings]
         earlier.update((each.signature, each) for each in findings)
     if given.verdict is Verdict.INCONCLUSIVE:
@@ -134,7 +152,8 @@ def _examined(fn: Callable[..., Any] | Case, args: tuple[Any, ...], kwargs: dict
     return dataclasses.replace(given, findings=tuple(sorted(findings, key=lambda each: each.kind.rank)))
 
 
-def _traced(lab: Lab, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Case:
+def _traced(lab: Lab, fn: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Case:
+    from grapfuzz.oracles.worker.models.options import xla_flags
     from grapfuzz.oracles.worker.models.tracing import case_of_callable
     from grapfuzz.oracles.worker.protos.decode import Unreadable
 
@@ -142,8 +161,6 @@ def _traced(lab: Lab, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dic
         plain = case_of_callable(fn, args, kwargs)
     except Unreadable as error:
         raise BadInput(str(error)) from None
-    case = case_from(plain, lab.target)
-    if any("PyFunc" in node.op for node in case.walk()):
-        raise BadInput("the function calls back into Python, which a worker cannot: use `grapfuzz diagnose`")
+    case = under_flags(case_from(plain, lab.target), xla_flags())
     # Twice, as a leak shows only on a later call.
     return replace(case, schedule=(Step("call"),) * 2)

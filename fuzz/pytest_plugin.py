@@ -3,6 +3,7 @@
 pytest loads this in every run, so the rest of grapfuzz is imported only once a folder has been named.
 """
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,9 +32,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             f"--grapfuzz-{name}", action="append", default=[], type=Path, metavar=metavar, help=text
         )
         parser.addini(f"grapfuzz_{name}", text, type="paths")
+    text = "a pass that the program runs without, for the cases and for grapfuzz.check"
+    group.addoption("--grapfuzz-without", action="append", default=[], metavar="PASS", help=text)
+    parser.addini("grapfuzz_without", text, type="args")
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if without := _without(config):
+        _switch_off(config, without)
     given, configured = config.getoption("grapfuzz_cases"), config.getini("grapfuzz_cases")
     if not (given or configured):
         return
@@ -56,6 +62,21 @@ def pytest_configure(config: pytest.Config) -> None:
     # Like `testpaths`, the ini key gives way to a run that names its tests.
     is_whole_run = config.args_source is not pytest.Config.ArgsSource.ARGS
     config.args += map(str, dict.fromkeys(asked + usual if is_whole_run else asked))
+
+
+def _without(config: pytest.Config) -> list[str]:
+    return [*config.getini("grapfuzz_without"), *config.getoption("grapfuzz_without")]
+
+
+def _switch_off(config: pytest.Config, passes: list[str]) -> None:
+    from grapfuzz.api import BadInput, options
+
+    stack = contextlib.ExitStack()
+    config.add_cleanup(stack.close)
+    try:
+        stack.enter_context(options(without=passes))
+    except BadInput as error:
+        raise pytest.UsageError(f"grapfuzz: {error}") from None
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -87,8 +108,12 @@ class CaseTest(pytest.Item):
             names = (name for bug in bugs for name in (*bug.cases, *map(id_of, (bug.signature, *bug.also))))
             self.is_known = self.name in names
         if self.is_known:
+            # With its pass off, a bug that does not show has not been fixed.
+            is_strict = not _without(self.config)
             self.add_marker(
-                pytest.mark.xfail(reason="a known bug of Grappler's", raises=KnownBugShows, strict=True)
+                pytest.mark.xfail(
+                    reason="a known bug of TensorFlow's", raises=KnownBugShows, strict=is_strict
+                )
             )
 
     def runtest(self) -> None:
@@ -100,7 +125,7 @@ class CaseTest(pytest.Item):
         if known := [each for each in findings if each.known and (each.kind.serious or self.is_known)]:
             if self.is_known:
                 raise KnownBugShows(known[0].title)
-            pytest.xfail(f"a known bug of Grappler's: {known[0].title}")
+            pytest.xfail(f"a known bug of TensorFlow's: {known[0].title}")
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         from grapfuzz.corpus.errors import BadInput, Inconclusive
@@ -118,10 +143,11 @@ class CaseTest(pytest.Item):
         from grapfuzz.corpus.case.file import read_case
         from grapfuzz.corpus.errors import Inconclusive
         from grapfuzz.corpus.target import missing_from
+        from grapfuzz.examination.question import Question
         from grapfuzz.findings.known import labelled
         from grapfuzz.triage.presence import presence
 
-        case = read_case(self.path)
+        case = Question.of(None, _without(self.config)).switched_off(read_case(self.path))
         with shared_lab() as lab:
             if lack := missing_from(lab.target, case):
                 pytest.skip(lack)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Graph, Node, Ref
-from grapfuzz.corpus.op_traits import CALLS
+from grapfuzz.corpus.op_traits import CALLS, must_compile
 
 
 def inlined(graph: Graph, body_of: Callable[[Node], Graph | None]) -> Graph:
@@ -39,11 +39,13 @@ def inlined(graph: Graph, body_of: Callable[[Node], Graph | None]) -> Graph:
     return replace(graph, nodes=tuple(nodes), results=refs(graph.results))
 
 
-def without_calls(graph: Graph) -> Graph:
+def without_calls(graph: Graph, *, compiled_too: bool = False) -> Graph:
     """As a model looks to those who did not save it. A node of a called function is named "call/node"."""
 
     def callee(node: Node) -> Graph | None:
-        return _under(f"{node.name}/", without_calls(next(node.bodies()))) if node.op in CALLS else None
+        if node.op not in CALLS or (must_compile(node) and not compiled_too):
+            return None
+        return _under(f"{node.name}/", without_calls(next(node.bodies()), compiled_too=compiled_too))
 
     return inlined(graph, callee)
 

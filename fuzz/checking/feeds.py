@@ -1,5 +1,11 @@
 """A file of feeds, and fitting its values to a graph's inputs."""
 
+import math
+from collections import Counter
+from collections.abc import Callable
+from typing import TypeAlias, TypeVar
+from grapfuzz.corpus.case import COMPLEX, FLOATS
+from grapfuzz.corpus.words import counted
 import json
 import zipfile
 import zlib
@@ -13,6 +19,10 @@ import numpy as np
 from grapfuzz.corpus.case import VALUE_DTYPES, Array, Tensor, Type, numpy_dtype
 from grapfuzz.corpus.errors import BadInput
 
+Stored = TypeVar("Stored")
+# NaN and the infinities are strings, and a complex number is a pair.
+_Element: TypeAlias = bool | int | float | str | tuple[float | str, float | str]
+
 
 @dataclass(frozen=True)
 class Feeds:
@@ -24,25 +34,27 @@ class Feeds:
 class _Value(msgspec.Struct):
     dtype: str
     shape: tuple[int, ...]
-    # Flat. NaN and the infinities are strings, and a complex number is a pair.
-    values: list[bool | int | float | str | tuple[float | str, float | str]]
+    # In row-major order.
+    values: list[_Element]
 
 
 class _File(msgspec.Struct):
-    feeds: dict[str, _Value]
+    feeds: dict[str, object]
     fetches: tuple[str, ...] = ()
 
 
 def read_feeds(path: Path) -> Feeds:
     try:
         if path.suffix.lower() == ".json":
-            stored = msgspec.convert(json.loads(path.read_bytes()), _File)
-            return Feeds({name: _array(value) for name, value in stored.feeds.items()}, stored.fetches)
+            stored = msgspec.convert(json.loads(path.read_bytes(), object_pairs_hook=_once_each), _File)
+            return Feeds(_each_feed(stored.feeds, _spelled), stored.fetches)
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            return Feeds({name: np.asarray(value) for name, value in archive.items()})
+            return Feeds(_each_feed({name: name for name in archive}, lambda name: _saved(archive[name])))
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror or error}") from None
-    except (ValueError, TypeError, OverflowError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, EOFError, RecursionError, zipfile.BadZipFile, zlib.error) as error:
         raise BadInput(f"{path}: it is no .npz or .json file of feeds: {error}") from None
 
 
@@ -54,16 +66,60 @@ def fitted(name: str, array: Array, wanted: Type) -> Tensor:
     """The feed as a value of the input's type. Nothing is cast: a cast could hide the very bug."""
     if array.dtype.kind == "U":
         array = np.char.encode(array, "utf-8")
-    elif array.dtype.kind == "V" and wanted.dtype == "bfloat16" and array.itemsize == 2:
-        array = array.view(numpy_dtype("bfloat16"))  # numpy saves it as two bytes of no type.
     given = type_of(array)
     if given.dtype != wanted.dtype or not wanted.admits(array.shape):
         raise BadInput(f"the feed {name!r} is {given}, and the graph takes {wanted}")
     return Tensor.of(array.astype(array.dtype.newbyteorder("="), copy=False))
 
 
-def _array(value: _Value) -> Array:
-    if value.dtype not in VALUE_DTYPES:
+def _once_each(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    for key, count in Counter(key for key, _ in pairs).most_common(1):
+        if count > 1:
+            raise BadInput(f"the key {key!r} is given twice")
+    return dict(pairs)
+
+
+def _each_feed(stored: Mapping[str, Stored], read: Callable[[Stored], Array]) -> dict[str, Array]:
+    arrays = {}
+    for name, value in stored.items():
+        try:
+            arrays[name] = read(value)
+        except (ValueError, TypeError, ArithmeticError) as error:
+            raise BadInput(f"the feed {name!r} cannot be read: {error}") from None
+    return arrays
+
+
+def _saved(value: object) -> Array:
+    array = np.asarray(value)
+    if array.dtype == np.dtype("V2"):  # numpy saves a bfloat16 as two bytes of no type.
+        return array.view(numpy_dtype("bfloat16"))
+    if type_of(array).dtype not in VALUE_DTYPES:
+        raise ValueError(f"no tensor has the dtype {array.dtype}")
+    return array
+
+
+def _spelled(fields: object) -> Array:
+    value = msgspec.convert(fields, _Value)
+    dtype, size = value.dtype.strip().lower(), math.prod(value.shape)
+    if dtype not in VALUE_DTYPES:
         raise ValueError(f"there is no dtype {value.dtype!r}")
-    flat = (repr(complex(*map(float, each))) if isinstance(each, tuple) else each for each in value.values)
-    return Tensor(value.dtype, value.shape, tuple(flat)).array()
+    if min(value.shape, default=0) < 0 or len(value.values) not in (1, size):
+        raise ValueError(f"{counted(len(value.values), 'value')} cannot fill the shape {list(value.shape)}")
+    with np.errstate(over="raise"):
+        flat = np.array([_element(each, dtype) for each in value.values], numpy_dtype(dtype))
+    return flat.reshape(value.shape) if flat.size == size else np.broadcast_to(flat, value.shape)
+
+
+def _element(value: _Element, dtype: str) -> bytes | int | float | complex:
+    """Raises ValueError unless the dtype holds it as it is, but for the rounding of a float."""
+    if dtype == "string" and isinstance(value, str):
+        return value.encode()
+    if dtype in COMPLEX:
+        return complex(*map(float, value)) if isinstance(value, tuple) else complex(value)
+    if dtype != "string" and not isinstance(value, tuple):
+        if dtype in FLOATS:
+            return float(value)
+        whole, bounds = int(value), (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        if (isinstance(value, str) or whole == value) and bounds[0] <= whole <= bounds[1]:
+            return whole
+    raise ValueError(f"{value!r} is no {dtype}")

@@ -1,5 +1,6 @@
 """Anything that `check` takes, as cases. Their nodes keep the user's names."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
@@ -16,7 +17,7 @@ from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.examination import limits
-from grapfuzz.examination.adopting import suited
+from grapfuzz.examination.adopting import suited, under_flags
 from grapfuzz.examination.locating import without_origins
 from grapfuzz.examination.privacy import without_names
 from grapfuzz.oracles.lab import Lab
@@ -59,7 +60,7 @@ def _model_cases(
     lab: Lab, source: Source, feeds: Mapping[str, Array], fetches: Sequence[str]
 ) -> Iterator[tuple[str, Case]]:
     model = _read(lab, source, feeds)
-    signatures = _chosen(model, "" if source.file.suffix == ".py" else source.part, feeds, fetches)
+    signatures = _chosen(model, "" if source.file.suffix.lower() == ".py" else source.part, feeds, fetches)
     distinct: list[tuple[Case, dict[str, Tensor], list[str]]] = []
     for name, signature in signatures.items():
         case, given = called(model, signature, feeds, fetches)
@@ -95,7 +96,9 @@ def _read(lab: Lab, source: Source, feeds: Mapping[str, Array]) -> Model:
         raise BadInput(f"loading it ends in a {died.death.cause} {died.death.signal}".strip()) from None
     if "unreadable" in reply:
         raise BadInput(reply["unreadable"].strip().partition("\n")[0][:_MOST_CAUSE])
-    return msgspec.convert(reply, Model)
+    model = msgspec.convert(reply, Model)
+    flags = [*(os.environ.get(name, "") for name in ("TF_XLA_FLAGS", "XLA_FLAGS")), model.xla_flags]
+    return replace(model, case=under_flags(model.case, " ".join(flags)))
 
 
 def _chosen(

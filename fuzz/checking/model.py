@@ -29,6 +29,8 @@ class Model(Struct, frozen=True):
     # The whole graph with its variables. It has no feeds yet, and results only if it came from a function.
     case: Case
     signatures: dict[str, Signature] = {}
+    # Those that a script has set while it was imported.
+    xla_flags: str = ""
 
 
 def called(

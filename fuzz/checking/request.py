@@ -14,6 +14,7 @@ from grapfuzz.checking.sources import Source, sources
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import missing_from
+from grapfuzz.examination.question import Question
 from grapfuzz.examination.verdict import Answer, answer
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.where import Where
@@ -33,6 +34,7 @@ class Request:
     fetches: Sequence[str]
     device: str | None = None
     memory_cap: int | None = None
+    question: Question = Question()
 
     @staticmethod
     def of(
@@ -42,9 +44,12 @@ class Request:
         fetches: list[str] | None,
         device: str | None = None,
         memory_cap: int | None = None,
+        question: Question = Question(),
     ) -> "Request":
         found = [source for path in paths for source in sources(path, out / "findings")]
-        return Request(found, read_feeds(feeds) if feeds else None, fetches or (), device, memory_cap)
+        return Request(
+            found, read_feeds(feeds) if feeds else None, fetches or (), device, memory_cap, question
+        )
 
     def cases(self, lab: Lab) -> list[tuple[str, Case]]:
         """All at once, so that bad input is told before the long part begins."""
@@ -67,19 +72,27 @@ class Request:
 @dataclass(frozen=True)
 class Checked:
     label: str
-    case: Case
     answer: Answer
     # As the folder keeps them: with the smallest case of each bug, which may be another model's.
     findings: list[Finding]
 
 
 def checked(
-    lab: Lab, label: str, case: Case, seconds: float, ledger: Ledger, progress: Callable[[str], None]
+    lab: Lab,
+    label: str,
+    case: Case,
+    question: Question,
+    seconds: float,
+    ledger: Ledger,
+    progress: Callable[[str], None],
 ) -> Checked:
-    given = answer(lab, case, Budget(cpu_seconds=seconds), progress=progress)
-    # A finding's folder is made to be shared, so the user's names stay out of it.
-    kept = [replace(ledger.add(replace(each, where=Where())), where=each.where) for each in given.findings]
-    return Checked(label, case, given, kept)
+    given = answer(lab, case, Budget(cpu_seconds=seconds), question=question, progress=progress)
+    return Checked(label, given, [kept(ledger, each) for each in given.findings])
+
+
+def kept(ledger: Ledger, finding: Finding) -> Finding:
+    """A finding's folder is made to be shared, so the user's names stay out of it."""
+    return replace(ledger.add(replace(finding, where=Where())), where=finding.where)
 
 
 def add_to_corpus(lab: Lab, request: Request, folder: Folder) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from grapfuzz.corpus.errors import BadInput
 
-_GRAPH_SUFFIXES = (".pb", ".pbtxt", ".meta", ".keras")
+_GRAPH_SUFFIXES = (".pb", ".pbtxt", ".meta", ".keras", ".h5", ".hdf5")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def sources(spec: str, findings: Path | None = None) -> list[Source]:
             path = Path(start)
         if not path.exists():
             raise BadInput(f"{spec}: there is no such file, folder or finding")
-        if path.suffix == ".py" and not part:
+        if path.suffix.lower() == ".py" and not part:
             raise BadInput(
                 f"{spec}: name a function, as in {spec}:step; for a whole script, use `grapfuzz diagnose`"
             )
@@ -58,7 +58,9 @@ def _file_of(path: Path) -> Path | None:
 
 def _in_folder(folder: Path) -> Iterator[Source]:
     is_ours = (folder / "grapfuzz.json").is_file()
-    for path in sorted(folder.glob("findings/*") if is_ours else folder.iterdir()):
+    paths = sorted(folder.glob("findings/*") if is_ours else folder.iterdir())
+    by_name = {(path.stem, path.suffix.lower()): path for path in paths}
+    for path in paths:
         if path.name.startswith("."):
             continue
         if path.is_dir():
@@ -66,8 +68,8 @@ def _in_folder(folder: Path) -> Iterator[Source]:
                 yield Source(str(path), file)
             elif not path.is_symlink():
                 yield from _in_folder(path)
-        elif path.suffix.lower() in _GRAPH_SUFFIXES:
-            beside = (path.with_suffix(suffix) for suffix in (".npz", ".json"))
+        elif path.suffix.lower() in _GRAPH_SUFFIXES and not path.name.lower().endswith(".weights.h5"):
+            beside = filter(None, (by_name.get((path.stem, suffix)) for suffix in (".npz", ".json")))
             yield Source(
                 str(path),
                 path,
@@ -78,4 +80,5 @@ def _in_folder(folder: Path) -> Iterator[Source]:
 
 
 def _is_case(path: Path) -> bool:
-    return path.suffix.lower() == ".json" and b'"format"' in path.read_bytes()
+    """A damaged one too, so that it is refused and not passed over. In UTF-16 every other byte is zero."""
+    return path.suffix.lower() == ".json" and b'"format"' in path.read_bytes().replace(b"\0", b"")

@@ -6,6 +6,7 @@ import math
 import os
 import textwrap
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -17,6 +18,7 @@ from grapfuzz.checking.request import Checked, Request, add_to_corpus, checked
 from grapfuzz.cli import options
 from grapfuzz.cli.output import as_json, conclude, details, errors, headline, print_json, results
 from grapfuzz.corpus.words import counted
+from grapfuzz.examination.question import Question
 from grapfuzz.examination.verdict import Verdict, overall
 from grapfuzz.examination.wording import in_words, still_wrong, where_in_words
 from grapfuzz.findings.known import Known, load_known
@@ -24,10 +26,11 @@ from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.ledger import Ledger
 
 _CHECK_SECONDS = 45.0
+_SECONDS_BETWEEN_LINES = 10.0
 _TAKEN = (
-    "A SavedModel, GraphDef, MetaGraph, .keras file, file.py:function, case or finding, or a folder of these."
+    "A SavedModel, GraphDef, MetaGraph, .keras or .h5 file, file.py:function, case or finding, "
+    "or a folder of these."
 )
-
 
 def _mebibytes(text: str) -> int:
     with contextlib.suppress(humanfriendly.InvalidSize):
@@ -52,6 +55,17 @@ MemoryCap = Annotated[
     int | None,
     typer.Option(parser=_mebibytes, metavar="SIZE", help="On TensorFlow's CPU allocator, such as 512M."),
 ]
+Optimizer = Annotated[
+    str | None,
+    typer.Option(
+        metavar="grappler|xla",
+        help="xla asks whether it would still be right if it were compiled.",
+        show_default="what the model runs under",
+    ),
+]
+Without = Annotated[
+    list[str] | None, typer.Option(metavar="PASS", help="Judge it as it runs with this pass off.")
+]
 
 
 def check(
@@ -60,6 +74,8 @@ def check(
     fetch: Fetches = None,
     device: Device = None,
     memory_cap: MemoryCap = None,
+    optimizer: Optimizer = None,
+    without: Without = None,
     out: options.Out = DEFAULT,
     known: options.KnownFiles = None,
     no_known: options.NoKnown = False,
@@ -68,7 +84,7 @@ def check(
     json: options.Json = False,
 ) -> None:
     """Say whether the optimizer changes what a model does. This runs it, so check only what you trust."""
-    request = Request.of(paths, out, feeds, fetch, device, memory_cap)
+    request = Request.of(paths, out, feeds, fetch, device, memory_cap, Question.of(optimizer, without or ()))
     _report(
         request,
         _CHECK_SECONDS,
@@ -90,6 +106,8 @@ def reduce(
     fetch: Fetches = None,
     device: Device = None,
     memory_cap: MemoryCap = None,
+    optimizer: Optimizer = None,
+    without: Without = None,
     out: options.Out = DEFAULT,
     known: options.KnownFiles = None,
     no_known: options.NoKnown = False,
@@ -98,7 +116,7 @@ def reduce(
     json: options.Json = False,
 ) -> None:
     """Shrink a model that diverges to a script of a few nodes, without its weights or its layers' names."""
-    request = Request.of(paths, out, feeds, fetch, device, memory_cap)
+    request = Request.of(paths, out, feeds, fetch, device, memory_cap, Question.of(optimizer, without or ()))
     _report(
         request, time, out, load_known(known or (), shipped=not no_known), target, strict=strict, json=json
     )
@@ -137,22 +155,13 @@ def _report(
     with options.open_lab(target) as lab:
         lab.warm_up(onednn=False)
         lab.warm_up(onednn=True)
-        with errors.status("Loading..."):
+        with _progress("loading"):
             cases = request.cases(lab)
         folder = Folder(out)
         ledger = Ledger(folder, known, lab.target.version, fresh=True)
         for label, case in cases:
-            with errors.status("Starting...") as status:
-                done.append(
-                    checked(
-                        lab,
-                        label,
-                        case,
-                        seconds,
-                        ledger,
-                        lambda doing: status.update(Text(f"{doing.capitalize()}...")),
-                    )
-                )
+            with _progress(label) as progress:
+                done.append(checked(lab, label, case, request.question, seconds, ledger, progress))
             if not json:
                 _show(done[-1], folder)
         cpu_seconds = lab.cpu_seconds() + sum(os.times()[:2])
@@ -185,17 +194,39 @@ def _report(
     conclude([finding for _, finding in found], strict=strict, is_sure=is_sure)
 
 
+@contextlib.contextmanager
+def _progress(subject: str) -> Iterator[Callable[[str], None]]:
+    """One live line on a terminal, and in a log a plain line now and then."""
+    due = time.monotonic() + _SECONDS_BETWEEN_LINES
+
+    def update(doing: str) -> None:
+        nonlocal due
+        status.update(Text(f"{subject}: {doing}..."))
+        if not errors.is_terminal and time.monotonic() > due:
+            due = time.monotonic() + _SECONDS_BETWEEN_LINES
+            errors.print(f"{subject}: {doing}...")
+
+    with errors.status(Text(f"{subject}...")) as status:
+        yield update
+
+
 def _show(done: Checked, folder: Folder) -> None:
     results.print(done.label, style="bold")
     for line in in_words(done.answer):
         results.print(f"  {line}")
     for finding in done.findings:
-        results.print(Text("\n") + headline(finding))
-        for line in where_in_words(finding.where):
-            results.print(f"      {line}")
-        results.print("      On the smallest graph that shows it:")
-        results.print(Text("\n").join(Text("  ") + line for line in details(finding, folder).split()[1:]))
-        results.print(f"      Workaround, which switches off {' and '.join(finding.cure)}:")
+        show_finding(finding, folder)
+        results.print(f"      Workaround; try it with --without {','.join(finding.cure)}:")
         results.print(textwrap.indent(finding.workaround.rstrip(), " " * 8))
     for line in still_wrong(done.findings):
         results.print(f"  {line}", style="bold")
+
+
+def show_finding(finding: Finding, folder: Folder) -> None:
+    """In the user's model first, and then reduced."""
+    results.print(Text("\n") + headline(finding))
+    for line in where_in_words(finding.where):
+        results.print(f"      {line}")
+    results.print("      On the smallest graph that shows it:")
+    for detail in details(finding, folder).split()[1:]:
+        results.print(Text("  ") + detail)

@@ -1,5 +1,6 @@
 """A graph that the worker or the shim has read, as a case for the target."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from grapfuzz.corpus.case import VALUE_DTYPES, Case, Graph, Node, Tensor, Type
 from grapfuzz.corpus.case.edits import map_graphs, map_tensors
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.optimizers.grappler import GRAPPLER
+from grapfuzz.corpus.optimizers import GRAPPLER, XLA
 from grapfuzz.corpus.target import Target
 
 
@@ -24,6 +25,8 @@ def case_from(plain: Mapping[str, Any], target: Target) -> Case:
 
 def suited(case: Case, target: Target) -> Case:
     """With small tensors spelled out, on the target's devices, in a runtime that can run it."""
+    if any("PyFunc" in node.op for node in case.walk()):
+        raise BadInput("it calls back into Python, which a worker cannot: use `grapfuzz diagnose`")
 
     def spelled(tensor: Tensor) -> Tensor:
         if tensor.dtype not in VALUE_DTYPES:
@@ -59,3 +62,14 @@ def _device(node: Node, inputs: list[Type], target: Target) -> str:
         if any(target.has_kernel(node.op, each, dtypes) for each in target.devices if "XLA" not in each)
         else "CPU:0"
     )
+
+
+def under_flags(case: Case, flags: str) -> Case:
+    """As TF_XLA_FLAGS and XLA_FLAGS make it run. Of two values for a flag, the later counts."""
+    values = dict(re.findall(r"--(\w+)=(\S*)", flags))
+    is_clustered = values.get("tf_xla_auto_jit", "0") not in ("0", "-1")
+    off = (
+        each.name for each in XLA.pipeline if each.field and each.off in values.get(each.field, "").split(",")
+    )
+    mode = case.settings.xla or ("cluster" if is_clustered else "")
+    return replace(case, settings=replace(case.settings, xla=mode, xla_off=tuple(sorted(off))))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import INTEGERS, UNKNOWN, Array, Case, Graph, Node, Ref, Tensor, Type, numpy_dtype
 from grapfuzz.corpus.case.edits import map_graphs, prune
-from grapfuzz.corpus.op_traits import DRAWS, is_dataset
+from grapfuzz.corpus.op_traits import DRAWS, is_dataset, must_compile
 
 # A prime, so that the numbers do not repeat along an axis.
 _PERIOD = 251
@@ -24,7 +24,7 @@ def pinned(case: Case) -> Case:
     """Each op that draws numbers reads them from a table of its own, and each dataset has one order."""
     seeds = itertools.count(1)
     # Grappler may fold a table as it never would a random op. XLA has no kernel for the op that stops it.
-    is_compiled = bool(case.settings.xla) or any(node.attrs.get("_XlaMustCompile") for node in case.walk())
+    is_compiled = bool(case.settings.xla) or any(map(must_compile, case.walk()))
 
     def in_graph(graph: Graph) -> Graph:
         types, has_raw_loops = graph.types(), any(node.op == "Enter" for node in graph.nodes)

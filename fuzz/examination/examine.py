@@ -5,13 +5,17 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
-from grapfuzz.corpus.case import producer
+from msgspec.structs import replace
+
+from grapfuzz.corpus.analysis.state import has_dataset_functions
+from grapfuzz.corpus.case import Case, producer
 from grapfuzz.examination.limits import for_case, is_large
 from grapfuzz.examination.locating import is_model, located, users_names
 from grapfuzz.examination.narrowing import parts_with
 from grapfuzz.examination.signs import VALUES, compared, gaps, signs, values_differ
 from grapfuzz.examination.variants import Variant
 from grapfuzz.findings.finding import Finding
+from grapfuzz.oracles.checks.refusals import refusal
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab, Observation
 from grapfuzz.oracles.runs import Runs
@@ -20,6 +24,7 @@ from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Unjudged, sort_out
 
 _MOST_PARTS = 12
+_BEFORE_THE_FIRST_OP = "# Before the first op runs: a dataset's functions keep the options of that moment."
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class Trial:
     is_exact: bool
     # By the user's names, what differs and may do so between two right runs.
     by_chance: tuple[str, ...]
+    # How XLA declines to compile it, if it does.
+    refusal: str
 
 
 class Examination:
@@ -50,8 +57,6 @@ class Examination:
         self._followed: set[Hashable] = set()
         self.findings: dict[str, Finding] = {}
         self.unjudged: list[Unjudged] = []
-        # What goes wrong with the optimizer off.
-        self.kernel_bugs: list[str] = []
         # Values differ clearly, and wherever that starts it is within what the optimizer may do.
         self.has_legal_differences = False
         # The sets of passes that cure a finding, and without which the model's values still differ.
@@ -64,6 +69,8 @@ class Examination:
             self._progress(f"running it {variant}")
             runs = Runs(self._lab, variant.case, limits=for_case(variant.case))
             trials.append(_trial(variant, runs))
+            if trials[-1].refusal:
+                continue
             if not is_large(runs.case):
                 # An excuse, such as a tie that rounding turns, covers all that follows it, a bug too.
                 if self._is_cleared(runs, runs) and is_model(runs.case) and values_differ(runs):
@@ -92,7 +99,8 @@ class Examination:
     def _is_cleared(self, runs: Runs, model: Runs) -> bool:
         """Put the model, or a part of it, before the oracles, and take up what they say."""
         judgement = judge(runs)
-        self.kernel_bugs += filter(None, [judgement.kernel_bug])
+        if judgement.kernel_bug and runs.baseline.calls:  # The oracles then have nothing to go by.
+            self.unjudged.append(Unjudged(runs.case, judgement.kernel_bug))
         self.unjudged += [Unjudged(runs.case, each.reason) for each in judgement.unknown]
         pending = sort_out(runs, judgement.divergences, self._context)
         for suspect in pending.suspects:  # Triage may add to them.
@@ -116,12 +124,20 @@ class Examination:
             finding = self._at_hand[signature]
             self._progress("trying the workaround on the whole model")
             cured = model.without(finding.cure)
-            self.findings[signature] = located(finding, model, cured)
+            self.findings[signature] = located(_with_its_place(finding, model.case), model, cured)
             if values_differ(cured):
                 self.partial_cures.append(finding.cure)
 
     def _has_serious_finding(self) -> bool:
         return any(each.kind.serious for each in self.findings.values())
+
+
+def _with_its_place(finding: Finding, model: Case) -> Finding:
+    """The reduced case may no longer show that the bug lies in a dataset's function."""
+    is_too_late = "set_experimental_options" in finding.workaround and "first op" not in finding.workaround
+    if is_too_late and has_dataset_functions(model):
+        return replace(finding, workaround=f"{_BEFORE_THE_FIRST_OP}\n{finding.workaround}")
+    return finding
 
 
 def _trial(variant: Variant, runs: Runs) -> Trial:
@@ -136,4 +152,5 @@ def _trial(variant: Variant, runs: Runs) -> Trial:
         has_variables=any(pair.baseline.variables for pair in pairs),
         is_exact=not apart,
         by_chance=tuple(names[ref] for ref in apart if producer(ref) in runs.unpredictable),
+        refusal=refusal(runs) if calls else "",
     )

@@ -12,7 +12,7 @@ def as_called(lab: Lab, case: Case, feeds: int = 0) -> Case:
 
     A node of a function that is called is named "call/node". Loops and branches stay as they are.
     """
-    graph, given = without_calls(case.graph), case.feeds[feeds]
+    graph, given = without_calls(case.graph, compiled_too=True), case.feeds[feeds]
     nodes = (
         replace(node, outputs=(given[node.name].type,)) if node.name in given else node
         for node in graph.nodes

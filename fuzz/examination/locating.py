@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Node, Ref, port, producer
 from grapfuzz.corpus.case.edits import graphs, map_nodes
+from grapfuzz.corpus.op_traits import PLUMBING
 from grapfuzz.examination.signs import Gap, gaps
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.where import Difference, Where
@@ -14,7 +15,6 @@ from grapfuzz.oracles.checks.outcomes import outcome
 from grapfuzz.oracles.rounding import arrays
 from grapfuzz.oracles.runs import Runs
 
-_PLUMBING = ("Const", "Identity", "NoOp", "Placeholder", "ReadVariableOp", "VarHandleOp")
 _VALUES_SHOWN = 6
 
 
@@ -51,7 +51,7 @@ def users_names(case: Case) -> dict[Ref, str]:
 def _place(finding: Finding, model: Case) -> Where:
     """The nodes that the guilty rewrite changes; where its work cannot be seen, all that the bug needs."""
     theirs = [node for node in finding.case.walk() if node.origin]
-    ops = [node for node in theirs if node.op not in _PLUMBING] or theirs
+    ops = [node for node in theirs if node.op not in PLUMBING] or theirs
     nodes = [node for node in ops if node.name in finding.rewritten] or ops
     origins = [node.origin for node in nodes if node.origin]
     layers = _distinct(each.layer for each in origins)

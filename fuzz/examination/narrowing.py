@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from grapfuzz.corpus.analysis.inlining import without_calls
 from grapfuzz.corpus.case import VALUE_DTYPES, Case, Graph, Node, Ref, Step, Tensor, producer
 from grapfuzz.corpus.case.edits import prune, redirect, renumber
-from grapfuzz.corpus.op_traits import READ_ONLY_SHAPES
+from grapfuzz.corpus.op_traits import PLUMBING, READ_ONLY_SHAPES
 from grapfuzz.corpus.words import counted
 from grapfuzz.examination.limits import is_large
 from grapfuzz.examination.signs import shows
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.locating import as_compiled
 from grapfuzz.triage.reduce import bodies, context, cuts, nodes
 from grapfuzz.triage.reduce.reducer import Budget, OutOfBudget, Reducer
 
@@ -35,10 +36,19 @@ _COARSE_PASSES = (
 
 def parts_with(sign: Hashable, runs: Runs, progress: Callable[[str], None]) -> Iterator[Runs]:
     """In the graph's order. A part that is legal may hide a later one that is not, so they are all given."""
-    flat = runs.of(renumber(replace(runs.case, graph=without_calls(runs.case.graph))))
-    is_flatter = len(flat.case.graph.nodes) > len(runs.case.graph.nodes)
-    for part in _halved(sign, flat if is_flatter and shows(flat, sign) else runs, progress):
+    flat = _flat(runs.case)
+    is_flatter = len(flat.graph.nodes) > len(runs.case.graph.nodes)
+    start = flat_runs if is_flatter and shows(flat_runs := runs.of(flat), sign) else runs
+    for part in _halved(sign, start, progress):
         yield part.of(_coarsely_reduced(sign, part)) if is_large(part.case) else part
+
+
+def _flat(case: Case) -> Case:
+    """A saved model is a single call. What XLA compiled as a call, it then compiles as a whole."""
+    case = next(as_compiled(case), case) if case.settings.xla == "calls" else case
+    return renumber(
+        replace(case, graph=without_calls(case.graph, compiled_too=case.settings.xla == "compile"))
+    )
 
 
 def _halved(sign: Hashable, runs: Runs, progress: Callable[[str], None]) -> Iterator[Runs]:
@@ -69,8 +79,7 @@ def _ops(graph: Graph) -> list[str]:
         )
         if node.op in READ_ONLY_SHAPES or (is_derived and node.outputs):
             known.add(node.name)
-    plumbing = ("Placeholder", "Identity", "EnsureShape", "NoOp")
-    return [node.name for node in graph.nodes if node.name not in known and node.op not in plumbing]
+    return [node.name for node in graph.nodes if node.name not in known and node.op not in PLUMBING]
 
 
 def _crossing(graph: Graph, ops: set[str]) -> list[Ref]:

@@ -9,6 +9,12 @@ from grapfuzz.corpus.analysis.state import needs_a_session
 from grapfuzz.corpus.case import Case, Step
 from grapfuzz.corpus.target import Target
 
+_UNDER_XLA = {
+    "compile": "compiled by XLA",
+    "cluster": "auto-clustered by XLA",
+    "calls": "its calls compiled by XLA",
+}
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -19,6 +25,8 @@ class Variant:
     def __str__(self) -> str:
         settings = self.case.settings
         runtime = "as a tf.function" if settings.runtime == "function" else "in a Session"
+        if settings.xla:
+            return f"{runtime}, {_UNDER_XLA[settings.xla]}"
         return f"{runtime}{' of static shapes' * self.is_static}, oneDNN {'on' if settings.onednn else 'off'}"
 
 
@@ -30,8 +38,13 @@ def variants(case: Case, target: Target, most_static: int) -> Iterator[Variant]:
     """
     settings = case.settings
     runtimes = [each for each in target.runtimes if each == "session" or not needs_a_session(case)]
+    runtimes.sort(key=lambda each: each != settings.runtime)
+    if settings.xla:  # It compiles for the shapes that it gets, and with kernels of its own.
+        for runtime in [settings.runtime] if settings.xla == "compile" else runtimes:
+            yield Variant(replace(case, settings=replace(settings, runtime=runtime)))
+        return
     for onednn in (settings.onednn, not settings.onednn) if target.has_onednn else (False,):
-        for runtime in sorted(runtimes, key=lambda each: each != settings.runtime):
+        for runtime in runtimes:
             placed = replace(case, settings=replace(settings, runtime=runtime, onednn=onednn))
             yield Variant(placed)
             for static in _with_static_shapes(placed)[:most_static] if runtime == "function" else ():

@@ -11,6 +11,7 @@ from grapfuzz.corpus.analysis.state import mutates
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.edits import prune, renumber
+from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.words import abridged
 from grapfuzz.examination import limits
@@ -20,6 +21,7 @@ from grapfuzz.examination.examine import Examination, Trial
 from grapfuzz.examination.explain import explain
 from grapfuzz.examination.locating import is_model, without_origins
 from grapfuzz.examination.privacy import without_names, without_weights
+from grapfuzz.examination.question import Question
 from grapfuzz.examination.variants import Variant, variants
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.checks.outcomes import is_assertion, is_end_of_data, raiser, summary
@@ -90,6 +92,7 @@ def answer(
     *,
     progress: Callable[[str], None] = lambda _: None,
     earlier: Iterable[Finding] = (),
+    question: Question = Question(),
     as_given: bool = False,
 ) -> Answer:
     """`budget` is for each finding, and `earlier` findings are not reduced anew.
@@ -97,14 +100,18 @@ def answer(
     If `as_given`, only the case's own settings and shapes are tried.
     """
     case, examination = prune(case), Examination(lab, budget, progress, earlier)
-    datasets = list(iterated(case)) if is_model(case) else []
+    # XLA does not compile a dataset's functions.
+    datasets = list(iterated(case)) if is_model(case) and question.optimizer != XLA.name else []
     programs = [each for each in datasets if isinstance(each, Case)]
     if case.graph.results or not programs or (case.variables and mutates(case)):
         programs.insert(0, case)
+    if not as_given:
+        programs = [each for program in programs for each in question.cases(program, lab.target)]
     answers = [_of_one(lab, each, examination, as_given=as_given) for each in programs]
 
     reasons = [each.reason for each in datasets if isinstance(each, Unknown)]
     reasons += [each.reason for each in examination.unjudged if each.may_be_serious]
+    reasons += [] if case.graph.results or datasets or mutates(case) else _nothing_to_compare(case)
     reasons += [reason for each in answers for reason in each.reasons]
     notes = [*(note for each in answers for note in each.notes), *_notes(examination)]
     findings = []
@@ -139,7 +146,7 @@ def _of_one(lab: Lab, case: Case, examination: Examination, *, as_given: bool) -
     theirs = {node.name: node.origin.name for node in ours.walk() if node.origin}
     notes = [f"It fails without the optimizer {each.variant}: {_how(each.baseline)}" for each in failing]
     notes = [_NUMBERED.sub(lambda name: theirs.get(name[0], name[0]), note) for note in notes]
-    reasons = []
+    reasons = [f"XLA declines to compile it: {each.refusal}" for each in trials if each.refusal]
     if by_chance := list(dict.fromkeys(name for each in trials for name in each.by_chance)):
         skipped = f"{abridged(by_chance, _MOST_NAMED)} may vary from run to run, and could not be compared"
         # A case of the fuzzer's has its random results on purpose.
@@ -170,15 +177,20 @@ def _compared(case: Case, trials: list[Trial]) -> Compared:
     )
 
 
+def _nothing_to_compare(case: Case) -> list[str]:
+    """Of a case without results and variables. An assertion has an outcome too."""
+    has_checks = any(node.op in ("Assert", "CheckNumerics") for node in case.walk())
+    return [] if has_checks or not is_model(case) else ["it gives no value, and changes no variable"]
+
+
 def _notes(examination: Examination) -> Iterator[str]:
     for each in examination.unjudged:
         if not each.may_be_serious:
             yield f"A minor difference was seen, but {each.reason}."
     if examination.has_legal_differences:
-        yield "Some values differ clearly, but where that starts, rounding explains it."
+        yield "Some values differ clearly, but where that starts it is legal, as rounding is."
     for cure in examination.partial_cures:
         yield f"With {' and '.join(cure)} off, the model's values still differ."
-    yield from (f"With the optimizer off, {bug}." for bug in examination.kernel_bugs)
 
 
 def _failing(lab: Lab, case: Case, trial: Trial) -> Answer:

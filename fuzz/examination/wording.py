@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.words import abridged, counted
 from grapfuzz.examination.verdict import Answer, Compared, Verdict
 from grapfuzz.findings.finding import Finding
@@ -13,7 +14,7 @@ _MOST_NAMES, _MOST_OUTPUTS, _MOST_INPUT_TEXT = 6, 4, 200
 def in_words(given: Answer) -> Iterator[str]:
     """The verdict, and what goes with it but for the findings."""
     if given.verdict is Verdict.OPTIMIZER:
-        passes = " and ".join(dict.fromkeys(each.guilty for each in given.findings))
+        passes = " and ".join(dict.fromkeys(map(_blamed, given.findings)))
         is_serious = any(each.kind.serious for each in given.findings)
         yield f"It is the optimizer: {passes} changes what this does{'' if is_serious else ', a little'}."
     if given.reasons:
@@ -47,6 +48,10 @@ def still_wrong(findings: list[Finding]) -> Iterator[str]:
     if any(each.known and each.kind.serious for each in findings):
         yield "A known bug does not change the exit status, but what this model does is wrong all the same."
         yield "To make that fail, pass --no-known, and no --known list that has it."
+
+
+def _blamed(finding: Finding) -> str:
+    return f"XLA's {finding.guilty}" if finding.optimizer == XLA.name else finding.guilty
 
 
 def _compared(compared: Compared) -> Iterator[str]:

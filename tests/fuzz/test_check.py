@@ -72,6 +72,9 @@ def test_a_bug_is_reduced_stored_and_then_known(grapfuzz):
         "model.pb",
     )
     assert "MatMul" not in finding["ops"]
+    assert (finding["where"]["nodes"], finding["where"]["outputs"][0]["name"]) == (["stack"], "out")
+    mended = grapfuzz("check", "model.pb", "--no-known", "--without", finding["pass"])
+    assert (mended.exit_code, "No divergence" in mended.stdout) == (0, True)
     assert not any("secret" in path.read_text() for path in Path(finding["path"]).iterdir())
 
     Path("known.toml").write_text(f"[[bug]]\nsignature = {json.dumps(finding['signature'])}\n")

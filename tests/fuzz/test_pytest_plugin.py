@@ -103,3 +103,14 @@ def test_a_missing_folder_is_a_usage_error(tmp_path):
     ended = run_pytest(tmp_path, "--grapfuzz-cases=nowhere")
     assert ended.returncode == 4
     assert "nowhere: there is no such" in ended.stderr
+
+
+def test_a_test_turns_green_with_its_pass_off(tmp_path):
+    store(tmp_path / "out", "new", stack_of_half(1))
+    (tmp_path / "case.json").write_text(dumps(stack_of_half(1)))
+    (tmp_path / "test_own.py").write_text(
+        "import grapfuzz, pathlib\nfrom grapfuzz.corpus.case.file import read_case\n"
+        "def test_own(): grapfuzz.assert_equivalent(read_case(pathlib.Path('case.json')))"
+    )
+    ended = run_pytest(tmp_path, "--grapfuzz-cases=out", "--grapfuzz-without=arithmetic_optimizer")
+    assert outcomes(ended) == {"new": "PASSED", "test_own": "PASSED"}

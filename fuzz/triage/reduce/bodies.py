@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.analysis.inlining import inlined
 from grapfuzz.corpus.case import DTYPES, Case, Graph, Node
 from grapfuzz.corpus.case.edits import map_bodies, prune, redirect, with_node
-from grapfuzz.corpus.op_traits import LOOPS, is_dataset
+from grapfuzz.corpus.op_traits import LOOPS, is_dataset, must_compile
 from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.triage.reduce.cuts import stand_in
@@ -25,7 +25,8 @@ def promote(reducer: Reducer) -> None:
 
 def bodies_alone(lab: Lab, case: Case, limits: Limits) -> Iterator[Case]:
     """Each body as a case of its own, fed with what it got first, the innermost first."""
-    bodies = [body for node in case.walk() for body in node.bodies()]
+    hidden = {each.name for node in case.walk() if _is_out_of_sight(node, case) for each in node.walk()}
+    bodies = [body for node in case.walk() if node.name not in hidden for body in node.bodies()]
     seen = values_seen(lab, case, _MOST_KEPT_ELEMENTS, limits) if bodies else {}
     for body in reversed(bodies):
         names, types = fresh_names(case), body.types()
@@ -50,7 +51,7 @@ def inline(reducer: Reducer) -> None:
     """Put a call's body, a branch, or one trip of a loop in the node's place."""
 
     def edits(node: Node) -> Iterator[Case]:
-        for body in node.bodies() if not is_dataset(node.op) else ():
+        for body in () if is_dataset(node.op) or _is_out_of_sight(node, reducer.case) else node.bodies():
             types = body.types()
             if [types[ref].dtype for ref in body.results] == [each.dtype for each in node.outputs]:
                 yield _inlined(reducer.case, node, body)
@@ -80,6 +81,11 @@ def narrow(reducer: Reducer) -> None:
     while before is not reducer.case:
         before = reducer.case
         reducer.each_node(edits)
+
+
+def _is_out_of_sight(node: Node, case: Case) -> bool:
+    """Grappler leaves a compiled function alone. Laid open, it might show a bug that the case never had."""
+    return must_compile(node) and not case.settings.xla
 
 
 def _inlined(case: Case, node: Node, body: Graph) -> Case:

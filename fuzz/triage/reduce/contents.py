@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import FLOATS, INTEGERS, NUMBERS, Case, Node, Shape, Tensor, Type
 from grapfuzz.corpus.case.edits import map_nodes, map_tensors, retype, tensors, with_node, with_shapes
+from grapfuzz.corpus.optimizers.xla import MUST_COMPILE
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.reduce.cuts import stand_in
 from grapfuzz.triage.reduce.reducer import Reducer
@@ -83,7 +84,7 @@ def default_attributes(reducer: Reducer) -> None:
     def edits(node: Node) -> Iterator[Case]:
         spec = reducer.lab.target.ops[node.op].attrs
         for name in node.attrs:
-            if name not in (*_SHAPE_ATTRS, "_lower_using_switch_merge") and not (
+            if name not in (*_SHAPE_ATTRS, "_lower_using_switch_merge", MUST_COMPILE) and not (
                 name in spec and spec[name].required
             ):
                 yield with_node(

@@ -1,12 +1,13 @@
 """Passes on all that is not graph: the schedule, the feeds, the settings, the placement."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.feeds import unfed
 from grapfuzz.corpus.case import Case, Node, Step, fed_intermediates
 from grapfuzz.corpus.case.edits import on_one_cpu, with_node
+from grapfuzz.corpus.optimizers import GRAPPLER
 from grapfuzz.triage.reduce.reducer import Reducer
 
 
@@ -49,17 +50,22 @@ def default_settings(reducer: Reducer) -> None:
     attempt(onednn=False)
     attempt(threads=1)
     attempt(threads=2)
-    for field in ("rewriter", "data"):
-        for key in list(getattr(reducer.case.settings, field)):
-            attempt(
-                **{
-                    field: {
-                        name: value
-                        for name, value in getattr(reducer.case.settings, field).items()
-                        if name != key
-                    }
-                }
-            )
+    # With a pass back on, another bug could take this one's place. While polishing, that would be noticed.
+    off = {(each.setting, each.field) for each in GRAPPLER.pipeline if not each.is_on(reducer.case.settings)}
+    _drop_options(reducer, off)
+
+
+def default_options(reducer: Reducer) -> None:
+    _drop_options(reducer, ())
+
+
+def _drop_options(reducer: Reducer, kept: Container[tuple[str, str]]) -> None:
+    for setting in ("rewriter", "data"):
+        for key in [each for each in getattr(reducer.case.settings, setting) if (setting, each) not in kept]:
+            rest = {
+                name: value for name, value in getattr(reducer.case.settings, setting).items() if name != key
+            }
+            reducer.attempt(replace(reducer.case, settings=replace(reducer.case.settings, **{setting: rest})))
 
 
 def one_device(reducer: Reducer) -> None:

@@ -26,6 +26,7 @@ STRUCTURE = (
     contents.fill_empties,
 )
 POLISH = (
+    context.default_options,
     cuts.constants_to_inputs,
     contents.plain_dtypes,
     contents.shrink_dimensions,

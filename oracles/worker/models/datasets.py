@@ -52,10 +52,19 @@ def take_options(graph: dict[str, Any]) -> dict[str, bool]:
     return chosen
 
 
+def has_functions(graph: dict[str, Any]) -> bool:
+    return any("Dataset" in node["op"] and any(_bodies(node)) for node in walk(graph))
+
+
 def walk(graph: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for node in graph["nodes"]:
         yield node
-        for value in node.get("attrs", {}).values():
-            for each in value if isinstance(value, list) else [value]:
-                if isinstance(each, dict) and each["is"] == "graph":
-                    yield from walk(each)
+        for body in _bodies(node):
+            yield from walk(body)
+
+
+def _bodies(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for value in node.get("attrs", {}).values():
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, dict) and each["is"] == "graph":
+                yield each

@@ -15,9 +15,9 @@ from typing import Any
 import tensorflow as tf
 
 from ..protos.decode import Unreadable
-from . import saved_graphs
+from . import datasets, options, saved_graphs
 from .concrete import case_of
-from .tracing import is_keras_model, rewriter_options, traced
+from .tracing import is_keras_model, traced
 
 _HDF5 = (".h5", ".hdf5")
 
@@ -52,14 +52,16 @@ def _from_script(path: str, name: str, specs: dict[str, Any]) -> dict[str, Any]:
     """With the optimizer as the script sets it."""
     sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
     sys.argv = [path]
-    before = rewriter_options()
+    before = options.rewriter()
     fn = runpy.run_path(path, run_name="grapfuzz_model").get(name)
     if not (callable(fn) or isinstance(fn, tf.data.Dataset)):
         raise Unreadable(f"it defines no function {name!r}")
     model = _model(fn, specs)
-    changed = {field: value for field, value in rewriter_options().items() if before.get(field) != value}
-    model["case"]["settings"]["rewriter"] = changed
-    return model
+    # Whether it set them early enough for a dataset's functions cannot be told here.
+    if not datasets.has_functions(model["case"]["graph"]):
+        changed = {field: value for field, value in options.rewriter().items() if before.get(field) != value}
+        model["case"]["settings"]["rewriter"] = changed
+    return dict(model, xla_flags=options.xla_flags())
 
 
 def _keras_model(path: str) -> Any:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import tensorflow as tf
-from google.protobuf import json_format
-from tensorflow.python.eager import context
 
+from . import datasets, options
 from .concrete import case_of
 
 
@@ -15,7 +14,8 @@ def case_of_callable(fn: Any, args: Any, kwargs: Any) -> dict[str, Any]:
     """One call, with these arguments as its feeds, and the optimizer as this process has set it."""
     concrete, args, kwargs = traced(fn, args, kwargs)
     case = case_of(concrete, args, kwargs)
-    case["settings"]["rewriter"] = rewriter_options()
+    fields, has_datasets = options.rewriter(), datasets.has_functions(case["graph"])
+    case["settings"]["rewriter"] = options.in_force_for_datasets(fields) if has_datasets else fields
     for node in case["graph"]["nodes"] if is_keras_model(fn) else ():
         # `predict` drops the batch size once it has seen two.
         if node["op"] == "Placeholder" and node["attrs"].get("shape"):
@@ -41,13 +41,6 @@ def traced(fn: Any, args: Any, kwargs: Any) -> tuple[Any, Any, Any]:
 
 def is_keras_model(fn: Any) -> bool:
     return hasattr(fn, "layers")
-
-
-def rewriter_options() -> dict[str, Any]:
-    """The fields of RewriterConfig that this process has set for its functions."""
-    options = context.context().config.graph_options.rewrite_options
-    fields = json_format.MessageToDict(options, preserving_proto_field_name=True)
-    return {name: value for name, value in fields.items() if isinstance(value, (str, bool))}
 
 
 def _as_function(fn: Any) -> Any:

@@ -1,3 +1,5 @@
+from pathlib import Path
+import json
 import sys
 
 import numpy as np
@@ -207,6 +209,7 @@ NEG = 'node {name: "%s" op: "Neg" input: "%s" attr {key: "T" value {type: DT_FLO
         ("dangling.pbtxt", NEG % ("a", "gone"), "gone"),
         ("cut.json", '{"format": 1, "graph": {', "no valid JSON"),
         ("prose.keras", "Dear reader", "zip"),
+        ("prose.h5", "Dear reader", "damaged"),
         ("saved_model.pb", "\x08\x01", "holds no graph"),
     ],
 )
@@ -240,3 +243,87 @@ def test_feeds_hold_no_pickles(tmp_path):
     (tmp_path / "cut.npz").write_bytes((tmp_path / "objects.npz").read_bytes()[:40])
     with pytest.raises(BadInput, match="not a zip"):
         read_feeds(tmp_path / "cut.npz")
+
+
+def json_feed(tmp_path, dtype, values, shape=(1,)):
+    feeds = {"feeds": {"mine": {"dtype": dtype, "shape": shape, "values": values}}}
+    (tmp_path / "feeds.json").write_text(json.dumps(feeds, ensure_ascii=False), "utf-8")
+    return read_feeds(tmp_path / "feeds.json").values["mine"].tolist()
+
+
+def test_json_feeds_are_read_as_they_are_meant(tmp_path):
+    assert json_feed(tmp_path, "string", ["é€"]) == ["é€".encode()]
+    assert json_feed(tmp_path, "Int64", [2.0, 2**62 + 1], [2]) == [2, 2**62 + 1]
+    assert json_feed(tmp_path, "complex64", [[1, "inf"]]) == [complex(1, np.inf)]
+    assert json_feed(tmp_path, "float32", [0.5], [2]) == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [
+        ("int32", [1.5]),
+        ("int32", ["nan"]),
+        ("uint8", [-1]),
+        ("bool", [2]),
+        ("bool", ["false"]),
+        ("float16", [1e9]),
+        ("float32", [[1, 2]]),
+        ("float32", [1, 2]),
+        ("float32", [None]),
+        ("string", [1]),
+        ("float", [1]),
+    ],
+)
+def test_a_json_feed_that_would_be_changed_is_refused_by_name(tmp_path, dtype, values):
+    with pytest.raises(BadInput, match="feeds.json: the feed 'mine'"):
+        json_feed(tmp_path, dtype, values)
+
+
+@pytest.mark.parametrize("dtype", ["datetime64[s]", "longdouble", "i4,f4"])
+def test_a_saved_feed_that_no_tensor_can_hold_is_refused_by_name(tmp_path, dtype):
+    np.savez(tmp_path / "feeds.npz", mine=np.zeros(2, dtype))
+    with pytest.raises(BadInput, match="the feed 'mine' .* no tensor has the dtype"):
+        read_feeds(tmp_path / "feeds.npz")
+
+
+def test_nothing_in_a_folder_is_passed_over_for_its_case_or_its_encoding(lab, graph_file, tmp_path, outputs):
+    graph = Path(graph_file(doubling, "graph.pbtxt")).rename(tmp_path / "GRAPH.PBTXT")
+    with (tmp_path / "GRAPH.NPZ").open("wb") as file:
+        np.savez(file, x=X)
+    (tmp_path / "kept.json").write_text(dumps(only(lab, graph, {"x": X})), "utf-16")
+    assert [outputs(each) for _, each in cases_from(lab, str(tmp_path))] == [[[4, 6]]] * 2
+    graph.write_text(graph.read_text(), "utf-16")
+    with pytest.raises(BadInput, match="GRAPH.PBTXT: it is UTF-16"):
+        cases_from(lab, str(tmp_path))
+
+
+def test_an_h5_file_loads_and_half_of_a_file_is_damaged(lab, tmp_path, outputs):
+    model = tf.keras.Sequential([tf.keras.Input((2,), name="features"), tf.keras.layers.Dense(3, "tanh")])
+    for name in ("model.h5", "model.keras"):
+        model.save(tmp_path / name)
+        path = (tmp_path / name).rename(tmp_path / name.upper())
+        np.testing.assert_allclose(*outputs(only(lab, path, {"features": X[None]})), model(X[None]), rtol=1e-5)
+        path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+        with pytest.raises(BadInput, match="it is damaged"):
+            only(lab, path)
+
+
+@pytest.mark.parametrize(("depth", "calls", "limit"), [(30, 2, "1,000,000 nodes"), (300, 1, "32 deep")])
+def test_calls_that_nest_past_a_limit_are_refused(lab, tmp_path, depth, calls, limit):
+    def function(level):
+        op = f"f{level + 1}" if level < depth else "Neg"
+        typed = "" if level < depth else 'attr {key: "T" value {type: DT_FLOAT}}'
+        inputs = ["x", *(f"c{index}:y:0" for index in range(calls))]
+        nodes = " ".join(
+            f'node_def {{name: "c{index}" op: "{op}" input: "{inputs[index]}" {typed}}}' for index in range(calls)
+        )
+        arguments = 'input_arg {name: "x" type: DT_FLOAT} output_arg {name: "y" type: DT_FLOAT}'
+        returned = f'ret {{key: "y" value: "{inputs[-1]}"}}'
+        return f'function {{signature {{name: "f{level}" {arguments}}} {nodes} {returned}}}'
+
+    (tmp_path / "nest.pbtxt").write_text(
+        'node {name: "x" op: "Placeholder" attr {key: "dtype" value {type: DT_FLOAT}}}'
+        f'node {{name: "y" op: "f1" input: "x"}} library {{{" ".join(map(function, range(1, depth + 1)))}}}'
+    )
+    with pytest.raises(BadInput, match=limit):
+        only(lab, tmp_path / "nest.pbtxt")
