@@ -1,23 +1,21 @@
 """A file of feeds, and fitting its values to a graph's inputs."""
 
-import math
-from collections import Counter
-from collections.abc import Callable
-from typing import TypeAlias, TypeVar
-from grapfuzz.corpus.case import COMPLEX, FLOATS
-from grapfuzz.corpus.words import counted
 import json
+import math
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
 
-from grapfuzz.corpus.case import VALUE_DTYPES, Array, Tensor, Type, numpy_dtype
+from grapfuzz.corpus.case import COMPLEX, FLOATS, VALUE_DTYPES, Array, Tensor, Type, numpy_dtype
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.words import counted
 
 Stored = TypeVar("Stored")
 # NaN and the infinities are strings, and a complex number is a pair.

@@ -20,6 +20,7 @@ from grapfuzz.examination import limits
 from grapfuzz.examination.adopting import suited, under_flags
 from grapfuzz.examination.locating import without_origins
 from grapfuzz.examination.privacy import without_names
+from grapfuzz.oracles.checks.outcomes import without_preamble
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.processes import Died
 
@@ -95,7 +96,8 @@ def _read(lab: Lab, source: Source, feeds: Mapping[str, Array]) -> Model:
     except Died as died:
         raise BadInput(f"loading it ends in a {died.death.cause} {died.death.signal}".strip()) from None
     if "unreadable" in reply:
-        raise BadInput(reply["unreadable"].strip().partition("\n")[0][:_MOST_CAUSE])
+        cause = without_preamble(reply["unreadable"]).strip().partition("\n")[0][:_MOST_CAUSE]
+        raise BadInput(f"{reply['raised']}: {cause}" if "raised" in reply else cause)
     model = msgspec.convert(reply, Model)
     flags = [*(os.environ.get(name, "") for name in ("TF_XLA_FLAGS", "XLA_FLAGS")), model.xla_flags]
     return replace(model, case=under_flags(model.case, " ".join(flags)))

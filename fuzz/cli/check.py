@@ -21,6 +21,7 @@ from grapfuzz.corpus.words import counted
 from grapfuzz.examination.question import Question
 from grapfuzz.examination.verdict import Verdict, overall
 from grapfuzz.examination.wording import in_words, still_wrong, where_in_words
+from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import Known, load_known
 from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.ledger import Ledger
@@ -31,6 +32,7 @@ _TAKEN = (
     "A SavedModel, GraphDef, MetaGraph, .keras or .h5 file, file.py:function, case or finding, "
     "or a folder of these."
 )
+
 
 def _mebibytes(text: str) -> int:
     with contextlib.suppress(humanfriendly.InvalidSize):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.state import needs_a_session
 from grapfuzz.corpus.case import VALUE_DTYPES, Case, Graph, Node, Tensor, Type
-from grapfuzz.corpus.case.edits import map_graphs, map_tensors
+from grapfuzz.corpus.case.edits import map_graphs, map_tensors, prune
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.optimizers import GRAPPLER, XLA
@@ -18,7 +18,7 @@ from grapfuzz.corpus.target import Target
 
 def case_from(plain: Mapping[str, Any], target: Target) -> Case:
     """What `oracles.worker.models.concrete.case_of` makes of a function, as a case for the target."""
-    case = suited(msgspec.convert(plain, Case), target)
+    case = suited(prune(msgspec.convert(plain, Case)), target)
     validate(case)
     return case
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Node, Ref, port, producer
 from grapfuzz.corpus.case.edits import graphs, map_nodes
-from grapfuzz.corpus.op_traits import PLUMBING
+from grapfuzz.corpus.op_traits import ONLY_READ, PLUMBING
 from grapfuzz.examination.signs import Gap, gaps
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.where import Difference, Where
@@ -15,7 +15,7 @@ from grapfuzz.oracles.checks.outcomes import outcome
 from grapfuzz.oracles.rounding import arrays
 from grapfuzz.oracles.runs import Runs
 
-_VALUES_SHOWN = 6
+_VALUES_SHOWN, _MOST_LAYERS_BACK = 6, 3
 
 
 def located(finding: Finding, model: Runs, cured: Runs) -> Finding:
@@ -54,24 +54,32 @@ def _place(finding: Finding, model: Case) -> Where:
     ops = [node for node in theirs if node.op not in PLUMBING] or theirs
     nodes = [node for node in ops if node.name in finding.rewritten] or ops
     origins = [node.origin for node in nodes if node.origin]
-    layers = _distinct(each.layer for each in origins)
     return Where(
         nodes=_distinct(each.name for each in origins),
-        layers=_distinct((*layers, *_layers_before(nodes, layers, model))),
+        layers=_layers(nodes, model),
         lines=_distinct(each.line for each in origins),
     )
 
 
-def _layers_before(nodes: list[Node], layers: tuple[str, ...], model: Case) -> Iterator[str]:
-    """An op that stands between a model's layers is found by the nearest of them."""
-    known = {node.origin.layer for node in model.walk() if node.origin} - {""}
-    inner = {layer for layer in known if not any(other.startswith(f"{layer}/") for other in known)}
-    origins = {node.origin for node in nodes}
-    for graph in graphs(model) if inner.isdisjoint(layers) else ():
+def _layers(nodes: list[Node], model: Case) -> tuple[str, ...]:
+    """An op that stands between a model's layers is found by those before it, back to one with weights."""
+    known = {_layer(node) for node in model.walk()} - {""}
+    innermost = known - {each.rpartition("/")[0] for each in known}
+    own, origins = _distinct(map(_layer, nodes)), {node.origin for node in nodes}
+    if not innermost.isdisjoint(own):
+        return own
+    weighted = {_layer(node) for node in model.walk() if node.op in ONLY_READ}
+    for graph in graphs(model):
         before = graph.ancestors((node.name for node in graph.nodes if node.origin in origins), control=False)
-        found = (node.origin.layer for node in reversed(graph.nodes) if node.name in before and node.origin)
-        if nearest := next((each for each in found if each in inner), None):
-            yield f"after {nearest}"
+        nearest = (_layer(node) for node in reversed(graph.nodes) if node.name in before)
+        if layers := _distinct(each for each in nearest if each in innermost)[:_MOST_LAYERS_BACK]:
+            last = next((index for index, each in enumerate(layers) if each in weighted), len(layers))
+            return tuple(f"after {each}" for each in layers[: last + 1])
+    return own
+
+
+def _layer(node: Node) -> str:
+    return node.origin.layer if node.origin else ""
 
 
 def _differences(model: Runs, cured: Runs) -> Iterator[Difference]:

@@ -1,5 +1,6 @@
 """What is asked about a model: against which optimizer, and with which passes off."""
 
+from grapfuzz.corpus.script.options import devices
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -60,7 +61,7 @@ class Question:
         if own == "compile" or not is_model(case):
             return [own]
         modes: list[XlaMode] = []
-        if case.settings.device.startswith("XLA"):
+        if any(each.startswith("XLA") for each in devices(case)):
             modes.append(whole)
         elif own or any(map(must_compile, case.walk())):
             modes.append(own or "calls")

@@ -8,7 +8,10 @@ from msgspec.structs import replace
 from grapfuzz.corpus.analysis.state import needs_a_session
 from grapfuzz.corpus.case import Case, Step
 from grapfuzz.corpus.target import Target
+from grapfuzz.examination.limits import is_large
+from grapfuzz.examination.locating import is_model
 
+_THREADS = 2
 _UNDER_XLA = {
     "compile": "compiled by XLA",
     "cluster": "auto-clustered by XLA",
@@ -27,28 +30,37 @@ class Variant:
         runtime = "as a tf.function" if settings.runtime == "function" else "in a Session"
         if settings.xla:
             return f"{runtime}, {_UNDER_XLA[settings.xla]}"
-        return f"{runtime}{' of static shapes' * self.is_static}, oneDNN {'on' if settings.onednn else 'off'}"
+        threads = f", on {settings.threads} threads" * (settings.threads > 1)
+        shapes = " of static shapes" * self.is_static
+        return f"{runtime}{shapes}, oneDNN {'on' if settings.onednn else 'off'}{threads}"
 
 
-def variants(case: Case, target: Target, most_static: int) -> Iterator[Variant]:
+def variants(case: Case, target: Target) -> Iterator[Variant]:
     """The case as it is, then in the other runtime and the other oneDNN mode.
 
     Many rewrites need static shapes. `predict` traces with those of its first batch, while a served
-    signature leaves them open, and so does a Session.
+    signature leaves them open, and so does a Session. Only a model's shapes and threads are varied.
     """
     settings = case.settings
     runtimes = [each for each in target.runtimes if each == "session" or not needs_a_session(case)]
     runtimes.sort(key=lambda each: each != settings.runtime)
     if settings.xla:  # It compiles for the shapes that it gets, and with kernels of its own.
         for runtime in [settings.runtime] if settings.xla == "compile" else runtimes:
-            yield Variant(replace(case, settings=replace(settings, runtime=runtime)))
+            yield Variant(_set(case, runtime=runtime))
         return
+    most_static = 0 if not is_model(case) else 1 if is_large(case) else len(case.feeds)
+    statics = _with_static_shapes(case)[:most_static] if "function" in runtimes else []
     for onednn in (settings.onednn, not settings.onednn) if target.has_onednn else (False,):
         for runtime in runtimes:
-            placed = replace(case, settings=replace(settings, runtime=runtime, onednn=onednn))
-            yield Variant(placed)
-            for static in _with_static_shapes(placed)[:most_static] if runtime == "function" else ():
-                yield Variant(static, is_static=True)
+            yield Variant(_set(case, runtime=runtime, onednn=onednn))
+            for static in statics if runtime == "function" else ():
+                yield Variant(_set(static, runtime=runtime, onednn=onednn), is_static=True)
+    if is_model(case) and settings.threads == 1:  # Ops that run at once can collide, and hold more memory.
+        yield Variant(_set(statics[0] if statics else case, threads=_THREADS), is_static=bool(statics))
+
+
+def _set(case: Case, **changes: object) -> Case:
+    return replace(case, settings=replace(case.settings, **changes))
 
 
 def _with_static_shapes(case: Case) -> list[Case]:

@@ -105,8 +105,7 @@ def answer(
     programs = [each for each in datasets if isinstance(each, Case)]
     if case.graph.results or not programs or (case.variables and mutates(case)):
         programs.insert(0, case)
-    if not as_given:
-        programs = [each for program in programs for each in question.cases(program, lab.target)]
+    programs = [each for program in programs for each in question.cases(program, lab.target)]
     answers = [_of_one(lab, each, examination, as_given=as_given) for each in programs]
 
     reasons = [each.reason for each in datasets if isinstance(each, Unknown)]
@@ -137,8 +136,7 @@ def _of_one(lab: Lab, case: Case, examination: Examination, *, as_given: bool) -
         if any(call.error and call.error.code == "ResourceExhausted" for call in baseline.calls):
             return Answer(failure=_failure(lab, once, baseline))
     ours = _prepared(case)
-    most_static = 0 if not is_model(case) else 1 if limits.is_large(case) else len(case.feeds)
-    trials = examination.of([Variant(ours)] if as_given else variants(ours, lab.target, most_static))
+    trials = examination.of([Variant(ours)] if as_given else variants(ours, lab.target))
 
     failing = [each for each in trials if _how(each.baseline)]
     if len(failing) == len(trials):

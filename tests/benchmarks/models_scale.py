@@ -1,61 +1,132 @@
-"""Does the cost of `check` grow in step with the graph?
+"""What does the size of a model cost, beside what it costs TensorFlow itself?
 
-python tests/benchmarks/models_scale.py [NODES...]
+python tests/benchmarks/models_scale.py nodes [COUNT...]
+python tests/benchmarks/models_scale.py constants [MEGABYTES...]
 
-The driver's time and memory are all grapfuzz's own; tracing the memory inflates the time.
-The workers' time is mostly TensorFlow's.
-It exits 1 if the driver's cost for a node doubles from the smallest graph to the largest.
+TensorFlow's own cost is that of a script which loads the graph and runs it in a Session, once without the
+optimizer and once with it. `nodes` checks a chain with one bug, and compares CPU seconds. `constants` checks
+a sound model, and compares the peak memory of all processes, less that for a model of no size.
+It exits 1 past 20 times TensorFlow's time, or past 5 times the constants in memory beyond TensorFlow's.
 """
 
+import contextlib
 import sys
 import tempfile
+import threading
 import time
-import tracemalloc
 from pathlib import Path
+
+import numpy as np
+import psutil
 
 from grapfuzz.checking.load import cases_of
 from grapfuzz.checking.sources import sources
-from grapfuzz.examination.verdict import answer
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.examination.verdict import Verdict, answer
+from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.triage.reduce.reducer import Budget
 
-LAYER = (("Sin", 1), ("Mul", 2), ("AddV2", 2), ("Tanh", 1), ("Sub", 2))
+MOST_TIME, MOST_MEMORY = 20, 5
+AMPLE = Limits(3600, 600, 16 << 30)
+WRITE = """
+import numpy as np, tensorflow as tf
+with tf.Graph().as_default() as graph:
+{}
+    tf.identity(x, "y")
+open({!r}, "wb").write(graph.as_graph_def().SerializeToString())
+"""
+CHAIN = """
+    x = tf.compat.v1.placeholder(tf.float32, [2, 2], "x")
+    for link in range({0} // 2):
+        x = tf.asin(tf.sin(tf.stack([tf.unstack(x)[1]] * 2) if link == {0} // 3 else x))
+"""
+LAYERS = """
+    x = tf.compat.v1.placeholder(tf.float32, [2, 500], "x")
+    for seed in range({}):
+        x = tf.tanh(x @ np.random.default_rng(seed).normal(0, 0.045, (500, 500)).astype("f"))
+"""
+PAIR = """
+import numpy as np, tensorflow as tf
+with tf.Graph().as_default() as graph:
+    tf.import_graph_def(tf.compat.v1.GraphDef.FromString(open({!r}, "rb").read()), name="")
+for is_off in (True, False):
+    config = tf.compat.v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = is_off
+    with tf.compat.v1.Session(graph=graph, config=config) as session:
+        session.run("y:0", dict.fromkeys(["x:0"], np.ones(graph.get_tensor_by_name("x:0").shape) / 2))
+"""
 
 
-def graph_text(count):
-    """One chain, as deep as it is large, in which each binary op also reads a node a little further back."""
-    lines = ['node {name: "n0" op: "Placeholder" attr {key: "dtype" value {type: DT_FLOAT}}']
-    lines.append('attr {key: "shape" value {shape {dim {size: 4}}}}}')
-    for index in range(1, count):
-        op, arity = LAYER[index % len(LAYER)]
-        inputs = " ".join(f'input: "n{max(index - back, 0)}"' for back in (1, 4)[:arity])
-        lines.append(
-            f'node {{name: "n{index}" op: "{op}" {inputs} attr {{key: "T" value {{type: DT_FLOAT}}}}}}'
-        )
-    return "\n".join(lines)
+def run(lab, folder, script):
+    """In a fork of the Lab's, so that the import of TensorFlow counts on neither side."""
+    Path(folder, "script.py").write_text(script)
+    assert lab.ask("script", AMPLE, path=str(Path(folder, "script.py"))) == 0
 
 
-def measure(count):
+@contextlib.contextmanager
+def measured(lab, figures):
+    """Appends the CPU seconds, and the peak of the memory that all our processes take together, in MB."""
+
+    def megabytes():
+        total = 0
+        for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_full_info().pss if watches_memory else 0
+        return total / 1e6
+
+    def watch():
+        while not done.wait(0.2):
+            samples.append(megabytes())
+
+    watches_memory = sys.argv[1] == "constants"
+    done, samples, start = threading.Event(), [megabytes()], lab.cpu_seconds() + time.thread_time()
+    threading.Thread(target=watch, daemon=True).start()
+    yield
+    done.set()
+    figures.append((lab.cpu_seconds() + time.thread_time() - start, max(samples) - samples[0]))
+
+
+def costs(body, expected):
+    """TensorFlow's own, and grapfuzz's."""
+    figures = []
     with tempfile.TemporaryDirectory() as folder, Lab() as lab:
-        path = Path(folder, "graph.pbtxt")
-        path.write_text(graph_text(count))
-        for onednn in (False, True):
-            lab.run_script("", onednn=onednn)  # The imports are no cost of the graph.
-        version = lab.target.version
-        start, workers = time.process_time(), lab.cpu_seconds()
-        tracemalloc.start()
-        ((_, case),) = cases_of(lab, *sources(str(path)), None, ())
-        verdict = answer(lab, case, Budget()).verdict
-        seconds, workers = time.process_time() - start, lab.cpu_seconds() - workers
-        memory = tracemalloc.get_traced_memory()[1] / 2**20
-        tracemalloc.stop()
+        path = str(Path(folder, "graph.pb"))
+        lab.run_script("", onednn=True)
+        run(lab, folder, WRITE.format(body, path))
+        assert lab.switches
+        with measured(lab, figures):
+            run(lab, folder, PAIR.format(path))
+        with measured(lab, figures):
+            ((_, case),) = cases_of(lab, *sources(path), None, ())
+            assert answer(lab, case, Budget(cpu_seconds=45)).verdict is expected
+    return np.array(figures)
+
+
+def by_nodes(count):
+    theirs, ours = costs(CHAIN.format(count), Verdict.OPTIMIZER)[:, 0]
     print(
-        f"{count:,}, {version}: {verdict}; ours {seconds:.1f} s, {memory:.0f} MiB; workers {workers:.0f} s",
+        f"{count:,} nodes: TensorFlow {theirs:.1f} s, grapfuzz {ours:.0f} s, {ours / theirs:.1f} times",
         flush=True,
     )
-    return seconds / count, memory / count
+    return ours / theirs < MOST_TIME
+
+
+def by_constants(megabytes, least):
+    (their_time, theirs), (our_time, ours) = costs(
+        LAYERS.format(megabytes), Verdict.NO_DIVERGENCE
+    ) - least * [0, 1]
+    print(
+        f"{megabytes} MB: TensorFlow {theirs:.0f} MB and {their_time:.1f} s, grapfuzz {ours:.0f} MB and "
+        f"{our_time:.0f} s: {(ours - theirs) / megabytes:.1f} times the constants more",
+        flush=True,
+    )
+    return ours - theirs < MOST_MEMORY * megabytes
 
 
 if __name__ == "__main__":
-    costs = [measure(count) for count in sorted(map(int, sys.argv[1:])) or [5_000, 50_000]]
-    sys.exit(any(large > 2 * small for small, large in zip(costs[0], costs[-1], strict=True)))
+    sizes = sorted(map(int, sys.argv[2:]))
+    if sys.argv[1] == "nodes":
+        within = [by_nodes(count) for count in sizes or (3_000, 30_000)]
+    else:
+        least = costs(LAYERS.format(1), Verdict.NO_DIVERGENCE)
+        within = [by_constants(megabytes, least) for megabytes in sizes or (10, 100)]
+    sys.exit(not within[-1])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import json
 import os
-import re
 import runpy
 import sys
 import tempfile
@@ -37,15 +36,15 @@ def load(path: str, function: str, fed: dict[str, Any]) -> dict[str, Any]:
     except Unreadable as error:
         return {"unreadable": str(error)}
     except (Exception, SystemExit) as error:  # The user's own code runs here, and may raise anything.
-        return {"unreadable": f"{type(error).__name__}: {_cause(error)}"}
+        return {"unreadable": _cause(error), "raised": type(error).__name__}
 
 
 def _cause(error: BaseException) -> str:
     text = str(getattr(error, "message", error)).strip()
-    # AutoGraph and Sessions each put a traceback before the cause.
+    # AutoGraph puts a traceback before the cause.
     if text.startswith("in user code"):
         return text.splitlines()[-1].strip()
-    return re.split(r"\nNode: '.*'\n", text)[-1]
+    return text
 
 
 def _from_script(path: str, name: str, specs: dict[str, Any]) -> dict[str, Any]:

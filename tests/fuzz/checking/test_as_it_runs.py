@@ -53,7 +53,7 @@ def test_a_keras_file_is_tried_with_the_batch_size_that_predict_would_trace(lab,
     ((_, case),) = cases_from(lab, str(tmp_path / "model.keras"), Feeds({"x": batch}))
     (finding,) = answer(lab, case, Budget(cpu_seconds=20)).findings
     assert finding.signature == STACKS
-    assert (finding.where.nodes, finding.where.layers) == (("net/stack",), ("net", "after net/doubled"))
+    assert (finding.where.nodes, finding.where.layers) == (("net/stack",), ("after net/doubled",))
     (output,) = finding.where.outputs
     assert (output.name, output.extent) == ("output", "2 of 2 values differ, by up to 18")
     assert not any(node.origin for node in finding.case.walk())

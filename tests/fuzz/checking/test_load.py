@@ -1,6 +1,6 @@
-from pathlib import Path
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -145,6 +145,13 @@ def test_a_function_in_a_file(lab, tmp_path, outputs):
             only(lab, f"{script}{spec}")
 
 
+def test_a_script_that_fails_as_it_is_imported_gives_the_cause(lab, tmp_path):
+    script = tmp_path / "model.py"
+    script.write_text("import tensorflow as tf\ntf.function(lambda x: tf.gather(x, 7))(tf.constant([1.0]))")
+    with pytest.raises(BadInput, match="7 is not in"):
+        only(lab, f"{script}:step")
+
+
 def test_a_concrete_function_with_its_arguments(lab, outputs):
     captured, passed, constant = (
         tf.Variable(2.0),
@@ -275,14 +282,14 @@ def test_json_feeds_are_read_as_they_are_meant(tmp_path):
     ],
 )
 def test_a_json_feed_that_would_be_changed_is_refused_by_name(tmp_path, dtype, values):
-    with pytest.raises(BadInput, match="feeds.json: the feed 'mine'"):
+    with pytest.raises(BadInput, match=r"feeds\.json: the feed 'mine'"):
         json_feed(tmp_path, dtype, values)
 
 
 @pytest.mark.parametrize("dtype", ["datetime64[s]", "longdouble", "i4,f4"])
 def test_a_saved_feed_that_no_tensor_can_hold_is_refused_by_name(tmp_path, dtype):
     np.savez(tmp_path / "feeds.npz", mine=np.zeros(2, dtype))
-    with pytest.raises(BadInput, match="the feed 'mine' .* no tensor has the dtype"):
+    with pytest.raises(BadInput, match=r"the feed 'mine' .* no tensor has the dtype"):
         read_feeds(tmp_path / "feeds.npz")
 
 
@@ -293,7 +300,7 @@ def test_nothing_in_a_folder_is_passed_over_for_its_case_or_its_encoding(lab, gr
     (tmp_path / "kept.json").write_text(dumps(only(lab, graph, {"x": X})), "utf-16")
     assert [outputs(each) for _, each in cases_from(lab, str(tmp_path))] == [[[4, 6]]] * 2
     graph.write_text(graph.read_text(), "utf-16")
-    with pytest.raises(BadInput, match="GRAPH.PBTXT: it is UTF-16"):
+    with pytest.raises(BadInput, match=r"GRAPH\.PBTXT: it is UTF-16"):
         cases_from(lab, str(tmp_path))
 
 
@@ -302,7 +309,9 @@ def test_an_h5_file_loads_and_half_of_a_file_is_damaged(lab, tmp_path, outputs):
     for name in ("model.h5", "model.keras"):
         model.save(tmp_path / name)
         path = (tmp_path / name).rename(tmp_path / name.upper())
-        np.testing.assert_allclose(*outputs(only(lab, path, {"features": X[None]})), model(X[None]), rtol=1e-5)
+        np.testing.assert_allclose(
+            *outputs(only(lab, path, {"features": X[None]})), model(X[None]), rtol=1e-5
+        )
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
         with pytest.raises(BadInput, match="it is damaged"):
             only(lab, path)
@@ -315,7 +324,8 @@ def test_calls_that_nest_past_a_limit_are_refused(lab, tmp_path, depth, calls, l
         typed = "" if level < depth else 'attr {key: "T" value {type: DT_FLOAT}}'
         inputs = ["x", *(f"c{index}:y:0" for index in range(calls))]
         nodes = " ".join(
-            f'node_def {{name: "c{index}" op: "{op}" input: "{inputs[index]}" {typed}}}' for index in range(calls)
+            f'node_def {{name: "c{index}" op: "{op}" input: "{inputs[index]}" {typed}}}'
+            for index in range(calls)
         )
         arguments = 'input_arg {name: "x" type: DT_FLOAT} output_arg {name: "y" type: DT_FLOAT}'
         returned = f'ret {{key: "y" value: "{inputs[-1]}"}}'
