@@ -54,6 +54,9 @@ _EXACT = (_STEPS - {"FloorDiv", "TruncateDiv", "Sign"}) | _ops("""
     MatrixDiag MatrixDiagPart MatrixBandPart MatrixSetDiag Neg Abs Conj Real Imag Complex Relu Relu6 Maximum
     Minimum ClipByValue Max Min MaxPool MaxPoolV2 MaxPool3D SegmentMax SegmentMin UnsortedSegmentMax
     UnsortedSegmentMin TensorListGetItem TensorListPopBack TensorListStack TensorListGather
+    TensorStridedSliceUpdate TensorScatterUpdate TensorScatterMin TensorScatterMax SparseToDense
+    ParallelDynamicStitch ExtractImagePatches ResizeNearestNeighbor MatrixDiagV2 MatrixDiagV3 MatrixDiagPartV2
+    MatrixDiagPartV3 MatrixSetDiagV2 MatrixSetDiagV3
 """)
 
 # Near zero these subtract from a number near one, so their error is absolute, not relative.

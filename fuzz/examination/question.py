@@ -1,6 +1,5 @@
 """What is asked about a model: against which optimizer, and with which passes off."""
 
-from grapfuzz.corpus.script.options import devices
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -61,7 +60,7 @@ class Question:
         if own == "compile" or not is_model(case):
             return [own]
         modes: list[XlaMode] = []
-        if any(each.startswith("XLA") for each in devices(case)):
+        if any(each.startswith("XLA") for each in case.devices):
             modes.append(whole)
         elif own or any(map(must_compile, case.walk())):
             modes.append(own or "calls")

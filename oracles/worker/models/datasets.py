@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..protos.decode import Decoder, Unreadable, imported
-from ..protos.registry import DATA_OPTIONS
+from ..release import DATA_OPTIONS
 from . import origins
 
 # With an external resource it serializes all the same; what it then lacks, the baseline will say.

@@ -10,8 +10,7 @@ from sketch import with_settings
 
 import grapfuzz
 from grapfuzz.checking.feeds import Feeds
-from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
-from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.examination.adopting import case_from
 from grapfuzz.examination.chance import pinned
 from grapfuzz.examination.datasets import iterated

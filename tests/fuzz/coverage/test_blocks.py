@@ -1,4 +1,3 @@
-from grapfuzz.corpus.optimizers import XLA
 import importlib.util
 import pickle
 import platform
@@ -11,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Graph, Node, Settings, Step, Tensor, Type
+from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.corpus.optimizers.record import OPTIMIZED
 from grapfuzz.coverage.blocks import block_map
