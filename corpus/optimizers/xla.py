@@ -6,6 +6,8 @@ from grapfuzz.corpus.optimizers.record import Liberties, Optimizer, Pass, Rewrit
 
 # The attribute that `jit_compile=True` puts on a function and on its calls.
 MUST_COMPILE = "_XlaMustCompile"
+# The attribute by which `jit_scope` asks for its ops to be clustered, whatever the flags say.
+MAY_COMPILE = "_XlaCompile"
 # For TF_XLA_FLAGS. With the first, a config's `global_jit_level` counts on the CPU and for small graphs.
 CLUSTERING = "--tf_xla_cpu_global_jit --tf_xla_min_cluster_size=1"
 NO_CLUSTERING = "--tf_xla_auto_jit=-1"

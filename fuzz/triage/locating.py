@@ -4,6 +4,7 @@ import dataclasses
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -23,6 +24,7 @@ from grapfuzz.triage.reduce.nodes import LEAVES, fresh_names
 
 _MOST_FED_ELEMENTS = 1 << 20
 _MOST_DEPTH = 4
+_SIZED_BY_DATA = ("Where", "Unique", "DynamicPartition")
 _COMPUTE_NOTHING = (*LEAVES, "Identity", "EnsureShape", "NoOp", "VariableV2")
 
 
@@ -37,11 +39,18 @@ class Location:
     # The node alone shows it. If not, a start of the graph could not be judged, or it takes several results.
     is_certain: bool
 
-    @property
+    @cached_property
     def has_dynamic_size(self) -> bool:
-        """Whether it needs a size that depends on data. An operand that could be fed has been."""
-        types = self.runs.case.graph.types()
-        return any(types[ref].dtype in DTYPES and not types[ref].is_fixed for ref in self.node.inputs)
+        """Whether it needs a size that only the data tell. What could be fed in its place has been."""
+        case = self.runs.case
+        nodes = (self.runs.lab.infer(case) or case).graph.nodes
+        read = {ref for node in nodes if node.op != "Identity" for ref in node.inputs}
+        types = ((node.ref(port), each) for node in nodes for port, each in enumerate(node.outputs))
+        # Shapes are inferred at the top level alone.
+        inner = (each for node in nodes for body in node.bodies() for each in body.walk())
+        return any(ref in read and each.dtype in DTYPES and not each.is_fixed for ref, each in types) or any(
+            node.op.startswith(_SIZED_BY_DATA) for node in inner
+        )
 
 
 class _Search:
@@ -189,10 +198,11 @@ def _ending_with(case: Case, last: Node, *, alone: bool) -> Case:
 def _with_fed_operands(runs: Runs, node: Node) -> Iterator[Case]:
     """With inputs in place of what the node reads; then further up, above any dynamic size."""
     case = runs.case
-    nodes, types = case.graph.by_name(), case.graph.types()
+    nodes = case.graph.by_name()
     if all(nodes[producer(ref)].op in LEAVES for ref in node.inputs):
         return
     seen = values_seen(runs.lab, case, _MOST_FED_ELEMENTS, runs.limits)
+    types = (runs.lab.infer(case) or case).graph.types()
 
     def border(depth: int) -> tuple[Ref, ...]:
         reached, pending = dict[Ref, bool](), deque((ref, 1) for ref in node.inputs)

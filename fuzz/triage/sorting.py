@@ -23,6 +23,7 @@ from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import Culprit, Hunches, bare_cause, blame, first_to_go_wrong
 from grapfuzz.triage.circumstances import circumstances
 from grapfuzz.triage.harm import Harm, same_outcome
+from grapfuzz.triage.kernels import kernel_of
 from grapfuzz.triage.locating import Location, locate, unaffected
 from grapfuzz.triage.rates import may_race, reproduced
 from grapfuzz.triage.symptom import Symptom, wording
@@ -186,7 +187,7 @@ def _suspect(
 ) -> Suspect:
     # The base is asked first: a rewrite with a known bug can get another.
     inherited = on_base(culprit.alone, harm, context.base) if context.base else Unknown("there is no base")
-    bare = replace(bare_cause(culprit, place.node.op if place else ""), is_regression=inherited is False)
+    bare = replace(bare_cause(culprit, kernel_of(place) if place else ""), is_regression=inherited is False)
     causes = (Cause.parse(each) for each in (*shipped_causes(), *context.named) if bare.rewrite in each)
     listed = {frozenset(each.circumstances) for each in causes if each.under(()) == bare}
     measured = circumstances(culprit, harm, listed, place, careful=careful)
