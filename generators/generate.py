@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Settings
+from grapfuzz.corpus.op_traits import LOOPS
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators import focus as focusing
 from grapfuzz.generators import growth
@@ -72,6 +73,9 @@ def start(choices: Choices, target: Target, settings: Settings, *, tame: bool) -
 def _with_gradients(case: Case, differentiate: Differentiate, kernels: Kernels) -> Case:
     # The gradient of a raw Switch may be dead, and a SymbolicGradient fails on most bodies when it runs.
     if any(node.op == "Switch" for node in case.walk()):
+        return case
+    # That of a loop keeps lists with no bound, which XLA refuses.
+    if case.settings.xla == "compile" and any(node.op in LOOPS for node in case.walk()):
         return case
     extended = differentiate(case)
     if extended is None or any(node.op == "SymbolicGradient" for node in extended.walk()):

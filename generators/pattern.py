@@ -16,6 +16,7 @@ from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features.control import Values, listed
 
 Build = Callable[[Builder], Values]
+XLA_MODES: tuple[XlaMode, ...] = ("compile", "cluster")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ def pattern(pass_name: str, rewrite: str = "", **fields: Any) -> Callable[[Build
 
 
 def xla_pattern(pass_name: str, rewrite: str = "", **fields: Any) -> Callable[[Build], Pattern]:
-    aim, fields = rewrite or XLA.passes[pass_name].only_rewrite, {"xla": ("compile", "cluster"), **fields}
+    aim, fields = rewrite or XLA.passes[pass_name].only_rewrite, {"xla": XLA_MODES, **fields}
     return lambda build: Pattern(build.__name__, pass_name, build, aim, **fields)
 
 

@@ -32,6 +32,7 @@ from grapfuzz.generators.building.spans import ANY, Span
 T = TypeVar("T")
 
 MOST_POOLED = 2048
+SIZED_BY_DATA = ("Where", "Unique", "UniqueV2", "DynamicPartition")
 # Anything larger is ballast, which nothing may read.
 _MOST_READ = 1 << 24
 # How an op changes the number of Switches and loop frames between a node and the top of its graph.
@@ -117,6 +118,9 @@ class Scope:
         self.captures: dict[Value, Value] = {}
         # Nodes behind a Switch, which may be dead, with the number of Switches.
         self.gated: dict[str, int] = {}
+        # Under XLA, the nodes whose sizes may depend on data. It knows only bounds on those, and most of its
+        # ops refuse them beside operands of a fixed size, so only patterns and hazards build on them.
+        self.sized_by_data: set[str] = set()
         # Every effect waits for the one before, so that none races. `pure` forbids them.
         self.last_effect = ""
         self.has_effects = False
@@ -189,6 +193,10 @@ class Scope:
             gates = max([self.gated.get(each, 0) for each in node.predecessors()], default=0)
             if (gates := gates + _GATES.get(node.op, 0)) > 0:
                 self.gated[node.name] = gates
+        if self.draft.settings.xla and (
+            node.op in SIZED_BY_DATA or not self.sized_by_data.isdisjoint(map(producer, node.inputs))
+        ):
+            self.sized_by_data.add(node.name)
         values = []
         for port, each in enumerate(node.outputs):
             bound = spans.around(span.reach) if node.inputs and each.dtype in COMPLEX else span
@@ -200,7 +208,10 @@ class Scope:
 
     def offer(self, *values: Value) -> None:
         """Let later ops draw these as operands."""
-        self.pool += [each for each in values if each.is_plain and each.node not in self.gated]
+        usable = (
+            each for each in values if each.node not in self.gated and each.node not in self.sized_by_data
+        )
+        self.pool += [each for each in usable if each.is_plain]
 
     def keep(self, *values: Value) -> None:
         """Have these fetched, whoever else reads them."""

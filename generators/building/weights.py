@@ -180,6 +180,7 @@ XLA_DTYPES = DTYPES | {
 }
 # How much more XLA's own patterns weigh than Grappler's, which are planted too.
 XLA_PATTERN = 3
+BOUNDED_RESULT = 0.15
 NEAR_MISS = 0.06
 # How far a bound on a size that depends on data lies above the size.
 SPARE_ROWS = {0: 2, 1: 2, 2: 2, 5: 1}

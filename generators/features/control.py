@@ -40,6 +40,10 @@ def _run(inner: Builder, body: Body, parameters: Sequence[Value]) -> list[Value]
     results = [inner.local(each) for each in listed(body(inner, *parameters))]
     if not results or any(each.node in inner.gated for each in results):
         raise Unfit("a body needs live results")
+    if any(each.node in inner.sized_by_data for each in results) and not inner.choices.chance(
+        weights.BOUNDED_RESULT
+    ):
+        raise Unfit("what stands in for the result outside has a fixed size")
     return results
 
 

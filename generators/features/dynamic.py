@@ -8,8 +8,6 @@ from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.tensors import resized
 
-# The ops from which such sizes come.
-SOURCES = ("Where", "Unique", "DynamicPartition")
 # By op, the positions of the sizes and offsets that XLA's lowering takes at run time too.
 RUN_TIME_OPERANDS = {
     "Slice": (1, 2),
@@ -39,9 +37,10 @@ def at_run_time(b: Builder, index: Value) -> Value:
     return b.emit("Mul", [index, one], index.type, span=index.span)
 
 
-def masked(b: Builder, values: list[Value], axis: int) -> list[Value]:
-    """The same values, each cut from a longer one along the axis by one mask."""
-    rows, spare = values[0].shape[axis], b.choices.weighted(weights.SPARE_ROWS)
+def masked(b: Builder, values: list[Value], axis: int, spare: int | None = None) -> list[Value]:
+    """The same values, each cut by one mask from a value with `spare` more rows along the axis."""
+    rows = values[0].shape[axis]
+    spare = b.choices.weighted(weights.SPARE_ROWS) if spare is None else spare
     if not 0 < rows + spare <= _MOST_ROWS:
         raise Unfit("too many rows, or none")
     first = b.choices.between(0, spare)

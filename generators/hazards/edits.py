@@ -12,6 +12,7 @@ from grapfuzz.corpus.case import Graph, Node, Tensor, Type, producer
 from grapfuzz.corpus.op_traits import writes_variable
 from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
+from grapfuzz.generators.building.scope import SIZED_BY_DATA
 from grapfuzz.generators.features import datasets, dynamic, state
 
 # Takes the node to act on, and the results of the group of nodes to which it belongs.
@@ -26,7 +27,7 @@ class Wiring:
         self.readers = Counter(name for node in graph.nodes for name in set(map(producer, node.inputs)))
         self.awaited = {name for node in graph.nodes for name in node.after}
         self.fetched = set(map(producer, graph.results))
-        self.sized_by_data = {node.name for node in graph.nodes if node.op in dynamic.SOURCES}
+        self.sized_by_data = {node.name for node in graph.nodes if node.op in SIZED_BY_DATA}
         for node in graph.nodes if self.sized_by_data else ():
             if not self.sized_by_data.isdisjoint(map(producer, node.inputs)):
                 self.sized_by_data.add(node.name)
@@ -149,7 +150,7 @@ def other_device(b: Builder, node: Node, _: Sequence[Value]) -> None:
     b.edit(node.name, device=b.choices.pick(others))
 
 
-def sized_by_data(b: Builder, node: Node, _: Sequence[Value]) -> None:
+def sized_by_data(b: Builder, node: Node, results: Sequence[Value]) -> None:
     """An operand gets a size that depends on data, and so do the others of its shape."""
     value = _input(b, node)
     if node.op in dynamic.RUN_TIME_OPERANDS and b.choices.chance(0.4):
@@ -160,15 +161,18 @@ def sized_by_data(b: Builder, node: Node, _: Sequence[Value]) -> None:
         raise Unfit("it may be an axis or a shape, whose length has to be known")
     alike = [b.values[ref] for ref in dict.fromkeys(node.inputs) if b.values[ref].shape == value.shape]
     alike = [each for each in alike if each.is_plain]
-    for old, new in zip(alike, dynamic.masked(b, alike, b.choices.pick(range(value.rank))), strict=True):
+    # What reads the node was built for its fixed size, and mostly fails if the bound is another.
+    may_spare = any(each.node == node.name for each in results) or b.choices.chance(0.25)
+    axis = b.choices.pick(range(value.rank))
+    for old, new in zip(alike, dynamic.masked(b, alike, axis, None if may_spare else 0), strict=True):
         rewire(b, node, old, new)
 
 
 def aliased(b: Builder, node: Node, _: Sequence[Value]) -> None:
     """An operand's buffer is one that something else would like to write in place."""
     value = _input(b, node)
-    if b.nodes[value.node].op == "Const":
-        raise Unfit("a constant has no buffer to share")
+    if b.nodes[value.node].op == "Const" or value.node in b.sized_by_data:
+        raise Unfit("it has no buffer of a fixed size to share")
     if b.choices.chance(0.5):
         b.keep(
             b.op(b.available("TensorStridedSliceUpdate", "TensorScatterUpdate", "TensorScatterAdd"), value)

@@ -5,44 +5,24 @@ import sys
 
 import msgspec
 import pytest
+from generating import builder, complaint
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grapfuzz.corpus.case import Case, Settings, edits
+from grapfuzz.corpus.case import Case, edits
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.generators import hazards
-from grapfuzz.generators.building.builder import Builder
 from grapfuzz.generators.building.choices import Choices
-from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.finish import finish
 from grapfuzz.generators.focus import Focus, focuses
 from grapfuzz.generators.generate import case_at, generate
 from grapfuzz.generators.mutation import MOST_NODES, crossover, mutate
-from grapfuzz.generators.ops import OPS, TABLE
+from grapfuzz.generators.ops import OPS
 from grapfuzz.generators.strategies import cases
-
-
-def complaint(lab, case):
-    """Why the baseline did not run as the generator meant, if it did not."""
-    seen = lab.run(case, BASELINE)
-    if seen.death or seen.rejected:
-        return str(seen.death or seen.rejected)
-    types = case.graph.types()
-    for call in seen.calls:
-        if call.error and call.error.code != "OutOfRange" and "assertion failed" not in call.error.message:
-            return str(call.error)
-        for ref, array in zip(case.graph.results, call.outputs, strict=False):
-            if array.dtype.name != types[ref].dtype or not types[ref].admits(array.shape):
-                return f"{ref} is {array.dtype}{array.shape}, not {types[ref]}"
-    return None
-
-
-def builder(lab, seed):
-    return Builder(Draft(Choices.seeded(seed), lab.target, Settings(), TABLE))
 
 
 @settings(max_examples=60)

@@ -36,7 +36,7 @@ CLASSES = {
     "NonNegative": _names("Abs Square Exp Relu"),
     "Unary": _names("Neg Abs Sign Square Floor Round Invert Relu Tanh Conj IsFinite"),
     "Binary": _names("AddV2 Sub Mul Maximum Minimum FloorMod BitwiseXor Less Equal Complex"),
-    "Transpose": _names("Transpose Transpose ConjugateTranspose"),
+    "Transpose": ("Transpose",) * 9 + ("ConjugateTranspose",),
     "Reverse": _names("ReverseV2"),
     "Pad": _names("Pad PadV2 PadV2"),
     "Slice": _names("Slice StridedSlice StridedSlice"),

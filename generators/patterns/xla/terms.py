@@ -12,12 +12,16 @@ A call is an instruction; the operands that it leaves out are drawn. Equal subte
 """
 
 import ast
-import math
+import functools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from grapfuzz.corpus.case import INTEGERS, Shape, Type
+from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
-from grapfuzz.generators.pattern import Pattern, xla_pattern
+from grapfuzz.generators.pattern import XLA_MODES, Pattern
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.xla.instructions import BUILT, CLASSES, COMMUTATIVE, instruction
 
@@ -27,27 +31,33 @@ _CASTS = ("Convert", "ConvertBack")
 _TRIES = 8
 
 
+@dataclass(frozen=True)
+class Terms:
+    """Builds one of the terms."""
+
+    written: Sequence[str]
+
+    def __call__(self, b: Builder) -> Value:
+        term = _parsed(b.choices.pick(self.written))
+        # Not every dtype and shape fits every term.
+        for _ in range(_TRIES):
+            if made := b.attempt(lambda: _Match(b, term).value(term)):
+                return made
+        raise Unfit("no dtype and shape fit the term")
+
+
 def terms(name: str, pass_name: str, text: str, *, rewrite: str = "", weight: int = 0) -> Pattern:
-    """A pattern that plants one of the terms. Unless it is given a weight, it weighs more for more terms."""
-    parsed = [each.value for each in ast.parse(_one_a_line(text)).body if isinstance(each, ast.Expr)]
-
-    def build(b: Builder) -> Value:
-        return planted(b, b.choices.pick(parsed))
-
-    build.__name__ = name
-    return xla_pattern(pass_name, rewrite, weight=weight or math.ceil(len(parsed) / 2))(build)
+    """A term of the text ends at a semicolon or a line's end. By default, more terms weigh more."""
+    written = [each.strip() for each in re.split("[;\n]", text.strip())]
+    aim = rewrite or XLA.passes[pass_name].only_rewrite
+    return Pattern(
+        name, pass_name, Terms(written), aim, xla=XLA_MODES, weight=weight or -(-len(written) // 2)
+    )
 
 
-def _one_a_line(text: str) -> str:
-    return "\n".join(each.strip() for each in text.replace(";", "\n").splitlines())
-
-
-def planted(b: Builder, term: ast.expr) -> Value:
-    """Not every dtype and shape fits every term, so it draws them several times."""
-    for _ in range(_TRIES):
-        if made := b.attempt(lambda: _Match(b, term).value(term)):
-            return made
-    raise Unfit("no dtype and shape fit the term")
+@functools.cache
+def _parsed(term: str) -> ast.expr:
+    return ast.parse(term, mode="eval").body
 
 
 class _Match:

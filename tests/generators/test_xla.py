@@ -1,0 +1,127 @@
+"""XLA's cases run on the baseline, are seldom refused, and reach the code of the passes that they aim at."""
+
+import itertools
+
+import pytest
+from generating import builder, complaint
+
+from grapfuzz.corpus.optimizers import XLA
+from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
+from grapfuzz.coverage.blocks import block_map
+from grapfuzz.generators.building.choices import Choices
+from grapfuzz.generators.features import control, dynamic
+from grapfuzz.generators.features.counting import Counting, odd_counting
+from grapfuzz.generators.finish import finish
+from grapfuzz.generators.focus import Focus
+from grapfuzz.generators.generate import case_at, planted
+from grapfuzz.generators.mutation import crossover, mutate
+from grapfuzz.generators.pattern import xla_pattern
+from grapfuzz.generators.patterns import XLA_PATTERNS
+from grapfuzz.generators.patterns.xla.terms import Terms
+from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.runs import Runs
+
+FOR_XLA = Focus(XLA.name)
+
+
+def cases(lab, pattern, count):
+    drawn = (planted(Choices.seeded(seed), lab.target, pattern) for seed in range(2 * count))
+    return list(itertools.islice(filter(None, drawn), count))
+
+
+def first_result(lab, b, value):
+    return lab.run(finish(b, [value]), BASELINE).calls[0].outputs[0].tolist()
+
+
+@pytest.mark.parametrize("pattern", XLA_PATTERNS, ids=lambda each: each.name)
+def test_a_pattern_mostly_fits_and_runs_on_the_baseline(lab, pattern):
+    assert pattern.pass_name in XLA.passes and pattern.rewrite in ("", *XLA.pass_of)
+    assert [complaint(lab, case) for case in cases(lab, pattern, 4)] == [None] * 4
+
+
+def test_every_term_can_be_built(lab):
+    def fits(term):
+        builders = (builder(lab, seed) for seed in range(12))
+        return any(b.attempt(lambda b=b: Terms([term])(b)) for b in builders)
+
+    builds = [each.build for each in XLA_PATTERNS if isinstance(each.build, Terms)]
+    written = [term for each in builds for term in each.written]
+    assert len(written) > 200
+    assert [term for term in written if not fits(term)] == []
+
+
+def test_cases_and_their_children_are_xlas(lab):
+    choices = Choices.seeded(0)
+    drawn = [case_at(0, index, lab.target, focus=FOR_XLA) for index in range(40)]
+    assert {case.settings.xla for case in drawn} == {"compile", "cluster"}
+    children = [
+        *(
+            mutate(case, choices, lab.target, focus=FOR_XLA, rewritten=case.graph.nodes[-2].name)
+            for case in drawn
+        ),
+        *(mutate(case, choices, lab.target, focus=FOR_XLA) for case in (*drawn, case_at(0, 0, lab.target))),
+        *(crossover(a, b, choices, lab.target) for a, b in itertools.pairwise(drawn)),
+    ]
+    assert all(case.settings.xla for case in children)
+    assert all(case.settings.runtime == "function" for case in children if case.settings.xla == "compile")
+    complaints = list(filter(None, (complaint(lab, case) for case in (*drawn, *children))))
+    assert len(complaints) <= 2, complaints
+
+
+def test_a_masked_value_is_the_value(lab):
+    rows = [[1, 2, 3], [4, 5, 6]]
+    for seed in range(16):
+        b = builder(lab, seed)
+        assert first_result(lab, b, dynamic.masked(b, [b.fed(rows)], seed % 2)[0]) == rows
+
+
+def test_a_counting_knows_its_rounds(lab):
+    assert Counting(250, 254, "NotEqual", step=126, dtype="uint8").counts() == [254, 124, 250]
+    assert Counting(127, 126, "LessEqual", dtype="int8").counts() == []
+    for seed in range(30):
+        b = builder(lab, seed)
+        counting = odd_counting(b)
+        (rounds,) = control.loop(b, lambda b, _, n: b.op("Add", n, b.const(1)), [b.const(0)], trips=counting)
+        assert first_result(lab, b, rounds) == len(counting.counts()) - 1, counting
+
+
+@pytest.mark.slow
+def test_few_cases_are_refused(lab):
+    drawn = (case_at(0, index, lab.target, focus=FOR_XLA) for index in range(150))
+    refusals = list(filter(None, (judge(Runs(lab, case)).refused for case in drawn)))
+    assert len(refusals) <= 9, refusals
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "pattern", [each for each in XLA_PATTERNS if each.rewrite], ids=lambda each: each.name
+)
+def test_a_pattern_reaches_more_of_its_rewrite_than_a_plain_graph(lab, instrumented, pattern):
+    blocks, reached = instrumented
+    owner = f"xla/{pattern.pass_name}"
+    handler = f"AlgebraicSimplifierVisitor::{pattern.rewrite}"
+    hit = reached(cases(lab, pattern, 12))
+    if pattern.pass_name == "algsimp":
+        assert blocks.by_function(hit, owner)[handler][0] >= 3
+    else:
+        assert blocks.by_pass(hit)[owner][0] >= 3
+
+
+@pytest.fixture(scope="module")
+def instrumented(lab):
+    """The blocks, and a function that gives those which cases reach beyond the ones that one Sin does."""
+    pytest.importorskip("iced_x86")
+    blocks = block_map(lab.target, XLA)
+
+    def run(batch):
+        return {block for case in batch for block in probe.run(case, OPTIMIZED).blocks}
+
+    def beyond_plain(batch):
+        for worker in probe._pool.values():
+            worker.close()
+        return run(batch) - plain
+
+    with Lab(breakpoints=blocks.plan()) as probe:
+        plain = run(cases(lab, xla_pattern("lowering")(lambda b: b.op("Sin", b.input("float32", (2,)))), 1))
+        yield blocks, beyond_plain
