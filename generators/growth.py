@@ -153,7 +153,7 @@ def add_loop(b: Builder, plan: Plan, size: int) -> None:
 
 def add_list(b: Builder, plan: Plan, size: int) -> None:
     ways: Sequence[Callable[[Builder, lists.Change], Value]]
-    ways = lists.mapped_rows, lists.pushed_and_popped, lists.edited_rows
+    ways = lists.mapped_rows, lists.pushed_and_popped, lists.edited_rows, lists.array_of_rows
     b.offer(b.choices.pick(ways)(b, _like))
 
 
@@ -165,6 +165,7 @@ def add_variable_use(b: Builder, plan: Plan, size: int) -> None:
         state.read,
         state.update,
         state.sparse_access,
+        state.assign_slice,
         state.descend,
     )
     for _ in range(b.choices.between(1, 3)):

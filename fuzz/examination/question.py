@@ -13,7 +13,6 @@ from grapfuzz.corpus.case.edits import on_one_cpu
 from grapfuzz.corpus.errors import BadInput, near_miss
 from grapfuzz.corpus.op_traits import PLUMBING, must_compile
 from grapfuzz.corpus.optimizers import GRAPPLER, OPTIMIZERS, XLA
-from grapfuzz.corpus.script.options import devices
 from grapfuzz.corpus.target import Target
 from grapfuzz.examination.locating import is_model
 

@@ -32,7 +32,7 @@ from grapfuzz.generators.building.spans import ANY, Span
 T = TypeVar("T")
 
 MOST_POOLED = 2048
-SIZED_BY_DATA = ("Where", "Unique", "UniqueV2", "DynamicPartition")
+SIZED_BY_DATA = ("Where", "Unique", "UniqueV2", "DynamicPartition", "NonMaxSuppressionV3")
 # Anything larger is ballast, which nothing may read.
 _MOST_READ = 1 << 24
 # How an op changes the number of Switches and loop frames between a node and the top of its graph.

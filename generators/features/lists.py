@@ -1,4 +1,4 @@
-"""Tensor lists, filled in a loop as `map_fn` and gradients do it."""
+"""Tensor lists and arrays: filled in a loop, as `map_fn` and gradients do it, or row by row."""
 
 import math
 from collections.abc import Callable
@@ -29,7 +29,13 @@ def _reader(b: Builder, op: str, inputs: list[Value], element: Value) -> list[Va
 
 def _read(b: Builder, items: Value, count: int, item: Value) -> Value:
     """Something of a list that holds `count` values like the item."""
-    op = b.choices.pick(("Stack", "Stack", "Length", "Gather", "GetItem"))
+    op = b.choices.pick(("Stack", "Stack", "Length", "Gather", "GetItem", "ConcatV2"))
+    if op == "ConcatV2":
+        if not item.rank:
+            raise Unfit("scalars cannot be joined")
+        inputs = [items, b.const(item.shape), b.const(0, "int64", (0,))]
+        outputs = [Type(item.dtype, (count * item.shape[0], *item.shape[1:])), Type("int64", (count,))]
+        return b.emit_all("TensorListConcatV2", inputs, outputs, span=item.span)[1][0]
     if op == "Length":
         return b.emit("TensorListLength", [items], Type("int32"), span=spans.MODEST)
     shape = {"Stack": (count,), "Gather": (2,), "GetItem": ()}[op]
@@ -58,6 +64,26 @@ def edited_rows(b: Builder, change: Change, whole: Value | None = None) -> Value
     return b.emit(
         "TensorListStack", _reader(b, "TensorListStack", [versions[-1]], row), whole.type, span=row.span
     )
+
+
+def array_of_rows(b: Builder, change: Change) -> Value:
+    """A TensorArray as TensorFlow 1 has it: a resource, whose rows are each written once."""
+    whole = b.varying(_DTYPES, rank=range(1, 4), filled=True)
+    count, row, flow = whole.shape[0], Type(whole.dtype, whole.shape[1:]), Type("float32")
+    if count > 9 or "XLA" in b.runs_on or b.device:
+        raise Unfit("no array here")
+    options: dict[str, Any] = {"dtype": row.dtype, "element_shape": row.shape, "clear_after_read": False}
+    handle, ready = b.effect(
+        "TensorArrayV3", [b.const(count + 1)], [Type("resource", (2,)), flow], **options
+    )[1]
+    *order, last = b.choices.shuffled(range(count + 1))
+    (ready,) = b.effect("TensorArrayScatterV3", [handle, b.const(order), whole, ready], [flow])[1]
+    inputs = [handle, b.choices.pick((b.const, b.fed))(b.choices.pick(order)), ready]
+    item = change(b, b.effect("TensorArrayReadV3", inputs, [row], span=whole.span)[1][0])
+    (ready,) = b.effect("TensorArrayWriteV3", [handle, b.fed(last), item, ready], [flow])[1]
+    taken, span = _indices(b, count + 1, (3,)), spans.hull(whole.span, item.span)
+    gathered = Type(row.dtype, (3, *whole.shape[1:]))
+    return b.effect("TensorArrayGatherV3", [handle, taken, ready], [gathered], span=span)[1][0]
 
 
 def mapped_rows(b: Builder, change: Change) -> Value:

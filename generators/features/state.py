@@ -119,6 +119,19 @@ def sparse_access(b: Builder, source: Variable) -> None:
         b.effect(op, [source.handle, index, values])
 
 
+def assign_slice(b: Builder, target: Variable) -> None:
+    if not target.shape or 0 in target.shape:
+        raise Unfit("no rows")
+    start = b.choices.below(target.shape[0])
+    stop, step = b.choices.pick(
+        ((b.choices.between(start, target.shape[0]), 1), (0, -1), (target.shape[0], 2))
+    )
+    value = b.operand(target.dtype, (len(range(start, stop, step)), *target.shape[1:]), domain=spans.SMALL)
+    bounds = [b.const([each]) for each in (start, stop, step)]
+    with b.on(""):
+        b.effect("ResourceStridedSliceAssign", [target.handle, *bounds, value])
+
+
 def descend(b: Builder, target: Variable) -> None:
     """One step of an optimizer, with the slots and rates that its op asks for."""
     op = b.available(*_OPTIMIZERS)

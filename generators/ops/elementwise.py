@@ -113,9 +113,9 @@ def power(o: Use, x: Operand = None, y: Operand = None) -> Value:
 
 
 def shift(o: Use, x: Operand = None, y: Operand = None) -> Value:
-    x, y = _pair(o, x, y, Span(0, 7), Span(0, 4))
-    x, y = o.b.within(x, Span(0, 7)) if o.op == "LeftShift" else x, o.b.within(y, Span(0, 4))
-    return o.emit([x, y], tensors.broadcast(x.shape, y.shape), span=spans.around(16 * x.span.reach))
+    x, y = _pair(o, x, y, right=Span(0, 7))
+    y = o.b.within(y, Span(0, 7))
+    return o.emit([x, y], tensors.broadcast(x.shape, y.shape), span=spans.around(128 * x.span.reach))
 
 
 def bitwise(o: Use, x: Operand = None, y: Operand = None) -> Value:
@@ -191,6 +191,10 @@ def bitcast(o: Use, x: Operand = None, to: str | None = None) -> Value:
 def complex_part(o: Use, x: Operand = None) -> Value:
     x = o.first(x, among=COMPLEX)
     return o.emit([x], x.shape, _PARTS[x.dtype], spans.around(2 * x.span.reach + 4))
+
+
+def truth(o: Use, x: Operand = None) -> Value:
+    return o.emit([o.first(x)], (), "bool", UNIT)
 
 
 def make_complex(o: Use, real: Operand = None, imaginary: Operand = None) -> Value:
@@ -314,5 +318,6 @@ FORMS: dict[str, Form] = {
     "Cast": cast,
     "ClipByValue": clip,
     "Complex": make_complex,
+    "ToBool": truth,
     "PopulationCount": unary(Span(0, 64), to="uint8"),
 }

@@ -1,5 +1,6 @@
-"""Ops on images: resizing, blocks, patches and colours."""
+"""Ops on images: resizing, blocks, patches, boxes and colours."""
 
+from grapfuzz.corpus.case import UNKNOWN, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import ANY, SMALL, Span
@@ -55,6 +56,22 @@ def patches(o: Use, x: Operand = None) -> Value:
     return o.emit([x], (x.shape[0], *counts, window[0] * window[1] * x.shape[3]))
 
 
+def suppress_boxes(o: Use) -> Value:
+    """The scores differ, so that there is one order."""
+    count = o.choices.between(1, 4)
+    corners = [[o.choices.between(0, 3) for _ in range(4)] for _ in range(count)]
+    scores = o.b.fed(o.choices.shuffled(range(count)), "float32")
+    most, thresholds = o.choices.between(1, 4), (o.choices.pick((0.3, 0.0, 1.0)), o.choices.pick((-1, 0.5)))
+    inputs = [
+        o.b.fed(corners, "float32"),
+        scores,
+        o.index(most),
+        *(o.b.const(n, "float32") for n in thresholds),
+    ]
+    length = most if o.attr("pad_to_max_output_size", (True,)) else UNKNOWN
+    return o.emit_all(inputs, [Type("int32", (length,)), Type("int32")][: len(o.spec.outputs)], SMALL)
+
+
 def recolour(o: Use, x: Operand = None) -> Value:
     x = o.first(x, shape=(*o.b.shape(range(2, 4), filled=True), 3), domain=_COLOUR, among=("float32",))
     require(x.rank > 2 and x.shape[-1] == 3)
@@ -71,3 +88,4 @@ _RESIZES = "Bilinear BilinearGrad NearestNeighbor Bicubic Area"
 FORMS: dict[str, Form] = dict.fromkeys(_BLOCKS.split(), blocks)
 FORMS |= {f"Resize{way}": resize for way in _RESIZES.split()}
 FORMS |= dict.fromkeys(_COLOURS.split(), recolour) | {"ExtractImagePatches": patches}
+FORMS |= dict.fromkeys(("NonMaxSuppressionV3", "NonMaxSuppressionV4"), suppress_boxes)

@@ -42,6 +42,8 @@ def batch_norm(
     variance: Operand = None,
 ) -> Value:
     x = o.first(x, range(4, 6) if x and o.op.endswith("V3") else 4, filled=True, domain=MODEST)
+    if scale is None and not o.b.is_v1:
+        o.attr("data_format", ("NHWC", "NHWC", "NCHW") if x.rank == 4 else ("NDHWC", "NCDHW"))
     inputs = [x, *_statistics(o, x, (scale, offset, mean, variance), (SMALL, SMALL, SMALL, _VARIANCE))]
     o.attr("epsilon", (0.25, 0.001))
     if x.rank == 5:
@@ -95,8 +97,8 @@ def fake_quantize(o: Use, x: Operand = None) -> Value:
     require(x.span != ANY)
     o.attr("narrow_range")
     o.attr("num_bits", (8, 4, 2))
-    o.attr("signed_input", (True,))
-    o.attr("range_given", (True,))
+    o.attr("signed_input", (True, True, False))
+    o.attr("range_given", (True, True, not x.size))
     o.attr("round_mode")
     low, high = o.choices.pick(((-4, 4), (-1, 3), (0, 2), (-3, 0.5)))
     o.attr("min", (float(low),))
@@ -104,6 +106,9 @@ def fake_quantize(o: Use, x: Operand = None) -> Value:
     shape = x.shape[-1:] if "PerChannel" in o.op else ()
     require(shape or "PerChannel" not in o.op)
     inputs = [x, *(o.b.const(each, "float32", shape) for each in (low, high) if "Args" not in o.op)]
+    if o.op.endswith("V3"):
+        require(x.rank)
+        inputs.append(o.index(o.attrs.pop("num_bits", 8)))
     if not o.op.endswith("Gradient"):
         return o.emit(inputs, x.shape, span=spans.around(8))
     gradient = o.other(None, x.shape, domain=SMALL)
@@ -121,7 +126,7 @@ FORMS: dict[str, Form] = {
         for limits in ("Args", "Vars", "VarsPerChannel")
         for suffix in ("", "Gradient")
     },
-    **dict.fromkeys(("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4"), fake_quantize),
+    **{f"QuantizeAndDequantizeV{version}": fake_quantize for version in (2, 3, 4)},
     "BiasAddGrad": bias_add_grad,
     **dict.fromkeys(("LRN", "LRNGrad"), local_response),
 }

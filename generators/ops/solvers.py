@@ -6,7 +6,7 @@ from grapfuzz.corpus.case import COMPLEX, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import ANY, SMALL
-from grapfuzz.generators.ops.use import Form, Use
+from grapfuzz.generators.ops.use import Form, Use, require
 
 _DTYPES = ("float32", "float64", *COMPLEX)
 
@@ -49,6 +49,23 @@ def solve(o: Use) -> Value:
     return o.emit([matrix, sides], sides.shape, span=_bounded(sides))
 
 
+def spectrum(o: Use) -> Value:
+    """Only the values: the vectors have no one sign."""
+    matrix = _square(o, hermitian=o.op != "Svd")
+    require(matrix.dtype not in COMPLEX)
+    o.attrs["compute_uv" if o.op == "Svd" else "compute_v"] = False
+    outputs = [Type(matrix.dtype, matrix.shape[:-1]), *[Type(matrix.dtype, None)] * (len(o.spec.outputs) - 1)]
+    return o.emit_all([matrix], outputs, spans.MODEST)
+
+
+def tridiagonal_solve(o: Use) -> Value:
+    sides = o.first(None, range(2, 4), among=_DTYPES, filled=True, domain=SMALL)
+    rows = [[entry] * sides.shape[-2] for entry in (o.choices.between(-1, 1), 4, o.choices.between(-1, 1))]
+    diagonals = o.b.fed(np.broadcast_to(rows, (*sides.shape[:-2], 3, sides.shape[-2])), sides.dtype)
+    o.attr("partial_pivoting", (False,) if o.b.is_compiled else ())
+    return o.emit([diagonals, sides], sides.shape, span=_bounded(sides))
+
+
 def tridiagonal_product(o: Use) -> Value:
     sides = o.first(None, range(2, 4), among=_DTYPES, filled=True, domain=SMALL)
     diagonals = [o.other(None, (*sides.shape[:-2], 1, sides.shape[-2]), domain=SMALL) for _ in range(3)]
@@ -59,5 +76,7 @@ FORMS: dict[str, Form] = {
     **dict.fromkeys(("Cholesky", "MatrixInverse"), factor),
     **dict.fromkeys(("MatrixDeterminant", "LogMatrixDeterminant"), determinant),
     **dict.fromkeys(("MatrixSolve", "MatrixTriangularSolve"), solve),
+    **dict.fromkeys(("SelfAdjointEigV2", "Svd"), spectrum),
+    "TridiagonalSolve": tridiagonal_solve,
     "TridiagonalMatMul": tridiagonal_product,
 }

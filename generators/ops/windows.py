@@ -85,7 +85,10 @@ def convolution_gradient(o: Use, x: Operand = None) -> Value:
 
 def _pooled(o: Use, x: Value) -> tuple[list[Value], Shape]:
     """The window as operands, for the ops that take it so, and the shape of the result."""
-    window = o.attrs.setdefault("ksize", (1, *_draw_window(o, x), 1))
+    drawn = _draw_window(o, x)
+    if o.op in ("MaxPool", "AvgPool") and o.choices.chance(0.2):  # Padding lets it be wider than the image.
+        drawn = tuple(o.choices.between(1, 5) for _ in drawn)
+    window = o.attrs.setdefault("ksize", (1, *drawn, 1))
     shape = (*_slide(o, x, window[1:-1]), x.shape[-1])
     return [o.index(o.attrs.pop(name)) for name in ("ksize", "strides") if "V2" in o.op], shape
 
@@ -125,7 +128,8 @@ _CONVOLUTION_GRADIENTS = (
     "DepthwiseConv2dNativeBackpropInput DepthwiseConv2dNativeBackpropFilter"
 )
 _POOL_GRADIENTS = (
-    "AvgPoolGrad AvgPool3DGrad MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad MaxPoolGradGrad MaxPoolGradGradV2"
+    "AvgPoolGrad AvgPool3DGrad MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad MaxPoolGradGrad MaxPoolGradGradV2 "
+    "MaxPool3DGradGrad"
 )
 
 FORMS: dict[str, Form] = {

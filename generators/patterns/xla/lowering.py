@@ -27,13 +27,14 @@ def any_op(b: Builder) -> list[Value]:
 @xla_pattern("lowering", weight=6, trait="variables")
 def variable_update(b: Builder) -> Value:
     variable = state.some_variable(b)
-    b.choices.pick((state.sparse_access, state.descend))(b, variable)
+    b.choices.pick((state.sparse_access, state.descend, state.assign_slice))(b, variable)
     return state.read(b, variable)
 
 
-@xla_pattern("lowering", weight=4, trait="lists")
-def list_in_a_loop(b: Builder) -> Value:
-    return b.choices.pick((lists.mapped_rows, lists.pushed_and_popped))(b, parts.step)
+@xla_pattern("lowering", weight=6, trait="lists")
+def list_of_tensors(b: Builder) -> Value:
+    ways = lists.mapped_rows, lists.pushed_and_popped, lists.array_of_rows
+    return b.choices.pick(ways)(b, parts.step)
 
 
 DYNAMIC_PADDER = terms(
