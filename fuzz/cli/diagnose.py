@@ -7,15 +7,21 @@ import time
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 import typer
-from rich.text import Text
 
+from grapfuzz.checking.request import kept
 from grapfuzz.cli import options
-from grapfuzz.cli.output import as_json, conclude, details, errors, print_json, results
-from grapfuzz.diagnose import diagnosis
+from grapfuzz.cli.check import show_finding
+from grapfuzz.cli.output import as_json, conclude, errors, print_json, results
+from grapfuzz.diagnose import diagnosis, wording
+from grapfuzz.diagnose.conclusions import Blamed, Compared, findings_of
 from grapfuzz.diagnose.script import Script, check_script
-from grapfuzz.diagnose.search import Blamed
+from grapfuzz.diagnose.subject import Subject
+from grapfuzz.examination.verdict import Verdict
+from grapfuzz.examination.wording import still_wrong
 from grapfuzz.findings.known import id_of, load_known
+from grapfuzz.findings.where import Where
 from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.ledger import Ledger
 
@@ -53,52 +59,61 @@ def diagnose(
             f"{script} will run several times, side effects and all: a dozen if it is the optimizer."
         )
         program = Script(lab.python, script, tuple(arguments or ()))
-        found = diagnosis.diagnose(lab, program, runs=runs, timeout=timeout, progress=errors.print)
-        findings = [Ledger(folder, known_bugs, each.version, fresh=True).add(each) for each in found.findings]
-    home = folder.path / "scripts" / script.stem
-    diagnosis.keep(home, found)
-    blamed = found.blamed
+        subject = Subject(lab, program, runs=runs, timeout=timeout, progress=errors.print)
+        conclusion = diagnosis.diagnose(subject)
+    findings = [
+        kept(Ledger(folder, known_bugs, each.version, fresh=True), each) for each in findings_of(conclusion)
+    ]
+    home, outcomes = folder.path / "scripts" / script.stem, subject.trials.outcomes
+    wording.keep(home, conclusion, outcomes)
+    blamed = conclusion if isinstance(conclusion, Blamed) else None
+    unreduced = [_unreduced(blamed, script, home)] if blamed and not findings else []
     if json:
-        listed = [as_json(each, folder) for each in findings] or (
-            [_unreduced(blamed, script, home)] if blamed else []
-        )
         print_json(
             {
-                "cases": len(found.outcomes),
-                "valid": sum(each.succeeded for each in found.outcomes),
+                "cases": len(outcomes),
+                "valid": sum(each.succeeded for each in outcomes),
                 "seconds": round(time.monotonic() - start, 1),
                 "cpu_seconds": round(sum(os.times()[:4]), 1),
-                "verdict": found.verdict,
-                "explanation": found.words,
-                "workaround": found.workaround,
-                "findings": listed,
+                "verdict": wording.verdict_of(conclusion),
+                "reasons": conclusion.reasons if isinstance(conclusion, Compared) else (),
+                "explanation": wording.explanation(conclusion, outcomes),
+                "workaround": str(blamed.remedy.workaround) if blamed else "",
+                "workaround_verified": blamed and blamed.remedy.is_verified,
+                "findings": [as_json(each, folder) for each in findings] or unreduced,
             }
         )
     else:
-        results.print(f"\n{diagnosis.in_words(found)}")
+        results.print(f"\n{wording.in_words(conclusion, outcomes)}")
         for finding in findings:
-            results.print(Text("\n") + details(finding, folder))
+            show_finding(finding, folder)
+        if blamed:
+            results.print(f"\n{wording.workaround_in_words(conclusion)}")
+        for line in still_wrong(findings):
+            results.print(line, style="bold")
         results.print(f"\nWhat each run printed: {home}")
-    if blamed and not findings:
-        raise typer.Exit(int(blamed.difference.kind.serious or strict))
-    conclude(findings, strict=strict)
+    if unreduced:
+        raise typer.Exit(int(unreduced[0]["serious"] or strict))
+    conclude(findings, strict=strict, is_sure=wording.verdict_of(conclusion) is not Verdict.INCONCLUSIVE)
 
 
 def _unreduced(blamed: Blamed, script: Path, home: Path) -> dict[str, Any]:
     """A finding of which there is no case: the script itself is its repro."""
-    kind, guilty = blamed.difference.kind, diagnosis.guilty(blamed)
+    assert blamed.symptom is not None
+    (cure,), difference, call = blamed.cures, blamed.symptom.difference, blamed.symptom.call
     return {
-        "id": id_of(f"{kind} | {guilty} | {script.stem}"),
-        "kind": kind.value,
-        "serious": kind.serious,
-        "optimizer": "grappler",
-        "pass": guilty,
-        "rewrite": None,
+        "id": id_of(f"{difference.kind} | {cure.guilty} | {script.stem}"),
+        "kind": difference.kind.value,
+        "serious": difference.kind.serious,
+        "optimizer": cure.optimizer.name,
+        "pass": cure.guilty,
+        "rewrite": blamed.rewrite,
         "circumstances": [],
         "regression": False,
-        "title": f"{guilty} changes what {script.name} does: {blamed.difference.actual}",
+        "title": f"{cure.guilty} changes what {script.name} does: {difference.actual}",
         "known": False,
         "path": str(home),
         "ops": [],
         "nodes": 0,
+        "where": msgspec.to_builtins(Where(lines=(call.place,) if call else ())),
     }

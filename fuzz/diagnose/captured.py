@@ -1,9 +1,7 @@
-"""The graphs that a script runs, as cases."""
+"""Calls of a script's graphs as cases, and what the oracles say of each."""
 
-import pickle
-import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,46 +9,122 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Step
 from grapfuzz.corpus.case.edits import prune
-from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.errors import BadInput, Fault
+from grapfuzz.corpus.op_traits import must_compile
+from grapfuzz.corpus.optimizers import XLA
+from grapfuzz.corpus.optimizers.record import OPTIMIZED
 from grapfuzz.corpus.target import Target
-from grapfuzz.diagnose.outcome import GraphCall
-from grapfuzz.diagnose.script import BASELINE, Script
-from grapfuzz.examination.adopting import case_from
+from grapfuzz.diagnose.outcome import GraphCall, Journal, Outcome, Result, Value
+from grapfuzz.diagnose.results import gap
+from grapfuzz.diagnose.shim.folding import folded
+from grapfuzz.examination.adopting import case_from, under_flags
+from grapfuzz.examination.datasets import iterated
+from grapfuzz.examination.limits import for_case
+from grapfuzz.examination.verdict import answer
+from grapfuzz.findings.finding import Finding
+from grapfuzz.oracles.checks.outcomes import without_preamble
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.triage.reduce.reducer import Budget
 
 # Iterations of a loop can collide only if they can run at once.
 _THREADS = 4
+_BUDGET = Budget(cpu_seconds=45)
+# Triage runs a case hundreds of times, with other values and with nodes left out.
+_REACHES_OUT = ("Save", "MergeV2Checkpoints", "Write", "Collective", "SnapshotDataset")
 
 
 @dataclass(frozen=True)
 class Captured:
-    name: str
+    call: GraphCall
     # The case, or why there is none.
     case: Case | str
+    # What the call gave in the script, if it returned.
+    result: Result | None = None
 
 
-def capture(script: Script, call: GraphCall | None, target: Target, seconds: float) -> list[Captured]:
-    """One more run without the optimizer, to save the given call, or else each graph's first."""
-    with tempfile.TemporaryDirectory(prefix="grapfuzz-") as folder:
-        script.run(BASELINE, seconds, {"folder": folder, "call": call and [call.name, call.number]})
-        # The script could write these, but it has had the run of the machine already.
-        records = [pickle.loads(path.read_bytes()) for path in sorted(Path(folder).glob("*.pickle"))]
-    return [Captured(record["name"], _case(record, target)) for record in records]
+@dataclass(frozen=True)
+class Examined:
+    call: GraphCall
+    findings: tuple[Finding, ...] = ()
+    # Why it can be neither blamed nor cleared.
+    doubt: str = ""
+    # XLA may draw other numbers for it.
+    has_own_random: bool = False
 
 
-def _case(record: dict[str, Any], target: Target) -> Case | str:
-    if "unreadable" in record:
-        return str(record["unreadable"]).strip().partition("\n")[0]
+def as_cases(
+    calls: Sequence[GraphCall], outcome: Outcome, records: Iterable[dict[str, Any]], target: Target
+) -> Iterator[Captured]:
+    """From what `Script.capture` gives."""
+    by_key = {msgspec.convert(record["call"], GraphCall).key: record for record in records}
+    absence = str(outcome.journal.fault or "the script did not make this call again")
+    for call in calls:
+        record = by_key.get(call.key, {"unreadable": absence})
+        yield Captured(call, _case(record, call, outcome.journal, target), outcome.result_of(call))
+
+
+def examined(
+    lab: Lab, captured: Captured, earlier: Iterable[Finding], progress: Callable[[str], None]
+) -> Examined:
+    call, case = captured.call, captured.case
+    if isinstance(case, str):
+        return Examined(call, doubt=case)
+    progress(f"Examining {call}...")
     try:
-        case = case_from(_needed(record["case"]), target)
+        given = answer(lab, case, _BUDGET, earlier=earlier, as_given=True)
+    except Fault as fault:  # The runs of the script stand without it.
+        return Examined(call, doubt=f"grapfuzz failed on it: {_first_line(str(fault))}")
+    is_compiled = bool(case.settings.xla) or any(map(must_compile, case.walk()))
+    is_random = any(part in node.op for node in case.walk() for part in XLA.liberties.own_random)
+    doubt = ""
+    if given.reasons or given.failure:
+        doubt = given.reasons[0] if given.reasons else f"on its own it fails: {given.failure[0]}"
+    elif not (given.findings or _is_as_in_the_script(lab, case, captured.result)):
+        doubt = "on its own it does not do what it does in the script"
+    return Examined(call, given.findings, doubt, is_compiled and is_random)
+
+
+def _is_as_in_the_script(lab: Lab, case: Case, result: Result | None) -> bool:
+    """Only then does a verdict on the case hold for the script. Random numbers cannot be told apart."""
+    if result is None or result.error:
+        return False
+    if any("Random" in node.op or "Shuffle" in node.op for node in case.walk()):
+        return True
+    datasets = iterated(case) if result.call.is_on_data else ()
+    programs = [each for each in datasets if isinstance(each, Case)] or [case]
+    if not any(each.graph.results for each in programs):
+        return True
+    for call in (call for each in programs for call in lab.run(each, OPTIMIZED, for_case(each)).calls):
+        outputs = tuple(msgspec.convert(folded(each), Value) for each in call.outputs)
+        found = gap(replace(result, updates={}), Result(result.call, outputs=outputs))
+        if not (found and found.is_sign):
+            return True
+    return False
+
+
+def _case(record: dict[str, Any], call: GraphCall, journal: Journal, target: Target) -> Case | str:
+    if "unreadable" in record:
+        return _first_line(record["unreadable"])
+    for op in {node.op for node in prune(msgspec.convert(record["case"], Case)).walk()}:
+        if "PyFunc" in op:
+            return "it calls back into Python"
+        if op.startswith(_REACHES_OUT):
+            return f"it holds the op {op}, which reaches outside the process"
+    try:
+        case = case_from(record["case"], target)
     except BadInput as error:
         return str(error)
-    runtime = "session" if record["name"].startswith("Session.run(") else case.settings.runtime
-    # Twice, as a leak shows only on a later call.
-    return replace(
-        case, schedule=(Step("call"),) * 2, settings=replace(case.settings, runtime=runtime, threads=_THREADS)
+    case = under_flags(case, " ".join(journal.environment.values()))
+    settings = replace(
+        case.settings,
+        runtime="session" if call.runtime == "session" else case.settings.runtime,
+        threads=_THREADS,
+        xla=case.settings.xla or ("cluster" if journal.asks_for_clusters else ""),
     )
+    # Twice, as a leak shows only on a later call.
+    schedule = case.schedule if case.datasets else (Step("call"),) * 2
+    return replace(case, schedule=schedule, settings=settings)
 
 
-def _needed(plain: dict[str, Any]) -> Any:
-    """A Session's graph holds more than one call runs, and the rest may lack feeds."""
-    return msgspec.to_builtins(prune(msgspec.convert(plain, Case)), builtin_types=(bytes,))
+def _first_line(message: str) -> str:
+    return without_preamble(message).strip().partition("\n")[0]

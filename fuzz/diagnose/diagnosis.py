@@ -1,169 +1,157 @@
-"""The whole answer for a script: the verdict in words, the workaround, and its graphs' findings."""
+"""From runs of a script to a conclusion, top to bottom: look for a symptom, examine calls, find the cure."""
 
-import math
-import textwrap
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
-from grapfuzz.corpus.case import Case, Graph, Settings
-from grapfuzz.corpus.errors import Fault
-from grapfuzz.corpus.script import workaround
-from grapfuzz.corpus.words import counted
-from grapfuzz.diagnose.captured import capture
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers import OPTIMIZERS
+from grapfuzz.diagnose import doubts
+from grapfuzz.diagnose.blameless import as_xla_may, fails_anyway
+from grapfuzz.diagnose.captured import Examined
+from grapfuzz.diagnose.conclusions import Blamed, Compared, Conclusion
 from grapfuzz.diagnose.outcome import Outcome
-from grapfuzz.diagnose.script import BASELINE, Script, Switches
-from grapfuzz.diagnose.search import Agrees, Blamed, FailsAnyway, Trials, search
-from grapfuzz.examination.explain import explain, explain_error
-from grapfuzz.examination.verdict import Verdict, answer
-from grapfuzz.findings.finding import Finding
-from grapfuzz.oracles.lab import Call, Lab, Observation
-from grapfuzz.store import files
-from grapfuzz.triage.reduce.reducer import Budget
-
-# A run has hung once it takes this many times as long as one without the optimizer, and then some.
-_SLOWDOWN = 10
-_SLACK_SECONDS = 60
-# However low the limit, being this much slower than without the optimizer is no hang.
-_LEAST_SLOWDOWN = 3
-_BUDGET = Budget(cpu_seconds=45)
-_WHOLE_OPTIMIZER = "meta_optimizer"
+from grapfuzz.diagnose.printed import Reference
+from grapfuzz.diagnose.remedy import remedy
+from grapfuzz.diagnose.results import gaps
+from grapfuzz.diagnose.search import Cure, bisected, guilty_optimizer, guilty_rewrite, narrowed
+from grapfuzz.diagnose.subject import Subject
+from grapfuzz.diagnose.switches import AS_WRITTEN, BASELINE, Switches
+from grapfuzz.diagnose.symptoms import Symptom, confirmed, in_results, seen_once, visible
+from grapfuzz.diagnose.trials import Trials
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    verdict: Verdict
-    # The verdict as a sentence, then what goes with it.
-    words: tuple[str, ...]
-    outcomes: list[Outcome]
-    blamed: Blamed | None = None
-    workaround: str = ""
-    # Of the captured graphs, reduced.
-    findings: list[Finding] = field(default_factory=list)
+def diagnose(subject: Subject) -> Conclusion:
+    baseline = subject.trials.outcome(BASELINE)
+    if baseline.succeeded and not (baseline.journal.has_graphs or baseline.has_forks):
+        return Compared(baseline, baseline, reasons=tuple(doubts.out_of_reach(baseline)))
+    draws = []
+    for trials in _distinct_draws(subject):
+        test = visible(trials)
+        if test(trials.outcome(AS_WRITTEN)) and (symptom := confirmed(trials, test, subject.runs)):
+            return as_xla_may(symptom) or _explained(subject, symptom)
+        if failing := fails_anyway(subject, trials):
+            return failing
+        draws.append(trials)
+    return _looked_into(subject, max(draws, key=_size_of_the_first_sign))
 
 
-def diagnose(
-    lab: Lab, script: Script, *, runs: int, timeout: float, progress: Callable[[str], None]
-) -> Diagnosis:
-    """`timeout` limits one run of the script, and `runs` is how often to look for a rare failure."""
-    slowest = math.nan
-
-    def limit() -> float:
-        if math.isnan(slowest):
-            return timeout
-        return max(_LEAST_SLOWDOWN * slowest, min(timeout, _SLOWDOWN * slowest + _SLACK_SECONDS))
-
-    def run(switches: Switches) -> Outcome:
-        nonlocal slowest
-        outcome = script.run(switches, limit())
-        if switches == BASELINE and outcome.succeeded:
-            slowest = max(outcome.seconds, slowest)
-        progress(f"Run {len(trials.outcomes) + 1}, {switches.words}: {outcome}")
-        return outcome
-
-    trials = Trials(run)
-    match search(trials, runs, lambda: lab.target.rewriter_fields | lab.target.data_fields):
-        case Agrees(remark):
-            words = (f"No divergence in {counted(len(trials.outcomes), 'run')}.", remark)
-            return Diagnosis(Verdict.NO_DIVERGENCE, words, trials.outcomes)
-        case FailsAnyway() as failing:
-            return Diagnosis(
-                Verdict.FAILS_ANYWAY, tuple(_anyway(lab, script, failing, limit())), trials.outcomes
-            )
-        case Blamed() as blamed:
-            progress(f"It is {guilty(blamed)}. One more run, to capture the graph as a case...")
-            findings, notes = _reduced(lab, script, blamed, limit(), progress)
-            lines = _workaround(lab, blamed)
-            return Diagnosis(
-                Verdict.OPTIMIZER, (*_blame(blamed), *notes), trials.outcomes, blamed, lines, findings
-            )
+def _distinct_draws(subject: Subject) -> Iterator[Trials]:
+    """Each run as written gets other random numbers, and needs a baseline of its own if they matter."""
+    yield subject.trials
+    first = subject.trials.outcome(AS_WRITTEN)
+    for trials in map(subject.trials.of_draw, range(1, subject.runs)):
+        if not _is_alike(first, trials.outcome(AS_WRITTEN)):
+            yield trials
 
 
-def guilty(blamed: Blamed) -> str:
-    return blamed.cure[0] if blamed.cure else _WHOLE_OPTIMIZER
+def _explained(subject: Subject, symptom: Symptom) -> Conclusion:
+    """The script visibly goes wrong with the optimizer alone."""
+    trials, written = symptom.trials, symptom.outcome
+    baseline = trials.outcome(BASELINE)
+    calls = [symptom.call] if symptom.call else doubts.doubtful(baseline, written, all_graphs=True)
+    seen = subject.examined(calls, trials.draw, fatal=written.last_call)
+    # Another value may be legal, or come of a minor bug. A death, or an error inside a graph, is neither.
+    is_fatal = bool(written.death or written.last_call)
+    explaining = _keeping(seen, lambda kind: kind.serious if is_fatal else _changes_results(kind))
+    if (cures := _cures(explaining)) and symptom.is_cured_by(_all_of(cures), surely=True):
+        return _blamed(subject, symptom, explaining)
+    may_be_a_timing = written.has_all_results and symptom.difference.kind is Kind.WRONG_VALUE
+    is_unseen = not (may_be_a_timing or any(gaps(baseline, written)))
+    if is_fatal or is_unseen or (any(each.doubt for each in seen) and _is_plain(symptom)):
+        return _traced(subject, symptom, seen)
+    return _judged(subject, trials, written, seen, symptom)
 
 
-def _blame(blamed: Blamed) -> Iterator[str]:
-    if blamed.cure:
-        yield f"It is the optimizer: the script does right once {' and '.join(blamed.cure)} is off."
-    else:
-        yield "It is the optimizer: the script does right once all of it is off, but not with any less."
-    yield f"off: {blamed.difference.expected}"
-    yield f"on:  {blamed.difference.actual}"
-    call = blamed.outcome.last_call
-    where = f", in call {call.number} of {call.name}" if call else ""
-    yield f"Seen in {blamed.hits} of {blamed.tries} runs{where}."
+def _looked_into(subject: Subject, trials: Trials) -> Conclusion:
+    """Nothing that the user sees is different, but what the graphs return may be."""
+    baseline, written = trials.outcome(BASELINE), trials.outcome(AS_WRITTEN)
+    seen = subject.examined(doubts.doubtful(baseline, written), trials.draw)
+    first = doubts.sudden(baseline, written)
+    if first and any(each.call == first.call and each.doubt and not each.findings for each in seen):
+        symptom = confirmed(trials, in_results(baseline, first), subject.runs, first.call)
+        if symptom and _is_plain(symptom):
+            return _traced(subject, symptom, seen)
+    return _judged(subject, trials, written, seen)
 
 
-def _workaround(lab: Lab, blamed: Blamed) -> str:
-    in_session = blamed.outcome.journal.has_sessions
-    if not blamed.cure:
-        return (
-            "config.graph_options.rewrite_options.disable_meta_optimizer = True"
-            if in_session
-            else 'tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})'
+def _judged(
+    subject: Subject, trials: Trials, written: Outcome, seen: list[Examined], symptom: Symptom | None = None
+) -> Blamed | Compared:
+    """By what the oracles say of its calls. None of their findings explains the `symptom`."""
+    baseline = trials.outcome(BASELINE)
+    steady_lines = Reference([each.printed for each in trials.made(BASELINE)]).steady_lines
+    reasons = tuple(doubts.reasons(baseline, written, seen, steady_lines))
+    if symptom and not any(gaps(baseline, written)):
+        reasons += (
+            "it behaves differently though every graph returns the same, as it would if it timed them",
         )
-    alike = Case(Graph((), ()), settings=Settings(runtime="session" if in_session else "function"))
-    return workaround(alike, lab.target, blamed.cure)
+    # A minor finding must not draw the eye from what could not be judged.
+    harmful = _keeping(seen, lambda kind: kind.serious if reasons else _changes_results(kind))
+    guilty = [each.call for each in harmful if each.findings]
+    if not guilty:
+        return Compared(baseline, written, tuple(seen), reasons, symptom, steady_lines)
+    first = next((each for each in gaps(baseline, written) if each.is_sign and each.call in guilty), None)
+    return replace(_blamed(subject, seen_once(trials, first) if first else None, harmful), uncured=symptom)
 
 
-def _reduced(
-    lab: Lab, script: Script, blamed: Blamed, seconds: float, progress: Callable[[str], None]
-) -> tuple[list[Finding], list[str]]:
-    """The findings that explain what the script does, or else why there are none."""
-    notes = []
-    for captured in capture(script, blamed.outcome.last_call, lab.target, seconds):
-        if isinstance(captured.case, str):
-            notes.append(f"There is no small repro of {captured.name}: {captured.case}")
-            continue
-        progress(f"Reducing {captured.name}...")
-        try:
-            found = answer(lab, captured.case, _BUDGET).findings
-        except Fault as fault:  # The verdict took many runs, and stands without a repro.
-            notes.append(f"There is no small repro of {captured.name}: {str(fault).strip().splitlines()[-1]}")
-            continue
-        # A graph may hold other bugs than the one that was asked about.
-        if ours := [
-            each
-            for each in found
-            if each.guilty in blamed.cure and each.kind.serious >= blamed.difference.kind.serious
-        ]:
-            return ours, []
-    return [], notes or ["There is no small repro: on their own, the script's graphs do not show it."]
+def _blamed(subject: Subject, symptom: Symptom | None, seen: list[Examined]) -> Blamed:
+    cures, journal = _cures(seen), subject.trials.outcome(AS_WRITTEN).journal
+    runtimes = {each.call.runtime for each in seen if each.findings}
+    return Blamed(symptom, cures, remedy(cures, runtimes, symptom, journal, subject.lab.target), tuple(seen))
 
 
-def _anyway(lab: Lab, script: Script, failing: FailsAnyway, seconds: float) -> Iterator[str]:
-    baseline, optimized = failing.baseline, failing.optimized
-    yield "It is not the optimizer: the script fails without it" + ("." if optimized.succeeded else " too.")
-    yield f"off: {baseline}"
-    yield f"on:  {'the same' if str(optimized) == str(baseline) else optimized}"
-    error, call = baseline.error, baseline.last_call
-    if call:
-        yield f"It fails in call {call.number} of {call.name}."
-    if baseline.death and baseline.death.cause == "hang":
-        yield "If it merely takes that long, raise --timeout, or pass it arguments that make it shorter."
-    is_memory = (error and error.code == "ResourceExhausted") or (
-        baseline.death and baseline.death.cause == "memory"
+def _traced(subject: Subject, symptom: Symptom, seen: list[Examined]) -> Conclusion:
+    """No finding explains it, so the script itself is the experiment."""
+    target, trials = subject.lab.target, symptom.trials
+    found = bisected(symptom, guilty_optimizer(symptom), target.rewriter_fields | target.data_fields)
+    if found is None:
+        return fails_anyway(subject, trials) or _judged(subject, trials, symptom.outcome, seen)
+    symptom, stubs = found[0], subject.lab.switches.stubs
+    cure = narrowed(symptom, found[1], stubs)
+    runtimes = {symptom.call.runtime} if symptom.call else set()
+    lines = remedy([cure], runtimes, symptom, symptom.outcome.journal, target)
+    unexplained = tuple(_keeping(seen, lambda _: False))
+    return Blamed(symptom, (cure,), lines, unexplained, guilty_rewrite(symptom, cure, stubs))
+
+
+def _is_plain(symptom: Symptom) -> bool:
+    """Whether runs of the script suffice for blame: neither rounding nor chance is a likely cause."""
+    written = symptom.outcome
+    if not doubts.sudden(symptom.trials.outcome(BASELINE), written):
+        return False
+    return not (written.journal.has_random_ops and guilty_optimizer(symptom).liberties.own_random)
+
+
+def _is_alike(first: Outcome, other: Outcome) -> bool:
+    return (
+        (first.succeeded, len(first.results)) == (other.succeeded, len(other.results))
+        and Reference([first.printed]).difference(other.printed) is None
+        and not any(each.is_sign for each in gaps(first, other))
     )
-    if call and is_memory:
-        for captured in capture(script, call, lab.target, seconds):
-            if isinstance(captured.case, Case):
-                yield from explain(lab, captured.case, Observation((Call(0, error=error),), baseline.death))
-                return
-    if error:
-        yield from explain_error(error)
 
 
-def in_words(found: Diagnosis) -> str:
-    verdict, *rest = found.words
-    workaround = ["Workaround:", textwrap.indent(found.workaround, "  ")] if found.workaround else []
-    return "\n".join([verdict, *(f"  {line}" for line in rest), *workaround])
+def _size_of_the_first_sign(trials: Trials) -> float:
+    found = gaps(trials.outcome(BASELINE), trials.outcome(AS_WRITTEN))
+    return next((each.size for each in found if each.is_sign), 0)
 
 
-def keep(home: Path, found: Diagnosis) -> None:
-    files.write(home / "verdict.txt", in_words(found) + "\n")
-    logs = (
-        f"==== Run {number}, {each.setting}: {each}\n{each.printed}{each.log}"
-        for number, each in enumerate(found.outcomes, 1)
-    )
-    files.write(home / "runs.txt", "\n".join(logs))
+def _changes_results(kind: Kind) -> bool:
+    """TensorFlow goes on without a pass that fails."""
+    return kind is not Kind.INVALID_GRAPH
+
+
+def _keeping(seen: Iterable[Examined], counts: Callable[[Kind], bool]) -> list[Examined]:
+    """With only the findings of some kinds."""
+    return [replace(each, findings=tuple(one for one in each.findings if counts(one.kind))) for each in seen]
+
+
+def _cures(seen: Iterable[Examined]) -> tuple[Cure, ...]:
+    """One for each optimizer that has a finding."""
+    passes: dict[str, dict[str, None]] = {}
+    for finding in (finding for each in seen for finding in each.findings):
+        passes.setdefault(finding.optimizer, {}).update(dict.fromkeys(finding.cure))
+    return tuple(Cure(OPTIMIZERS[name], tuple(off)) for name, off in passes.items())
+
+
+def _all_of(cures: Iterable[Cure]) -> Switches:
+    return Switches(off=frozenset(each for cure in cures for each in cure.switches.off))

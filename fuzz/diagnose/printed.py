@@ -34,6 +34,7 @@ class Difference:
 class _Token:
     text: str
     line: str
+    row: int
 
 
 class Reference:
@@ -47,14 +48,13 @@ class Reference:
             token.line for token, *others in columns if any(each.text != token.text for each in others)
         }
         has_one_layout = all(len(run) == len(self._tokens) for run in runs)
-        self.is_comparable = has_one_layout and any(
-            token.line not in self._unsteady for token in self._tokens
-        )
+        steady = {token.row for token in self._tokens if token.line not in self._unsteady}
+        self.steady_lines = len(steady) if has_one_layout else 0
         self.is_steady = has_one_layout and not self._unsteady
 
     def difference(self, text: str) -> Difference | None:
         """The first in a line that is the same in all of the reference's runs."""
-        if not self.is_comparable:
+        if not self.steady_lines:
             return None
         tokens, drifting = _tokens(text), set[str]()
         rounded: list[str] = []
@@ -82,7 +82,11 @@ class Reference:
 def _tokens(text: str) -> list[_Token]:
     """Words and numbers alone, as numpy pads and wraps an array by the digits of its elements."""
     lines = (_TERMINAL_CODES.sub("", line).strip() for line in text.split("\n"))
-    return [_Token(match[0], line) for line in lines for match in _TOKEN.finditer(_COSTS.sub("", line))]
+    return [
+        _Token(match[0], line, row)
+        for row, line in enumerate(lines)
+        for match in _TOKEN.finditer(_COSTS.sub("", line))
+    ]
 
 
 def _wording(line: str) -> str:

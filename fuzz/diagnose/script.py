@@ -2,15 +2,16 @@
 
 import contextlib
 import ctypes
-import json
 import os
+import pickle
+import shlex
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,10 +19,11 @@ import msgspec
 import psutil
 
 from grapfuzz.corpus.errors import BadInput, Fault
-from grapfuzz.corpus.optimizers.grappler import PASSES
-from grapfuzz.diagnose.outcome import Journal, Outcome
+from grapfuzz.diagnose.outcome import Complaint, GraphCall, Journal, Outcome, Result
+from grapfuzz.diagnose.switches import AS_WRITTEN, Switches
 from grapfuzz.oracles import worker
 from grapfuzz.oracles.lab import Death
+from grapfuzz.oracles.lab.observation import PASS_FAILURE
 
 _SHIM = Path(__file__).with_name("shim")
 _POLL_SECONDS = 0.1
@@ -32,58 +34,34 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 @dataclass(frozen=True)
-class Switches:
-    """What to overrule: fields of ConfigProto, and of tf.data's OptimizationOptions."""
-
-    words: str
-    config: dict[str, Any]
-    data: dict[str, bool]
-
-
-def without(names: Iterable[str]) -> Switches:
-    passes = [PASSES[name] for name in names]
-    rewriter = {each.field: each.off for each in passes if not each.data}
-    words = (
-        f"{passes[0].name if len(passes) == 1 else f'{len(passes)} passes'} off" if passes else "as written"
-    )
-    return Switches(
-        words,
-        {"graph_options": {"rewrite_options": rewriter}},
-        {each.field: False for each in passes if each.data},
-    )
-
-
-BASELINE = Switches(
-    "optimizer off",
-    {
-        "graph_options": {
-            "rewrite_options": {"disable_meta_optimizer": True},
-            "optimizer_options": {"opt_level": "L0"},
-        }
-    },
-    without(PASSES).data | {"apply_default_optimizations": False},
-)
-
-
-@dataclass(frozen=True)
 class Script:
     python: Path
     path: Path
     arguments: tuple[str, ...] = ()
 
-    def run(self, switches: Switches, seconds: float, capture: dict[str, Any] | None = None) -> Outcome:
+    def run(self, switches: Switches, seconds: float, draw: int = 0) -> Outcome:
+        """Runs of the same `draw` get the same random numbers."""
+        outcome, _ = self._run(switches.orders() | {"draw": draw, "capture": None}, str(switches), seconds)
+        if fault := outcome.journal.fault:
+            raise Fault(f"cannot overrule the switches of the TensorFlow of {self.python}: {fault}")
+        return outcome
+
+    def capture(
+        self, calls: Sequence[GraphCall], fatal: GraphCall | None, seconds: float, draw: int
+    ) -> tuple[Outcome, list[dict[str, Any]]]:
+        """Run it as written until it has saved these calls. It does not make the `fatal` one."""
+        capture = {"calls": [each.key for each in calls], "fatal": fatal and fatal.key}
+        return self._run(AS_WRITTEN.orders() | {"draw": draw, "capture": capture}, "capturing", seconds)
+
+    def _run(
+        self, orders: dict[str, Any], words: str, seconds: float
+    ) -> tuple[Outcome, list[dict[str, Any]]]:
         with tempfile.TemporaryDirectory(prefix="grapfuzz-") as name, _lifeline() as lifeline:
-            folder, start = Path(name), time.monotonic()
-            orders = {
-                "switches": vars(switches),
-                "capture": capture,
-                "journal": str(folder / "journal"),
-                "lifeline": lifeline,
-                "worker": str(Path(worker.__file__).parent),
-            }
-            (folder / "orders").write_text(json.dumps(orders))
+            folder, start, family = Path(name), time.monotonic(), Family()
+            places = {"folder": name, "lifeline": lifeline, "worker": str(Path(worker.__file__).parent)}
+            (folder / "orders").write_bytes(pickle.dumps(orders | places, protocol=4))
             with self._started(folder, lifeline) as process:
-                limit = _passed_limit(process, start + seconds)
+                limit = _passed_limit(process, start + seconds, family)
             log, status = _tail(folder / "log", _LOG_BYTES), process.returncode
             if not (limit or (folder / "journal").exists()):
                 raise Fault(f"{self.python} cannot run a script: {log.strip().rpartition(chr(10))[2]}")
@@ -93,9 +71,20 @@ class Script:
             elif status < 0:
                 death = Death("crash", signal.Signals(-status).name, log)
             (folder / "journal").touch()
-            journal = msgspec.json.decode((folder / "journal").read_bytes() or b"{}", type=Journal)
-            printed = _tail(folder / "printed", _PRINTED_BYTES)
-            return Outcome(switches.words, status, death, journal, printed, log, time.monotonic() - start)
+            outcome = Outcome(
+                words,
+                status,
+                death,
+                msgspec.json.decode((folder / "journal").read_bytes() or b"{}", type=Journal),
+                _tail(folder / "printed", _PRINTED_BYTES),
+                log,
+                time.monotonic() - start,
+                msgspec.convert(list(_records(folder / "results")), tuple[Result, ...]),
+                tuple(_complaints(folder / "log")),
+                family.has_forks,
+                tuple(family.programs),
+            )
+            return outcome, list(_records(folder / "captured"))
 
     @contextlib.contextmanager
     def _started(self, folder: Path, lifeline: int) -> Iterator[subprocess.Popen[bytes]]:
@@ -121,7 +110,29 @@ class Script:
                 process.wait()
 
 
-def _passed_limit(process: subprocess.Popen[bytes], deadline: float) -> Literal["hang", "memory"] | None:
+@dataclass
+class Family:
+    """The script's descendants that have TensorFlow loaded."""
+
+    has_forks: bool = False
+    # The command lines of those that are new programs, and so run without the shim.
+    programs: dict[str, None] = field(default_factory=dict)
+
+    def look_at(self, script: psutil.Process) -> None:
+        for child in script.children(recursive=True):
+            with contextlib.suppress(psutil.Error, OSError):
+                command = child.cmdline()  # First, as a fork may be about to become another program.
+                if b"libtensorflow" not in Path(f"/proc/{child.pid}/maps").read_bytes():
+                    continue
+                if command == script.cmdline():
+                    self.has_forks = True
+                else:
+                    self.programs[shlex.join(command)] = None
+
+
+def _passed_limit(
+    process: subprocess.Popen[bytes], deadline: float, family: Family
+) -> Literal["hang", "memory"] | None:
     """Wait for the process to end, or to pass a limit."""
     most_bytes = psutil.virtual_memory().available * _SHARE_OF_FREE_MEMORY
     while time.monotonic() < deadline:
@@ -129,8 +140,10 @@ def _passed_limit(process: subprocess.Popen[bytes], deadline: float) -> Literal[
             process.wait(_POLL_SECONDS)
             return None
         with contextlib.suppress(psutil.Error):
-            if psutil.Process(process.pid).memory_info().rss > most_bytes:
+            script = psutil.Process(process.pid)
+            if script.memory_info().rss > most_bytes:
                 return "memory"
+            family.look_at(script)
     return "hang"
 
 
@@ -168,6 +181,23 @@ def _tail(path: Path, size: int) -> str:
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - size, 0))
         return file.read().decode(errors="replace")
+
+
+def _records(path: Path) -> Iterator[dict[str, Any]]:
+    """The script could write these, but it has had the run of the machine already."""
+    # A crash may cut the last one short.
+    with contextlib.suppress(FileNotFoundError, EOFError, pickle.UnpicklingError), path.open("rb") as file:
+        while True:
+            yield pickle.load(file)
+
+
+def _complaints(log: Path) -> Iterator[Complaint]:
+    position = 0
+    with log.open("rb") as file:
+        for line in file:
+            if failure := PASS_FAILURE.search(line.decode(errors="replace")):
+                yield Complaint((failure[1] or failure[2]).strip(), position)
+            position += len(line)
 
 
 def check_script(path: Path) -> None:

@@ -4,73 +4,89 @@ from __future__ import annotations
 
 import os
 import pickle
-from typing import Any, Callable
+import sys
+import weakref
+from typing import Any
 
 import tensorflow as tf
-from grapfuzz_worker.models.concrete import case_of
-from grapfuzz_worker.models.saved_graphs import VARIABLES, variable_reader
-from grapfuzz_worker.protos import values
-from grapfuzz_worker.protos.decode import Decoder, Unreadable
+from google.protobuf import json_format
+from grapfuzz_worker.models.concrete import case_of_call
+from grapfuzz_worker.models.tracing import case_of_callable
+from grapfuzz_worker.protos.decode import Unreadable
+from tensorflow.python.eager import context
 
-_MOST_CASES = 8
+from .graphs import FunctionCall, SessionCall
+from .sessions import session_case
 
 
 class Capture:
-    """Of the call named in `orders`, after which the process ends; or else of each graph's first call."""
+    """Of the calls named in `orders`. The process ends when it has them all."""
 
-    def __init__(self, orders: dict[str, Any]) -> None:
-        self._folder, self._wanted = orders["folder"], orders["call"]
-        self._saved = 0
+    def __init__(self, folder: str, orders: dict[str, Any]) -> None:
+        self._path = os.path.join(folder, "captured")
+        self._wanted, self._fatal = set(orders["calls"]), orders["fatal"]
+        self._pending = set(self._wanted)
+        self.iterators: weakref.WeakSet[Any] = weakref.WeakSet()
 
-    def offer(self, name: str, number: int, make: Callable[[], dict[str, Any]]) -> None:
-        is_wanted = [name, number] == self._wanted if self._wanted else number == 1
-        if not is_wanted or self._saved == _MOST_CASES:
+    def wants(self, which: dict[str, Any]) -> bool:
+        return (which["name"], which["number"]) in self._wanted
+
+    def offer(self, which: dict[str, Any], call: Any) -> None:
+        if not self.wants(which):
             return
-        self._saved += 1
         try:
-            record = {"name": name, "case": make()}
-        except Exception as error:  # Whatever it is, it must not become the script's.
-            record = {"name": name, "unreadable": str(getattr(error, "message", error))}
-        with open(os.path.join(self._folder, f"{self._saved}.pickle"), "wb") as file:
-            pickle.dump(record, file, protocol=4)
-        if self._wanted:
+            case = self._case(call)
+            case["settings"].update(rewriter=_rewriter(call), onednn=_uses_onednn())
+            record = {"case": case}
+        except Exception as error:
+            record = {"unreadable": str(getattr(error, "message", error))}
+        with open(self._path, "ab") as file:
+            pickle.dump(dict(record, call=which), file, protocol=4)
+        self._pending.remove((which["name"], which["number"]))
+        if (which["name"], which["number"]) == self._fatal:
             os._exit(0)
 
-    @staticmethod
-    def function_case(function: Any, inputs: list[Any]) -> dict[str, Any]:
-        """`inputs` are flat: one for each of the function's own placeholders."""
-        if any(each.dtype in (tf.resource, tf.variant) for each in inputs):
-            raise Unreadable("it takes an iterator, a dataset or a variable as an argument")
-        case: dict[str, Any] = case_of(function)
-        for placeholder, value in zip(function.inputs, inputs):
-            case["feeds"][0][placeholder.op.name] = values.plain(value.numpy())
+    def end_if_done(self) -> None:
+        if not self._pending:
+            os._exit(0)
+
+    def _case(self, call: Any) -> Any:
+        if isinstance(call, SessionCall):
+            return session_case(call)
+        if isinstance(call, FunctionCall):
+            return self._function_case(call)
+        return case_of_callable(call.dataset, (), {})
+
+    def _function_case(self, call: FunctionCall) -> Any:
+        """A generator cannot be saved, but the element that it gives next can. The call then reads that."""
+        iterators = {id(each._iterator_resource): each for each in self.iterators}
+        read = {
+            id(each): iterators[id(each)] for each in (*call.inputs, *call.captured) if id(each) in iterators
+        }
+        iterated = {key: _next_of(iterator) for key, iterator in read.items()}
+        case = case_of_call(call.function, call.inputs, iterated)
+        stand_ins = {key: iter(dataset)._iterator_resource for key, dataset in iterated.items()}
+        call.inputs, call.captured = (
+            [stand_ins.get(id(each), each) for each in tensors] for tensors in (call.inputs, call.captured)
+        )
         return case
 
-    @staticmethod
-    def session_case(
-        session: Any, run: Callable[[list[Any]], list[Any]], targets: Any, fetches: Any, feeds: Any
-    ) -> dict[str, Any]:
-        """`run` evaluates tensors in the session, unwatched."""
-        source = session.graph
-        library = source.as_graph_def().library
-        graph = Decoder(library).graph(
-            source, [each.name for each in fetches], [each.name for each in targets]
-        )
-        handles = [op for op in source.get_operations() if op.type in VARIABLES]
-        source._unsafe_unfinalize()
-        with source.as_default(), tf.control_dependencies(None):
-            readers = {op.name: variable_reader(op) for op in handles}
-        variables = {
-            name: values.plain(run([read])[0]) for name, (test, read) in readers.items() if run([test])[0]
-        }
-        # TensorFlow 2 keys the feeds by references to their tensors.
-        fed = {
-            (key.deref() if hasattr(key, "deref") else key).op.name: values.plain(value)
-            for key, value in feeds.items()
-        }
-        for node in graph["nodes"]:
-            if node["name"] in variables:
-                node.update(op="VarHandleOp" if node["op"] == "VarHandleOp" else "VariableV2", attrs={})
-            elif node["name"] in fed and node["op"] != "Placeholder":
-                node.update(op="Placeholder", inputs=[], after=[], attrs={})
-        return {"graph": graph, "feeds": [fed], "variables": variables}
+
+def _next_of(iterator: Any) -> Any:
+    element = iterator.get_next_as_optional()
+    if not element.has_value():
+        raise Unreadable("it reads an iterator that is at its end")
+    return tf.data.Dataset.from_tensors(element.get_value())
+
+
+def _rewriter(call: Any) -> dict[str, Any]:
+    """The fields of RewriterConfig that the script has set."""
+    config = call.session._config if isinstance(call, SessionCall) else context.context().config
+    options = config.graph_options.rewrite_options
+    fields = json_format.MessageToDict(options, preserving_proto_field_name=True)
+    return {field: value for field, value in fields.items() if isinstance(value, (str, bool))}
+
+
+def _uses_onednn() -> bool:
+    port = sys.modules.get("tensorflow.python.util._pywrap_util_port")
+    return bool(port and port.IsMklEnabled())

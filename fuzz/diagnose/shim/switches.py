@@ -1,8 +1,9 @@
-"""Overrule the optimizer's switches, wherever the script or a library of its sets them."""
+"""Overrule the optimizers' switches, wherever the script, a library or a saved model sets them."""
 
 from __future__ import annotations
 
-from typing import Any
+import contextlib
+from typing import Any, Callable
 
 import tensorflow as tf
 from google.protobuf import json_format
@@ -10,14 +11,31 @@ from tensorflow.python.client.session import BaseSession
 from tensorflow.python.data.ops.dataset_ops import DatasetV2
 from tensorflow.python.eager.context import Context
 
+from . import nodes
 from .journal import Journal
+
+# For the life of the process.
+_stubs = contextlib.ExitStack()
 
 
 def overrule(switches: dict[str, Any], journal: Journal) -> None:
-    """`config` is merged into every ConfigProto, and `data` into every dataset's optimization options."""
-    overrides = json_format.ParseDict(switches["config"], tf.compat.v1.ConfigProto())
+    """`switches` are those of `grapfuzz.diagnose.switches.Switches.orders`."""
+    _overrule_configs(switches["config"], journal)
+    _overrule_compiling(switches, journal)
+    if hasattr(DatasetV2, "_apply_debug_options"):
+        _overrule_datasets(switches["data"], journal)
+    if switches["stubs"]:
+        from grapfuzz_worker.native import stubbed
+
+        _stubs.enter_context(stubbed(switches["stubs"]))
+
+
+def _overrule_configs(fields: dict[str, Any], journal: Journal) -> None:
+    overrides = json_format.ParseDict(fields, tf.compat.v1.ConfigProto())
 
     def overruled(config: Any) -> Any:
+        if config.graph_options.optimizer_options.global_jit_level > 0:
+            journal.note(asks_for_clusters=True)
         merged = tf.compat.v1.ConfigProto()
         merged.CopyFrom(config)
         merged.MergeFrom(overrides)
@@ -32,11 +50,76 @@ def overrule(switches: dict[str, Any], journal: Journal) -> None:
             config = tf.compat.v1.ConfigProto()
         open_session(self, target, graph, config=None if config is None else overruled(config))
 
+    def stamp(op: str, attrs: Any) -> None:
+        """A call that is not inlined is optimized by its own config, which a saved one brings with it."""
+        if "Random" in op:
+            journal.note(has_random_ops=True)
+        if fields and op.endswith("PartitionedCall"):
+            _edit_config(attrs["config_proto"], overruled)
+
+    def unstamp(op: str, attrs: Any) -> None:
+        """A model that the script saves must not keep this run's switches."""
+        if fields and op.endswith("PartitionedCall"):
+            _edit_config(attrs["config_proto"], lambda config: _cleared(config, fields))
+
     BaseSession.__init__ = open_overruled
     if context_config is not None:
         Context.config = property(lambda self: overruled(context_config.fget(self)))
-    if hasattr(DatasetV2, "_apply_debug_options"):
-        _overrule_datasets(switches["data"], journal)
+        nodes.on_entry(stamp)
+        nodes.on_exit(unstamp)
+
+
+def _edit_config(attribute: Any, edit: Callable[[Any], Any]) -> None:
+    attribute.s = edit(tf.compat.v1.ConfigProto.FromString(attribute.s)).SerializeToString()
+
+
+def _cleared(message: Any, fields: dict[str, Any]) -> Any:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            _cleared(getattr(message, name), value)
+        else:
+            message.ClearField(name)
+    return message
+
+
+def _overrule_compiling(switches: dict[str, Any], journal: Journal) -> None:
+    """`jit_compile=True` leaves one attribute on functions and calls, and `jit_scope` another on ops."""
+    try:
+        from tensorflow.python.eager.polymorphic_function import atomic_function, polymorphic_function
+    except ImportError:
+        return
+    compiles, define, enter_scope = (
+        switches["compiles"],
+        atomic_function.from_func_graph,
+        tf.Graph._attr_scope,
+    )
+    marks = {switches["must_compile"]: "asks_to_compile", switches["may_compile"]: "asks_for_clusters"}
+
+    def jit_compile(function: Any) -> Any:
+        asked = vars(function).get("_jit_compile")
+        if asked:
+            journal.note(asks_to_compile=True)
+        return asked if compiles or not asked else None
+
+    def unmark(_: str, attrs: Any) -> Any:
+        for mark, meaning in marks.items():
+            # A flag, an AttrValue, or a function that gives one.
+            if mark in attrs and getattr(attrs[mark], "b", attrs[mark]):
+                journal.note(**{meaning: True})
+                if not compiles:
+                    del attrs[mark]
+        return attrs
+
+    def define_unmarked(name: Any, graph: Any, attrs: Any, *rest: Any, **keywords: Any) -> Any:
+        return define(name, graph, unmark("", dict(attrs or {})), *rest, **keywords)
+
+    polymorphic_function.Function._jit_compile = property(
+        jit_compile, lambda function, asked: vars(function).update(_jit_compile=asked)
+    )
+    tf.Graph._attr_scope = lambda graph, attrs: enter_scope(graph, unmark("", dict(attrs)))
+    # A saved model has only the attributes.
+    atomic_function.from_func_graph = define_unmarked
+    nodes.on_entry(unmark)
 
 
 def _overrule_datasets(fields: dict[str, bool], journal: Journal) -> None:

@@ -45,6 +45,60 @@ def test_a_wrong_value_is_blamed_captured_and_reduced(tmp_path):
     assert Path(finding["path"], "repro.py").is_file()
 
 
+def report_on(tmp_path, text, *arguments):
+    (tmp_path / "script.py").write_text(text)
+    ended = diagnose(tmp_path / "out", tmp_path / "script.py", "--runs", "2", *arguments)
+    return ended.returncode, json.loads(ended.stdout)
+
+
+TRAINS_IN_SILENCE = """
+import keras
+import numpy as np
+import tensorflow as tf
+
+pairs = keras.Input((2, 3))
+_, second = keras.ops.unstack(keras.layers.Dense(3, name="projection")(pairs), axis=1)
+twice = keras.layers.Dropout(0.1)(keras.ops.stack([second, second], axis=1))
+model = keras.Model(pairs, keras.layers.Dense(1)(keras.layers.Flatten()(twice)))
+model.compile("sgd", "mse")
+data = tf.data.Dataset.from_tensor_slices((np.random.rand(8, 2, 3), np.random.rand(8, 1)))
+model.fit(data.shuffle(8).batch(4, drop_remainder=True), verbose=0)
+"""
+
+
+def test_an_unseeded_fit_that_prints_nothing_gets_its_known_bug_and_its_layer(tmp_path):
+    status, report = report_on(tmp_path, TRAINS_IN_SILENCE)
+    (finding,) = report["findings"]
+    assert (status, report["verdict"], report["workaround_verified"]) == (0, "optimizer", True)
+    assert (finding["rewrite"], finding["known"]) == ("ReplacePackWithTileReshape", True)
+    assert "projection" in " ".join(finding["where"]["layers"])
+
+
+def test_an_eagerly_built_dataset_gets_a_repro(tmp_path):
+    text = "import tensorflow as tf; print(list(tf.data.Dataset.range(5).shuffle(5).repeat(0)))"
+    _, report = report_on(tmp_path, text)
+    (finding,) = report["findings"]
+    assert (finding["rewrite"], finding["known"]) == ("ShuffleAndRepeatFusion", True)
+    assert "dataset.with_options" in report["workaround"]
+    assert report["workaround_verified"]
+
+
+def test_auto_clustering_is_judged_against_xla(tmp_path):
+    _, report = report_on(tmp_path, (EXAMPLES / "shifted_rows_under_xla.py").read_text())
+    (finding,) = report["findings"]
+    assert (finding["optimizer"], finding["pass"], finding["kind"]) == ("xla", "algsimp", "wrong-value")
+    assert "--xla_disable_hlo_passes=algsimp" in report["workaround"]
+    assert report["workaround_verified"]
+
+
+def test_xlas_own_random_numbers_are_no_bug(tmp_path):
+    text = """import tensorflow as tf
+print(tf.function(lambda x: x * tf.random.uniform([4], seed=3), jit_compile=True)(tf.ones(4)))"""
+    status, report = report_on(tmp_path, text)
+    assert (status, report["verdict"], report["findings"]) == (0, "no-divergence", [])
+    assert "XLA draws its own random numbers" in " ".join(report["explanation"])
+
+
 def test_an_uninitialized_variable_is_named(tmp_path):
     ended = diagnose(tmp_path, EXAMPLES / "variable_in_second_session.py")
     report = json.loads(ended.stdout)

@@ -1,0 +1,55 @@
+"""Failures for which no optimizer is to blame, and what may help with each."""
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.optimizers import XLA
+from grapfuzz.diagnose.conclusions import Compared, FailsAnyway
+from grapfuzz.diagnose.outcome import Outcome
+from grapfuzz.diagnose.search import guilty_optimizer
+from grapfuzz.diagnose.subject import Subject
+from grapfuzz.diagnose.switches import AS_WRITTEN, BASELINE
+from grapfuzz.diagnose.symptoms import Symptom, gets_further
+from grapfuzz.diagnose.trials import Trials
+from grapfuzz.examination.explain import explain, explain_error
+from grapfuzz.oracles.checks.refusals import is_refusal
+from grapfuzz.oracles.lab import Call, Observation
+
+_IGNORED = "XLA may ignore assertions and clamp indices. That hides this failure, and mends nothing."
+_REFUSED = "XLA declines to compile it, as it may: change what its message names, or pass jit_compile=False"
+_TOO_SLOW = "If it merely takes that long, raise --timeout, or pass it arguments that make it shorter."
+
+
+def fails_anyway(subject: Subject, trials: Trials) -> FailsAnyway | None:
+    """None if no baseline has failed, or if all have and the script gets further as written."""
+    baselines = trials.made(BASELINE)
+    failed = next((each for each in baselines if not each.succeeded), None)
+    if failed is None:
+        return None
+    outcomes = (trials.outcome(AS_WRITTEN, index) for index in range(subject.runs))
+    written = next((each for each in outcomes if not gets_further(each, failed)), None)
+    if written is None and not any(each.succeeded for each in baselines):
+        return None
+    return FailsAnyway(
+        failed, written or trials.outcome(AS_WRITTEN), tuple(_advice(subject, failed, trials.draw))
+    )
+
+
+def as_xla_may(symptom: Symptom) -> FailsAnyway | Compared | None:
+    """If the symptom is one of the two changes to a program's ending that XLA is allowed."""
+    baseline, written = symptom.trials.outcome(BASELINE), symptom.outcome
+    is_refused = written.journal.asks_to_compile and written.error and is_refusal(written.error, XLA)
+    if not (symptom.is_lost or is_refused) or guilty_optimizer(symptom) is not XLA:
+        return None
+    if symptom.is_lost:
+        return FailsAnyway(baseline, written, (_IGNORED,))
+    return Compared(baseline, written, reasons=(_REFUSED,), symptom=symptom)
+
+
+def _advice(subject: Subject, failed: Outcome, draw: int) -> list[str]:
+    error, call, death = failed.error, failed.last_call, failed.death
+    if failed.hangs:
+        return [_TOO_SLOW]
+    if call and ((error and error.code == "ResourceExhausted") or (death and death.cause == "memory")):
+        (captured,) = subject.captured([call], draw, fatal=call)
+        if isinstance(captured.case, Case):
+            return explain(subject.lab, captured.case, Observation((Call(0, error=error),), death))
+    return explain_error(error) if error else []

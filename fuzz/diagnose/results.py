@@ -1,0 +1,108 @@
+"""Compare what the graphs of two runs returned, and what they did to the variables.
+
+A difference here is only a sign. Whether it is legal is for the oracles to say, of the call that shows it.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from grapfuzz.corpus.case import INEXACT, Array, Type, float_info
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.words import counted
+from grapfuzz.diagnose.outcome import GraphCall, Outcome, Result, Value
+from grapfuzz.diagnose.printed import Difference
+from grapfuzz.diagnose.shim.folding import MOST_KEPT
+
+_MOST_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Gap:
+    """How one call differs in two runs, where it differs most."""
+
+    call: GraphCall
+    # In units of what rounding commonly does.
+    size: float
+    difference: Difference
+    is_in_an_output: bool = True
+
+    @property
+    def is_sign(self) -> bool:
+        return self.size > 1
+
+
+def gaps(baseline: Outcome, other: Outcome) -> Iterator[Gap]:
+    """Of each call that both runs kept and that is not the same to the bit, in the order of the calls."""
+    expected = {each.call.key: each for each in baseline.results}
+    for result in other.results:
+        if result.call.key in expected and (found := gap(expected[result.call.key], result)):
+            yield found
+
+
+def gap(expected: Result, actual: Result) -> Gap | None:
+    call = actual.call
+    if expected.error != actual.error or len(expected.outputs) != len(actual.outputs):
+        kind = Kind.ERROR if actual.error else Kind.LOST_ERROR if expected.error else Kind.WRONG_VALUE
+        # A dataset's end is one of its values.
+        is_an_end = call.runtime == "dataset" and "OutOfRange" in (expected.error, actual.error)
+        endings = _ending(expected), _ending(actual)
+        return Gap(call, math.inf, Difference(Kind.WRONG_VALUE if is_an_end else kind, *endings))
+    found = [
+        Gap(call, *_compared(f"output {index}", ours, theirs))
+        for index, (ours, theirs) in enumerate(zip(expected.outputs, actual.outputs, strict=True))
+        if ours != theirs
+    ]
+    for name, some in (expected.updates | actual.updates).items():
+        nothing = Value(some.dtype, some.shape, bytes(len(some.numbers)), some.added_to)
+        ours, theirs = expected.updates.get(name, nothing), actual.updates.get(name, nothing)
+        if ours.numbers != theirs.numbers:
+            found.append(Gap(call, *_compared(f"the change of {name}", ours, theirs), is_in_an_output=False))
+    return max(found, key=lambda each: (each.is_sign and each.is_in_an_output, each.size), default=None)
+
+
+def _ending(result: Result) -> str:
+    return (
+        f"it raises {result.error}" if result.error else f"it gives {counted(len(result.outputs), 'tensor')}"
+    )
+
+
+def _compared(what: str, expected: Value, actual: Value) -> tuple[float, Difference]:
+    types = [Type(each.dtype, each.shape) for each in (expected, actual)]
+    if types[0] != types[1]:
+        return math.inf, Difference(Kind.WRONG_VALUE, *(f"{what} is {each}" for each in types))
+    ours, theirs = _numbers(expected), _numbers(actual)
+    sizes = _distances(ours, theirs, expected)
+    worst = int(sizes.argmax()) if sizes.size else 0
+    is_special = not (np.isfinite(ours[sizes > 1]) & np.isfinite(theirs[sizes > 1])).any()
+    kind = Kind.SPECIAL_VALUE if is_special and (sizes > 1).any() else Kind.WRONG_VALUE
+    shown = (f"{what}, {types[0]}, {_shown(each, worst, expected)}" for each in (ours, theirs))
+    return float(sizes.max(initial=0)), Difference(kind, *shown)
+
+
+def _numbers(value: Value) -> Array:
+    return np.frombuffer(
+        value.numbers, np.float64 if value.dtype in INEXACT or "float" in value.dtype else np.int64
+    )
+
+
+def _distances(ours: Array, theirs: Array, value: Value) -> Array:
+    """Rounding is allowed half of an element's own digits, and a third of those of the usual element."""
+    is_same = (ours == theirs) | ((ours != ours) & (theirs != theirs))
+    if value.dtype not in INEXACT:
+        return np.where(is_same, 0, math.inf)
+    epsilon, finite = float(float_info(value.dtype).eps), np.abs(ours[np.isfinite(ours)])
+    floor = epsilon ** (2 / 3) * (finite.mean() if finite.size else 0) + 2 * epsilon * value.added_to
+    with np.errstate(all="ignore"):
+        distances = np.abs(ours - theirs) / (epsilon**0.5 * np.abs(ours) + floor)
+    return np.where(is_same, 0, np.nan_to_num(distances, nan=math.inf, posinf=math.inf))
+
+
+def _shown(numbers: Array, worst: int, value: Value) -> str:
+    if value.dtype == "string" or value.dtype.startswith("complex") or math.prod(value.shape) > MOST_KEPT:
+        return f"has the checksum {numbers[worst]:.7g}"
+    if numbers.size <= _MOST_SHOWN:
+        return f"is {' '.join(f'{each:.7g}' for each in numbers)}"
+    return f"has {numbers[worst]:.7g} at {list(map(int, np.unravel_index(worst, value.shape)))}"

@@ -1,0 +1,60 @@
+"""The script under diagnosis, and the two experiments on it: a run, and a look at some of its calls."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from grapfuzz.corpus.words import counted
+from grapfuzz.diagnose.captured import Captured, Examined, as_cases, examined
+from grapfuzz.diagnose.outcome import GraphCall, Outcome
+from grapfuzz.diagnose.script import Script
+from grapfuzz.diagnose.switches import BASELINE, Switches
+from grapfuzz.diagnose.trials import Trials
+from grapfuzz.oracles.lab import Lab
+
+# A run has hung once it takes this many times as long as one without the optimizer, and then some.
+_SLOWDOWN = 10
+_SLACK_SECONDS = 60
+# However low the limit, being this much slower than without the optimizer is no hang.
+_LEAST_SLOWDOWN = 3
+_MOST_EXAMINED = 8
+
+
+class Subject:
+    """`timeout` limits one run of the script, and `runs` is how often a result must hold."""
+
+    def __init__(
+        self, lab: Lab, script: Script, *, runs: int, timeout: float, progress: Callable[[str], None]
+    ) -> None:
+        self.lab, self.runs, self.trials = lab, runs, Trials(self._run)
+        self._script, self._progress = script, progress
+        self._timeout, self._slowest = timeout, math.nan
+
+    def captured(self, calls: Sequence[GraphCall], draw: int, fatal: GraphCall | None) -> list[Captured]:
+        """The `fatal` call is saved, and not made."""
+        self._progress(f"One more run, to capture {counted(len(calls), 'graph')}...")
+        self.lab.warm_up(onednn=False)
+        outcome, records = self._script.capture(calls, fatal, self._limit(), draw)
+        return list(as_cases(calls, outcome, records, self.lab.target))
+
+    def examined(
+        self, calls: Sequence[GraphCall], draw: int, fatal: GraphCall | None = None
+    ) -> list[Examined]:
+        seen: list[Examined] = []
+        for captured in self.captured(calls[:_MOST_EXAMINED], draw, fatal) if calls else ():
+            earlier = [finding for each in seen for finding in each.findings]
+            seen.append(examined(self.lab, captured, earlier, self._progress))
+        beyond = f"it is one of {len(calls)} graphs that differ, and only {_MOST_EXAMINED} are examined"
+        return seen + [Examined(each, doubt=beyond) for each in calls[_MOST_EXAMINED:][:1]]
+
+    def _run(self, switches: Switches, draw: int) -> Outcome:
+        outcome = self._script.run(switches, self._limit(), draw)
+        if switches == BASELINE and outcome.succeeded:
+            self._slowest = max(outcome.seconds, self._slowest)
+        self._progress(f"Run {len(self.trials.outcomes) + 1}, {switches}: {outcome}")
+        return outcome
+
+    def _limit(self) -> float:
+        if math.isnan(self._slowest):
+            return self._timeout
+        ample = _SLOWDOWN * self._slowest + _SLACK_SECONDS
+        return max(_LEAST_SLOWDOWN * self._slowest, min(self._timeout, ample))

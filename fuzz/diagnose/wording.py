@@ -1,0 +1,180 @@
+"""A diagnosis in words."""
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from grapfuzz.corpus.optimizers.xla import LOWERING, XLA
+from grapfuzz.corpus.words import counted
+from grapfuzz.diagnose.conclusions import Blamed, Compared, Conclusion, FailsAnyway
+from grapfuzz.diagnose.outcome import Outcome
+from grapfuzz.diagnose.results import gaps
+from grapfuzz.diagnose.search import Cure
+from grapfuzz.diagnose.switches import uses_xla
+from grapfuzz.examination.verdict import Verdict
+from grapfuzz.store import files
+
+_MOST_OF_A_COMPLAINT = 300
+_VERIFIED = {
+    True: "Workaround, verified by running the script with it:",
+    False: "Workaround, which did NOT cure the script. Its own options, or a saved model's, may overrule it:",
+    None: "Workaround, verified on the repro alone:",
+}
+
+
+def verdict_of(conclusion: Conclusion) -> Verdict:
+    match conclusion:
+        case Blamed():
+            return Verdict.OPTIMIZER
+        case FailsAnyway():
+            return Verdict.FAILS_ANYWAY
+        case Compared(reasons=reasons):
+            return Verdict.INCONCLUSIVE if reasons else Verdict.NO_DIVERGENCE
+
+
+def explanation(conclusion: Conclusion, outcomes: list[Outcome]) -> list[str]:
+    """The verdict as a sentence, then what goes with it."""
+    match conclusion:
+        case Blamed():
+            lines = _blamed(conclusion)
+        case FailsAnyway():
+            lines = _fails_anyway(conclusion)
+        case Compared():
+            lines = _compared(conclusion, len(outcomes))
+    return [*lines, *_complaints(conclusion, outcomes)]
+
+
+def workaround_in_words(conclusion: Conclusion) -> str:
+    if not isinstance(conclusion, Blamed):
+        return ""
+    lines = textwrap.indent(str(conclusion.remedy.workaround), "  ")
+    return f"{_VERIFIED[conclusion.remedy.is_verified]}\n{lines}"
+
+
+def in_words(conclusion: Conclusion, outcomes: list[Outcome]) -> str:
+    verdict, *rest = explanation(conclusion, outcomes)
+    return "\n".join([verdict, *(f"  {line}" for line in rest)])
+
+
+def keep(home: Path, conclusion: Conclusion, outcomes: list[Outcome]) -> None:
+    files.write(
+        home / "verdict.txt",
+        f"{in_words(conclusion, outcomes)}\n{workaround_in_words(conclusion)}".strip() + "\n",
+    )
+    logs = (
+        f"==== Run {number}, {each.setting}: {each}\n{each.printed}{each.log}"
+        for number, each in enumerate(outcomes, 1)
+    )
+    files.write(home / "runs.txt", "\n".join(logs))
+
+
+def _blamed(blamed: Blamed) -> Iterator[str]:
+    symptom = blamed.symptom
+    who = "XLA" if all(each.optimizer is XLA for each in blamed.cures) else "the optimizer"
+    cure = " and ".join(map(_cure, blamed.cures))
+    if symptom and symptom.is_lost:
+        yield f"It is {who}: it hides an error, which the script raises once {cure}."
+    else:
+        yield f"It is {who}: the script does right once {cure}."
+    if symptom:
+        yield f"off: {symptom.difference.expected}"
+        yield f"on:  {symptom.difference.actual}"
+        where = f", in {symptom.call}" if symptom.call else ""
+        yield f"Seen in {symptom.hits} of {counted(symptom.tries, 'run')}{where}."
+    if blamed.uncured:
+        yield f"Even so it differs from a run without the optimizer: {blamed.uncured.difference.actual}"
+    doubts = [each for each in blamed.examined if each.doubt and not each.findings]
+    if guilty := [each.call for each in blamed.examined if each.findings]:
+        yield from (f"It goes wrong in {each}." for each in guilty if not (symptom and each == symptom.call))
+        yield from (f"There may be more: {each.call} could not be judged: {each.doubt}." for each in doubts)
+        return
+    if blamed.rewrite:
+        yield f"The rewrite is {blamed.rewrite}."
+    yield from (f"There is no small repro of {each.call}: {each.doubt}." for each in doubts)
+    if not doubts:
+        yield "There is no small repro: on their own, the script's graphs do not show it."
+
+
+def _cure(cure: Cure) -> str:
+    if set(cure.passes) <= {LOWERING}:
+        return f"all of {cure.optimizer.title} is off, but not with any less"
+    owner = "XLA's " if cure.optimizer is XLA else ""
+    return f"{owner}{' and '.join(cure.passes)} {'is' if len(cure.passes) == 1 else 'are'} off"
+
+
+def _fails_anyway(failing: FailsAnyway) -> Iterator[str]:
+    baseline, written = failing.baseline, failing.written
+    yield "It is not the optimizer: the script fails without it" + ("." if written.succeeded else " too.")
+    yield f"off: {baseline}"
+    yield f"on:  {'the same' if str(written) == str(baseline) else written}"
+    if baseline.last_call:
+        yield f"It fails in {baseline.last_call}."
+    yield from failing.advice
+
+
+def _compared(compared: Compared, runs: int) -> Iterator[str]:
+    baseline, written, symptom = compared.baseline, compared.written, compared.symptom
+    if compared.reasons:
+        yield "Inconclusive: no bug of the optimizer's was seen, but not all could be compared."
+        yield from (f"Reason: {each}." for each in compared.reasons)
+    elif symptom:
+        yield "No divergence, but for what the optimizer may legally change."
+    else:
+        yield f"No divergence in {counted(runs, 'run')}."
+    if baseline is written:
+        yield "It calls no tf.function, reads no dataset and opens no Session of its own."
+        return
+    if symptom:
+        yield f"off: {symptom.difference.expected}"
+        yield f"on:  {symptom.difference.actual}"
+    elif not baseline.succeeded:
+        yield f"off: {baseline}"
+        yield f"on:  {written}"
+    if written.succeeded:
+        yield from _extent(compared)
+    for each in compared.examined:
+        if not each.doubt and any(found.call == each.call for found in gaps(baseline, written)):
+            why = (
+                "XLA draws its own random numbers" if each.has_own_random else "floats are rounded otherwise"
+            )
+            yield f"Other results, as {why}, but right when examined on its own: {each.call}."
+    if written.has_forks:
+        yield "The results of graphs in processes that it forks were not compared."
+
+
+def _extent(compared: Compared) -> Iterator[str]:
+    kept = {each.call.key for each in compared.baseline.results}
+    results = [each for each in compared.written.results if each.call.key in kept and not each.error]
+    calls = [each for each in results if not each.call.is_on_data]
+    outputs, graphs = sum(len(each.outputs) for each in calls), len({each.call.graph for each in calls})
+    variables = len({name for each in calls for name in each.updates})
+    elements = sum(each.call.is_on_data and bool(each.outputs) for each in results)
+    parts = (
+        "how it ends",
+        compared.steady_lines and counted(compared.steady_lines, "printed line"),
+        calls
+        and f"{counted(outputs, 'output')} of {counted(len(calls), 'call')} of {counted(graphs, 'graph')}",
+        variables and f"the updates of {counted(variables, 'variable')}",
+        elements and counted(elements, "dataset element"),
+    )
+    yield f"Compared: {'; '.join(str(each) for each in parts if each)}."
+    optimizers = (
+        "Grappler, tf.data's rewrites and XLA"
+        if uses_xla(compared.written.journal)
+        else "Grappler and tf.data's rewrites"
+    )
+    yield f"On the script's own inputs, with the same random numbers: as written, and with {optimizers} off."
+
+
+def _complaints(conclusion: Conclusion, outcomes: list[Outcome]) -> Iterator[str]:
+    texts = dict.fromkeys(
+        each.text for run in outcomes if run.setting == "as written" for each in run.complaints
+    )
+    for text in list(texts)[:3]:
+        yield f"The log says: {text[:_MOST_OF_A_COMPLAINT]}"
+    if texts:
+        harm = {
+            Verdict.NO_DIVERGENCE: "The results are unharmed: at most, the graph runs more slowly.",
+            Verdict.INCONCLUSIVE: "No harm to the results was seen.",
+        }
+        yield f"TensorFlow goes on without a pass that fails. {harm.get(verdict_of(conclusion), '')}".strip()
