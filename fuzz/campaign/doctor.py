@@ -21,14 +21,18 @@ def facts_of(lab: Lab, distributions: list[str]) -> dict[str, str]:
         "native coverage": _coverage(lab, GRAPPLER),
         "rewrite switches": _switches(lab, GRAPPLER),
         "XLA": "compiles" if found.has_xla else "no: so no --optimizer xla",
-        **({"XLA switches": _switches(lab, XLA)} if found.has_xla else {}),
+        **(
+            {"XLA coverage": _coverage(lab, XLA), "XLA switches": _switches(lab, XLA)}
+            if found.has_xla
+            else {}
+        ),
         "default engine": default_engine(),
     }
 
 
 def _coverage(lab: Lab, optimizer: Optimizer) -> str:
     try:
-        return f"{len(block_map(lab.target)):,} blocks"
+        return f"{len(block_map(lab.target, optimizer)):,} blocks"
     except Unsupported as reason:
         return f"no: {reason}"
 

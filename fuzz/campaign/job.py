@@ -13,9 +13,8 @@ from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost, Setup
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput, Killed
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.optimizers import XLA
-from grapfuzz.corpus.optimizers.grappler import OPTIMIZED
-from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.corpus.optimizers import OPTIMIZERS, XLA
+from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.coverage.blocks import BlockMap, block_map
 from grapfuzz.coverage.rewrites import Pair
@@ -62,7 +61,7 @@ class Job:
         self.pairs: set[Pair] = set()
         self.map: BlockMap | None = None
         try:
-            self.map = block_map(target)
+            self.map = block_map(target, OPTIMIZERS[setup.optimizer])
             self.lab.breakpoints = self.map.plan()
         except Unsupported as reason:
             self.lab.uninstrumented = str(reason)

@@ -12,6 +12,7 @@ from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
 from rich.text import Text
 
+from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.wording import status
 from grapfuzz.store.folder import Folder
@@ -58,7 +59,7 @@ def details(finding: Finding, folder: Folder) -> Text:
     lines = [f"off: {finding.expected}", f"on:  {finding.actual}"]
     if finding.is_regression:
         lines.append("a regression: the base target does this case right")
-    if finding.measured and not finding.rewrite:
+    if finding.measured and not (finding.rewrite or Cause.parse(finding.measured).op):
         lines.append("named by its pass alone: the rewrite has no switch on this build")
     if finding.hits < finding.tries:
         lines.append(f"a race, seen in {finding.hits} of {finding.tries} runs")

@@ -8,7 +8,7 @@ from grapfuzz.corpus.analysis.feeds import as_run
 from grapfuzz.corpus.analysis.state import descendants
 from grapfuzz.corpus.case import Case, producer
 from grapfuzz.corpus.case.edits import graphs
-from grapfuzz.coverage.rewrites import Pair, rewrites
+from grapfuzz.coverage.rewrites import Pair, lowerings, rewrites
 from grapfuzz.generators import hazards
 from grapfuzz.oracles.runs import Runs
 
@@ -30,7 +30,9 @@ def fired_in(runs: Runs) -> dict[str, str]:
     graph = as_run(runs.case)
     needed = graph.ancestors([*map(producer, graph.results), *graph.effects])
     unrun = {each.name for node in graph.nodes if node.name not in needed for each in node.walk()}
-    fired = rewrites(runs.case, runs.optimized.graph) if runs.baseline.calls else {}
+    if not runs.baseline.calls:
+        return {}
+    fired = lowerings(runs.case) if runs.case.settings.xla else rewrites(runs.case, runs.optimized.graph)
     return {name: fate for name, fate in fired.items() if name not in unrun}
 
 
@@ -41,7 +43,8 @@ def pairs_of(case: Case, fired: Mapping[str, str]) -> set[Pair]:
 
 def features_of(blocks: Collection[int], pairs: Collection[Pair]) -> frozenset[int]:
     hashed = (_FIRST_PAIR + zlib.crc32(" ".join(pair).encode()) % _FIRST_PAIR for pair in pairs)
-    return frozenset((*blocks, *hashed))
+    # XLA's blocks are numbered after Grappler's, and a campaign reaches only one optimizer's.
+    return frozenset((*(block % _FIRST_PAIR for block in blocks), *hashed))
 
 
 def sites_among(case: Case, fired: Mapping[str, str]) -> dict[str, str]:

@@ -8,4 +8,7 @@ import types
 package = types.ModuleType("grapfuzz_worker")
 package.__path__ = [sys.path.pop(0)]
 sys.modules[package.__name__] = package
-importlib.import_module("grapfuzz_worker.forks").serve(int(sys.argv[1]))
+fd = int(sys.argv[1])
+with importlib.import_module("grapfuzz_worker.lifeline").ending_with(fd):
+    forks = importlib.import_module("grapfuzz_worker.forks")
+forks.serve(fd)

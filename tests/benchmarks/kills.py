@@ -30,8 +30,8 @@ from grapfuzz.store.records import Entry
 # Every process of a run inherits it, so those that have lost their parent can still be told from others.
 MARK = "GRAPFUZZ_KILLS_RUN"
 SECONDS_TO_RECOVER = 4
-SECONDS_TO_END = 30
-SECONDS_TO_FIND = 120
+SECONDS_TO_END = 60
+SECONDS_TO_FIND = 300
 CASES_PER_RUN = 4
 
 

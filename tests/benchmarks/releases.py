@@ -33,6 +33,14 @@ INSTALLATIONS = {
     "git": ("3.11", "git", None),
     "lowest": ("3.11", "lowest", None),
 }
+WARM_UP = """
+import sys
+from grapfuzz.coverage.blocks import block_map
+from grapfuzz.oracles.lab import Lab
+
+with Lab(sys.argv[1]) as lab:
+    lab.switches, block_map(lab.target)
+"""
 COLUMNS = "TensorFlow|its Python|exit|CPU s|cases|valid|blocks|findings|new, serious|inconclusive|faults"
 
 
@@ -62,7 +70,7 @@ class Bench:
         }[how]
         if not venv.exists():
             call(uv.find_uv_bin(), "venv", "--quiet", "--python", python, venv, cwd=self.home)
-            install = ("pip", "install", "--quiet", "--compile-bytecode", "--python", venv, *what)
+            install = ("pip", "install", "--quiet", "--python", venv, *what)
             call(uv.find_uv_bin(), *install, cwd=self.home)
         return venv / "bin" / "python"
 
@@ -77,7 +85,7 @@ class Bench:
         """Its cells, and whether it went well."""
         out, command = self.home / "out" / name, (ours.with_name("grapfuzz"),)
         # So that the two minutes do not go into reading a build's symbols, which is done once.
-        subprocess.run([*command, "doctor", "--target", theirs], cwd=self.home, capture_output=True)
+        subprocess.run([ours, "-c", WARM_UP, theirs], cwd=self.home, capture_output=True)
         options = (
             "--time",
             self.time,

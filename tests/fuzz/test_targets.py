@@ -1,4 +1,6 @@
+import contextlib
 import os
+import signal
 import subprocess
 import sys
 import zipfile
@@ -10,6 +12,7 @@ import uv
 
 from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.lab.processes import ForkServer
 from grapfuzz.targets.distributions import distributions_in
 from grapfuzz.targets.environments import interpreter
 
@@ -164,3 +167,15 @@ def test_the_cause_of_a_failed_import_is_kept_before_tensorflows_advice(tmp_path
     package.write_text("raise ImportError('libfoo.so: no such file\\n\\nFailed to load.\\nSee our site.')")
     with pytest.raises(Fault, match=r"cannot import TensorFlow: ImportError: libfoo"), Lab(python) as lab:
         _ = lab.target
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the import runs to its end")
+def test_an_import_ends_with_its_driver(tmp_path):
+    python = interpreter(str(wheel(tmp_path, "2.22.0")), print)
+    (package,) = python.parents[1].glob("lib/*/site-packages/tensorflow/__init__.py")
+    os.mkfifo(begun := tmp_path / "begun")
+    package.write_text(f"import time; open({str(begun)!r}, 'w').close(); time.sleep(600)")
+    with contextlib.closing(ForkServer(python, onednn=False)) as server:
+        begun.read_text()
+        server._control.close(), server._socket.close()
+        assert server._process.wait(60) == -signal.SIGIO
