@@ -53,6 +53,8 @@ def play(
             call.update(action())
         except tf.errors.OpError as error:
             call["error"] = (type(error).__name__[: -len("Error")], unprefixed(error.message))
+        except MemoryError as error:  # XLA may hand back a tensor whose size is garbage.
+            call["error"] = ("Internal", f"a result cannot be read: {error}")
         memory = process.memory()
         return {**call, "held_bytes": memory["current"], "peak_bytes": memory["peak"]}
 
