@@ -24,7 +24,8 @@ def pinned(case: Case) -> Case:
     """Each op that draws numbers reads them from a table of its own, and each dataset has one order."""
     seeds = itertools.count(1)
     # Grappler may fold a table as it never would a random op. XLA has no kernel for the op that stops it.
-    is_compiled = bool(case.settings.xla) or any(map(must_compile, case.walk()))
+    is_on_xla = bool(case.settings.xla) or any(each.startswith("XLA") for each in case.devices)
+    is_compiled = is_on_xla or any(map(must_compile, case.walk()))
 
     def in_graph(graph: Graph) -> Graph:
         types, has_raw_loops = graph.types(), any(node.op == "Enter" for node in graph.nodes)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case, Node, Ref, port, producer
-from grapfuzz.corpus.case.edits import graphs, map_nodes
+from grapfuzz.corpus.case import Case, Graph, Node, Ref, port, producer
+from grapfuzz.corpus.case.edits import graphs, map_bodies, map_nodes
 from grapfuzz.corpus.op_traits import ONLY_READ, PLUMBING
 from grapfuzz.examination.signs import Gap, gaps
 from grapfuzz.findings.finding import Finding
@@ -27,6 +27,17 @@ def located(finding: Finding, model: Runs, cured: Runs) -> Finding:
 def is_model(case: Case) -> bool:
     """Whether it came from a user's program. A stored or generated case has no origins."""
     return any(node.origin for node in case.walk())
+
+
+def with_callers_layers(graph: Graph, layer: str = "") -> Graph:
+    """A function starts with no scope, so its nodes do not tell the layer that calls it."""
+
+    def placed(node: Node) -> Node:
+        if node.origin and layer and not node.origin.layer:
+            node = replace(node, origin=replace(node.origin, layer=layer))
+        return map_bodies(node, lambda body: with_callers_layers(body, _layer(node)))
+
+    return replace(graph, nodes=tuple(map(placed, graph.nodes)))
 
 
 def without_origins(case: Case) -> Case:

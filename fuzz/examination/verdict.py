@@ -19,7 +19,7 @@ from grapfuzz.examination.chance import pinned
 from grapfuzz.examination.datasets import iterated
 from grapfuzz.examination.examine import Examination, Trial
 from grapfuzz.examination.explain import explain
-from grapfuzz.examination.locating import is_model, without_origins
+from grapfuzz.examination.locating import is_model, with_callers_layers, without_origins
 from grapfuzz.examination.privacy import without_names, without_weights
 from grapfuzz.examination.question import Question
 from grapfuzz.examination.variants import Variant, variants
@@ -99,7 +99,8 @@ def answer(
 
     If `as_given`, only the case's own settings and shapes are tried.
     """
-    case, examination = prune(case), Examination(lab, budget, progress, earlier)
+    case = prune(replace(case, graph=with_callers_layers(case.graph)))
+    examination = Examination(lab, budget, progress, earlier)
     # XLA does not compile a dataset's functions.
     datasets = list(iterated(case)) if is_model(case) and question.optimizer != XLA.name else []
     programs = [each for each in datasets if isinstance(each, Case)]

@@ -7,6 +7,7 @@ The entry's graph is its layer "suspect": it waits for the first blocks, and fee
 counts if its own cause is found as serious, and `where` names that layer. It exits 1 if one does not.
 """
 
+from grapfuzz.corpus.case.edits import map_nodes
 import argparse
 import sys
 
@@ -74,7 +75,15 @@ class Suspect(keras.layers.Layer):
             flat = tf.cast(tf.reshape(result, [-1]), tf.float32)
             places = tf.cast(tf.range(tf.size(flat)), tf.float32)
             hidden += tf.math.asinh(tf.reduce_sum(flat * (2 + tf.sin(places))))
+            # A wrong shape must matter too, and Grappler would fold `tf.shape`.
+            hidden += tf.sin(tf.cast(tf.strings.length(tf.io.serialize_tensor(result)), tf.float32))
         return hidden
+
+
+def without_automatic_edges(case):
+    nodes = (node if "/graph/" in node.name else replace(node, after=()) for node in case.graph.nodes)
+    effects = (name for name in case.graph.effects if "/graph/" not in name)
+    return replace(case, graph=Graph(tuple(nodes), case.graph.results, tuple(effects)))
 
 
 def host(lab, case, blocks):
@@ -102,8 +111,13 @@ def host(lab, case, blocks):
     batch = np.random.default_rng(0).normal(size=(4, WIDTH)).astype("f")
     plain = case_of_call(model.get_concrete_function(), tf.nest.flatten([batch, own]))
     whole = case_from(plain, lab.target)
-    settings = replace(whole.settings, device=case.settings.device)
-    return replace(whole, schedule=(Step("call"),) * 2, settings=settings)
+    if case.settings.runtime == "session":  # A Session's graph lacks the edges by which a function runs each effect.
+        whole = without_automatic_edges(whole)
+
+    def placed(node):
+        return replace(node, device=case.settings.device) if "/graph/" in node.name else node
+
+    return replace(map_nodes(whole, placed), schedule=(Step("call"),) * 2)
 
 
 def is_found(lab, entry, blocks):
@@ -114,7 +128,7 @@ def is_found(lab, entry, blocks):
     outcome = "located" if is_located else "found" if own else "MISSED"
     print(f"{outcome:<9}{entry.id}: {case.size} nodes, {lab.cpu_seconds() - start:.0f} CPU s", flush=True)
     if not is_located:
-        others = (f"{each.kind}: {each.signature} {each.where.layers}" for each in given.findings)
+        others = (f"{each.kind}: {each.signature} {each.where}" for each in given.findings)
         print(
             "\n".join(f"    {each}" for each in (given.verdict, *others, *given.reasons, *given.failure[:1]))
         )

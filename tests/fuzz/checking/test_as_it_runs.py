@@ -64,6 +64,11 @@ def test_what_follows_dropout_is_compared_and_located(verdict):
     assert [each.name for each in finding.where.outputs] == ["output['v']"]
 
 
+def test_a_function_is_in_the_layer_that_calls_it(verdict):
+    layer = keras.layers.Lambda(tf.function(second_row_twice), output_shape=(2,), name="mine")
+    assert [each.where.layers for each in verdict(layer, X).findings] == [("mine",)]
+
+
 def test_fixed_random_numbers_keep_their_ranges_and_differ_from_op_to_op(lab, traced):
     generator = tf.random.Generator.from_seed(1)
 
