@@ -56,7 +56,7 @@ class Encoder:
             proto.input.extend(["^" + prefix + name for name in node.get("after", ())])
         return protos
 
-    def define(self, graph: dict[str, Any], resources: Any = None) -> str:
+    def define(self, graph: dict[str, Any], resources: Any = None, is_per_element: bool = False) -> str:
         """Add a graph to the library. At the top level the nodes named in `resources` are arguments too."""
         function = self.proto.library.function.add()
         name = function.signature.name = f"{self.prefix[:-1]}f{len(self.proto.library.function)}"
@@ -86,6 +86,9 @@ class Encoder:
             if effect not in arguments:
                 function.signature.control_output.append(f"effect{index}")
                 function.control_ret[f"effect{index}"] = self.prefix + effect
+        # Python marks every dataset function so. tf.data rewrites a pipeline in no other function.
+        if is_per_element and any("Dataset" in node["op"] for node in nodes):
+            function.attr["_tf_data_function"].b = True
         if graph.get("noinline"):
             function.attr["_noinline"].b = True
         if resources is not None and self.optimized and self.settings["xla"] == "compile":
@@ -135,8 +138,9 @@ class Encoder:
             proto.CopyFrom(
                 _typed_alike(node["op"], tuple(inputs), tuple(dtype for dtype, _ in node.get("outputs", ())))
             )
+        define = functools.partial(self.define, is_per_element="Dataset" in node["op"])
         for name, value in attrs.items():
-            values.set_attr(proto.attr[name], op.kinds.get(name) or values.kind_of(value), value, self.define)
+            values.set_attr(proto.attr[name], op.kinds.get(name) or values.kind_of(value), value, define)
         if MUST_COMPILE in attrs and self.settings["xla"] and not self.optimized:
             del proto.attr[MUST_COMPILE]
         if "config_proto" in op.kinds:  # Left empty, a call is optimized on the baseline too.
