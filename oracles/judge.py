@@ -8,7 +8,7 @@ from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles import checks
 from grapfuzz.oracles.checks.deaths import deaths
-from grapfuzz.oracles.checks.devices import by_device, kernels_disagree
+from grapfuzz.oracles.checks.devices import by_device, kernels_disagree, outvoted
 from grapfuzz.oracles.checks.outcomes import is_assertion, is_end_of_data, summary
 from grapfuzz.oracles.checks.refusals import refusal
 from grapfuzz.oracles.divergence import Divergence
@@ -61,6 +61,11 @@ def judge(runs: Runs, *kinds: Kind) -> Judgement:
     is_due = not (runs.optimized.death or (runs.same_baseline and not seen))
     if is_due and wanted & {Kind.WRONG_VALUE, Kind.DEVICE} and (kernel_bug := kernels_disagree(runs)):
         return Judgement(invalid=invalid, kernel_bug=kernel_bug)
+    if baselines := outvoted(runs, divergences):
+        divergences = [each for each in divergences if each not in baselines]
+        kernel_bug = f"one kernel gives {baselines[0].expected}, and another and XLA {baselines[0].actual}"
+        if not divergences:
+            return Judgement(invalid=invalid, kernel_bug=kernel_bug)
     return Judgement(
         tuple(sorted(by_device(runs, divergences), key=lambda each: each.kind.rank)),
         invalid,

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.cause import IMPLIED
-from grapfuzz.oracles.checks.outcomes import summary
+from grapfuzz.oracles.checks.outcomes import same_values, summary
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Call, Observation
-from grapfuzz.oracles.rounding.arrays import identical
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.symptom import anew, wording
 
@@ -60,5 +59,4 @@ def _same_call(one: Call, other: Call) -> bool:
         return bool(
             one.error and other.error and wording(summary(one.error)) == wording(summary(other.error))
         )
-    ours, theirs = ([*each.outputs, *each.variables.values()] for each in (one, other))
-    return len(ours) == len(theirs) and all(map(identical, ours, theirs))
+    return same_values(one, other)

@@ -11,6 +11,8 @@ from grapfuzz.triage.locating import Location
 ANY = "any"
 # A later version of an op, its stateless twin and its form for a variable mostly have its kernel.
 _VARIANT = re.compile(r"^(Stateless|Stateful|Resource|Batch(?=Mat))|(V\d|[23]D|Native)")
+# The file, and the first word of the condition. Line numbers change between releases.
+_FAILED_CHECK = re.compile(r"(\w+)\.(?:cc|h):\d+(?:\) |\] Check failed: )\W*(\w+)")
 _SHARED = {
     "Branch": "If|Case",
     "TensorList": ".*TensorList.*",
@@ -50,6 +52,10 @@ def kernel_of(place: Location) -> str:
     # A kernel checks its operands' shapes, and is shown the bound of a dynamic size for the size itself.
     if place.has_dynamic_size and place.divergence.raiser and code != "Internal":
         return ANY
+    # What the dynamic padder cannot take fails the same check, whichever op has handed it over.
+    check = _FAILED_CHECK.search(place.divergence.log)
+    if place.has_dynamic_size and check and "verifier" not in check[1]:
+        return f"{ANY} at {check[1]} {check[2]}"
     # Clustering takes what does not compile.
     if message and is_refusal(Error(code, message), XLA):
         return ANY

@@ -1,16 +1,17 @@
-"""`device`: the optimized run is right on one CPU, and wrong where the case places it."""
+"""Other kernels as witnesses: the CPU's for a case on another device, and oneDNN's for XLA."""
 
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case.edits import on_one_cpu
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.oracles.checks.outcomes import same_values
 from grapfuzz.oracles.checks.values import values
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 
 
 def by_device(runs: Runs, divergences: list[Divergence]) -> list[Divergence]:
-    """The same divergences, with `device` for each wrong value that needs the placement."""
+    """The same divergences, with `device` for each wrong value that is right on one CPU."""
     if not (any(each.kind is Kind.WRONG_VALUE for each in divergences) and runs.case.devices - {"CPU:0"}):
         return divergences
     at_home = runs.of(on_one_cpu(runs.case))
@@ -41,3 +42,20 @@ def kernels_disagree(runs: Runs) -> str:
         if wrong
         else ""
     )
+
+
+def outvoted(runs: Runs, divergences: list[Divergence]) -> list[Divergence]:
+    """The wrong values that are the baseline's: TensorFlow's other kernel for the op gives what XLA gives."""
+    wrong, settings = [each for each in divergences if each.kind is Kind.WRONG_VALUE], runs.case.settings
+    if not (wrong and runs.optimizer.liberties.own_kernels and runs.lab.target.has_onednn):
+        return []
+    other = runs.aside(replace(runs.case, settings=replace(settings, onednn=not settings.onednn)))
+    if any(call.error for call in other.baseline.calls) or not other.baseline.calls:
+        return []
+    if all(map(same_values, other.baseline.calls, runs.baseline.calls)):
+        return []
+    seen = list(values(other.against(runs.optimized)))
+    if not all(isinstance(each, Divergence) for each in seen):
+        return []
+    still = {each.node for each in seen if isinstance(each, Divergence)}
+    return [each for each in wrong if not each.message and each.node not in still]

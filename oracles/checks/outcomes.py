@@ -5,7 +5,7 @@ import re
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.words import abridged
 from grapfuzz.oracles.lab import Call, Error
-from grapfuzz.oracles.rounding.arrays import show
+from grapfuzz.oracles.rounding.arrays import identical, show
 
 _NODE = re.compile(r"\{\{node ([^}\s]+)\}\}|\[\[(?:node )?([^\]\s{]+)")
 # What TensorFlow puts before the cause: where in Python the node was made, a count of errors, a function.
@@ -24,6 +24,12 @@ def outcome(call: Call) -> str:
     return (
         abridged(list(map(show, call.outputs[: _MOST_SHOWN + 1])), _MOST_SHOWN, "; ") or "the call succeeds"
     )
+
+
+def same_values(one: Call, other: Call) -> bool:
+    """Bit for bit."""
+    ours, theirs = ([*each.outputs, *each.variables.values()] for each in (one, other))
+    return len(ours) == len(theirs) and all(map(identical, ours, theirs))
 
 
 def without_preamble(message: str) -> str:

@@ -63,7 +63,7 @@ def values(runs: Runs) -> Iterator[Divergence | Unknown]:
                 first = int(np.argmax(distance(expected, actual))) if alike(expected, actual) else 0
                 shown = (
                     "no value: the tensor is dead"
-                    if _is_dead(expected, actual)
+                    if _is_dead(expected, actual) and not runs.case.settings.xla
                     else arrays.show(actual, first)
                 )
                 yield Divergence(kind, arrays.show(expected, first), shown, slot.node)

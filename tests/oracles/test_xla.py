@@ -188,3 +188,13 @@ def test_each_pass_of_the_record_is_one_that_xla_runs():
     log = subprocess.run([sys.executable, "-c", code], env=logging, capture_output=True, text=True).stderr
     listed = {each.name for each in XLA.pipeline if each.off == each.name}
     assert listed <= set(re.findall(r"HLO pass (\S+)", log))
+
+
+def test_xla_is_not_blamed_where_tensorflows_other_kernel_agrees_with_it(lab):
+    """With a stride longer than the filter, Eigen's Conv3D starts in the middle."""
+    s = Sketch()
+    image, one = s.input(np.reshape([1, 2, 3], (1, 3, 1, 1, 1))), s.input(np.ones((1,) * 5))
+    conv = s.op("Conv3D", image, one, out=s.types[one], strides=(1, 3, 1, 1, 1), padding="SAME")
+    judgement = judge(Runs(lab, s.case(conv, xla="compile")))
+    assert not judgement.divergences
+    assert judgement.kernel_bug.endswith("XLA float32[1,1,1,1,1] = [1.0]")
