@@ -74,6 +74,14 @@ def scripts(
     with contextlib.suppress(Unfriendly):
         plain = readable(loose, faithful=is_about_data or kind is Kind.OOM, careful=False)
         yield from dict.fromkeys([plain, readable(tight, faithful=True, careful=True)])
+        # What reads memory that is not its own gives now a wrong value, now an error, and now dies.
+        if case.settings.xla and kind.serious:
+            anything = verdicts.verdict_for(case, Kind.WRONG_VALUE, compared, tight=False)
+            yield script(
+                friendly(case, target, off, weighs=False, faithful=False, careful=False),
+                anything,
+                isolated=True,
+            )
     yield script(exact(case, encode(case), target, off, weighs=last.weighs), last, isolated=is_function)
 
 

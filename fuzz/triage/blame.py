@@ -12,6 +12,7 @@ from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites
 from grapfuzz.findings.cause import IMPLIED, Cause
+from grapfuzz.oracles.checks.refusals import refusal
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage import plainer
@@ -69,6 +70,9 @@ def blame(
     )
     order = [each for each in switches if each not in runs.side.off and each != cleared]
     found = _bisected(runs, divergence, harm, order, [*hunches.likeliest(clues), LOWERING])
+    while isinstance(found, Unknown) and (needed := _needed_to_compile(runs, order)):
+        order.remove(needed)
+        found = _bisected(runs, divergence, harm, order, [LOWERING])
     # A race that spares a few runs leads the search past its cause, to a switch that changes nothing.
     for _ in range(_MOST_RETRIES):
         if isinstance(found, Unknown) or harm.tries == 1 or not _is_idle(found):
@@ -105,6 +109,13 @@ def _bisected(
     if not later and harm.shows(runs.again()) is not True:
         return Unknown("it did not happen again")
     return Culprit(switch, tried[later], shown[later], runs, tried.get((switch,)) or runs.without([switch]))
+
+
+def _needed_to_compile(runs: Runs, order: list[str]) -> str | None:
+    """A switch without which XLA refuses this case. For the case it is a part of the lowering."""
+    passes = order[order.index(LOWERING) + 1 :] if LOWERING in order else []
+    needed = first_guilty(passes, lambda off: not refusal(runs.without(off))) if passes else None
+    return needed if isinstance(needed, str) else None
 
 
 def _is_idle(culprit: Culprit) -> bool:

@@ -7,7 +7,6 @@ The entry's graph is its layer "suspect": it waits for the first blocks, and fee
 counts if its own cause is found as serious, and `where` names that layer. It exits 1 if one does not.
 """
 
-from grapfuzz.corpus.case.edits import map_nodes
 import argparse
 import sys
 
@@ -18,6 +17,7 @@ from google.protobuf import text_format
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Graph, Step, producer
+from grapfuzz.corpus.case.edits import map_nodes
 from grapfuzz.corpus.script.exact import SCOPE
 from grapfuzz.examination.adopting import case_from
 from grapfuzz.examination.verdict import answer
@@ -111,7 +111,9 @@ def host(lab, case, blocks):
     batch = np.random.default_rng(0).normal(size=(4, WIDTH)).astype("f")
     plain = case_of_call(model.get_concrete_function(), tf.nest.flatten([batch, own]))
     whole = case_from(plain, lab.target)
-    if case.settings.runtime == "session":  # A Session's graph lacks the edges by which a function runs each effect.
+    if (
+        case.settings.runtime == "session"
+    ):  # A Session's graph lacks the edges by which a function runs each effect.
         whole = without_automatic_edges(whole)
 
     def placed(node):
