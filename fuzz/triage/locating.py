@@ -100,6 +100,18 @@ def locate(runs: Runs, divergence: Divergence, harm: Harm) -> Location:
     return Location(search.runs, search.divergence, node, owner, is_certain)
 
 
+def in_the_lowering(place: Location) -> Location:
+    """Each op is lowered on its own. One that is right on fed operands was handed a wrong one, though that
+    looked right when it was fetched: a single complex number passes for a real one."""
+    case = place.runs.case
+    if place.has_dynamic_size or case.settings.xla == "cluster" or any(place.node.bodies()):
+        return place
+    before, ops = case.graph.ancestors([place.node.name], control=False), place.runs.lab.target.ops
+    needed = [node for node in case.graph.nodes if node.name in before and node.op not in _COMPUTE_NOTHING]
+    is_pure = not any(ops[node.op].stateful or any(node.bodies()) for node in needed)
+    return dataclasses.replace(place, node=needed[0]) if needed and is_pure else place
+
+
 def as_compiled(case: Case) -> Iterator[Case]:
     """As one function that must compile, which is the form that most users meet."""
     if not needs_a_session(case):

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.known import shipped_causes
@@ -24,7 +25,7 @@ from grapfuzz.triage.blame import Culprit, Hunches, bare_cause, blame, first_to_
 from grapfuzz.triage.circumstances import circumstances
 from grapfuzz.triage.harm import Harm, same_outcome
 from grapfuzz.triage.kernels import kernel_of
-from grapfuzz.triage.locating import Location, locate, unaffected
+from grapfuzz.triage.locating import Location, in_the_lowering, locate, unaffected
 from grapfuzz.triage.rates import may_race, reproduced
 from grapfuzz.triage.symptom import Symptom, wording
 
@@ -125,6 +126,7 @@ def _by_location(runs: Runs, divergences: Sequence[Divergence], context: Context
         if isinstance(culprit, Unknown):
             result.unjudged.append(Unjudged(place.runs.case, culprit.reason, place.divergence.kind))
         else:
+            place = in_the_lowering(place) if culprit.switch == LOWERING else place
             suspect = _suspect(place.runs, place.divergence, culprit, harm, context, place, careful=careful)
             result.suspects.append(suspect)
         rest = unaffected(runs.case, place.owner) if place.is_certain else None

@@ -83,3 +83,18 @@ def test_a_signature_names_its_optimizer(signature):
     cause = Cause.parse(signature)
     assert (cause.optimizer, cause.signature) == ("xla", signature)
     assert cause.id != Cause.parse(signature.removeprefix("xla | ")).id
+
+
+def test_an_op_that_is_handed_a_mistyped_operand_is_not_blamed(lab):
+    s = Sketch()
+    case = s.case(s.op("Mul", conjugated(s, s.input([[1]])), s.input([[2]])), xla="compile")
+    assert [each.cause.signature for each in suspects(lab, case)] == [CONJUGATED]
+
+
+@pytest.mark.parametrize("op", ["AddN", "Cross"])
+def test_kernels_that_take_a_bound_for_a_size_share_a_name(lab, op):
+    s = Sketch()
+    places = s.op("Where", s.input([True, False, True, True], "bool"), out=Type("int64", (3, 1)))
+    chosen = s.op("GatherNd", s.input([1, 2, 3, 4]), places, out=Type("float32", (3,)))
+    (suspect,) = suspects(lab, s.case(s.op(op, chosen, s.input([1, 2, 3])), xla="compile"))
+    assert suspect.cause.signature == "xla | lowering | op any | dynamic size"
