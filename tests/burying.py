@@ -8,6 +8,7 @@ from grapfuzz.corpus.analysis.state import mutates, needs_a_session
 from grapfuzz.corpus.case import Graph, Node, Step, Type, producer
 from grapfuzz.corpus.case.edits import prune, renumber
 from grapfuzz.generators.building.choices import Choices
+from grapfuzz.generators.focus import Focus
 from grapfuzz.generators.generate import generate
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
@@ -16,7 +17,12 @@ from grapfuzz.oracles.runs import Runs
 def soil(lab, settings, name, size=25):
     """Random cases that are valid, stateless and free of divergences under these settings."""
     for attempt in itertools.count():
-        case = generate(Choices.seeded(f"{name}:{attempt}"), lab.target, size=size)
+        case = generate(
+            Choices.seeded(f"{name}:{attempt}"),
+            lab.target,
+            size=size,
+            focus=Focus("xla" if settings.xla else "grappler"),
+        )
         if needs_a_session(case):
             continue
         case = replace(case, feeds=case.feeds[:1], schedule=(Step("call"),), settings=settings)

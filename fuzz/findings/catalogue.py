@@ -35,9 +35,11 @@ class Entry:
 
 
 def catalogue() -> list[Entry]:
-    """Worst first: by kind, and within a kind those that ordinary code can meet."""
+    """By optimizer, then worst first: by kind, and within a kind those that ordinary code can meet."""
     entries = (Entry(Cause.parse(bug.signature), bug.kind, bug) for bug in shipped_bugs() if bug.kind)
-    return sorted(entries, key=lambda each: (each.kind.rank, not each.bug.ordinary, each.cause))
+    return sorted(
+        entries, key=lambda each: (each.cause.optimizer, each.kind.rank, not each.bug.ordinary, each.cause)
+    )
 
 
 def starting_corpus(skip: int = 0) -> tuple[Case, ...]:

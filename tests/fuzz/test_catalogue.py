@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from grapfuzz.cli import app, options
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.optimizers.grappler import GRAPPLER
+from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.catalogue import CASES, STARTING_CORPUS, catalogue, entry_named, starting_corpus
 from grapfuzz.reports.bugs import bugs_page
@@ -25,11 +25,12 @@ def test_each_cause_has_one_entry_and_each_case_one_cause():
     assert all(each.cause.signature == each.bug.signature for each in ENTRIES)
 
 
-def test_nearly_every_entry_has_a_rewrite_or_the_fused_op_that_stands_for_one():
+def test_nearly_every_entry_has_a_rewrite_or_the_op_that_stands_for_one():
+    causes = [each.cause for each in ENTRIES]
     assert all(
-        GRAPPLER.pass_of[each.cause.rewrite] == each.cause.guilty for each in ENTRIES if each.cause.rewrite
+        OPTIMIZERS[each.optimizer].pass_of[each.rewrite] == each.guilty for each in causes if each.rewrite
     )
-    assert sum(bool(each.cause.rewrite or each.cause.makes) for each in ENTRIES) >= 0.95 * len(ENTRIES)
+    assert sum(bool(each.rewrite or each.makes or each.op) for each in causes) >= 0.95 * len(ENTRIES)
 
 
 def test_the_page_is_the_catalogues():

@@ -25,6 +25,10 @@ DRAWS = 4
 BY_CHANCE = (Kind.LEAK, Kind.OOM)
 
 
+def is_compiled(entry):
+    return entry.cause.optimizer == "xla"
+
+
 def ways_to_join(case, others):
     """A control edge to its result can keep a rewrite from firing, and so can another order of names."""
     return entwined(joined(case, others)), joined(case, others), joined(case, others, keep_names=True)
@@ -65,8 +69,12 @@ def context():
 
 @pytest.mark.parametrize(
     ("entry", "name"),
-    [(each, name) for each in ENTRIES for name in each.bug.cases],
-    ids=lambda each: getattr(each, "id", each),
+    [
+        # To name a compiled case takes several processes.
+        pytest.param(each, name, id=name, marks=pytest.mark.slow if is_compiled(each) and index % 8 else ())
+        for index, each in enumerate(ENTRIES)
+        for name in each.bug.cases
+    ],
 )
 def test_each_case_gives_its_entrys_name(lab, entry, name):
     case = read_case(CASES / f"{name}.json")
@@ -79,7 +87,11 @@ def test_each_case_gives_its_entrys_name(lab, entry, name):
 @pytest.mark.parametrize(
     "entry",
     [
-        pytest.param(each, id=each.id, marks=pytest.mark.slow if index % 3 or each.kind in BY_CHANCE else ())
+        pytest.param(
+            each,
+            id=each.id,
+            marks=pytest.mark.slow if index % 3 or each.kind in BY_CHANCE or is_compiled(each) else (),
+        )
         for index, each in enumerate(ENTRIES)
     ],
 )
