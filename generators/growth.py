@@ -178,7 +178,7 @@ def add_assertion(b: Builder, plan: Plan, size: int) -> None:
 
 
 def add_dataset_read(b: Builder, plan: Plan, size: int) -> None:
-    datasets.get_next(b, datasets.iterator(b))
+    _have_read(b, datasets.get_next(b, datasets.iterator(b)))
 
 
 def add_invalid_operand(b: Builder) -> None:

@@ -1,4 +1,4 @@
-"""tf.data pipelines. An element is one tensor, and elements come in a fixed order."""
+"""tf.data pipelines. An element is a few tensors, and elements come in a fixed order."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -6,21 +6,30 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from grapfuzz.corpus.case import UNKNOWN, Graph, Shape, Type
-from grapfuzz.generators.building import spans
+from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import control
 from grapfuzz.generators.features.control import Body
 
 _VARIANT = Type("variant")
 _AUTOTUNE = -1
+_MOST_COMPONENTS = 4
 
 
 @dataclass(frozen=True)
 class Dataset:
     handle: Value
-    # Its type and span; the ref means nothing.
-    element: Value
+    # The types and spans of an element's tensors; the refs mean nothing.
+    components: tuple[Value, ...]
     is_infinite: bool = False
+
+    @property
+    def types(self) -> list[Type]:
+        return [each.type for each in self.components]
+
+    def reshaped(self, shape: Callable[[Shape], Shape]) -> "Dataset":
+        components = (Value("", each.dtype, shape(each.shape), each.span) for each in self.components)
+        return replace(self, components=tuple(components))
 
 
 # Takes the pipeline's builder and the dataset so far. What else it takes is drawn unless it is given.
@@ -30,59 +39,73 @@ Stage: TypeAlias = Callable[..., Dataset]
 def emit(p: Builder, op: str, inputs: Sequence[Value], like: Dataset, **attrs: Any) -> Dataset:
     """Add a dataset op whose elements are as in `like`."""
     if op in p.target.ops and "output_types" in p.target.ops[op].attrs:
-        attrs["output_types"] = (like.element.dtype,)
-    return replace(like, handle=p.emit(op, inputs, _VARIANT, output_shapes=(like.element.shape,), **attrs))
+        attrs["output_types"] = tuple(each.dtype for each in like.components)
+    shapes = tuple(each.shape for each in like.components)
+    return replace(like, handle=p.emit(op, inputs, _VARIANT, output_shapes=shapes, **attrs))
 
 
-def _count(p: Builder, given: int | None, options: Sequence[int]) -> Value:
+def _count(p: Builder, given: int | None, options: Sequence[int] = ()) -> Value:
     return p.const(p.choices.pick(options) if given is None else given, "int64")
 
 
-def _reshaped(data: Dataset, shape: Shape) -> Dataset:
-    return replace(data, element=Value("", data.element.dtype, shape, data.element.span))
+def _require_one_shape(data: Dataset) -> None:
+    if any(UNKNOWN in each.shape for each in data.components):
+        raise Unfit("the elements differ in shape")
 
 
 def numbers(p: Builder, count: int | None = None) -> Dataset:
     stop = _count(p, count, (3, 2, 4, 1, 6, 0))
-    like = Dataset(stop, Value("", "int64", (), spans.hull(stop.span, spans.ZERO)))
-    return emit(p, "RangeDataset", [p.const(0, "int64"), stop, p.const(1, "int64")], like)
+    like = Dataset(stop, (Value("", "int64", (), spans.hull(stop.span, spans.ZERO)),))
+    return emit(p, "RangeDataset", [_count(p, 0), stop, _count(p, 1)], like)
 
 
-def slices(p: Builder, value: Value | None = None) -> Dataset:
-    value = value or p.constant(
-        p.dtype_for("Add"), (p.choices.between(1, 5), *p.shape(range(3), filled=True))
-    )
-    return emit(p, "TensorSliceDataset", [value], _reshaped(Dataset(value, value), value.shape[1:]))
+def slices(p: Builder) -> Dataset:
+    count = p.choices.between(1, 5)
+    values = [
+        p.constant(p.dtype_for("Add"), (count, *p.shape(range(3), filled=True)))
+        for _ in range(p.choices.weighted(weights.COMPONENTS))
+    ]
+    return emit(p, "TensorSliceDataset", values, Dataset(values[0], tuple(values)).reshaped(lambda s: s[1:]))
 
 
-def single(p: Builder, value: Value | None = None) -> Dataset:
-    value = value or p.constant(p.dtype_for("Add"), p.shape(range(3), filled=True))
-    return emit(p, "TensorDataset", [value], Dataset(value, value))
+def single(p: Builder, *values: Value) -> Dataset:
+    values = values or (p.constant(p.dtype_for("Add"), p.shape(range(3), filled=True)),)
+    return emit(p, "TensorDataset", values, Dataset(values[0], values))
 
 
 def function(
     p: Builder, data: Dataset, body: Body, *, closed: bool | None = None
-) -> tuple[Graph, Value, list[Value]]:
-    """A function of one element, its result, and the values that it captures: none if it is `closed`."""
-    if UNKNOWN in data.element.shape:
-        raise Unfit("the elements differ in shape")
-    inner, parameters = control.enter(p, [data.element])
+) -> tuple[Graph, list[Value], list[Value]]:
+    """A function of an element, its results, and the values that it captures: none if it is `closed`."""
+    _require_one_shape(data)
+    inner, parameters = control.enter(p, data.components)
     inner.closed = p.choices.chance(0.5) if closed is None else closed
-    result = inner.local(control.listed(body(inner, *parameters))[0])
+    results = list(map(inner.local, control.listed(body(inner, *parameters))))
     captured = list(inner.captures)
-    return control.close(inner, parameters, captured, [result]), result, captured
+    return control.close(inner, parameters, captured, results), results, captured
 
 
-def _transformed(b: Builder, element: Value) -> Value:
+def _transformed(b: Builder, *components: Value) -> list[Value]:
+    """Mostly each one changed. Some are passed on as they came, dropped, swapped or given twice."""
+
+    def changed(x: Value) -> Value:
+        if b.choices.chance(0.2):
+            return b.choices.pick((x, b.identity(x)))
+        if x.dtype == "int64" and b.choices.chance(0.5):
+            x = b.op("Cast", x, "float32")
+        return b.op(b.choices.pick(("Add", "Mul", "Sub", "Maximum")), x)
+
+    if b.choices.chance(0.25):
+        components = tuple(b.choices.pick(components) for _ in range(b.choices.weighted(weights.COMPONENTS)))
+    results = list(map(changed, components))
+    return b.outputs(b.op("IdentityN", results))[::-1] if b.choices.chance(0.1) else results
+
+
+def _accepted(b: Builder, *components: Value) -> Value:
     if b.choices.chance(0.15):
-        return b.identity(element)
-    if element.dtype == "int64" and b.choices.chance(0.5):
-        element = b.op("Cast", element, "float32")
-    return b.op(b.choices.pick(("Add", "Mul", "Sub", "Maximum")), element)
-
-
-def _accepted(b: Builder, element: Value) -> Value:
-    return b.const(True, "bool") if b.choices.chance(0.15) else control.truth_of(b, element)
+        return b.const(True, "bool")
+    truth = control.truth_of(b, b.choices.pick(components))
+    return b.later_output(truth) if b.choices.chance(0.1) else truth
 
 
 def mapped(
@@ -93,10 +116,10 @@ def mapped(
     parallel: bool | None = None,
     closed: bool | None = None,
 ) -> Dataset:
-    graph, result, captured = function(p, data, body, closed=closed)
-    if not result.is_plain:
+    graph, results, captured = function(p, data, body, closed=closed)
+    if not all(each.is_plain for each in results):
         raise Unfit("no element can hold this value")
-    like, inputs = replace(data, element=result), [data.handle, *captured]
+    like, inputs = replace(data, components=tuple(results)), [data.handle, *captured]
     if not (p.choices.chance(0.3) if parallel is None else parallel):
         return emit(p, "MapDataset", inputs, like, f=graph)
     op = "ParallelMapDatasetV2" if "ParallelMapDatasetV2" in p.target.ops else "ParallelMapDataset"
@@ -118,32 +141,47 @@ filtered = _selecting("FilterDataset")
 take_while = _selecting("TakeWhileDataset")
 
 
-def flat_map(p: Builder, data: Dataset, *, interleave: bool | None = None) -> Dataset:
-    def repeated(b: Builder, element: Value) -> Value:
-        return repeat(b, single(b, element), b.choices.between(1, 2)).handle
+def _repeated(b: Builder, *components: Value) -> Dataset:
+    return repeat(b, single(b, *components), b.choices.between(1, 2))
 
-    graph, _, _ = function(p, data, repeated, closed=True)
-    if p.choices.chance(0.3) if interleave is None else interleave:
-        return emit(p, "InterleaveDataset", [data.handle, _count(p, 2, ()), _count(p, 1, ())], data, f=graph)
-    return emit(p, "FlatMapDataset", [data.handle], data, f=graph)
+
+def flat_map(p: Builder, data: Dataset, inner: Callable[..., Dataset] = _repeated) -> Dataset:
+    """Or an interleave. `inner` builds a dataset in a function, from a builder and an element's tensors."""
+    if data.is_infinite and inner is not _repeated:
+        raise Unfit("it might go through empty datasets for ever")
+    made: list[Dataset] = []
+
+    def body(b: Builder, *components: Value) -> Value:
+        made.append(inner(b, *components))
+        return made[0].handle
+
+    graph, _, _ = function(p, data, body, closed=True)
+    like = replace(made[0], is_infinite=data.is_infinite or made[0].is_infinite)
+    if p.choices.chance(0.7):
+        return emit(p, "FlatMapDataset", [data.handle], like, f=graph)
+    inputs = [data.handle, _count(p, None, (2, 1)), _count(p, None, (1, 2))]
+    if p.choices.chance(0.6):
+        return emit(p, "InterleaveDataset", inputs, like, f=graph)
+    buffers_and_calls = [_count(p, None, (_AUTOTUNE, 1)) for _ in range(3)]
+    return emit(p, "ParallelInterleaveDatasetV4", [*inputs, *buffers_and_calls], like, f=graph)
 
 
 def batch(
     p: Builder, data: Dataset, size: int | None = None, *, drop_remainder: bool | None = None
 ) -> Dataset:
-    if UNKNOWN in data.element.shape:
-        raise Unfit("the elements differ in shape")
+    _require_one_shape(data)
     size = size or p.choices.between(1, 3)
     drop = p.choices.chance(0.6) if drop_remainder is None else drop_remainder
-    like = _reshaped(data, (size if drop else UNKNOWN, *data.element.shape))
-    return emit(p, "BatchDatasetV2", [data.handle, p.const(size, "int64"), p.const(drop, "bool")], like)
+    like = data.reshaped(lambda shape: (size if drop else UNKNOWN, *shape))
+    return emit(p, "BatchDatasetV2", [data.handle, _count(p, size), p.const(drop, "bool")], like)
 
 
 def unbatch(p: Builder, data: Dataset) -> Dataset:
-    if not data.element.shape or 0 in data.element.shape:
+    lengths = {each.shape[:1] for each in data.components}
+    if len(lengths) > 1 or any(not each.shape or 0 in each.shape for each in data.components):
         raise Unfit("nothing to unbatch")
     op = "UnbatchDataset" if "UnbatchDataset" in p.target.ops else "ExperimentalUnbatchDataset"
-    return emit(p, op, [data.handle], _reshaped(data, data.element.shape[1:]))
+    return emit(p, op, [data.handle], data.reshaped(lambda shape: shape[1:]))
 
 
 def repeat(p: Builder, data: Dataset, count: int | None = None) -> Dataset:
@@ -170,59 +208,95 @@ def prefetch(p: Builder, data: Dataset, count: int | None = None) -> Dataset:
 def shuffle(p: Builder, data: Dataset, count: int | None = None, *, reshuffle: bool | None = None) -> Dataset:
     """Seeded. One that reshuffles has a buffer of 1, as fusion with a repeat may change its stream."""
     reshuffle = p.choices.chance(0.5) if reshuffle is None else reshuffle
-    inputs = [
-        data.handle,
-        _count(p, count, (1,) if reshuffle else (2, 1, 8)),
-        *(_count(p, 7, ()) for _ in "ab"),
-    ]
-    return emit(p, "ShuffleDataset", inputs, data, reshuffle_each_iteration=reshuffle)
+    inputs = [data.handle, _count(p, count, (1,) if reshuffle else (2, 1, 8)), _count(p, 7), _count(p, 7)]
+    if "ShuffleDatasetV3" not in p.target.ops or p.choices.chance(0.6):
+        return emit(p, "ShuffleDataset", inputs, data, reshuffle_each_iteration=reshuffle)
+    generator = p.emit("DummySeedGenerator", (), Type("resource"))
+    return emit(p, "ShuffleDatasetV3", [*inputs, generator], data, reshuffle_each_iteration=reshuffle)
 
 
 def shard(p: Builder, data: Dataset, count: int | None = None) -> Dataset:
-    return emit(p, "ShardDataset", [data.handle, _count(p, count, (1, 2)), _count(p, 0, ())], data)
+    return emit(p, "ShardDataset", [data.handle, _count(p, count, (1, 2)), _count(p, 0)], data)
 
 
-def doubled(p: Builder, data: Dataset) -> Dataset:
-    return emit(p, "ConcatenateDataset", [data.handle, data.handle], data)
+def joined(p: Builder, data: Dataset, other: Dataset | None = None) -> Dataset:
+    """The two one after the other, or side by side. By default the other is the same one."""
+    first, second = p.choices.shuffled([data, other or data])
+    handles, pairs = [first.handle, second.handle], zip(first.components, second.components, strict=False)
+    if first.types == second.types and p.choices.chance(0.6):
+        either = tuple(Value("", x.dtype, x.shape, spans.hull(x.span, y.span)) for x, y in pairs)
+        like = Dataset(first.handle, either, first.is_infinite or second.is_infinite)
+        return emit(p, "ConcatenateDataset", handles, like)
+    both = first.components + second.components
+    if len(both) > _MOST_COMPONENTS:
+        raise Unfit("too many components")
+    return emit(
+        p, "ZipDataset", handles, Dataset(first.handle, both, first.is_infinite and second.is_infinite)
+    )
+
+
+def _raising(b: Builder, *components: Value) -> list[Value]:
+    """The element, or for some elements an error."""
+    x = components[0]
+    index = b.op("Cast", control.truth_of(b, x), "int32")
+    return [b.emit("Gather", [b.op("ExpandDims", x, 0), index], x.type, span=x.span), *components[1:]]
+
+
+def despite_errors(p: Builder, data: Dataset, stages: Sequence[Stage] = ()) -> Dataset:
+    """Some elements raise an error, which passes through these stages or a drawn one, and is then swallowed."""
+    if data.is_infinite:
+        raise Unfit("it might swallow errors for ever")
+    data = mapped(p, data, _raising, closed=True)
+    options: Sequence[Stage] = (batch, filtered, prefetch)
+    for stage in stages or [p.choices.pick(options)]:
+        data = stage(p, data)
+    return emit(p, "IgnoreErrorsDataset", [data.handle], data)
 
 
 SOURCES: tuple[Callable[[Builder], Dataset], ...] = (numbers, slices, numbers, slices, single)
 STAGES: tuple[Stage, ...] = (
     *(mapped, filtered) * 3,
     *(batch, repeat, shuffle, take_while, flat_map) * 2,
-    *(unbatch, take, skip, prefetch, shard, doubled),
+    *(unbatch, take, skip, prefetch, shard, joined, despite_errors),
 )
 
 
-def iterator(
-    b: Builder, stages: Sequence[Stage] | None = None, source: Callable[[Builder], Dataset] | None = None
-) -> Dataset:
+def any_stage(p: Builder, data: Dataset) -> Dataset:
+    return p.attempt(partial(p.choices.pick(STAGES), p, data)) or data
+
+
+def through(p: Builder, data: Dataset, stages: Sequence[Stage]) -> Dataset:
+    """The dataset behind the stages. One on the way there may be read a second time."""
+    earlier = []
+    for stage in stages:
+        earlier.append(data)
+        data = stage(p, data)
+    if earlier and p.choices.chance(weights.SHARED_DATASET):
+        return p.attempt(partial(joined, p, data, p.choices.pick(earlier))) or data
+    return data
+
+
+def iterator(b: Builder, stages: Sequence[Stage] | None = None) -> Dataset:
     """An iterator over a new pipeline: a source, then these stages or drawn ones."""
     if b.pure or b.root.closed or b.is_compiled or "XLA" in b.root.home:
         raise Unfit("no iterator here")
     p = Builder(b.draft)
     p.closed, p.pure, p.home = True, True, ""
-    data = (source or b.choices.pick(SOURCES))(p)
-    for stage in stages or ():
-        data = stage(p, data)
-    for _ in range(b.choices.below(5) if stages is None else 0):
-        data = p.attempt(partial(b.choices.pick(STAGES), p, data)) or data
+    data = through(
+        p, b.choices.pick(SOURCES)(p), [any_stage] * b.choices.below(5) if stages is None else stages
+    )
     with b.root.on(""):
         handle = b.root.emit("IteratorV2", (), Type("resource"))
     b.draft.datasets[handle.ref] = p.graph([data.handle])
     return replace(data, handle=handle)
 
 
-def get_next(b: Builder, source: Dataset, after: Sequence[Value | str] = ()) -> Value:
-    element = source.element
+def get_next(b: Builder, source: Dataset) -> list[Value]:
+    span = spans.hull(*(each.span for each in source.components))
+    shapes = tuple(each.shape for each in source.components)
     with b.on(""):
-        _, (value,) = b.effect(
-            "IteratorGetNext",
-            [source.handle],
-            [element.type],
-            after=after,
-            span=element.span,
-            output_shapes=(element.shape,),
+        _, values = b.effect(
+            "IteratorGetNext", [source.handle], source.types, span=span, output_shapes=shapes
         )
-    b.offer(value)
-    return value
+    b.offer(*values)
+    return values

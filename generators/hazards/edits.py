@@ -215,7 +215,7 @@ HAZARDS = {
         _after_effect(lambda b: state.update(b, state.some_variable(b))), (2, 2), _waits_for(writes_variable)
     ),
     "after dataset read": Hazard(
-        _after_effect(lambda b: datasets.get_next(b, datasets.iterator(b, ())).node),
+        _after_effect(lambda b: datasets.get_next(b, datasets.iterator(b, ()))[0].node),
         (1, 1),
         _waits_for("IteratorGetNext".__eq__),
     ),

@@ -42,9 +42,9 @@ def behind_switch(b: Builder, build: Build) -> list[Value]:
 
 def in_dataset_function(b: Builder, build: Build) -> list[Value]:
     def stage(p: Builder, data: datasets.Dataset) -> datasets.Dataset:
-        return datasets.mapped(p, data, lambda inner, _: _plain(inner, build), closed=False)
+        return datasets.mapped(p, data, lambda inner, *_: _plain(inner, build), closed=False)
 
-    return [datasets.get_next(b, datasets.iterator(b, [stage]))]
+    return datasets.get_next(b, datasets.iterator(b, [stage]))
 
 
 def _plain(b: Builder, build: Build) -> Value:

@@ -1,8 +1,11 @@
 """The rewrites of tf.data, in optimizers/data/."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
+from grapfuzz.generators import hazards
+from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import datasets
 from grapfuzz.generators.features.datasets import Dataset, Stage, batch, filtered, mapped
@@ -11,32 +14,58 @@ from grapfuzz.generators.patterns.parts import mostly
 
 # By default an earlier rewrite turns the map into an op that this one does not match.
 _PREEMPTED = {"map_and_filter_fusion": {"map_parallelization": False}}
+_ON_OPERANDS = ("later output", "later output", "fed", "unknown shape", "control in")
 
 
 def rewrite(stages: Callable[[Builder], list[Stage]]) -> Pattern:
     """The stages that the pass of this name matches, among drawn ones, and a read of their iterator."""
 
-    def among_others(b: Builder) -> Value:
-        around = [[_any_stage] * b.choices.pick((0, 0, 1)) for _ in "ab"]
-        return datasets.get_next(b, datasets.iterator(b, [*around[0], *stages(b), *around[1]]))
+    def among_others(b: Builder) -> list[Value]:
+        around = [[datasets.any_stage] * b.choices.pick((0, 0, 1)) for _ in "ab"]
+        matched = [*around[0], *stages(b), *around[1]]
+        if b.choices.chance(weights.NESTED_DATASET):
+            matched = [partial(datasets.flat_map, inner=partial(_in_a_function, matched))]
+        return datasets.get_next(b, datasets.iterator(b, matched))
 
     among_others.__name__ = name = stages.__name__
     return pattern(name, data={name: True} | _PREEMPTED.get(name, {}))(among_others)
 
 
-def _any_stage(p: Builder, data: Dataset) -> Dataset:
-    return p.attempt(partial(p.choices.pick(datasets.STAGES), p, data)) or data
+def _in_a_function(stages: list[Stage], b: Builder, *components: Value) -> Dataset:
+    """A pipeline is rewritten as it was serialized, with constants for operands and no node shared.
+
+    A function is rewritten as it was written, so only there can the stages meet hazards.
+    """
+
+    def behind_another(p: Builder, data: Dataset) -> Dataset:
+        if not p.choices.chance(0.1):
+            return data
+        handles = [datasets.take(p, data, 1).handle, data.handle]
+        return replace(data, handle=p.emit_all("IdentityN", handles, [each.type for each in handles])[1][1])
+
+    source = datasets.single(b, *components) if b.choices.chance(0.2) else b.choices.pick(datasets.SOURCES)(b)
+    start = len(b.nodes)
+    data = datasets.through(b, source, [each for stage in stages for each in (behind_another, stage)])
+    made = b.made_since(start)
+    for _ in range(b.choices.weighted(weights.MANY_HAZARDS)):
+        hazards.apply(b, made, [], b.choices.pick(_ON_OPERANDS))
+    return data
+
+
+def _copied(b: Builder, *components: Value) -> list[Value]:
+    return [b.identity(each) for each in mostly(b, components, components[::-1], components[:1])]
 
 
 @rewrite
 def noop_elimination(b: Builder) -> list[Stage]:
+    """Stages whose count makes them do nothing, and as often some that it does not."""
     idle: tuple[Stage, ...] = (
-        partial(datasets.take, count=mostly(b, -1, 0, -2)),
-        partial(datasets.skip, count=mostly(b, 0, 1)),
-        partial(datasets.repeat, count=mostly(b, 1, 0)),
+        partial(datasets.take, count=b.choices.pick((-1, -2, 0, 1))),
+        partial(datasets.skip, count=b.choices.below(2)),
+        partial(datasets.repeat, count=b.choices.pick((1, 1, 0, 2))),
         partial(datasets.prefetch, count=0),
-        partial(datasets.shard, count=1),
-        partial(mapped, body=Builder.identity),
+        partial(datasets.shard, count=b.choices.between(1, 2)),
+        partial(mapped, body=_copied),
     )
     return [b.choices.pick(idle) for _ in range(b.choices.between(1, 2))]
 
@@ -70,7 +99,9 @@ def map_and_filter_fusion(b: Builder) -> list[Stage]:
 
 @rewrite
 def map_and_batch_fusion(b: Builder) -> list[Stage]:
-    return [mapped] * b.choices.between(1, 2) + [batch]
+    return mostly(
+        b, [mapped] * b.choices.between(1, 2) + [batch], [partial(datasets.despite_errors, stages=[batch])]
+    )
 
 
 @rewrite
