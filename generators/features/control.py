@@ -9,6 +9,7 @@ from grapfuzz.corpus.case import COMPLEX, DTYPES, UNKNOWN, Graph, Type
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.spans import ANY, Span
+from grapfuzz.generators.features.constants import nearly_constant
 from grapfuzz.generators.features.counting import Counting, draw_counting
 
 Values: TypeAlias = Value | Sequence[Value]
@@ -100,8 +101,12 @@ def call(
 def predicate(b: Builder) -> Value:
     """A scalar boolean: constant, fed, or computed."""
     if b.choices.chance(weights.CONSTANT_PREDICATE):
-        return b.const(b.choices.chance(0.5), "bool")
+        return constant_predicate(b)
     return b.attempt(lambda: truth_of(b, b.varying())) or b.input("bool", ())
+
+
+def constant_predicate(b: Builder) -> Value:
+    return nearly_constant(b, b.choices.chance(0.5), "bool")
 
 
 def truth_of(b: Builder, value: Value) -> Value:
@@ -166,8 +171,13 @@ def loop(
     give more values: those come out as the last round left them, or as zeros.
     """
     counting = draw_counting(b) if trips is None else Counting(trips) if isinstance(trips, int) else trips
-    limit = b.choices.pick((b.const, b.const, b.fed))(counting.limit, counting.dtype)
-    start = (b.fed if b.choices.chance(0.1) else b.const)(counting.start, counting.dtype)
+    is_fed = b.choices.chance(0.35)
+    limit = (
+        b.fed(counting.limit, counting.dtype)
+        if is_fed
+        else nearly_constant(b, counting.limit, counting.dtype)
+    )
+    start = nearly_constant(b, counting.start, counting.dtype)
     carried = [
         replace(start, span=spans.of(counting.counts())),
         limit,
@@ -188,10 +198,8 @@ def loop(
     own += map(inner.parameter, extra)
     tester, tested = enter(b, [*carried, *extra])
     tester.pure = True
-    is_inside = b.choices.chance(0.4)
-    going = counting.goes_on(
-        tester, tested[0], tester.const(counting.limit, counting.dtype) if is_inside else tested[1]
-    )
+    bound = nearly_constant(tester, counting.limit, counting.dtype) if counting.limit_inside else tested[1]
+    going = counting.goes_on(tester, tested[0], bound)
     if condition:
         going = tester.op(
             "LogicalAnd", going, *_run(tester, condition, [tested[0], *tested[2 : len(carried)]])

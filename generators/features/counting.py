@@ -34,6 +34,8 @@ class Counting:
     dtype: str = "int32"
     limit_first: bool = False
     step_first: bool = False
+    # The limit is a constant of the condition, and no part of the state.
+    limit_inside: bool = False
 
     def counts(self, most: int = weights.MANY_TRIPS) -> list[int]:
         """All that the counter takes; nothing if it runs on, or if it overflows and is signed."""
@@ -77,7 +79,7 @@ def odd_counting(b: Builder) -> Counting:
         origin = int(b.choices.pick((0, 0, 0, ends.high - 4, ends.low + 4)))
         start, limit = (origin + b.choices.between(-4, 8 if origin == 0 else 4) for _ in "ab")
         step = b.choices.pick((1, 2, 3, -1, -2, 5))
-        counting = Counting(limit, start, test, op, step, dtype, b.choices.chance(0.3), b.choices.chance(0.2))
+        counting = Counting(limit, start, test, op, step, dtype, *map(b.choices.chance, (0.3, 0.2, 0.5)))
         counts = counting.counts(_MOST_TRIPS)
         if len(counts) > 1 or (counts and b.choices.chance(0.1)):
             return counting

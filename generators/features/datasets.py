@@ -243,7 +243,7 @@ def _raising(b: Builder, *components: Value) -> list[Value]:
 
 
 def despite_errors(p: Builder, data: Dataset, stages: Sequence[Stage] = ()) -> Dataset:
-    """Some elements raise an error, which passes through these stages or a drawn one, and is then swallowed."""
+    """Some elements raise an error, which passes through these stages or a drawn one and is swallowed."""
     if data.is_infinite:
         raise Unfit("it might swallow errors for ever")
     data = mapped(p, data, _raising, closed=True)

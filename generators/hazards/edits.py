@@ -14,6 +14,7 @@ from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.scope import SIZED_BY_DATA
 from grapfuzz.generators.features import datasets, dynamic, state
+from grapfuzz.generators.features.constants import from_a_shape
 
 # Takes the node to act on, and the results of the group of nodes to which it belongs.
 Edit = Callable[[Builder, Node, Sequence[Value]], object]
@@ -126,6 +127,15 @@ def fed(b: Builder, node: Node, _: Sequence[Value]) -> None:
         rewire(b, node, value, b.feed([tensor], value.span))
 
 
+def measured(b: Builder, node: Node, _: Sequence[Value]) -> None:
+    """Constant axes or sizes are the shape of another tensor instead."""
+    value = _input(b, node)
+    tensor = b.nodes[value.node].attrs.get("value")
+    if not isinstance(tensor, Tensor) or value.dtype not in ("int32", "int64") or value.rank > 1:
+        raise Unfit("no constant integers")
+    rewire(b, node, value, from_a_shape(b, tensor.array().reshape(-1).tolist(), value.type))
+
+
 def hidden_shape(b: Builder, node: Node, _: Sequence[Value]) -> None:
     value = _input(b, node)
     shape = b.fed(value.shape)
@@ -197,6 +207,10 @@ def cluster_border(b: Builder, node: Node, _: Sequence[Value]) -> None:
     rewire(b, node, value, b.emit("DeepCopy", [value], value.type, span=value.span))
 
 
+def _reads(*ops: str) -> Callable[[Node, Wiring], bool]:
+    return lambda node, wiring: any(wiring.nodes[producer(ref)].op in ops for ref in node.inputs)
+
+
 def _waits_for(is_event: Callable[[str], bool]) -> Callable[[Node, Wiring], bool]:
     return lambda node, wiring: any(is_event(wiring.nodes[name].op) for name in node.after)
 
@@ -221,6 +235,7 @@ HAZARDS = {
     ),
     "later output": Hazard(later_output, (4, 2), lambda node, _: any(":" in ref for ref in node.inputs)),
     "fed": Hazard(fed, (1, 2)),
+    "from a shape": Hazard(measured, (2, 1), _reads("Shape", "Size")),
     "unknown shape": Hazard(hidden_shape, (2, 1)),
     "other device": Hazard(
         other_device,
@@ -229,11 +244,7 @@ HAZARDS = {
     ),
     "sized by data": Hazard(sized_by_data, (1, 9), lambda node, wiring: node.name in wiring.sized_by_data),
     "aliased": Hazard(aliased, (1, 5), _reads_overwritten),
-    "cluster border": Hazard(
-        cluster_border,
-        (0, 10),
-        lambda node, wiring: any(wiring.nodes[producer(ref)].op == "DeepCopy" for ref in node.inputs),
-    ),
+    "cluster border": Hazard(cluster_border, (0, 10), _reads("DeepCopy")),
 }
 _FOR_GRAPPLER, _FOR_CLUSTERS = (
     {name: each.weights[side] for name, each in HAZARDS.items()} for side in (0, 1)

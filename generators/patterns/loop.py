@@ -4,6 +4,7 @@ from grapfuzz.corpus.case import Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import control
+from grapfuzz.generators.features.constants import nearly_constant
 from grapfuzz.generators.features.counting import TESTS
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
@@ -21,12 +22,12 @@ def _side(b: Builder, x: Value) -> Value:
 
 @rewrite
 def remove_dead_branches(b: Builder) -> Value:
-    return control.switch_merge(b, b.varying(), _side, _side, on=b.const(b.choices.chance(0.5), "bool"))
+    return control.switch_merge(b, b.varying(), _side, _side, on=control.constant_predicate(b))
 
 
 @rewrite
 def remove_dead_branches_of_lowered_if(b: Builder) -> list[Value]:
-    truth = b.const(b.choices.chance(0.5), "bool")
+    truth = control.constant_predicate(b)
     return control.branch(b, truth, [_side, _side], [b.varying()], lowered=True)
 
 
@@ -37,7 +38,7 @@ def remove_dead_merge_inputs(b: Builder) -> list[Value]:
     inputs = []
     for position in b.choices.shuffled(range(count)):
         truth = b.choices.chance(0.5)
-        selector = parts.mostly(b, b.const, b.fed)(truth, "bool")
+        selector = b.const(truth, "bool") if b.choices.chance(0.5) else nearly_constant(b, truth, "bool")
         sides = b.emit_all("Switch", [x, selector], [x.type] * 2, span=x.span)[1]
         inputs.append(parts.chain(b, sides[truth == (position == 0)], parts.step))
     span = spans.hull(spans.around(count), *(each.span for each in inputs))
@@ -57,14 +58,18 @@ def _frame(b: Builder, x: Value, *, is_skipped: bool) -> list[Value]:
     def entered(value: Value, *, is_constant: bool = True) -> Value:
         return b.emit("Enter", [value], value.type, frame_name=name, is_constant=is_constant)
 
-    firsts = [entered(each, is_constant=False) for each in (b.const(start, dtype), x)]
+    first_count, outer_bound = (nearly_constant(b, each, dtype) for each in (start, limit))
+    firsts = [entered(each, is_constant=False) for each in (first_count, x)]
     merges = [b.emit_all("Merge", [each], [each.type, Type("int32")])[1][0] for each in firsts]
-    bound = b.const(limit, dtype)
     if b.choices.chance(0.5):
+        bound = b.const(limit, dtype)
         b.edit(bound.node, after=(merges[0].node,))
     else:
-        bound = entered(bound)
-    test = b.emit("LoopCond", [b.op(op, *(merges[0], bound)[::order])], Type("bool"))
+        bound = entered(outer_bound)
+    going_on = b.op(op, *(merges[0], bound)[::order])
+    if b.choices.chance(0.15):  # The condition is one of two outputs.
+        going_on = b.outputs(b.op("IdentityN", [b.op("LogicalNot", going_on), going_on]))[1]
+    test = b.emit("LoopCond", [going_on], Type("bool"))
     results, span = [], spans.around(x.span.reach + _MOST_TRIPS * spans.SMALL.reach)
     for first, merge, term in zip(firsts, merges, (b.const(stride, dtype), increment), strict=True):
         done, again = b.emit_all("Switch", [merge, test], [merge.type] * 2)[1]

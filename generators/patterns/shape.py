@@ -1,7 +1,9 @@
 """The rewrites of shape_optimizer.cc."""
 
 from grapfuzz.corpus.case import Shape, Type
+from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Value
+from grapfuzz.generators.features.constants import from_a_shape
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.parts import mostly
@@ -19,6 +21,11 @@ def _partly_known(b: Builder, shape: Shape) -> Value:
 
 @rewrite
 def prod_of_shape_to_size(b: Builder) -> Value:
+    if b.choices.chance(0.2):  # The matcher starts from the Shape, and takes any Prod that reads it.
+        x = parts.subject(b, "Prod", rank=parts.NOT_SCALAR, domain=spans.SIGNED_UNIT)
+        axis = b.choices.below(x.rank)
+        named = from_a_shape(b, [axis], Type("int32", (1,)))
+        return b.emit("Prod", [x, named], Type(x.dtype, x.shape[:axis] + x.shape[axis + 1 :]))
     sizes = b.op("Shape", _partly_known(b, b.shape(parts.NOT_SCALAR)))
     axes: list[int] | int = b.choices.pick((0, -1))
     return b.op("Prod", sizes, mostly(b, axes, [0], []), keep_dims=mostly(b, False, True))

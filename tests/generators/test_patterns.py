@@ -127,7 +127,7 @@ EVIDENCE = {
     "tensor_to_hash_bucket": "+^_TensorToHashBucketFast",
     "remove_dead_branches": "-^Merge",
     "remove_dead_branches_of_lowered_if": "-^Merge",
-    "remove_dead_merge_inputs": "-^Switch",
+    "remove_dead_merge_inputs": "-^(Switch|Merge)",
     "remove_zero_iteration_loop": "-^NextIteration",
     "remove_stack_ops": "-^StackPush",
     "specialize_function": r"-^\w*PartitionedCall\(.*Const",
