@@ -104,7 +104,8 @@ def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | Unk
     unexplained = worse & (distance(expected, actual) > slack)
     special = _touched_by_special_values(slot, conditioning, expected, actual)
     if (unexplained & ~special).any():
-        return Kind.PRECISION if _left_the_range(runs, slot, conditioning, exact) else Kind.WRONG_VALUE
+        is_lossy = _left_the_range(runs, slot, conditioning, exact) or _is_right_in_norm(runs, expected, actual)
+        return Kind.PRECISION if is_lossy else Kind.WRONG_VALUE
     # A number for an infinity is an overflow or an underflow avoided, even where float64 has it too.
     rescued = finite(actual) & arrays.infinite(expected)
     if (worse & special & ~rescued).any() and (unexplained.any() or slot.node in conditioning.special):
@@ -183,6 +184,12 @@ def _left_the_range(runs: Runs, slot: _Slot, conditioning: Conditioning, exact: 
     return (
         exact is None or slot.node in conditioning.extreme_in_double or _agrees_when_wide(runs, slot, exact)
     )
+
+
+def _is_right_in_norm(runs: Runs, expected: Array, actual: Array) -> bool:
+    """Another kernel may have another formula, whose error is small beside the largest element alone."""
+    is_small = distance(expected, actual) <= noise_floor(expected).max(initial=0)
+    return runs.optimizer.liberties.own_kernels and arrays.is_inexact(expected) and bool(is_small.all())
 
 
 def _agrees_when_wide(runs: Runs, slot: _Slot, exact: Array) -> bool:

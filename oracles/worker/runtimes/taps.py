@@ -79,7 +79,7 @@ class _Tap:
         return self._trial.random.randint(0, 2, shape) * 2.0 - 1.0
 
     def _nudged(self, wide: Any) -> Any:
-        """Off by a few units in the last place. A zero stays one: it has no last place."""
+        """Off by a few units in the last place. A zero has none, and stays unless the error is absolute."""
         ulps = self._spec["ulps"]
         if not ulps:
             return wide
@@ -90,7 +90,7 @@ class _Tap:
             return np.resize(drawn, wide.shape)
 
         relative = noise() + 1j * noise() if wide.dtype.kind == "c" else noise()
-        return wide + (wide + np.sign(wide.real) if self._spec["absolute"] else wide) * relative
+        return wide + (wide + np.copysign(1, wide.real) if self._spec["absolute"] else wide) * relative
 
     def _scrubbed(self, wide: Any) -> Any:
         """With ordinary numbers for NaN and the infinities, and zeros of either sign."""
