@@ -81,7 +81,13 @@ def examined(
         doubt = given.reasons[0] if given.reasons else f"on its own it fails: {given.failure[0]}"
     elif not (given.findings or _is_as_in_the_script(lab, case, captured.result)):
         doubt = "on its own it does not do what it does in the script"
-    return Examined(call, given.findings, doubt, is_compiled and is_random)
+    findings = tuple(each if each.where.lines else _at(each, call.place) for each in given.findings)
+    return Examined(call, findings, doubt, is_compiled and is_random)
+
+
+def _at(finding: Finding, place: str) -> Finding:
+    """The ops of an eager dataset or of a loaded model have no line of their own, but their call has."""
+    return replace(finding, where=replace(finding.where, lines=(place,)))
 
 
 def _is_as_in_the_script(lab: Lab, case: Case, result: Result | None) -> bool:

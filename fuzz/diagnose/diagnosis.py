@@ -48,7 +48,7 @@ def _explained(subject: Subject, symptom: Symptom) -> Conclusion:
     """The script visibly goes wrong with the optimizer alone."""
     trials, written = symptom.trials, symptom.outcome
     baseline = trials.outcome(BASELINE)
-    calls = [symptom.call] if symptom.call else doubts.doubtful(baseline, written, all_graphs=True)
+    calls = [symptom.call] if symptom.call else doubts.doubtful(baseline, written, is_visible=True)
     seen = subject.examined(calls, trials.draw, fatal=written.last_call)
     # Another value may be legal, or come of a minor bug. A death, or an error inside a graph, is neither.
     is_fatal = bool(written.death or written.last_call)

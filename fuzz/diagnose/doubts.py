@@ -12,29 +12,26 @@ from grapfuzz.oracles.checks.outcomes import summary
 _SUDDEN = 30
 
 
-def doubtful(baseline: Outcome, written: Outcome, *, all_graphs: bool = False) -> list[GraphCall]:
-    """One call of each graph that differs, that the baseline never ran, or over which a pass has failed.
+def doubtful(baseline: Outcome, written: Outcome, *, is_visible: bool = False) -> list[GraphCall]:
+    """A call of each graph that shows a sign, over which a pass has failed, or that a failed baseline lacks.
 
-    With `all_graphs` the others follow, as something differs that no call was seen to explain.
+    If a difference `is_visible`, the least gap counts too; and if there is none, any graph may be its cause.
     """
     found = list(gaps(baseline, written))
     compared = {each.call.name for each in baseline.results if not each.error}
+    returned = [each.call for each in written.results if not each.error and each.call.runtime != "iterator"]
     calls = [
         *(each.call for each in found if each.is_sign),
-        *complaining(written),
-        *(
-            each.call
-            for each in written.results
-            if each.call.name not in compared and not each.error and each.call.runtime != "iterator"
-        ),
+        *_complaining(written),
+        *(each for each in returned if each.name not in compared and not baseline.succeeded),
+        *(each.call for each in found if is_visible),
     ]
-    if all_graphs or has_xla_devices(written.journal):
-        calls += [each.call for each in found]
-        calls += [each.call for each in written.results if not each.call.is_on_data]
-    return _one_a_graph(calls)
+    if (is_visible and not found) or has_xla_devices(written.journal):
+        calls += [each for each in returned if not each.is_on_data]
+    return list(dict.fromkeys([*_one_a_graph(calls), *_one_a_graph(_jumps(found))]))
 
 
-def complaining(outcome: Outcome) -> Iterator[GraphCall]:
+def _complaining(outcome: Outcome) -> Iterator[GraphCall]:
     """The call during which each complaint of a pass was logged."""
     for complaint in outcome.complaints:
         yield from [each.call for each in outcome.results if each.logged > complaint.position][:1]
@@ -67,6 +64,17 @@ def out_of_reach(outcome: Outcome) -> Iterator[str]:
         yield f"it starts another program, whose switches are out of reach: diagnose `{program}` itself"
     if oversight := outcome.journal.oversight:
         yield f"some results could not be read: {summary(oversight)}"
+
+
+def _jumps(found: Iterable[Gap]) -> Iterator[GraphCall]:
+    """A bug that needs certain inputs may strike long after a graph's results have begun to drift."""
+    widest: dict[int, float] = {}
+    for each in (each for each in found if each.is_sign):
+        earlier = widest.get(each.call.graph)
+        if earlier and each.is_in_an_output and each.size > _SUDDEN * earlier:
+            yield each.call
+        # Where a gradient is all but zero, rounding alone decides which way Adam steps.
+        widest[each.call.graph] = max(each.size if each.is_in_an_output else 1, earlier or 1)
 
 
 def _one_a_graph(calls: Iterable[GraphCall]) -> list[GraphCall]:

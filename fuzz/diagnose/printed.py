@@ -74,7 +74,8 @@ class Reference:
             return None
         last = min(len(tokens), len(self._tokens))
         expected, actual = (
-            _shown(run[last]) if run[last:] else "it prints no more" for run in (self._tokens, tokens)
+            _shown(run[last]) if run[last:] else "it prints no further word or number"
+            for run in (self._tokens, tokens)
         )
         return Difference(Kind.WRONG_VALUE, expected, actual)
 

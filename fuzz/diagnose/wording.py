@@ -132,12 +132,15 @@ def _compared(compared: Compared, runs: int) -> Iterator[str]:
         yield f"on:  {written}"
     if written.succeeded:
         yield from _extent(compared)
-    for each in compared.examined:
-        if not each.doubt and any(found.call == each.call for found in gaps(baseline, written)):
-            why = (
-                "XLA draws its own random numbers" if each.has_own_random else "floats are rounded otherwise"
-            )
-            yield f"Other results, as {why}, but right when examined on its own: {each.call}."
+    found = list(gaps(baseline, written))
+    cleared = [
+        each for each in compared.examined if not each.doubt and each.call in {one.call for one in found}
+    ]
+    if cleared:
+        is_random = any(each.has_own_random for each in cleared)
+        cause = "XLA draws its own random numbers" if is_random else "floats are rounded in another way"
+        yield f"The results of {counted(len(found), 'call')} differ, as they may when {cause}."
+        yield from (f"  Examined on its own, and right: {each.call}" for each in cleared)
     if written.has_forks:
         yield "The results of graphs in processes that it forks were not compared."
 
