@@ -115,5 +115,5 @@ def _unreduced(blamed: Blamed, script: Path, home: Path) -> dict[str, Any]:
         "path": str(home),
         "ops": [],
         "nodes": 0,
-        "where": msgspec.to_builtins(Where(lines=(call.place,) if call else ())),
+        "where": msgspec.to_builtins(Where(lines=(call.place,) if call and call.place else ())),
     }

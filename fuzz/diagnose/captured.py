@@ -81,7 +81,9 @@ def examined(
         doubt = given.reasons[0] if given.reasons else f"on its own it fails: {given.failure[0]}"
     elif not (given.findings or _is_as_in_the_script(lab, case, captured.result)):
         doubt = "on its own it does not do what it does in the script"
-    findings = tuple(each if each.where.lines else _at(each, call.place) for each in given.findings)
+    findings = tuple(
+        each if each.where.lines or not call.place else _at(each, call.place) for each in given.findings
+    )
     return Examined(call, findings, doubt, is_compiled and is_random)
 
 

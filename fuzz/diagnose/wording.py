@@ -14,10 +14,11 @@ from grapfuzz.diagnose.switches import uses_xla
 from grapfuzz.examination.verdict import Verdict
 from grapfuzz.store import files
 
-_MOST_OF_A_COMPLAINT = 300
+_MOST_COMPLAINTS, _MOST_OF_A_COMPLAINT = 3, 300
 _VERIFIED = {
     True: "Workaround, verified by running the script with it:",
-    False: "Workaround, which did NOT cure the script. Its own options, or a saved model's, may overrule it:",
+    False: "Workaround, which did NOT cure the script as it stands. Take out any option that overrules it,\n"
+    "and save any model that it loads again with these lines in place, as a saved call keeps its options:",
     None: "Workaround, verified on the repro alone:",
 }
 
@@ -138,7 +139,7 @@ def _compared(compared: Compared, runs: int) -> Iterator[str]:
     ]
     if cleared:
         is_random = any(each.has_own_random for each in cleared)
-        cause = "XLA draws its own random numbers" if is_random else "floats are rounded in another way"
+        cause = "XLA draws its own random numbers" if is_random else "floats round or threads run differently"
         yield f"The results of {counted(len(found), 'call')} differ, as they may when {cause}."
         yield from (f"  Examined on its own, and right: {each.call}" for each in cleared)
     if written.has_forks:
@@ -173,11 +174,25 @@ def _complaints(conclusion: Conclusion, outcomes: list[Outcome]) -> Iterator[str
     texts = dict.fromkeys(
         each.text for run in outcomes if run.setting == "as written" for each in run.complaints
     )
-    for text in list(texts)[:3]:
+    for text in list(texts)[:_MOST_COMPLAINTS]:
         yield f"The log says: {text[:_MOST_OF_A_COMPLAINT]}"
-    if texts:
-        harm = {
-            Verdict.NO_DIVERGENCE: "The results are unharmed: at most, the graph runs more slowly.",
-            Verdict.INCONCLUSIVE: "No harm to the results was seen.",
-        }
-        yield f"TensorFlow goes on without a pass that fails. {harm.get(verdict_of(conclusion), '')}".strip()
+        yield f"  {_harm_of(text, conclusion)}"
+
+
+def _harm_of(complaint: str, conclusion: Conclusion) -> str:
+    match conclusion:
+        case Blamed(cures=cures):
+            name = complaint.partition(" ")[0]
+            # tf.data's passes all complain under one name.
+            passes = (cure.optimizer.passes[each] for cure in cures for each in cure.passes)
+            is_guilty = any(
+                each.name == name or (each.data and name.startswith("tf_data")) for each in passes
+            )
+            return "That is the pass that does the harm." if is_guilty else "That is not what does the harm."
+        case FailsAnyway():
+            return "That is not why the script fails."
+        case Compared(reasons=()):
+            return (
+                "The results are unharmed: TensorFlow goes on without a pass that fails, at most more slowly."
+            )
+    return "No harm to the results was seen."

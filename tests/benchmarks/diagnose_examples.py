@@ -1,6 +1,6 @@
-"""Diagnose each program in examples/, and compare the verdict with the right one.
+"""Diagnose each program in examples/ and in scripts/, and compare the verdict with the right one.
 
-usage: python tests/benchmarks/diagnose_examples.py [--old TARGET] [EXAMPLE...]
+usage: python tests/benchmarks/diagnose_examples.py [--old TARGET] [NAME...]
 """
 
 import argparse
@@ -10,14 +10,22 @@ import sys
 import tempfile
 from pathlib import Path
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+FOLDERS = (Path(__file__).parents[2] / "examples", Path(__file__).with_name("scripts"))
 # The verdict, and the finding's kind and pass, or else what the explanation must name.
 RIGHT = {
     "keras_fit_on_generator": ("optimizer", "leak memory_optimizer"),
     "gradients_through_map_fn": ("optimizer", "error memory_optimizer"),
     "large_batch_on_xla_cpu": ("optimizer", "kernel-gap memory_optimizer"),
+    "shifted_rows_under_xla": ("optimizer", "wrong-value algsimp"),
     "oversized_evaluation_batch": ("fails-anyway", "hidden (MatMul)"),
     "variable_in_second_session": ("fails-anyway", "'dense/kernel'"),
+    "keras_convolution": ("no-divergence", "Compared: how it ends"),
+    "keras_compiled": ("no-divergence", "XLA draws its own random numbers"),
+    "gradient_tape": ("optimizer", "wrong-value arithmetic_optimizer"),
+    "session_on_a_dataset": ("optimizer", "wrong-value arithmetic_optimizer"),
+    "rare_branch": ("optimizer", "wrong-value arithmetic_optimizer"),
+    "floor_of_a_quotient": ("no-divergence", "may legally change"),
+    "absorbed_term": ("optimizer", "common_subgraph_elimination"),
 }
 
 
@@ -29,7 +37,7 @@ def is_diagnosed_rightly(name, old):
             "-m",
             "grapfuzz",
             "diagnose",
-            EXAMPLES / f"{name}.py",
+            next(path for folder in FOLDERS for path in folder.glob(f"{name}.py")),
             "--json",
             "--out",
             out,

@@ -44,25 +44,13 @@ class _Watcher:
         self._of_objects: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         self._of_fetches: dict[Any, int] = {}
         self._failed: set[str] = set()
-        self._thread = threading.local()
+        self._thread, self._lock = threading.local(), threading.Lock()
 
     def run(self, call: Any) -> Any:
         """Make a call of one of the kinds in `graphs`."""
         if getattr(self._thread, "is_ours", False):
             return call.run()
-        place, graph = _place(), self._serial(call.graph)
-        name = f"the dataset read at {place}" if call.runtime == "dataset" else call.name
-        self._numbers[name] += 1
-        self._turns[graph] += 1
-        turn = self._turns[graph]
-        which = {
-            "name": name,
-            "number": self._numbers[name],
-            "follows_failure": name in self._failed,
-            "runtime": call.runtime,
-            "graph": graph,
-            "place": place,
-        }
+        which, turn = self._counted(call)
         with self._unwatched():
             if self._capture:
                 self._capture.offer(which, call)
@@ -73,7 +61,7 @@ class _Watcher:
         except tf.errors.OpError as error:
             self._results.keep(which, error=described(error)["code"])
             if not (call.runtime == "dataset" and isinstance(error, tf.errors.OutOfRangeError)):
-                self._failed.add(name)
+                self._failed.add(which["name"])
                 self._journal.note(failed=which, failure=described(error))
             raise
         finally:
@@ -87,8 +75,20 @@ class _Watcher:
         else:
             self._journal.note(has_unkept_calls=True)
         if self._capture:
-            self._capture.end_if_done()
+            self._capture.after(which)
         return returned
+
+    def _counted(self, call: Any) -> tuple[dict[str, Any], int]:
+        """The fields of `grapfuzz.diagnose.outcome.GraphCall`, and how often its graph has been called."""
+        place = _place()
+        name = f"the dataset read at {place or 'some place'}" if call.runtime == "dataset" else call.name
+        with self._lock:
+            graph = self._serial(call.graph)
+            self._numbers[name] += 1
+            self._turns[graph] += 1
+            number, turn = self._numbers[name], self._turns[graph]
+        which = {"name": name, "number": number, "runtime": call.runtime, "graph": graph, "place": place}
+        return dict(which, follows_failure=name in self._failed), turn
 
     def _serial(self, graph: Any) -> int:
         known: Any = self._of_fetches if isinstance(graph, tuple) else self._of_objects
@@ -128,7 +128,7 @@ def _place() -> str:
         if not (path.startswith(_LIBRARIES) or "-packages" in path):
             return f"{os.path.basename(path)}:{frame.f_lineno}"
         frame = frame.f_back
-    return "a library"
+    return ""
 
 
 def _watch_sessions(watcher: _Watcher) -> None:

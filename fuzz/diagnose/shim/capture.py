@@ -12,6 +12,7 @@ import tensorflow as tf
 from google.protobuf import json_format
 from grapfuzz_worker.models.concrete import case_of_call
 from grapfuzz_worker.models.tracing import case_of_callable
+from grapfuzz_worker.protos import values
 from grapfuzz_worker.protos.decode import Unreadable
 from tensorflow.python.eager import context
 
@@ -42,11 +43,12 @@ class Capture:
             record = {"unreadable": str(getattr(error, "message", error))}
         with open(self._path, "ab") as file:
             pickle.dump(dict(record, call=which), file, protocol=4)
-        self._pending.remove((which["name"], which["number"]))
         if (which["name"], which["number"]) == self._fatal:
             os._exit(0)
 
-    def end_if_done(self) -> None:
+    def after(self, which: dict[str, Any]) -> None:
+        """Once the call's results are kept."""
+        self._pending.discard((which["name"], which["number"]))
         if not self._pending:
             os._exit(0)
 
@@ -65,11 +67,34 @@ class Capture:
         }
         iterated = {key: _next_of(iterator) for key, iterator in read.items()}
         case = case_of_call(call.function, call.inputs, iterated)
+        _open_optionals(case["graph"], call.function.graph)
         stand_ins = {key: iter(dataset)._iterator_resource for key, dataset in iterated.items()}
         call.inputs, call.captured = (
             [stand_ins.get(id(each), each) for each in tensors] for tensors in (call.inputs, call.captured)
         )
         return case
+
+
+def _open_optionals(graph: dict[str, Any], source: Any) -> None:
+    """Keras returns its results in an Optional when it makes several steps in a call."""
+    returned = source.structured_outputs
+    if not isinstance(returned, tf.experimental.Optional) or returned.element_spec is None:
+        return
+    (optional,) = source.outputs
+    specs = tf.nest.flatten(returned.element_spec, expand_composites=True)
+    types = [(each.dtype.name, values.read_shape(each.shape.as_proto())) for each in specs]
+    name, attrs = f"{optional.op.name}/value", {"output_shapes": [shape for _, shape in types]}
+    graph["nodes"].append(
+        {
+            "name": name,
+            "op": "OptionalGetValue",
+            "inputs": [optional.op.name],
+            "outputs": types,
+            "attrs": attrs,
+        }
+    )
+    graph["effects"].remove(optional.op.name)
+    graph["results"] = [f"{name}:{port}" if port else name for port in range(len(types))]
 
 
 def _next_of(iterator: Any) -> Any:

@@ -19,7 +19,7 @@ class FunctionCall:
         """There is a tensor for each of the function's placeholders: first its own, then what it captures."""
         self.function, self.inputs, self.captured, self._run = function, inputs, captured, run
         self.graph: Any = function
-        self.name = re.sub(r"^__inference_|_\d+$", "", function.name.decode())
+        self.name = _plain_name(re.sub(r"^__inference_|_\d+$", "", function.name.decode()))
 
     def run(self) -> Any:
         return self._run(self.inputs, self.captured)
@@ -92,6 +92,12 @@ class IteratorStart(DatasetCall):
 
     runtime = "iterator"
     name = "iter(dataset)"
+
+
+def _plain_name(name: str) -> str:
+    """A gradient's holds the serial number of its function, which another run need not repeat."""
+    gradient = re.fullmatch(r"__backward_(.*)_\d+", name)
+    return f"the gradient of {_plain_name(gradient[1])}" if gradient else name
 
 
 def _arrays(structure: Any) -> list[Any]:

@@ -5,7 +5,7 @@ None of their graphs can be captured, so these are the verdicts that rest on run
 
 import itertools
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 import msgspec
@@ -240,9 +240,23 @@ def test_a_result_that_is_never_printed_counts():
 
 
 def test_drift_that_cannot_be_examined_is_neither_blamed_nor_cleared():
-    conclusion, _ = diagnosed(lambda on: [1.000001, 1.001, 1.5] if "remapper" in on else [1, 1, 1])
+    conclusion, _ = diagnosed(lambda on: [1.000001, 1.001, 1.02, 1.5] if "remapper" in on else [1] * 4)
     assert isinstance(conclusion, Compared)
     assert conclusion.reasons == ("call 2 of step could not be judged: it is simulated",)
+
+
+def test_a_jump_after_drift_is_examined_too():
+    conclusion, _ = diagnosed(lambda on: [1.001, 1.002, 5, 1.003] if "remapper" in on else [1] * 4)
+    assert [each.call.number for each in conclusion.examined] == [1, 3]
+
+
+def test_a_printed_difference_that_no_graph_explains_is_not_blamed():
+    class Timed(Simulated):
+        def run(self, switches, seconds, draw=0):
+            return replace(super().run(switches, seconds), printed="fast" if switches.stopped else "slow")
+
+    subject = Subject(LAB, Timed(lambda on: [1]), runs=3, timeout=60, progress=lambda _: None)
+    assert "as it would if it timed them" in diagnose(subject).reasons[-1]
 
 
 def test_xla_is_not_blamed_where_its_random_numbers_may_be_the_cause():
