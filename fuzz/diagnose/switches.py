@@ -71,7 +71,7 @@ class Switches:
                 "stubs": self.stubs,
                 "compiles": compiles,
                 "must_compile": xla.MUST_COMPILE,
-                "may_compile": "_XlaCompile",
+                "may_compile": xla.MAY_COMPILE,
             },
             "environment": {
                 _CLUSTER_FLAGS: "{}" if compiles else f"{{}} {xla.NO_CLUSTERING}",

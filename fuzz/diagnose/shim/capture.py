@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import pickle
 import sys
@@ -66,7 +67,10 @@ class Capture:
             id(each): iterators[id(each)] for each in (*call.inputs, *call.captured) if id(each) in iterators
         }
         iterated = {key: _next_of(iterator) for key, iterator in read.items()}
-        case = case_of_call(call.function, call.inputs, iterated)
+        # What it captures is an argument like any other, and a gradient's is known only to this call.
+        function = copy.copy(call.function)
+        function.set_external_captures([])
+        case = case_of_call(function, [*call.inputs, *call.captured], iterated)
         _open_optionals(case["graph"], call.function.graph)
         stand_ins = {key: iter(dataset)._iterator_resource for key, dataset in iterated.items()}
         call.inputs, call.captured = (
