@@ -104,7 +104,9 @@ def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | Unk
     unexplained = worse & (distance(expected, actual) > slack)
     special = _touched_by_special_values(slot, conditioning, expected, actual)
     if (unexplained & ~special).any():
-        is_lossy = _left_the_range(runs, slot, conditioning, exact) or _is_right_in_norm(runs, expected, actual)
+        is_lossy = _left_the_range(runs, slot, conditioning, exact) or _is_right_in_norm(
+            runs, expected, actual
+        )
         return Kind.PRECISION if is_lossy else Kind.WRONG_VALUE
     # A number for an infinity is an overflow or an underflow avoided, even where float64 has it too.
     rescued = finite(actual) & arrays.infinite(expected)
