@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from grapfuzz.corpus.case import COMPLEX, DTYPES, UNKNOWN, Attr, Shape, Tensor, Type, numpy_dtype, port
+from grapfuzz.corpus.case import (
+    COMPLEX,
+    DTYPES,
+    INTEGERS,
+    UNKNOWN,
+    Attr,
+    Shape,
+    Tensor,
+    Type,
+    numpy_dtype,
+    port,
+)
 from grapfuzz.generators.building import spans, tensors, weights
 from grapfuzz.generators.building.choices import Unfit
 from grapfuzz.generators.building.scope import MOST_POOLED, Scope, Value
@@ -85,7 +96,7 @@ class Builder(Scope):
         sets = len(self.draft.feeds)
         drawn = [
             tensors.draw_tensors(
-                self.choices, dtype, shape, self._style(weights.INPUT_STYLES, shape), domain, count
+                self.choices, dtype, shape, self._style(weights.INPUT_STYLES, dtype, shape), domain, count
             )
             for count in ([sets] if self.draft.tame else [1] * sets)
         ]
@@ -112,7 +123,7 @@ class Builder(Scope):
 
     def constant(self, dtype: str, shape: Shape, *, domain: Span = ANY, style: str | None = None) -> Value:
         """A Const with drawn values."""
-        style = style or self._style(weights.CONSTANT_STYLES, shape)
+        style = style or self._style(weights.CONSTANT_STYLES, dtype, shape)
         (value,), span = tensors.draw_tensors(self.choices, dtype, shape, style, domain)
         return self.tensor(value, span)
 
@@ -203,10 +214,12 @@ class Builder(Scope):
     def _suits(self, value: Value, domain: Span) -> bool:
         return not self.draft.tame or domain.meet(spans.tame(value.dtype)).holds(value.span)
 
-    def _style(self, styles: dict[str, int], shape: Shape) -> str:
+    def _style(self, styles: dict[str, int], dtype: str, shape: Shape) -> str:
         if math.prod(shape) > MOST_POOLED:
             return "uniform"
         is_wild = not self.draft.tame and self.choices.chance(weights.WILD_TENSOR)
+        if self.draft.settings.xla and dtype in INTEGERS:  # They have no special values to keep rare.
+            is_wild |= self.choices.chance(weights.XLA_WILD_INTEGERS)
         return self.choices.weighted(weights.WILD_STYLES if is_wild else styles)
 
     def _declared(self, shape: Shape) -> dict[str, Any]:

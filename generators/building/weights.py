@@ -173,6 +173,7 @@ XLA_STEPS = {"op": 16, "pattern": 70, "hazard": 4}
 XLA_GRADIENTS = 0.08
 # Most of its kernels treat some special value in their own way, and that is only a minor finding.
 XLA_WILD = 0.08
+XLA_WILD_INTEGERS = 0.2
 CLUSTERED = 0.22
 # XLA generates code for each dtype, and integers are compared exactly.
 XLA_DTYPES = DTYPES | {

@@ -96,13 +96,14 @@ class _Match:
     def _leaf(self, name: str, sibling: Value | None) -> Value:
         b = self.b
         dtype, shape = (sibling.dtype, sibling.shape) if sibling else (self.dtype, self.shape)
+        domain = spans.POSITIVE if name in ("u", "v") else spans.ANY if dtype in INTEGERS else spans.MODEST
         if name in ("x", "u", *_RANKS):
-            return b.varying(dtype, shape, domain=spans.POSITIVE if name == "u" else spans.MODEST)
+            return b.varying(dtype, shape, domain=domain)
         if name == "iota":
             return _iota(b, dtype, shape)
         part = () if name == "s" else b.choices.pick((shape, parts.part_of(b, shape)))
         if name in ("y", "z", "v", "s"):
-            return b.varying(dtype, part, domain=spans.POSITIVE if name == "v" else spans.MODEST)
+            return b.varying(dtype, part, domain=domain)
         if name in ("p", "q"):
             return b.varying("bool", part)
         part = b.choices.pick(((), part))
