@@ -31,7 +31,9 @@ def suited(case: Case, target: Target) -> Case:
     def spelled(tensor: Tensor) -> Tensor:
         if tensor.dtype not in VALUE_DTYPES:
             raise BadInput(f"it holds a value of dtype {tensor.dtype}, which grapfuzz does not support")
-        return Tensor.of(tensor.array()) if isinstance(tensor.values, bytes) else tensor
+        shorter = Tensor.of(tensor.array()) if isinstance(tensor.values, bytes) else tensor
+        # A large one keeps its own bytes: each signature's copy of the weights would add up.
+        return tensor if isinstance(shorter.values, bytes) else shorter
 
     def placed(graph: Graph) -> Graph:
         types = graph.types()

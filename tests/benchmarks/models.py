@@ -3,17 +3,21 @@
 python tests/benchmarks/models.py [--size PIXELS] [--step inference|training] [NAME...]
 python tests/benchmarks/models.py --graft [--size PIXELS]
 
-It exits 1 if a model has a serious finding, or if the grafted bug is not reduced to 6 ops in 5 minutes.
+It exits 1 if a model has a serious finding, fails or is inconclusive, or if the grafted bug is not reduced
+to 6 ops.
 """
 
 import argparse
-import json
-import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from grapfuzz.corpus.case.file import read_case
+from grapfuzz.checking.load import cases_of
+from grapfuzz.checking.sources import sources
+from grapfuzz.examination.verdict import answer
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.triage.reduce.reducer import Budget
 
 ZOO = Path(__file__).with_name("models_zoo.py")
 NAMES = (
@@ -28,40 +32,33 @@ NAMES = (
     "efficientnet",
     "resnet50",
 )
-MOST_OPS, MOST_SECONDS = 6, 300
+MOST_OPS = 6
 
 
-def grapfuzz(command, call, folder):
-    """Run the command on the function that `call` makes from the zoo."""
-    script = Path(folder, "model.py")
+def checked(lab, call, folder):
+    """The answer for the function that `call` makes from the zoo."""
+    script, start = Path(folder, "model.py"), lab.cpu_seconds() + time.process_time()
     script.write_text(f"import runpy\nstep = runpy.run_path({str(ZOO)!r})[{call[0]!r}](*{call[1:]!r})\n")
-    arguments = [command, f"{script}:step", "--json", "--no-known", "--out", str(Path(folder, "out"))]
-    done = subprocess.run([sys.executable, "-m", "grapfuzz", *arguments], stdout=subprocess.PIPE, check=False)
-    if done.returncode > 1:
-        sys.exit(done.returncode)
-    return json.loads(done.stdout)
-
-
-def passes_check(name, step, size, folder):
-    report = grapfuzz("check", (step, name, size), folder)
-    print(
-        f"{name:<14}{step:<11}{report['verdict']:<15}{report['cpu_seconds']:>6.0f} CPU s",
-        flush=True,
-    )
-    for line in (
-        *(f"{each['kind']}: {each['title']}" for each in report["findings"]),
-        *report["sources"][0]["notes"],
-    ):
+    ((_, case),) = cases_of(lab, *sources(f"{script}:step"), None, ())
+    given = answer(lab, case, Budget(cpu_seconds=45))
+    seconds = lab.cpu_seconds() + time.process_time() - start
+    print(f"{call[1]:<14}{call[0]:<11}{case.size:>6} nodes  {given.verdict:<15}{seconds:>5.0f} CPU s")
+    findings = (f"{each.kind}: {each.title} {each.where.layers}" for each in given.findings)
+    for line in (*findings, *given.reasons, *given.failure, *given.notes):
         print(f"    {line}")
-    return report["valid"] and not any(each["serious"] for each in report["findings"])
+    sys.stdout.flush()
+    return given
 
 
-def reduces_graft(size, folder):
-    report = grapfuzz("reduce", ("grafted", "resnet50", size), folder)
-    cases = [read_case(Path(each["path"], "case.json")) for each in report["findings"] if each["serious"]]
+def is_cleared(given):
+    return not (given.reasons or given.failure or any(each.kind.serious for each in given.findings))
+
+
+def is_reduced(given):
+    cases = [each.case for each in given.findings if each.kind.serious]
     ops = [[node.op for node in case.walk() if node.op not in ("Placeholder", "Const")] for case in cases]
-    print(f"{report['seconds']:.0f} s, {report['cpu_seconds']:.0f} CPU s: {ops}")
-    return ops and max(map(len, ops)) <= MOST_OPS and report["seconds"] <= MOST_SECONDS
+    print(ops)
+    return ops and max(map(len, ops)) <= MOST_OPS
 
 
 if __name__ == "__main__":
@@ -71,9 +68,10 @@ if __name__ == "__main__":
     parser.add_argument("--step", choices=("inference", "training"))
     parser.add_argument("--graft", action="store_true")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, Lab() as lab:
         if options.graft:
-            sys.exit(not reduces_graft(options.size, folder))
+            sys.exit(not is_reduced(checked(lab, ("grafted", "resnet50", options.size), folder)))
         steps = [options.step] if options.step else ["inference", "training"]
-        passed = [passes_check(name, step, options.size, folder) for name in options.names for step in steps]
-        sys.exit(not all(passed))
+        calls = [(step, name, options.size) for name in options.names for step in steps]
+        cleared = [is_cleared(checked(lab, call, folder)) for call in calls]
+        sys.exit(not all(cleared))

@@ -132,7 +132,10 @@ def is_found(lab, entry, blocks):
     if not is_located:
         others = (f"{each.kind}: {each.signature} {each.where}" for each in given.findings)
         print(
-            "\n".join(f"    {each}" for each in (given.verdict, *others, *given.reasons, *given.failure[:1]))
+            "\n".join(
+                f"    {each}"
+                for each in (given.verdict, *others, *given.reasons, *given.notes, *given.failure[:1])
+            )
         )
     return is_located
 

@@ -17,6 +17,7 @@ from tensorflow.python.eager import context
 _LIBRARY = re.compile(
     r"/(tensorflow|keras|tf_keras)/(python|src|dtensor|core)/|__autograph_|^<|/diagnose/shim/"
 )
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _WORKER = os.path.dirname(os.path.dirname(__file__))
 # A scope that is entered again gets a number.
 _NUMBER = re.compile(r"_\d+$")
@@ -92,6 +93,7 @@ def _stacks_in(info: Any) -> dict[str, Any]:
 def _users_line(stack: Any) -> str:
     """The innermost frame outside the libraries. If that is our own, no line of the user's had a part."""
     for file, line in reversed(stack):
-        if not _LIBRARY.search(file):
+        is_standard = file.startswith(_STANDARD_LIBRARY) and "-packages" not in file
+        if not (is_standard or _LIBRARY.search(file)):
             return "" if file.startswith(_WORKER) else f"{file}:{line}"
     return ""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from pathlib import Path
 from typing import Any, Callable
 
 import numpy as np
@@ -38,7 +39,7 @@ def _name_of(numpy_type: Any) -> str:
 
 
 def array(tensor: dict[str, Any]) -> Any:
-    dtype, values = tensor["dtype"], tensor["values"]
+    dtype, values = tensor["dtype"], _stored(tensor)
     numpy_type = _numpy_type(dtype)
     if isinstance(values, bytes):
         return np.frombuffer(values, numpy_type).reshape(tensor["shape"]).copy()
@@ -73,7 +74,7 @@ def read_shape(proto: Any) -> list[int] | None:
 
 
 def set_tensor(proto: Any, tensor: dict[str, Any]) -> None:
-    dtype, shape, values = tensor["dtype"], tensor["shape"], tensor["values"]
+    dtype, shape, values = tensor["dtype"], tensor["shape"], _stored(tensor)
     if dtype == "string":
         proto.CopyFrom(tf.make_tensor_proto(array(tensor), dtype))
         return
@@ -151,6 +152,12 @@ def kind_of(value: Any) -> str:
         is_shapes = any(each is None or isinstance(each, (list, tuple)) for each in value)
         return f"list({'shape' if is_shapes else kind_of(value[0]) if value else 'int'})"
     return {bool: "bool", int: "int", float: "float", str: "string"}[type(value)]
+
+
+def _stored(tensor: dict[str, Any]) -> Any:
+    """A large tensor comes as the path of a file with its bytes."""
+    values = tensor["values"]
+    return Path(values).read_bytes() if isinstance(values, str) else values
 
 
 def _scalar(kind: str, value: Any) -> Any:
