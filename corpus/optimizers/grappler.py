@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from grapfuzz.corpus.optimizers.record import OPTIMIZED as OPTIMIZED
 from grapfuzz.corpus.optimizers.record import Optimizer, Pass, Rewrite
 
 

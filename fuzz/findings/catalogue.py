@@ -42,8 +42,8 @@ def catalogue() -> list[Entry]:
     )
 
 
-def starting_corpus(skip: int = 0) -> tuple[Case, ...]:
-    return tuple(map(loads, lzma.decompress(STARTING_CORPUS.read_bytes()).splitlines()[skip:]))
+def starting_corpus() -> tuple[Case, ...]:
+    return tuple(map(loads, lzma.decompress(STARTING_CORPUS.read_bytes()).splitlines()))
 
 
 def entry_named(part: str) -> Entry:

@@ -7,6 +7,7 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.edits import renumber
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.judge import invalidity
+from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.rates import LEAST_TRIES
 from grapfuzz.triage.reduce.passes import reduce
@@ -15,6 +16,7 @@ from grapfuzz.triage.symptom import Symptom
 _AMPLE_PEAK_BYTES = 100 << 20
 # A candidate that strikes too seldom for this many tries would make a poor repro anyway.
 _MOST_TRIES = 3
+_MOST_SEEN_ELEMENTS = 1 << 16
 _LEAK_ENCORES = 2
 
 
@@ -23,6 +25,7 @@ def reduced(
 ) -> Runs:
     case = start.case
     was_invalid = bool(invalidity(start))
+    was_misdeclared = bool(case.settings.xla) and misdeclares_a_body(start)
     # Reduced to the very edge of an oom, a case would fall on either side of it by chance.
     compares_peaks = symptom.kind is Kind.OOM and not case.settings.memory_cap_mib
     least_peak = min(start.optimized.peak_bytes * 0.9, _AMPLE_PEAK_BYTES) if compares_peaks else 0
@@ -42,6 +45,16 @@ def reduced(
             return False
         if patient.shown_by(runs) is None or (invalidity(runs) and not was_invalid):
             return False
+        if candidate.settings.xla and misdeclares_a_body(runs) and not was_misdeclared:
+            return False
         return also(runs) and all(patient.shown_by(runs.again()) for _ in range(encores))
 
     return start.of(renumber(reduce(start, holds, is_spent, polish=polish)))
+
+
+def misdeclares_a_body(runs: Runs) -> bool:
+    """TensorFlow runs a loop whose variable changes its declared shape. XLA is right to reject it."""
+    bodies = [body for node in runs.case.walk() for body in node.bodies()]
+    seen = values_seen(runs.lab, runs.case, _MOST_SEEN_ELEMENTS, runs.limits) if bodies else {}
+    declared = {ref: each for body in bodies for ref, each in body.types().items() if ref in body.results}
+    return not all(declared[ref].admits(seen[ref].shape) for ref in declared.keys() & seen.keys())

@@ -22,6 +22,7 @@ from grapfuzz.corpus.script.exact import SCOPE, Protos
 from grapfuzz.corpus.target import Target
 from grapfuzz.oracles.lab.observation import PASS_FAILURE, Call, Death, Error, FlatNode, Observation
 from grapfuzz.oracles.lab.processes import Died, ForkServer, Limits, Worker
+from grapfuzz.oracles.lab.spill import Spill, is_heavy
 from grapfuzz.oracles.lab.switches import Stub, Switches, proven_switches
 
 # TensorFlow keeps a little of every graph that it has seen, so a worker retires before that adds up.
@@ -61,6 +62,7 @@ class Lab:
         self._hears_every_failure = False
         self._servers: dict[bool, ForkServer] = {}
         self._pool: dict[object, Worker] = {}
+        self._spill = Spill()
 
     def __enter__(self) -> Self:
         return self
@@ -75,6 +77,7 @@ class Lab:
             server.close()
         self._pool.clear()
         self._servers.clear()
+        self._spill.close()
 
     def cpu_seconds(self) -> float:
         return sum(server.cpu_seconds() for server in self._servers.values())
@@ -115,7 +118,7 @@ class Lab:
         fresh: bool,
         variables: bool = True,
     ) -> Observation:
-        request = plain(case) if variables else plain(case) | {"mutates": False}
+        request = plain(self._spill.of(case)) | ({} if variables else {"mutates": False})
         if fresh:  # That is where a hang is confirmed, so it gets the benefit of the doubt.
             limits = updated(limits.times(2), idle_seconds=limits.idle_seconds * 3)
         if case.settings.memory_cap_mib:
@@ -226,7 +229,7 @@ class Lab:
         """A request on a case, to a pooled worker of its baseline. None if the worker dies of it."""
         try:
             with self._worker(case, optimized=False, fresh=False) as worker:
-                return worker.ask(limits, request, case=plain(case), **arguments)
+                return worker.ask(limits, request, case=plain(self._spill.of(case)), **arguments)
         except Died:
             return None
 
@@ -253,7 +256,8 @@ class Lab:
     def _worker(self, case: Case, *, optimized: bool, fresh: bool) -> Iterator[Worker]:
         settings, gpu = case.settings, any("GPU" in each for each in case.devices)
         self.runs += 1
-        if fresh or settings.memory_cap_mib:
+        # A worker never gives back the memory that a model has taken, many times that of its weights.
+        if fresh or settings.memory_cap_mib or is_heavy(case):
             self.runs += _RUNS_PER_PROCESS
             with contextlib.closing(
                 self._start(settings, optimized=optimized, instrumented=False, gpu=gpu)

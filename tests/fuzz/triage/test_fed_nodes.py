@@ -7,7 +7,7 @@ from sketch import Sketch, tensor
 from grapfuzz.corpus.analysis.state import unpredictable
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.examination.examine import examine
+from grapfuzz.examination.verdict import answer
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.reduce.reducer import Budget
@@ -40,7 +40,7 @@ def fed_square(*before):
 
 
 def test_a_rewrite_that_replaces_a_fed_node_is_named_for_it(lab):
-    (finding,) = examine(lab, fed_square("Cos"), Budget()).findings
+    (finding,) = answer(lab, fed_square("Cos"), Budget()).findings
     assert finding.signature == "arithmetic_optimizer | ReplaceMulWithSquare | preserved"
     assert len(finding.case.feeds[0]) == 2
     assert "def model" in finding.script

@@ -10,6 +10,7 @@ from grapfuzz.findings.cause import Cause
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.reports.issue import issue_text
+from grapfuzz.triage.invariant import misdeclares_a_body
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, sort_out
@@ -98,3 +99,11 @@ def test_kernels_that_take_a_bound_for_a_size_share_a_name(lab, op):
     chosen = s.op("GatherNd", s.input([1, 2, 3, 4]), places, out=Type("float32", (3,)))
     (suspect,) = suspects(lab, s.case(s.op(op, chosen, s.input([1, 2, 3])), xla="compile"))
     assert suspect.cause.signature == "xla | lowering | op any | dynamic size"
+
+
+@pytest.mark.parametrize(("op", "is_false"), [("ExpandDims", True), ("Sum", False)])
+def test_a_reduction_can_tell_a_loop_variable_that_changes_its_declared_shape(lab, op, is_false):
+    s = Sketch()
+    axis = 0 if op == "ExpandDims" else []
+    looped = loop(s, 1, lambda b, x: b.op(op, x, b.const(axis, "int32")), s.input(2))
+    assert misdeclares_a_body(Runs(lab, s.case(looped, xla="compile"))) == is_false
