@@ -31,7 +31,7 @@ class Subject:
 
     def captured(self, calls: Sequence[GraphCall], draw: int, fatal: GraphCall | None) -> list[Captured]:
         """The `fatal` call is saved, and not made."""
-        self._progress(f"One more run, to capture {counted(len(calls), 'graph')}...")
+        self._progress(f"One more run, to capture {counted(len(calls), 'call')}...")
         self.lab.warm_up(onednn=False)
         outcome, records = self._script.capture(calls, fatal, self._limit(), draw)
         return list(as_cases(calls, outcome, records, self.lab.target))
@@ -43,7 +43,7 @@ class Subject:
         for captured in self.captured(calls[:_MOST_EXAMINED], draw, fatal) if calls else ():
             earlier = [finding for each in seen for finding in each.findings]
             seen.append(examined(self.lab, captured, earlier, self._progress))
-        beyond = f"it is one of {len(calls)} graphs that differ, and only {_MOST_EXAMINED} are examined"
+        beyond = f"it is one of {len(calls)} calls to examine, and only {_MOST_EXAMINED} are examined"
         return seen + [Examined(each, doubt=beyond) for each in calls[_MOST_EXAMINED:][:1]]
 
     def _run(self, switches: Switches, draw: int) -> Outcome:

@@ -10,7 +10,7 @@ from grapfuzz.diagnose.conclusions import Blamed, Compared, Conclusion, FailsAny
 from grapfuzz.diagnose.outcome import Outcome
 from grapfuzz.diagnose.results import gaps
 from grapfuzz.diagnose.search import Cure
-from grapfuzz.diagnose.switches import uses_xla
+from grapfuzz.diagnose.switches import AS_WRITTEN, uses_xla
 from grapfuzz.examination.verdict import Verdict
 from grapfuzz.store import files
 
@@ -133,15 +133,15 @@ def _compared(compared: Compared, runs: int) -> Iterator[str]:
         yield f"on:  {written}"
     if written.succeeded:
         yield from _extent(compared)
-    found = list(gaps(baseline, written))
-    cleared = [
-        each for each in compared.examined if not each.doubt and each.call in {one.call for one in found}
-    ]
+    differing = {each.call for each in gaps(baseline, written)}
+    cleared = [each for each in compared.examined if not each.doubt and each.call in differing]
     if cleared:
         is_random = any(each.has_own_random for each in cleared)
         cause = "XLA draws its own random numbers" if is_random else "floats round or threads run differently"
-        yield f"The results of {counted(len(found), 'call')} differ, as they may when {cause}."
+        yield f"The results of {counted(len(differing), 'call')} differ, as they may when {cause}."
         yield from (f"  Examined on its own, and right: {each.call}" for each in cleared)
+    if written.journal.has_unkept_calls:
+        yield "It makes so many calls that only some of the later ones were compared."
     if written.has_forks:
         yield "The results of graphs in processes that it forks were not compared."
 
@@ -172,7 +172,7 @@ def _extent(compared: Compared) -> Iterator[str]:
 
 def _complaints(conclusion: Conclusion, outcomes: list[Outcome]) -> Iterator[str]:
     texts = dict.fromkeys(
-        each.text for run in outcomes if run.setting == "as written" for each in run.complaints
+        each.text for run in outcomes if run.setting == str(AS_WRITTEN) for each in run.complaints
     )
     for text in list(texts)[:_MOST_COMPLAINTS]:
         yield f"The log says: {text[:_MOST_OF_A_COMPLAINT]}"

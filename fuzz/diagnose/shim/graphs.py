@@ -8,6 +8,8 @@ from typing import Any, Callable
 import tensorflow as tf
 
 _MOST_IN_NAME = 3
+# To read a variable takes a copy of it.
+_MOST_ELEMENTS = 1 << 26
 
 
 class FunctionCall:
@@ -31,7 +33,7 @@ class FunctionCall:
         by_handle = {id(getattr(each, "_handle", None)): each for each in self.function.graph.variables}
         variables = (by_handle[id(each)] for each in (*self.inputs, *self.captured) if id(each) in by_handle)
         named: dict[str, Any] = {}
-        for index, variable in enumerate(variables):
+        for index, variable in enumerate(filter(_can_be_read, variables)):
             name = variable.name.rpartition(":")[0]
             named[f"{name} (number {index})" if name in named else name] = variable
         return named
@@ -63,7 +65,8 @@ class SessionCall:
 
     def variables(self) -> dict[str, Any]:
         """Through the nodes that each variable brings for this, as more would change the script's graph."""
-        variables = self.session.graph.get_collection(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES)
+        everyone = self.session.graph.get_collection(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES)
+        variables = list(filter(_can_be_read, everyone))
         try:
             return dict(self.session.run({each.op.name: each for each in variables})) if variables else {}
         except tf.errors.OpError:  # Some have no value yet.
@@ -92,6 +95,10 @@ class IteratorStart(DatasetCall):
 
     runtime = "iterator"
     name = "iter(dataset)"
+
+
+def _can_be_read(variable: Any) -> bool:
+    return bool(variable.dtype != tf.variant and (variable.shape.num_elements() or 0) <= _MOST_ELEMENTS)
 
 
 def _plain_name(name: str) -> str:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from typing import Any, Callable
 
 import tensorflow as tf
 from google.protobuf import json_format
 from tensorflow.python.client.session import BaseSession
 from tensorflow.python.data.ops.dataset_ops import DatasetV2
+from tensorflow.python.eager import def_function
 from tensorflow.python.eager.context import Context
 
 from . import nodes
@@ -21,7 +23,9 @@ _stubs = contextlib.ExitStack()
 def overrule(switches: dict[str, Any], journal: Journal) -> None:
     """`switches` are those of `grapfuzz.diagnose.switches.Switches.orders`."""
     _overrule_configs(switches["config"], journal)
-    _overrule_compiling(switches, journal)
+    if hasattr(tf, "function"):
+        _overrule_jit_compile(switches["compiles"], journal)
+        _overrule_marks(switches, journal)
     if hasattr(DatasetV2, "_apply_debug_options"):
         _overrule_datasets(switches["data"], journal)
     if switches["stubs"]:
@@ -82,44 +86,44 @@ def _cleared(message: Any, fields: dict[str, Any]) -> Any:
     return message
 
 
-def _overrule_compiling(switches: dict[str, Any], journal: Journal) -> None:
-    """`jit_compile=True` leaves one attribute on functions and calls, and `jit_scope` another on ops."""
-    try:
-        from tensorflow.python.eager.polymorphic_function import atomic_function, polymorphic_function
-    except ImportError:
-        return
-    compiles, define, enter_scope = (
-        switches["compiles"],
-        atomic_function.from_func_graph,
-        tf.Graph._attr_scope,
-    )
-    marks = {switches["must_compile"]: "asks_to_compile", switches["may_compile"]: "asks_for_clusters"}
+def _overrule_jit_compile(compiles: bool, journal: Journal) -> None:
+    def overruled(name: str) -> property:
+        def get(function: Any) -> Any:
+            if vars(function).get(name):
+                journal.note(asks_to_compile=True)
+                return compiles or None
+            return vars(function).get(name)
 
-    def jit_compile(function: Any) -> Any:
-        asked = vars(function).get("_jit_compile")
-        if asked:
-            journal.note(asks_to_compile=True)
-        return asked if compiles or not asked else None
+        return property(get, lambda function, asked: vars(function).update({name: asked}))
+
+    for name in ("_jit_compile", "_experimental_compile"):  # The second is its name up to 2.4.
+        setattr(def_function.Function, name, overruled(name))
+
+
+def _overrule_marks(switches: dict[str, Any], journal: Journal) -> None:
+    """A saved model has only the attribute that `jit_compile` leaves. `jit_scope` leaves another."""
+    marks = {switches["must_compile"]: "asks_to_compile", switches["may_compile"]: "asks_for_clusters"}
 
     def unmark(_: str, attrs: Any) -> Any:
         for mark, meaning in marks.items():
             # A flag, an AttrValue, or a function that gives one.
             if mark in attrs and getattr(attrs[mark], "b", attrs[mark]):
                 journal.note(**{meaning: True})
-                if not compiles:
+                if not switches["compiles"]:
                     del attrs[mark]
         return attrs
 
-    def define_unmarked(name: Any, graph: Any, attrs: Any, *rest: Any, **keywords: Any) -> Any:
-        return define(name, graph, unmark("", dict(attrs or {})), *rest, **keywords)
-
-    polymorphic_function.Function._jit_compile = property(
-        jit_compile, lambda function, asked: vars(function).update(_jit_compile=asked)
-    )
-    tf.Graph._attr_scope = lambda graph, attrs: enter_scope(graph, unmark("", dict(attrs)))
-    # A saved model has only the attributes.
-    atomic_function.from_func_graph = define_unmarked
     nodes.on_entry(unmark)
+    enter_scope = tf.Graph._attr_scope
+    tf.Graph._attr_scope = lambda graph, attrs: enter_scope(graph, unmark("", dict(attrs)))
+    functions: Any = sys.modules.get("tensorflow.python.eager.polymorphic_function.atomic_function")
+    if hasattr(functions, "from_func_graph"):
+        define = functions.from_func_graph
+
+        def define_unmarked(name: Any, graph: Any, attrs: Any, *rest: Any, **keywords: Any) -> Any:
+            return define(name, graph, unmark("", dict(attrs or {})), *rest, **keywords)
+
+        functions.from_func_graph = define_unmarked
 
 
 def _overrule_datasets(fields: dict[str, bool], journal: Journal) -> None:

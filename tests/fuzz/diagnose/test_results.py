@@ -1,6 +1,7 @@
 import msgspec
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.diagnose.outcome import GraphCall, Result, Value
@@ -37,6 +38,8 @@ def edited(array, edits):
         (b"a", b"b"),
         (LARGE, edited(LARGE, {(777, 3): 2})),
         (LARGE, LARGE[::-1]),
+        (LARGE.astype(bfloat16), (LARGE * 2).astype(bfloat16)),
+        (LARGE > 0.5, LARGE > 0.5001),
         (edited(LARGE, {5: -np.inf, 6: -np.inf}), edited(LARGE, {5: -np.inf, 6: -np.inf, (777, 3): 2})),
     ],
 )
