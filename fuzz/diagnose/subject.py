@@ -7,7 +7,7 @@ from grapfuzz.corpus.words import counted
 from grapfuzz.diagnose.captured import Captured, Examined, as_cases, examined
 from grapfuzz.diagnose.outcome import GraphCall, Outcome
 from grapfuzz.diagnose.script import Script
-from grapfuzz.diagnose.switches import BASELINE, Switches
+from grapfuzz.diagnose.switches import BASELINE, Switches, uses_xla
 from grapfuzz.diagnose.trials import Trials
 from grapfuzz.oracles.lab import Lab
 
@@ -56,5 +56,7 @@ class Subject:
     def _limit(self) -> float:
         if math.isnan(self._slowest):
             return self._timeout
-        ample = _SLOWDOWN * self._slowest + _SLACK_SECONDS
+        # Compiling may rightly take far longer than running.
+        compiles = uses_xla(self.trials.outcomes[0].journal)
+        ample = math.inf if compiles else _SLOWDOWN * self._slowest + _SLACK_SECONDS
         return max(_LEAST_SLOWDOWN * self._slowest, min(self._timeout, ample))

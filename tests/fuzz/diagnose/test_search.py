@@ -210,6 +210,20 @@ def test_a_refusal_to_compile_is_a_bug_only_where_xla_chose_the_graph():
     assert cure_of(behave, journal={"environment": flags}) == (XLA, (LOWERING,))
 
 
+@pytest.mark.parametrize(("compiles", "limit"), [(False, 70), (True, 600)])
+def test_a_script_that_compiles_gets_its_whole_timeout(compiles, limit):
+    limits = []
+
+    class Limited(Simulated):
+        def run(self, switches, seconds, draw=0):
+            limits.append(seconds)
+            return super().run(switches, seconds)
+
+    script = Limited(lambda on: "sum 3", {"asks_to_compile": compiles})
+    diagnose(Subject(LAB, script, runs=2, timeout=600, progress=lambda _: None))
+    assert limits == [600, limit, limit]
+
+
 def test_failing_either_way_takes_two_runs():
     conclusion, outcomes = diagnosed(lambda on: BOOM)
     assert isinstance(conclusion, FailsAnyway)
