@@ -60,10 +60,13 @@ _EXACT = (_STEPS - {"FloorDiv", "TruncateDiv", "Sign"}) | _ops("""
 """)
 
 # Near zero these subtract from a number near one, so their error is absolute, not relative.
-ABSOLUTE_ERROR = _ops(
-    "Elu Selu Softplus LogSoftmax Sigmoid Erfc Lgamma Digamma SoftmaxCrossEntropyWithLogits"
-)
-
+ABSOLUTE_ERROR = _ops("""
+    Elu Selu Softplus LogSoftmax Sigmoid Erfc Lgamma Digamma SoftmaxCrossEntropyWithLogits
+    FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel RGBToHSV HSVToRGB
+    AdjustHue AdjustSaturation
+""")
+# These go by a number's bits, so with a wider dtype they compute something else.
+SEE_BITS = _ops("Bitcast SerializeTensor ParseTensor DecodeRaw DecodePaddedRaw Fingerprint")
 # These ask whether numbers are equal. A nudge seldom makes them so, while another rounding often does.
 EQUALITY_TESTS = _ops("Equal NotEqual ApproximateEqual Unique UniqueV2 UniqueWithCounts ListDiff")
 

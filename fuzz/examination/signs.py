@@ -3,6 +3,7 @@
 The oracles pass every tensor through Python dozens of times, which a large model cannot afford.
 """
 
+import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from grapfuzz.corpus.case import Array, Case, float_info, producer
 from grapfuzz.oracles.checks.graphs import failed_passes, missing_kernels
 from grapfuzz.oracles.checks.memory import growth, peaks
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.lab import Call
+from grapfuzz.oracles.lab import Call, Observation
 from grapfuzz.oracles.rounding import arrays
 from grapfuzz.oracles.runs import Pair, Runs
 
@@ -33,20 +34,25 @@ class Gap:
     # A variable's value before the call, as it is the update that counts.
     before: Array | None
 
-    def relative(self, other: Array) -> Array:
-        """How far each element is from the baseline's, in units of its own size and of the usual one."""
+    def relative(self, other: Array, start: Array | None = None) -> Array:
+        """How far each element is from `start` or the baseline, by its own size and the usual one."""
         sizes = arrays.widened(self.expected)
         if self.before is not None and arrays.alike(self.before, self.expected):
             sizes = sizes - arrays.widened(self.before)
         sizes = np.nan_to_num(np.abs(sizes), nan=0, posinf=0)
         sample = sizes.reshape(-1)[:: sizes.size // _MOST_SAMPLED + 1]
         usual = np.median(sample[sample > 0]) if sample.any() else sizes.max(initial=0)
+        distances = arrays.distance(self.expected if start is None else start, other)
         with np.errstate(all="ignore"):
-            return np.asarray(arrays.distance(self.expected, other) / (sizes + usual + np.finfo(float).tiny))
+            return np.asarray(distances / (sizes + usual + np.finfo(float).tiny))
 
     @property
     def is_measurable(self) -> bool:
         return arrays.alike(self.expected, self.actual) and arrays.is_inexact(self.expected)
+
+    @property
+    def threshold(self) -> float:
+        return math.sqrt(float_info(self.expected.dtype.name).eps)
 
     def coarse(self) -> Array:
         """Which elements differ in half their digits."""
@@ -54,7 +60,7 @@ class Gap:
             return np.asarray(
                 self.expected != self.actual if arrays.alike(self.expected, self.actual) else True
             )
-        return np.asarray(self.relative(self.actual) > float(float_info(self.expected.dtype.name).eps) ** 0.5)
+        return np.asarray(self.relative(self.actual) > self.threshold)
 
 
 def signs(runs: Runs) -> Iterator[Hashable]:
@@ -108,11 +114,21 @@ def _values(case: Case, call: Call) -> dict[str, Array]:
 
 
 def _exceeds_rounding(gap: Gap, runs: Runs) -> bool:
+    """Float64 may turn a decision, or be another computation, so its word excuses as little as it can."""
     if not (gap.is_measurable and runs.wide):
         return True
-    calls = runs.wide.baseline.calls[gap.call : gap.call + 1]
-    exact = _values(runs.case, calls[0]).get(gap.ref) if calls else None
-    if exact is None or exact.shape != gap.expected.shape:
+    exact = _counterpart(gap, runs.case, runs.wide.baseline)
+    if exact is None:
         return True
-    error = gap.relative(exact)
-    return bool(gap.relative(gap.actual).max() > _MARGIN * error[np.isfinite(error)].max(initial=0))
+    error = np.nan_to_num(gap.relative(exact), posinf=0)
+    if (gap.coarse() & (gap.relative(gap.actual) / _MARGIN > error + np.quantile(error, 0.9))).any():
+        return True
+    # What rounding causes is gone in float64.
+    optimized = _counterpart(gap, runs.case, runs.wide.optimized)
+    return optimized is not None and bool((gap.relative(optimized, exact) > gap.threshold).any())
+
+
+def _counterpart(gap: Gap, case: Case, seen: Observation) -> Array | None:
+    calls = seen.calls[gap.call : gap.call + 1]
+    value = _values(case, calls[0]).get(gap.ref) if calls else None
+    return value if value is not None and value.shape == gap.expected.shape else None
