@@ -6,6 +6,7 @@ Each runs outside the checkout, from an installation of its HEAD. uv must find o
 It exits 1 if a campaign fails or finds no bug.
 """
 
+import os
 import argparse
 import contextlib
 import json
@@ -127,6 +128,7 @@ def main():
     parser.add_argument("--time", default="2m")
     parser.add_argument("--keep", type=Path, help="a new folder for the installations and the output")
     options = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # uv compiles nothing, so the warm-up has to.
     place = contextlib.nullcontext(options.keep) if options.keep else tempfile.TemporaryDirectory()
     with place as home, ThreadPoolExecutor(options.at_once) as pool:
         bench, failures = Bench(Path(home).absolute(), options.time), 0
