@@ -1,6 +1,6 @@
 """Three nights of ci/'s nightly scripts, on two shards each, laid out as the workflow does it.
 
-python tests/benchmarks/nights.py [--time DURATION]
+python tests/benchmarks/nights.py [--cases N]
 
 The first night runs without the shipped list, and its bugs are accepted. In the second, one shard is killed,
 and a finding's file is damaged in both. The third has nothing new. It exits 1 if a check fails.
@@ -39,16 +39,19 @@ def kill_once_it_has_saved(shard, out):
         process.send_signal(signal.SIGKILL)
 
 
-def night(home, cache, known, duration, arguments, *, kills=False):
+def night(home, cache, known, cases, arguments, *, kills=False):
     """The merge's status and summary. Its folder replaces the cache."""
     shards = [home / f"shard-{number}" for number in (1, 2)]
     for shard in shards:
         shard.mkdir(parents=True)
         if cache.exists():
             shutil.copytree(cache, shard / shard.name)
-    settings = {"target": sys.executable, "time": duration, "known": known}
+    settings = {"target": sys.executable, "known": known}
+    # The one that is to be killed must not be done before.
+    limits = [f"--cases={cases}", "--time=1h" if kills else f"--cases={cases}"]
     running = [
-        start(each, "nightly-shard", "--jobs=1", *arguments, out=each.name, **settings) for each in shards
+        start(each, "nightly-shard", "--jobs=1", limit, *arguments, out=each.name, **settings)
+        for each, limit in zip(shards, limits, strict=True)
     ]
     if kills:
         kill_once_it_has_saved(running[1], shards[1] / shards[1].name)
@@ -72,18 +75,18 @@ def holdings(*paths):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--time", default="2m")
-    duration = parser.parse_args().time
+    parser.add_argument("--cases", type=int, default=200, help="that a shard adds each night to its replay")
+    cases = parser.parse_args().cases
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)
         cache, known = home / "cache", home / "known.toml"
         known.touch()
-        first, _ = night(home / "first", cache, known, duration, ["--no-known"])
+        first, _ = night(home / "first", cache, known, cases, ["--no-known"])
         held, victim = holdings(cache), Folder(cache).findings()[0].id
         (cache / "findings" / victim / "finding.json").write_text('{"id": "half a rec')
-        second, summary = night(home / "second", cache, known, duration, [], kills=True)
+        second, summary = night(home / "second", cache, known, 2 * cases, [], kills=True)
         held |= holdings(*home.glob("second/shard-*/shard-*"))
-        third, last_summary = night(home / "third", cache, known, duration, [])
+        third, last_summary = night(home / "third", cache, known, 3 * cases, [])
         checks = {
             "the first night fails on its findings": first == 1,
             "the killed shard shows": second == 3 and "1 of 2 shards failed" in summary,
