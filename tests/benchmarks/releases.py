@@ -6,10 +6,10 @@ Each runs outside the checkout, from an installation of its HEAD. uv must find o
 It exits 1 if a campaign fails or finds no bug.
 """
 
-import os
 import argparse
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import tempfile
