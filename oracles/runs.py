@@ -9,7 +9,7 @@ from typing import TypeVar
 from grapfuzz.corpus.analysis.state import descendants, mutates, unpredictable
 from grapfuzz.corpus.case import Case, Node
 from grapfuzz.corpus.case.edits import retype
-from grapfuzz.corpus.op_traits import BRANCHES, CALLS, LOOPS
+from grapfuzz.corpus.op_traits import BRANCHES, CALLS, LOOPS, SEE_BITS
 from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED, Optimizer, Side
 from grapfuzz.oracles.lab import Call, FlatNode, Lab, Limits, Observation
@@ -176,7 +176,7 @@ class Runs:
         """The runs of the same case in double precision, if that is the same computation."""
         if self.same_baseline:
             return self.same_baseline.wide and self.same_baseline.wide.on(self.side)
-        if any(node.op == "Bitcast" for node in self.case.walk()):
+        if any(node.op in SEE_BITS for node in self.case.walk()):
             return None
         return self.aside(retype(self.case, _WIDER))
 
