@@ -51,6 +51,10 @@ class Examined:
     # XLA may draw other numbers for it.
     has_own_random: bool = False
 
+    @property
+    def is_guilty(self) -> bool:
+        return any(each.kind.serious for each in self.findings)
+
 
 def as_cases(
     calls: Sequence[GraphCall], outcome: Outcome, records: Iterable[dict[str, Any]], target: Target

@@ -41,6 +41,8 @@ class Subject:
     ) -> list[Examined]:
         seen: list[Examined] = []
         for captured in self.captured(calls[:_MOST_EXAMINED], draw, fatal) if calls else ():
+            if any(each.call.graph == captured.call.graph and each.is_guilty for each in seen):
+                continue
             earlier = [finding for each in seen for finding in each.findings]
             seen.append(examined(self.lab, captured, earlier, self._progress))
         beyond = f"it is one of {len(calls)} calls to examine, and only {_MOST_EXAMINED} are examined"
