@@ -97,7 +97,7 @@ def _saved(value: object) -> Array:
 
 
 def _spelled(fields: object) -> Array:
-    value = msgspec.convert(fields, _Value)
+    value = msgspec.convert(fields, _Value, strict=False)  # A size may be written as 3.0.
     dtype, size = value.dtype.strip().lower(), math.prod(value.shape)
     if dtype not in VALUE_DTYPES:
         raise ValueError(f"there is no dtype {value.dtype!r}")

@@ -262,7 +262,7 @@ def test_json_feeds_are_read_as_they_are_meant(tmp_path):
     assert json_feed(tmp_path, "string", ["é€"]) == ["é€".encode()]
     assert json_feed(tmp_path, "Int64", [2.0, 2**62 + 1], [2]) == [2, 2**62 + 1]
     assert json_feed(tmp_path, "complex64", [[1, "inf"]]) == [complex(1, np.inf)]
-    assert json_feed(tmp_path, "float32", [0.5], [2]) == [0.5, 0.5]
+    assert json_feed(tmp_path, "float32", [0.5], [2.0]) == [0.5, 0.5]
 
 
 @pytest.mark.parametrize(
