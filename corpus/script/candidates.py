@@ -33,11 +33,12 @@ def scripts(
     title: str = "",
     repeats: int = 1,
     off: Sequence[str] = (),
+    is_shifting: bool = False,
 ) -> Iterator[str]:
     """Candidates for repro.py, friendliest first. Each exits 1 if it shows a bug of this kind, and 0 if not.
 
     `repeats` is how often to try the optimized side. With `off`, they are the same candidates with the
-    workaround for those passes applied.
+    workaround for those passes applied. If the harm `is_shifting`, any other outcome counts, a death too.
     """
     compared, cure = _compared(case, target), xla_workaround(case, off) if case.settings.xla and off else []
     # XLA's switches stand at the top of a script, but for the one that is to do without it.
@@ -45,6 +46,7 @@ def scripts(
         xla.LOWERING not in off or case.settings.xla == "cluster",
         () if case.settings.xla else off,
     )
+    kind = Kind.WRONG_VALUE if is_shifting else kind
     loose, tight = (verdicts.verdict_for(case, kind, compared, tight=each) for each in (False, True))
     last = tight
     if kind is Kind.LEAK and target.counts_bytes:
@@ -55,9 +57,11 @@ def scripts(
         paragraphs = [
             cure,
             *program.definitions,
-            attempt(case),
+            attempt(case, sizes_may_be_garbage=is_shifting),
             block("def run(optimize):", program.run if compiles else ["optimize = False", *program.run]),
-            *verdicts.ending(verdict, kind, isolated=isolated or kind in _NEED_A_PROCESS, repeats=repeats),
+            *verdicts.ending(
+                verdict, kind, isolated=isolated or is_shifting or kind in _NEED_A_PROCESS, repeats=repeats
+            ),
         ]
         body = "\n\n".join("\n".join(each) for each in paragraphs if each)
         return "\n".join([*_head(case, kind, title, body, weighs=verdict.weighs), "", body, ""])
@@ -74,14 +78,6 @@ def scripts(
     with contextlib.suppress(Unfriendly):
         plain = readable(loose, faithful=is_about_data or kind is Kind.OOM, careful=False)
         yield from dict.fromkeys([plain, readable(tight, faithful=True, careful=True)])
-        # What reads memory that is not its own gives now a wrong value, now an error, and now dies.
-        if case.settings.xla and kind.serious:
-            anything = verdicts.verdict_for(case, Kind.WRONG_VALUE, compared, tight=False)
-            yield script(
-                friendly(case, target, off, weighs=False, faithful=False, careful=False),
-                anything,
-                isolated=True,
-            )
     yield script(exact(case, encode(case), target, off, weighs=last.weighs), last, isolated=is_function)
 
 

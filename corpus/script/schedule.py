@@ -39,10 +39,15 @@ def watched(case: Case) -> dict[str, Tensor]:
     return case.variables if writes else {}
 
 
-def attempt(case: Case) -> list[str]:
+def attempt(case: Case, *, sizes_may_be_garbage: bool = False) -> list[str]:
     """The helper through which `steps` makes each call."""
     value = "value.numpy()" if case.settings.runtime == "function" else "value"
     values = [f"yield [np.array({value}) for value in call()]"]
+    if sizes_may_be_garbage:
+        values = [
+            *block("try:", values),
+            *block("except (MemoryError, ValueError) as error:", ["yield repr(error)"]),
+        ]
     if any(step.action == "drain" for step in case.schedule):
         return block("def attempt(call, times=1):", caught(block("for _ in range(times):", values)))
     return block("def attempt(call):", caught(values))

@@ -29,8 +29,14 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
         return Unknown("it does not show in a fresh process")
     shown, target, rewritten = seen[0], lab.target, naming.rewritten(bug)
     case, title = shown.variant or runs.case, naming.title(bug, rewritten)
-    loops = max(repeats(len(seen), tries), _LEAST_LOOPS if may_race(case, bug.symptom.kind) else 1)
+    loops = max(
+        repeats(len(seen), tries),
+        _LEAST_LOOPS if may_race(case, bug.symptom.kind) or bug.symptom.is_shifting else 1,
+    )
     script = _script(case, bug, title, loops, tests_workaround=not is_shipped)
+    if script is None and case.settings.xla and shown.kind.serious and not bug.symptom.is_shifting:
+        shifting = replace(bug, symptom=replace(bug.symptom, is_shifting=True))
+        script = _script(case, shifting, title, _LEAST_LOOPS, tests_workaround=not is_shipped)
     if script is None:
         return Unknown("no stand-alone script shows it, and is cured by the workaround")
     is_compiled, now = bool(case.settings.xla), datetime.now(UTC)
@@ -75,7 +81,16 @@ def _script(case: Case, bug: Named, title: str, loops: int, *, tests_workaround:
     """The friendliest script that shows the bug, and no longer does with the workaround in it."""
     lab, onednn = bug.runs.lab, case.settings.onednn
     plain, cured = (
-        scripts(case, lab.target, bug.symptom.kind, lab.protos, title=title, repeats=loops, off=off)
+        scripts(
+            case,
+            lab.target,
+            bug.symptom.kind,
+            lab.protos,
+            title=title,
+            repeats=loops,
+            off=off,
+            is_shifting=bug.symptom.is_shifting,
+        )
         for off in ((), bug.cure)
     )
     for script, with_workaround in zip(plain, cured, strict=False):

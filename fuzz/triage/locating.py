@@ -47,8 +47,7 @@ class Location:
         read = {ref for node in nodes if node.op != "Identity" for ref in node.inputs}
         types = ((node.ref(port), each) for node in nodes for port, each in enumerate(node.outputs))
         # Shapes are inferred at the top level alone, and the inference may reject what runs.
-        others = (node for node in case.walk() if node.name != self.node.name)
-        return any(node.op.startswith(_SIZED_BY_DATA) for node in others) or any(
+        return any(node.op.startswith(_SIZED_BY_DATA) for node in case.walk()) or any(
             ref in read and each.dtype in DTYPES and not each.is_fixed for ref, each in types
         )
 

@@ -17,6 +17,7 @@ from grapfuzz.triage.blame import is_seen_at_work, switch_of
 from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.presence import presence_of
 from grapfuzz.triage.rates import may_race, reproduced
+from grapfuzz.triage.search import smallest_cure
 from grapfuzz.triage.sorting import Context, accounts_for, sort_out
 from grapfuzz.triage.symptom import Symptom
 
@@ -99,6 +100,8 @@ def name(reduced: Runs, symptom: Symptom, context: Context) -> Named | Unknown:
     cure: tuple[str, ...] = (cause.guilty,)
     if len(alike) > 1 and harm.shows(runs.without(cure)) is not False:
         cure = tuple(dict.fromkeys((*cure, *(other.guilty for other, _ in alike))))
+    if runs.case.settings.xla:
+        cure = cure_of_compiled(runs, harm, cause.guilty)
     if context.base and cause.is_regression:
         before = presence_of(context.base, runs.case, shown.kind, cure, _TRIES_ON_THE_BASE)
         if before != "absent":
@@ -106,6 +109,14 @@ def name(reduced: Runs, symptom: Symptom, context: Context) -> Named | Unknown:
                 runs, measured, replace(cause, is_regression=False), cure, before == "shows", suspect.node
             )
     return Named(runs, measured, cause, cure, suspect.inherited, suspect.node)
+
+
+def cure_of_compiled(runs: Runs, harm: Harm, guilty: str) -> tuple[str, ...]:
+    """With one pass off another may do the same. If all that can be off do not help, only no XLA does."""
+    if harm.shows(runs.without([guilty])) is False:
+        return (guilty,)
+    others = [each.name for each in runs.optimizer.active(runs.case, runs.lab.target) if each.name != guilty]
+    return (guilty, *smallest_cure(others, lambda off: harm.shows(runs.without([guilty, *off])) is False))
 
 
 def harm_in(runs: Runs, kind: Kind) -> Divergence | Unknown | None:

@@ -22,6 +22,7 @@ def may_race(case: Case, kind: Kind) -> bool:
 
 def reproduced(runs: Runs, symptom: Symptom, *, careful: bool = False) -> Symptom | None:
     """The symptom, with the number of tries that each question about it is to get."""
+    symptom = _as_it_shifts(runs, symptom)
     hits, tries = rate(runs, symptom)
     if symptom.kind is Kind.OOM:  # A peak that is seldom that high is the scheduler's doing.
         return dataclasses.replace(symptom, tries=LEAST_TRIES) if 2 * len(hits) >= tries else None
@@ -31,6 +32,16 @@ def reproduced(runs: Runs, symptom: Symptom, *, careful: bool = False) -> Sympto
     # A name rests on each miss, and a race that struck three times of three may still miss.
     least = (_MOST_TRIES if careful else LEAST_TRIES) if may_race(runs.case, symptom.kind) else 1
     return dataclasses.replace(symptom, tries=max(enough, least))
+
+
+def _as_it_shifts(runs: Runs, symptom: Symptom) -> Symptom:
+    """Compiled code may do other harm in each process, and in each run."""
+    if not (runs.case.settings.xla and symptom.kind.serious) or symptom.kind is Kind.HANG:
+        return symptom
+    shifting = dataclasses.replace(symptom, tries=1, is_shifting=True)
+    others = (dataclasses.replace(runs.again(), fresh=fresh) for fresh in (False, True))
+    seen = (Symptom.of(each) for each in map(shifting.shown_by, others) if each)
+    return shifting if any(each != Symptom(symptom.kind, symptom.detail) for each in seen) else symptom
 
 
 def rate(runs: Runs, symptom: Symptom) -> tuple[list[Divergence], int]:

@@ -1,5 +1,7 @@
 """A known bug needs no reduction: its entry in the catalogue has a reduced case."""
 
+from dataclasses import replace
+
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.catalogue import Entry
 from grapfuzz.findings.finding import Finding
@@ -10,7 +12,8 @@ from grapfuzz.triage.blame import is_seen_at_work, switch_of
 from grapfuzz.triage.confirm import confirmed
 from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.locating import locate
-from grapfuzz.triage.naming import Named, harm_in
+from grapfuzz.triage.naming import Named, cure_of_compiled, harm_in
+from grapfuzz.triage.rates import reproduced
 from grapfuzz.triage.symptom import Symptom
 
 
@@ -23,10 +26,17 @@ def reproduce(lab: Lab, entry: Entry) -> Finding | None:
     if not isinstance(seen, Divergence):
         return None
     node = locate(runs, seen, Harm.of(seen.kind)).node.name if runs.case.settings.xla else ""
-    named = Named(runs, Symptom.of(seen), entry.cause, (entry.cause.guilty,), node=node)
+    symptom = (reproduced(runs, Symptom.of(seen)) if runs.case.settings.xla else None) or Symptom.of(seen)
+    named = Named(runs, symptom, entry.cause, (entry.cause.guilty,), node=node)
+    if runs.case.settings.xla:
+        named = replace(named, cure=cure_of_compiled(runs, Harm.of(seen.kind), entry.cause.guilty))
     switch = switch_of(entry.cause, runs)
     # With its switch off another rewrite may step in, and do the same harm.
-    if named.symptom.shown_by(runs.without([switch])) and not is_seen_at_work(runs, switch):
+    if (
+        len(named.cure) == 1
+        and symptom.shown_by(runs.without([switch]))
+        and not is_seen_at_work(runs, switch)
+    ):
         return None
     finding = confirmed(named, is_shipped=True)
     return finding if isinstance(finding, Finding) else None

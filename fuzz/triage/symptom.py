@@ -63,6 +63,8 @@ class Symptom:
     detail: str
     # How many runs to try: more than one for a race.
     tries: int = 1
+    # What reads memory that is not its own now gives a wrong value, now fails, now dies. All count.
+    is_shifting: bool = False
 
     @staticmethod
     def of(divergence: Divergence) -> "Symptom":
@@ -74,6 +76,12 @@ class Symptom:
         """The divergence with this symptom, at the given node if there is one."""
         for attempt in range(self.tries):
             runs = anew(runs, self.kind) if attempt else runs
+            if self.is_shifting:
+                # An error that names a node comes from the compiler, and not from the code that it made.
+                shown = (each for each in judge(runs).divergences if each.kind.serious and not each.raiser)
+                if first := next(shown, None):
+                    return first
+                continue
             for divergence in () if self._is_ruled_out(runs) else judge(runs, self.kind).divergences:
                 if Symptom.of(divergence) == Symptom(self.kind, self.detail) and node in (
                     "",

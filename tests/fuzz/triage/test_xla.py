@@ -107,3 +107,12 @@ def test_a_reduction_can_tell_a_loop_variable_that_changes_its_declared_shape(la
     axis = 0 if op == "ExpandDims" else []
     looped = loop(s, 1, lambda b, x: b.op(op, x, b.const(axis, "int32")), s.input(2))
     assert misdeclares_a_body(Runs(lab, s.case(looped, xla="compile"))) == is_false
+
+
+@pytest.mark.slow
+def test_a_bug_that_does_other_harm_in_each_run_gets_a_finding_and_a_whole_cure(lab):
+    """A tensor of dynamic size that is returned twice has garbage for its size the second time."""
+    s = Sketch()
+    places = s.op("Where", s.input([True, True], "bool"), out=Type("int64", (-1, 1)))
+    (suspect,) = suspects(lab, s.case(places, places, xla="compile"))
+    assert triage(lab, suspect, Context(), Budget(runs=0)).finding.cure == ("tuple-simplifier", "algsimp")
