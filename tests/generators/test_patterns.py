@@ -77,6 +77,7 @@ EVIDENCE = {
     "fold_node_with_several_outputs": "-^(Split|Unpack|TopK)",
     "create_node_def": "-^ConcatV2",
     "materialize_shapes": "-^(Shape|Size|Rank)",
+    "materialize_shapes_of_any_op": "-^Shape",
     "materialize_tensor_array_size": "-^TensorArraySize",
     "materialize_broadcast_gradient_args": "-^BroadcastGradientArgs",
     "materialize_reduction_indices": "+-reduction_indices",

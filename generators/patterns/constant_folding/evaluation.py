@@ -11,7 +11,7 @@ from grapfuzz.generators.patterns.constant_folding.algebra import fold
 from grapfuzz.generators.patterns.parts import NOT_SCALAR, mostly, subject
 
 
-@fold
+@pattern("constant_folding", weight=2)
 def fold_graph(b: Builder) -> list[Value]:
     """Any op of the table on constants alone."""
     pool, was_closed, b.pool, b.closed = b.pool, b.closed, [], True
@@ -47,6 +47,16 @@ def materialize_shapes(b: Builder) -> list[Value]:
         return [b.op(op, x)]
     outputs = b.outputs(b.op(op, b.choices.shuffled([x, b.varying(x.dtype), b.operand(x.dtype)])))
     return [parts.step(b, each) for each in outputs]
+
+
+@pattern("constant_folding", weight=3)
+def materialize_shapes_of_any_op(b: Builder) -> list[Value]:
+    """It believes the op's shape function, which is written apart from the kernel."""
+    made = b.op(b.choices.pick(tuple(OPS)))
+    specified = [each for each in b.outputs(made) if each is made or UNKNOWN not in each.shape]
+    return [
+        b.emit("Shape", [each], Type("int32", (each.rank,)), span=spans.NONNEGATIVE) for each in specified
+    ]
 
 
 @pattern("constant_folding", "MaterializeShapes")
