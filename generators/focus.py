@@ -55,7 +55,9 @@ def focuses(optimizer: str) -> tuple[str, ...]:
     of_patterns = sorted({each.trait for each in (XLA_PATTERNS if is_xla else PATTERNS)} - {""})
     traits = [each for each in _TRAITS if not (is_xla and each in _ONLY_GRAPPLERS)]
     kinds = [kind.value for kind in Kind]
-    return (*OPTIMIZERS[optimizer].passes, *kinds, *weights.FEATURES, *of_patterns, *traits)
+    return tuple(
+        dict.fromkeys((*OPTIMIZERS[optimizer].passes, *kinds, *weights.FEATURES, *of_patterns, *traits))
+    )
 
 
 def focus_named(given: str, optimizer: str = GRAPPLER.name) -> str:

@@ -1,6 +1,8 @@
 """What the tests of the generators share."""
 
 from grapfuzz.corpus.case import Settings
+from grapfuzz.corpus.case.edits import graphs
+from grapfuzz.corpus.op_traits import BRANCHES, CALLS, LOOPS
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.generators.building.builder import Builder
 from grapfuzz.generators.building.choices import Choices
@@ -25,3 +27,17 @@ def complaint(lab, case):
 
 def builder(lab, seed):
     return Builder(Draft(Choices.seeded(seed), lab.target, Settings(), TABLE))
+
+
+def misfits(case):
+    """The calls, branches and loops with a body whose parameters are not their arguments."""
+    return [
+        node.name
+        for graph in graphs(case)
+        for types in [graph.types()]
+        for node in graph.nodes
+        if node.op in CALLS | BRANCHES | LOOPS
+        for body in node.bodies()
+        if [each.outputs[0].dtype for each in body.parameters()]
+        != [types[ref].dtype for ref in node.inputs[node.op in BRANCHES :]]
+    ]

@@ -235,6 +235,8 @@ class Scope:
         """The value as this graph knows it."""
         if value.ref in self.values:
             return value
+        # One tensor gets one parameter, whichever bounds it is known by.
+        value = next((each for each in self.captures if each.ref == value.ref), value)
         if value not in self.captures:
             if self.parent is None or self.closed:
                 raise Unfit("the value belongs to another graph")

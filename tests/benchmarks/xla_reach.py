@@ -2,8 +2,8 @@
 
 python tests/benchmarks/xla_reach.py 400
 
-Each side compiles that many blind cases in new workers. Grappler's are compiled as a whole, as they are, if they
-run as a function on one CPU and read no dataset. One that XLA refuses counts, as it would in a campaign.
+Each side compiles that many blind cases in new workers. Grappler's are compiled as a whole, if they run as a
+function on one CPU and read no dataset. One that XLA refuses counts, as it would in a campaign.
 """
 
 import argparse
@@ -43,7 +43,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", type=int)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--against", type=Path, help="A folder of case files, in place of Grappler's of today.")
+    parser.add_argument(
+        "--against", type=Path, help="A folder of case files, in place of Grappler's of today."
+    )
     arguments = parser.parse_args()
     with Lab() as lab:
         target = lab.target
@@ -58,7 +60,9 @@ def main():
         for cases in (compiled(theirs), drawn(Focus(XLA.name)))
     ]
     rows = {name: (total, *(side[name][0] for side, _ in sides)) for name, (_, total) in sides[0][0].items()}
-    rows["all HLO passes"] = tuple(map(sum, zip(*(rows[name] for name in rows if name not in BEFORE_HLO), strict=True)))
+    rows["all HLO passes"] = tuple(
+        map(sum, zip(*(rows[name] for name in rows if name not in BEFORE_HLO), strict=True))
+    )
     print(f"{'':40} {'blocks':>7} {'Grappler':>13} {'XLA':>13}")
     for name, (total, *covered) in rows.items():
         print(f"{name:40} {total:>7,}", *(f"{each:>8,} {each / total:>4.0%}" for each in covered))

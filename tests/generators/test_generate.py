@@ -5,7 +5,7 @@ import sys
 
 import msgspec
 import pytest
-from generating import builder, complaint
+from generating import builder, complaint, misfits
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -124,6 +124,7 @@ def test_every_hazard_occurs_and_is_named(lab):
     found = set()
     for index in range(400):
         case = case_at(0, index, lab.target, focus=Focus("grappler" if index % 4 else "xla"))
+        assert not misfits(case)
         present = hazards.present(case)
         assert set(present) == {node.name for node in case.walk()}
         found.update(*present.values())
@@ -151,6 +152,6 @@ def test_mutants_and_children_differ_and_still_run(lab):
             case = mutant
         case = crossover(case, case_at(2, index, lab.target), choices, lab.target)
         validate(case)
-        assert case.size <= MOST_NODES
+        assert case.size <= MOST_NODES and not misfits(case)
         complaints.append(complaint(lab, case))
     assert len(list(filter(None, complaints))) <= 2, list(filter(None, complaints))

@@ -3,11 +3,13 @@
 import itertools
 
 import pytest
-from generating import builder, complaint
+from generating import builder, complaint, misfits
+from msgspec.structs import replace
 
 from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.coverage.blocks import block_map
+from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.features import control, dynamic
 from grapfuzz.generators.features.counting import Counting, odd_counting
@@ -65,8 +67,17 @@ def test_cases_and_their_children_are_xlas(lab):
     ]
     assert all(case.settings.xla for case in children)
     assert all(case.settings.runtime == "function" for case in children if case.settings.xla == "compile")
+    assert not any(map(misfits, (*drawn, *children)))
     complaints = list(filter(None, (complaint(lab, case) for case in (*drawn, *children))))
     assert len(complaints) <= 2, complaints
+
+
+def test_a_tensor_is_captured_once_under_any_bounds(lab):
+    b = builder(lab, 0)
+    x = b.fed([1, 2])
+    (total,) = control.call(b, lambda inner: inner.op("Add", x, replace(x, span=spans.ANY)))
+    assert not misfits(finish(b, [total]))
+    assert first_result(lab, b, total) == [2, 4]
 
 
 def test_a_masked_value_is_the_value(lab):

@@ -46,6 +46,7 @@ DYNAMIC_PADDER = terms(
     Softmax(Masked(t)); Binary(Masked(t), Unary(Masked(t)))
     """,
     weight=14,
+    trait="dynamic-sizes",
 )
 
 

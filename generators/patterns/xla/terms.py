@@ -46,12 +46,20 @@ class Terms:
         raise Unfit("no dtype and shape fit the term")
 
 
-def terms(name: str, pass_name: str, text: str, *, rewrite: str = "", weight: int = 0) -> Pattern:
+def terms(
+    name: str, pass_name: str, text: str, *, rewrite: str = "", weight: int = 0, trait: str = ""
+) -> Pattern:
     """A term of the text ends at a semicolon or a line's end. By default, more terms weigh more."""
     written = [each.strip() for each in re.split("[;\n]", text.strip())]
     aim = rewrite or XLA.passes[pass_name].only_rewrite
     return Pattern(
-        name, pass_name, Terms(written), aim, xla=XLA_MODES, weight=weight or -(-len(written) // 2)
+        name,
+        pass_name,
+        Terms(written),
+        aim,
+        xla=XLA_MODES,
+        trait=trait,
+        weight=weight or -(-len(written) // 2),
     )
 
 
