@@ -65,6 +65,12 @@ def _check_attrs(node: Node, depth: int) -> None:
         _require(fits, f"the constant {node.name!r} has no value of its type {node.outputs[0]}")
     for body in node.bodies():
         _check_graph(body, depth + 1)
+        # TensorFlow itself minds only in a body that runs.
+        if node.op.endswith(("PartitionedCall", "While", "If", "Case")):
+            taken, passed = len(body.parameters()), len(node.inputs) - node.op.endswith(("If", "Case"))
+            _require(
+                taken == passed, f"node {node.name!r} passes {passed} arguments to a body that takes {taken}"
+            )
 
 
 def _check_tensor(tensor: Tensor, name: str) -> None:

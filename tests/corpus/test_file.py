@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 import reference
-from sketch import tensor
+from sketch import Sketch, body, tensor
 
-from grapfuzz.corpus.case import Tensor
+from grapfuzz.corpus.case import Tensor, Type
 from grapfuzz.corpus.case.file import digest, dumps, loads, read_case
 from grapfuzz.corpus.errors import BadInput
 
@@ -59,3 +59,13 @@ def test_a_bad_case_is_refused_with_its_file_and_cause(tmp_path, old, new, cause
 def test_bottomless_nesting_is_refused():
     with pytest.raises(BadInput, match="nested too deeply"):
         loads("[" * 100_000)
+
+
+def test_a_body_must_take_what_its_node_passes():
+    s, scalar = Sketch(), Type("float32")
+    branches = {
+        "then_branch": body(lambda _, x: x, scalar),
+        "else_branch": body(lambda _, x, spare: x, scalar, scalar),
+    }
+    with pytest.raises(BadInput, match="passes 1 arguments to a body that takes 2"):
+        s.case(s.op("If", s.input(True, "bool"), s.input(1), out=scalar, **branches))

@@ -6,6 +6,7 @@ import functools
 import math
 from typing import Any, Callable
 
+import numpy as np
 import tensorflow as tf
 
 from . import values
@@ -230,7 +231,11 @@ class Decoder:
         scalar = type(proto.tensor)()
         scalar.CopyFrom(proto.tensor)
         scalar.ClearField("tensor_shape")
-        (value,) = tf.make_ndarray(scalar).reshape(1).tolist()
+        if stored:
+            (value,) = tf.make_ndarray(scalar).reshape(1).tolist()
+        else:  # No value stands for zeros, which TensorFlow 1 cannot read back.
+            dtype_of_zero = "S" if scalar.dtype == tf.string else tf.as_dtype(scalar.dtype).as_numpy_dtype
+            value = np.zeros((), dtype_of_zero).item()
         spelled = value.decode("latin-1") if isinstance(value, bytes) else value
         is_number = isinstance(value, (bytes, int)) or (isinstance(value, float) and math.isfinite(value))
         shape = values.read_shape(proto.tensor.tensor_shape)
