@@ -74,7 +74,8 @@ def name(reduced: Runs, symptom: Symptom, context: Context) -> Named | Unknown:
     """What else this run has found has no say, so that a case has the same name in every run."""
     runs = reduced.on(OPTIMIZED)
     # With fewer edges to order its ops, what was certain may have become a race.
-    measured = reproduced(runs, symptom) if may_race(runs.case, symptom.kind) else symptom
+    is_unsteady = may_race(runs.case, symptom.kind) or runs.case.settings.xla
+    measured = reproduced(runs, symptom) if is_unsteady else symptom
     shown = measured.shown_by(runs) if measured else None
     if measured is None or shown is None:
         off = " and ".join(sorted(reduced.side.off))

@@ -28,7 +28,9 @@ def reproduced(runs: Runs, symptom: Symptom, *, careful: bool = False) -> Sympto
         return dataclasses.replace(symptom, tries=LEAST_TRIES) if 2 * len(hits) >= tries else None
     if not hits:
         return None
-    enough = repeats(len(hits), tries) if careful else min(repeats(len(hits), tries), _MOST_TRIES)
+    enough = repeats(len(hits), tries)
+    # Under XLA a try may take two processes and a second.
+    enough = enough if careful and not runs.case.settings.xla else min(enough, _MOST_TRIES)
     # A name rests on each miss, and a race that struck three times of three may still miss.
     least = (_MOST_TRIES if careful else LEAST_TRIES) if may_race(runs.case, symptom.kind) else 1
     return dataclasses.replace(symptom, tries=max(enough, least))
@@ -36,12 +38,18 @@ def reproduced(runs: Runs, symptom: Symptom, *, careful: bool = False) -> Sympto
 
 def _as_it_shifts(runs: Runs, symptom: Symptom) -> Symptom:
     """Compiled code may do other harm in each process, and in each run."""
-    if not (runs.case.settings.xla and symptom.kind.serious) or symptom.kind is Kind.HANG:
+    if (
+        not (runs.case.settings.xla and symptom.kind.serious)
+        or symptom.kind is Kind.HANG
+        or symptom.is_shifting
+    ):
         return symptom
     shifting = dataclasses.replace(symptom, tries=1, is_shifting=True)
     others = (dataclasses.replace(runs.again(), fresh=fresh) for fresh in (False, True))
-    seen = (Symptom.of(each) for each in map(shifting.shown_by, others) if each)
-    return shifting if any(each != Symptom(symptom.kind, symptom.detail) for each in seen) else symptom
+    seen = list(filter(None, map(shifting.shown_by, others)))
+    symptoms = {Symptom(symptom.kind, symptom.detail), *map(Symptom.of, seen)}
+    values = {each.actual for each in seen if each.kind is Kind.WRONG_VALUE}
+    return shifting if len(symptoms) > 1 or len(values) > 1 else symptom
 
 
 def rate(runs: Runs, symptom: Symptom) -> tuple[list[Divergence], int]:

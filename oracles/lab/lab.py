@@ -31,6 +31,7 @@ _MOST_POOLED = 16
 # Under a cap each allocation that fails first waits ten seconds for memory to come free.
 _ALLOCATOR_PATIENCE = 60
 _RUNS_PER_PROCESS, _RUNS_PER_HANG, _BYTES_PER_RUN = 5, 40, 16 << 20
+_RUNS_PER_COMPILATION = 6
 _START = Limits(cpu_seconds=120, idle_seconds=60)
 # A script waits for children of its own, for a minute at most.
 _SCRIPT = Limits(cpu_seconds=120, idle_seconds=90)
@@ -55,7 +56,7 @@ class Lab:
         # The blocks that any run has reached, for the owner to take away.
         self.reached: set[int] = set()
         # A measure of the work asked so far that is the same on every machine: one for each request on a
-        # case, and more for large tensors, a hang, and a process that was started for it or died of it.
+        # case, and more for XLA, large tensors, a hang, and a process that was started for it or died of it.
         self.runs = 0
         # The stubs that lift TensorFlow's limit on logging, and whether they have been seen to work.
         self._unthrottled: Sequence[Stub] = ()
@@ -255,7 +256,7 @@ class Lab:
     @contextlib.contextmanager
     def _worker(self, case: Case, *, optimized: bool, fresh: bool) -> Iterator[Worker]:
         settings, gpu = case.settings, any("GPU" in each for each in case.devices)
-        self.runs += 1
+        self.runs += _RUNS_PER_COMPILATION if optimized and settings.xla else 1
         # A worker never gives back the memory that a model has taken, many times that of its weights.
         if fresh or settings.memory_cap_mib or is_heavy(case):
             self.runs += _RUNS_PER_PROCESS

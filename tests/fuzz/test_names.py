@@ -29,6 +29,11 @@ def is_compiled(entry):
     return entry.cause.optimizer == "xla"
 
 
+def is_costly(entry, index):
+    """To name a compiled case takes several processes, and one of dynamic size may read garbage."""
+    return is_compiled(entry) and (index % 6 or "dynamic size" in entry.cause.circumstances)
+
+
 def ways_to_join(case, others):
     """A control edge to its result can keep a rewrite from firing, and so can another order of names."""
     return entwined(joined(case, others)), joined(case, others), joined(case, others, keep_names=True)
@@ -70,8 +75,7 @@ def context():
 @pytest.mark.parametrize(
     ("entry", "name"),
     [
-        # To name a compiled case takes several processes.
-        pytest.param(each, name, id=name, marks=pytest.mark.slow if is_compiled(each) and index % 8 else ())
+        pytest.param(each, name, id=name, marks=pytest.mark.slow if is_costly(each, index) else ())
         for index, each in enumerate(ENTRIES)
         for name in each.bug.cases
     ],
