@@ -64,6 +64,7 @@ def test_what_follows_dropout_is_compared_and_located(verdict):
     assert [each.name for each in finding.where.outputs] == ["output['v']"]
 
 
+@pytest.mark.slow
 def test_a_function_is_in_the_layer_that_calls_it(verdict):
     layer = keras.layers.Lambda(tf.function(second_row_twice), output_shape=(2,), name="mine")
     assert [each.where.layers for each in verdict(layer, X).findings] == [("mine",)]
@@ -128,6 +129,7 @@ def test_a_given_dataset_keeps_its_tables_variables_options_and_ragged_parts(lab
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_dataset_that_a_function_iterates_is_judged_under_its_own_rewrites(verdict):
     def total(count):
         return tf.data.Dataset.range(3).shuffle(3).repeat(count).reduce(np.int64(0), lambda a, b: a + b)
@@ -136,6 +138,7 @@ def test_a_dataset_that_a_function_iterates_is_judged_under_its_own_rewrites(ver
     assert [each.guilty for each in verdict(total, np.int64(0)).findings] == ["shuffle_and_repeat_fusion"]
 
 
+@pytest.mark.slow
 def test_a_vocabulary_loads_from_every_kind_of_file(lab, tmp_path, outputs):
     lookup = keras.layers.StringLookup()
     lookup.adapt(["a", "é", "é"])
