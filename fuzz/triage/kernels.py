@@ -13,6 +13,8 @@ ANY = "any"
 _VARIANT = re.compile(r"^(Stateless|Stateful|Resource|Batch(?=Mat))|(V\d|[23]D|Native)")
 # The file, and the first word of the condition. Line numbers change between releases.
 _FAILED_CHECK = re.compile(r"(\w+)\.(?:cc|h):\d+(?:\) |\] Check failed: )\W*(\w+)")
+# Any bad module fails these, and any garbage for a size.
+_CHECK_ANYTHING = ("hlo_verifier", "shape", "tensor_shape")
 _SHARED = {
     "Branch": "If|Case",
     "TensorList": ".*TensorList.*",
@@ -54,7 +56,7 @@ def kernel_of(place: Location) -> str:
         return ANY
     # What the dynamic padder cannot take fails the same check, whichever op has handed it over.
     check = _FAILED_CHECK.search(place.divergence.log)
-    if place.has_dynamic_size and check and "verifier" not in check[1]:
+    if place.has_dynamic_size and check and check[1] not in _CHECK_ANYTHING:
         return f"{ANY} at {check[1]} {check[2]}"
     # Clustering takes what does not compile.
     if message and is_refusal(Error(code, message), XLA):

@@ -9,12 +9,13 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.deadness import may_be_dead
+from grapfuzz.corpus.analysis.inlining import inlined
 from grapfuzz.corpus.analysis.state import descendants, needs_a_session
 from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Step, Tensor, producer
 from grapfuzz.corpus.case.edits import graphs, on_one_cpu, prune, redirect
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.corpus.op_traits import PASS_HANDLES_ON
+from grapfuzz.corpus.op_traits import BRANCHES, PASS_HANDLES_ON
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.oracles.runs import Runs
@@ -93,7 +94,7 @@ def locate(runs: Runs, divergence: Divergence, harm: Harm) -> Location:
         each.name for each in runs.case.graph.nodes if node.name in (inner.name for inner in each.walk())
     )
     owner = next(owners, node.name)
-    if any(node.bodies()) and search.adopt(bodies_alone(runs.lab, search.runs.case, runs.limits)):
+    if any(node.bodies()) and search.adopt(_opened(search.runs, node)):
         return dataclasses.replace(locate(search.runs, search.divergence, harm), owner=owner)
     node = search.runs.case.graph.by_name().get(node.name, node)
     return Location(search.runs, search.divergence, node, owner, is_certain)
@@ -127,6 +128,16 @@ def unaffected(case: Case, name: str) -> Case | None:
     effects = tuple(each for each in case.graph.effects if each not in gone)
     rest = prune(replace(case, graph=replace(case.graph, results=results, effects=effects)))
     return rest if rest.graph.nodes and name not in rest.graph.by_name() else None
+
+
+def _opened(runs: Runs, node: Node) -> Iterator[Case]:
+    """Each body on its own. Then each in the node's place: XLA compiles an untaken branch too."""
+    case = runs.case
+    yield from bodies_alone(runs.lab, case, runs.limits)
+    for body in node.bodies() if node.op in BRANCHES and node.name in case.graph.by_name() else ():
+        whole = replace(body, effects=(*body.effects, *map(producer, body.results)))
+        graph = inlined(case.graph, lambda each, whole=whole: whole if each.name == node.name else None)  # type: ignore[misc]
+        yield replace(case, graph=replace(graph, effects=(*graph.effects, node.name)))
 
 
 def _single_calls(case: Case) -> Iterator[Case]:

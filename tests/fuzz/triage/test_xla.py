@@ -116,3 +116,15 @@ def test_a_bug_that_does_other_harm_in_each_run_gets_a_finding_and_a_whole_cure(
     places = s.op("Where", s.input([True, True], "bool"), out=Type("int64", (-1, 1)))
     (suspect,) = suspects(lab, s.case(places, places, xla="compile"))
     assert triage(lab, suspect, Context(), Budget(runs=0)).finding.cure == ("tuple-simplifier", "algsimp")
+
+
+def test_a_bug_in_a_branch_that_is_not_taken_keeps_its_name(lab):
+    s = Sketch()
+    operands = s.input([[1, 2], [3, 4]], "int32"), s.input([1, 0], "int32")
+    types = [s.types[each] for each in operands]
+    branches = {
+        "then_branch": body(lambda b, x, order: b.op("ConjugateTranspose", x, order), *types),
+        "else_branch": body(lambda b, x, _: b.op("Neg", x), *types),
+    }
+    result = s.op("If", s.input(False, "bool"), *operands, out=types[0], output_shapes=((2, 2),), **branches)
+    assert [each.cause.signature for each in suspects(lab, s.case(result, xla="compile"))] == [CONJUGATED]
