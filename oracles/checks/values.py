@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grapfuzz.corpus.analysis.extrema import after_empty_extrema
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Array, producer
 from grapfuzz.corpus.kinds import Kind
@@ -109,7 +110,8 @@ def _kind(runs: Runs, slot: _Slot, expected: Array, actual: Array) -> Kind | Unk
         )
         return Kind.PRECISION if is_lossy else Kind.WRONG_VALUE
     # A number for an infinity is an overflow or an underflow avoided, even where float64 has it too.
-    rescued = finite(actual) & arrays.infinite(expected)
+    # But the maximum of nothing is exactly -inf.
+    rescued = finite(actual) & arrays.infinite(expected) & (slot.node not in after_empty_extrema(runs.case))
     if (worse & special & ~rescued).any() and (unexplained.any() or slot.node in conditioning.special):
         return Kind.SPECIAL_VALUE
     # Within the spread of an ill-conditioned result; but a guard such as `+ 1e-9` is there to be exact.
