@@ -44,13 +44,14 @@ class Damage:
     def names(self, since: datetime | None = None) -> list[str]:
         """Where they were in the folder."""
         first = f"{int(since.timestamp() * 1e9)}" if since else ""
-        return [
+        names = (
             str(path.relative_to(moment))
             for moment in self._moments()
             if moment.name >= first
             for path in moment.rglob("*")
             if path.is_file()
-        ]
+        )
+        return list(dict.fromkeys(names))
 
     def adopt(self, other: "Damage") -> None:
         for moment in other._moments():
