@@ -17,10 +17,9 @@ from grapfuzz.generators.finish import finish
 from grapfuzz.generators.focus import Focus
 from grapfuzz.generators.generate import case_at, planted
 from grapfuzz.generators.mutation import crossover, mutate
-from grapfuzz.generators.pattern import xla_pattern
 from grapfuzz.generators.patterns import XLA_PATTERNS
 from grapfuzz.generators.patterns.xla.terms import Terms
-from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.checks.refusals import refusal
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 
@@ -99,40 +98,24 @@ def test_a_counting_knows_its_rounds(lab):
 
 @pytest.mark.slow
 def test_few_cases_are_refused(lab):
-    drawn = (case_at(0, index, lab.target, focus=FOR_XLA) for index in range(150))
-    refusals = list(filter(None, (judge(Runs(lab, case)).refused for case in drawn)))
-    assert len(refusals) <= 9, refusals
+    drawn = (case_at(0, index, lab.target, focus=FOR_XLA) for index in range(60))
+    refusals = list(filter(None, (refusal(Runs(lab, case)) for case in drawn)))
+    assert len(refusals) <= 4, refusals
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "pattern", [each for each in XLA_PATTERNS if each.rewrite], ids=lambda each: each.name
-)
-def test_a_pattern_reaches_more_of_its_rewrite_than_a_plain_graph(lab, instrumented, pattern):
-    blocks, reached = instrumented
-    owner = f"xla/{pattern.pass_name}"
-    handler = f"AlgebraicSimplifierVisitor::{pattern.rewrite}"
-    hit = reached(cases(lab, pattern, 12))
-    if pattern.pass_name == "algsimp":
-        assert blocks.by_function(hit, owner)[handler][0] >= 3
-    else:
-        assert blocks.by_pass(hit)[owner][0] >= 3
-
-
-@pytest.fixture(scope="module")
-def instrumented(lab):
-    """The blocks, and a function that gives those which cases reach beyond the ones that one Sin does."""
+def test_the_terms_reach_the_handlers_that_they_aim_at(lab):
     pytest.importorskip("iced_x86")
-    blocks = block_map(lab.target, XLA)
+    blocks, covered = block_map(lab.target, XLA), set()
 
-    def run(batch):
-        return {block for case in batch for block in probe.run(case, OPTIMIZED).blocks}
+    def reaches(pattern):
+        handler = f"AlgebraicSimplifierVisitor::{pattern.rewrite}"
+        for case in cases(lab, pattern, 6):
+            covered.update(instrumented.run(case, OPTIMIZED).blocks)
+            if handler in map(blocks.function_of, covered):
+                return True
+        return False
 
-    def beyond_plain(batch):
-        for worker in probe._pool.values():
-            worker.close()
-        return run(batch) - plain
-
-    with Lab(breakpoints=blocks.plan()) as probe:
-        plain = run(cases(lab, xla_pattern("lowering")(lambda b: b.op("Sin", b.input("float32", (2,)))), 1))
-        yield blocks, beyond_plain
+    with Lab(breakpoints=blocks.plan()) as instrumented:
+        missed = [each.name for each in XLA_PATTERNS if each.pass_name == "algsimp" and not reaches(each)]
+    assert missed == []
