@@ -56,11 +56,9 @@ def growth(runs: Runs) -> Iterator[Divergence | Unknown]:
         return
     one_round = (*runs.case.schedule, Step("restart"))
     longer = replace(runs.case, schedule=one_round * _ROUNDS)
-    # A model's weights, read back after each of these calls, would fill the machine.
+    # A model's weights and results, read back after each of these calls, would fill the machine.
     baseline, optimized = (
-        _held_by_round(
-            runs.lab.run(longer, side, runs.limits.times(_ROUNDS), variables=False), len(one_round)
-        )
+        _held_by_round(runs.lab.run(longer, side, runs.limits.times(_ROUNDS), values=False), len(one_round))
         for side in (BASELINE, runs.side)
     )
     if not len(baseline) == len(optimized) == _ROUNDS:

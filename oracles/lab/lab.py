@@ -103,11 +103,11 @@ class Lab:
         limits: Limits = Limits(),
         *,
         fresh: bool = False,
-        variables: bool = True,
+        values: bool = True,
     ) -> Observation:
-        """Without `variables`, their values are not read after each call."""
+        """Without `values`, neither results nor variables come back."""
         case = replace(case, settings=settings_on(side, case))
-        return self._run(case, side, self._stubs(side, case), limits, fresh=fresh, variables=variables)
+        return self._run(case, side, self._stubs(side, case), limits, fresh=fresh, values=values)
 
     def _run(
         self,
@@ -117,9 +117,9 @@ class Lab:
         limits: Limits,
         *,
         fresh: bool,
-        variables: bool = True,
+        values: bool = True,
     ) -> Observation:
-        request = plain(self._spill.of(case)) | ({} if variables else {"mutates": False})
+        request = plain(self._spill.of(case)) | ({} if values else {"mutates": False, "mute": True})
         if fresh:  # That is where a hang is confirmed, so it gets the benefit of the doubt.
             limits = updated(limits.times(2), idle_seconds=limits.idle_seconds * 3)
         if case.settings.memory_cap_mib:

@@ -66,7 +66,7 @@ def play(
         outputs = runtime.call(inputs, watch=watch and alone and not runtime.graphs)
         variables = runtime.variables() if alone and case["mutates"] else {}
         return {
-            "outputs": [values.plain(output) for output in outputs],
+            "outputs": [] if "mute" in case else [values.plain(output) for output in outputs],
             "variables": {name: values.plain(value) for name, value in variables.items()},
         }
 
