@@ -169,13 +169,14 @@ def fuzz(python, options, *, stop_early):
                 raise
         output.seek(0)
         text = output.read()
-    if run.returncode not in (0, 1) or not text:  # A traceback exits 1 too.
+    # A traceback exits 1 too. A regression that still waits at the deadline gives 3, and counts as missed.
+    if run.returncode not in (0, 1, 3) or not text:
         raise Failed(f"the run ended with status {run.returncode}: {''.join(log)[-600:]}")
     return run.returncode, json.loads(text), first
 
 
 def verdict(status, summary, first):
-    if status == 0:
+    if status != 1:
         return f"missed  {'':>5}  {summary['cases']} cases"
     seconds, *shown = first or (None,)
     new = [each for each in summary["findings"] if each["serious"] and not each["known"]]
@@ -208,7 +209,7 @@ def try_guards(options):
                 else:
                     status, summary, first = fuzz(python, options, stop_early=True)
                     result = verdict(status, summary, first)
-                    caught += status
+                    caught += status == 1
             counted += 1
         except (Failed, subprocess.TimeoutExpired) as error:
             result = f"failed  {error}"
