@@ -12,7 +12,7 @@ from sketch import Sketch, loop
 from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.grappler import PASSES
-from grapfuzz.examination.examine import examine
+from grapfuzz.examination.verdict import answer
 from grapfuzz.findings.catalogue import catalogue
 from grapfuzz.findings.known import labelled, load_known
 from grapfuzz.oracles.divergence import Divergence
@@ -248,7 +248,7 @@ def test_what_does_not_happen_again_is_kept_as_unjudged(lab):
 def test_two_bugs_in_one_graph_are_two_findings(lab):
     s = Sketch()
     case = s.case(stack_of_second_output(s, s.input([1, 2])), bitcast_twice(s))
-    assert len({each.signature for each in examine(lab, case, Budget()).findings}) == 2
+    assert len({each.signature for each in answer(lab, case, Budget()).findings}) == 2
 
 
 def test_one_op_that_vanishes_is_not_taken_for_two_that_cancel(lab):
