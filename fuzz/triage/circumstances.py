@@ -76,7 +76,11 @@ def _of_compiled(
     if FUSION not in (culprit.switch, *alone.side.off) and harm.shows(alone.without([FUSION])) is False:
         return Circumstances(frozenset([FUSED]))
     tested = _tested(
-        culprit, harm, listed, [each for each in _present(alone.case, nodes) if each in (EMPTY, DTYPE)], nodes
+        culprit,
+        harm,
+        listed,
+        [each for each in _present(alone.case, nodes) if each in (DEVICE, EMPTY, DTYPE)],
+        nodes,
     )
     is_clustered = alone.case.settings.xla == "cluster"
     return replace(tested, needed=tested.needed | {CLUSTERING}) if is_clustered else tested

@@ -15,7 +15,7 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.corpus.target import missing_from
-from grapfuzz.findings.cause import Cause
+from grapfuzz.findings.cause import DEVICE, Cause
 from grapfuzz.findings.known import shipped_causes
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity, judge
@@ -24,7 +24,7 @@ from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import Culprit, Hunches, bare_cause, blame, first_to_go_wrong
 from grapfuzz.triage.circumstances import circumstances
 from grapfuzz.triage.harm import Harm, same_outcome
-from grapfuzz.triage.kernels import kernel_of
+from grapfuzz.triage.kernels import ANY, kernel_of
 from grapfuzz.triage.locating import Location, in_the_lowering, locate, unaffected
 from grapfuzz.triage.rates import may_race, reproduced
 from grapfuzz.triage.symptom import Symptom, wording
@@ -193,6 +193,8 @@ def _suspect(
     causes = (Cause.parse(each) for each in (*shipped_causes(), *context.named) if bare.rewrite in each)
     listed = {frozenset(each.circumstances) for each in causes if each.under(()) == bare}
     measured = circumstances(culprit, harm, listed, place, careful=careful)
+    if bare.op and DEVICE in measured.needed:  # Placement knows nothing of kernels.
+        bare = replace(bare, op=ANY)
     is_vague = not (place.is_certain if place else bare.rewrite or bare.makes or runs.lab.switches.stubs)
     return Suspect(
         runs.case,

@@ -30,8 +30,11 @@ def is_compiled(entry):
 
 
 def is_costly(entry, index):
-    """To name a compiled case takes several processes, and one of dynamic size may read garbage."""
-    return is_compiled(entry) and (index % 6 or "dynamic size" in entry.cause.circumstances)
+    """A compiled case takes several processes. Garbage and special values may differ between machines."""
+    is_steady = (
+        entry.kind in (Kind.WRONG_VALUE, Kind.ERROR) and "dynamic size" not in entry.cause.circumstances
+    )
+    return is_compiled(entry) and (index % 3 or not is_steady)
 
 
 def ways_to_join(case, others):
