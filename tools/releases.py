@@ -25,7 +25,7 @@ if __name__ == "__main__":
                     releases.append(target)
             print(f"{lab.target.version}: {sum(target in each for each in shows.values())} of {len(shows)}")
     document = tomlkit.parse(SHIPPED.read_text())
-    tables = {table["signature"]: table for table in document["bug"]}
+    tables = {(table["signature"], table.get("variant", "")): table for table in document["bug"]}
     for entry, releases in shows.items():
-        tables[entry.bug.signature]["releases"] = releases
+        tables[entry.bug.signature, entry.bug.variant]["releases"] = releases
     SHIPPED.write_text(tomlkit.dumps(document))

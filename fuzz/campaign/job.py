@@ -20,7 +20,7 @@ from grapfuzz.coverage.blocks import BlockMap, block_map
 from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.engines import open_engine
 from grapfuzz.engines.reach import Reach, features_of, fired_in, pairs_of, sites_among
-from grapfuzz.findings.catalogue import catalogue
+from grapfuzz.findings.catalogue import entry_for
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import shipped_causes
 from grapfuzz.generators.focus import Focus
@@ -190,9 +190,9 @@ class Job:
 
     def _from_the_catalogue(self, suspect: Suspect) -> Finding | None:
         """A known bug is not reduced again: its entry has a reduced case."""
-        if not is_among(suspect, shipped_causes()):
+        if not (suspect.cause and is_among(suspect, shipped_causes())):
             return None
-        finding = reproduce(self.lab, next(each for each in catalogue() if each.cause == suspect.cause))
+        finding = reproduce(self.lab, entry_for(suspect.cause))
         if finding is None or finding.kind.serious < suspect.divergence.kind.serious:
             return None
         return replace(finding, inherited=suspect.inherited)

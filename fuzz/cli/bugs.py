@@ -10,7 +10,7 @@ from grapfuzz.cli.output import errors, results
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.corpus.target import missing_from
-from grapfuzz.findings.catalogue import Entry, catalogue, entry_named
+from grapfuzz.findings.catalogue import Entry, catalogue, entries_with, entry_named
 from grapfuzz.findings.known import load_known
 from grapfuzz.reports.bugs import bugs_page
 from grapfuzz.reports.issue import issue_text
@@ -23,8 +23,8 @@ def bugs(
     entry: Annotated[
         str | None,
         typer.Argument(
-            metavar="[ID|REWRITE]",
-            help="An entry's id, or any part that only it has; or a rewrite, to list its bugs.",
+            metavar="[ID|REWRITE|OP]",
+            help="An entry's id, or any part that only it has; or a rewrite or an op, to list its bugs.",
         ),
     ] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the list as a page.")] = False,
@@ -34,17 +34,19 @@ def bugs(
     """List the bugs that grapfuzz knows, or reproduce one and print its issue draft."""
     owners = {name: each.name for each in OPTIMIZERS.values() for name in each.pass_of}
     rewrite = next((each for each in owners if entry and each.lower() == entry.lower()), None)
-    if entry is not None and rewrite is None:
+    with_op = entries_with(entry) if entry and not rewrite else []
+    if entry is not None and not (rewrite or with_op):
         _draft(entry_named(entry), Folder(out), target)
         return
-    entries = [each for each in catalogue() if rewrite in (None, each.cause.rewrite)]
+    entries = with_op or [each for each in catalogue() if rewrite in (None, each.cause.rewrite)]
     if markdown:
         print(bugs_page(entries), end="")
     elif rewrite and not entries:
         command = f"grapfuzz run --focus {rewrite} --optimizer {owners[rewrite]}"
         results.print(f"No bug of {rewrite} is known. To look for one: {command}")
     for each in () if markdown else entries:
-        results.print(Text.assemble((each.id, "bold"), (f"  {each.kind}", "dim"), f"\n    {each.bug.title}"))
+        label = f"  {each.kind}{', likely intended' if each.bug.intended else ''}"
+        results.print(Text.assemble((each.id, "bold"), (label, "dim"), f"\n    {each.bug.title}"))
 
 
 def _draft(entry: Entry, folder: Folder, target: str | None) -> None:

@@ -1,37 +1,61 @@
 """What ships with grapfuzz: the known bugs with their reduced cases, and a corpus to start from."""
 
 import lzma
+import re
 from dataclasses import dataclass
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.case.file import loads, read_case
+from grapfuzz.corpus.case.file import loads
 from grapfuzz.corpus.errors import BadInput, near_miss
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.findings.cause import Cause
-from grapfuzz.findings.known import SHIPPED, KnownBug, id_of, shipped_bugs
+from grapfuzz.findings.finding import Finding
+from grapfuzz.findings.known import (
+    SHIPPED,
+    Family,
+    KnownBug,
+    bugs_behind,
+    id_of,
+    shipped_bugs,
+    shipped_families,
+)
 
-CASES = SHIPPED.with_name("cases")
 # One case a line.
 STARTING_CORPUS = SHIPPED.with_name("start.jsonl.xz")
+_INCIDENTAL = ("Placeholder", "Const", "Identity", "EnsureShape", "NoOp", "VarHandleOp", "IteratorV2")
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One check that one rewrite lacks."""
+
     cause: Cause
     kind: Kind
     bug: KnownBug
 
     @property
     def id(self) -> str:
-        return self.cause.id
+        return id_of(self.bug.name)
 
     @property
     def old_ids(self) -> list[str]:
         return list(map(id_of, self.bug.also))
 
+    @property
+    def family(self) -> Family | None:
+        return shipped_families()[self.bug.family] if self.bug.family else None
+
     def case(self) -> Case:
-        return read_case(CASES / f"{self.bug.cases[0]}.json")
+        return self.bug.case()
+
+    def ops(self) -> set[str]:
+        """Those of its case that compute something."""
+        return {op_stem(node.op) for node in self.case().walk() if node.op not in _INCIDENTAL}
+
+
+def op_stem(op: str) -> str:
+    return re.sub(r"V\d$", "", op)
 
 
 def catalogue() -> list[Entry]:
@@ -40,6 +64,28 @@ def catalogue() -> list[Entry]:
     return sorted(
         entries, key=lambda each: (each.cause.optimizer, each.kind.rank, not each.bug.ordinary, each.cause)
     )
+
+
+def entry_for(cause: Cause) -> Entry:
+    """The one that stands for all that go by this name."""
+    return next(each for each in catalogue() if each.cause == cause and not each.bug.variant)
+
+
+def entries_of(finding: Finding) -> list[Entry]:
+    """Several, if they share its name and it has the case of none."""
+    behind = bugs_behind(finding)
+    return [each for each in catalogue() if each.bug in behind]
+
+
+def relatives(entry: Entry) -> list[Entry]:
+    """The others that the same patch would mend."""
+    return [each for each in catalogue() if entry.family and each.family == entry.family and each != entry]
+
+
+def entries_with(op: str) -> list[Entry]:
+    """Those whose case holds the op, in any letter case and version."""
+    stem = op_stem(op.strip().upper())
+    return [each for each in catalogue() if stem in map(str.upper, each.ops())]
 
 
 def starting_corpus() -> tuple[Case, ...]:
@@ -65,4 +111,4 @@ def entry_named(part: str) -> Entry:
             return matches[0]
     rewrites = (name for each in OPTIMIZERS.values() for name in each.pass_of)
     hint = near_miss(part, [*rewrites, *(each.id for each in entries)]) or "`grapfuzz bugs` lists them"
-    raise BadInput(f"no entry's id holds {part!r}, and no rewrite has that name: {hint}")
+    raise BadInput(f"no entry's id holds {part!r}, and no rewrite or op of theirs has that name: {hint}")

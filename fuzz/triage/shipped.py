@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from msgspec import structs
+
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.catalogue import Entry
 from grapfuzz.findings.finding import Finding
@@ -39,4 +41,6 @@ def reproduce(lab: Lab, entry: Entry) -> Finding | None:
     ):
         return None
     finding = confirmed(named, is_shipped=True)
-    return finding if isinstance(finding, Finding) else None
+    if not isinstance(finding, Finding):
+        return None
+    return structs.replace(finding, id=entry.id, signature=entry.bug.name)

@@ -1,28 +1,80 @@
 """The shipped bugs, replayed on the TensorFlow that is installed."""
 
 import contextlib
+import dataclasses
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from grapfuzz.cli import app, options
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.corpus.target import missing_from
-from grapfuzz.findings.catalogue import CASES, STARTING_CORPUS, catalogue, entry_named, starting_corpus
+from grapfuzz.findings.catalogue import (
+    STARTING_CORPUS,
+    catalogue,
+    entries_of,
+    entry_named,
+    relatives,
+    starting_corpus,
+)
+from grapfuzz.findings.census import Census, census
+from grapfuzz.findings.known import CASES, labelled, load_known, shipped_families
 from grapfuzz.reports.bugs import bugs_page
+from grapfuzz.triage.shipped import reproduce
 
 ENTRIES = catalogue()
 
 
-def test_each_cause_has_one_entry_and_each_case_one_cause():
+def test_each_entry_is_whole_and_each_case_has_one_entry():
     assert len({each.id for each in ENTRIES}) == len(ENTRIES)
     assert sorted(path.stem for path in CASES.iterdir()) == sorted(
         name for each in ENTRIES for name in each.bug.cases
     )
-    assert all(each.bug.title and each.bug.function and each.bug.lacks for each in ENTRIES)
+    assert all(each.bug.title and each.bug.function and each.bug.file and each.bug.lacks for each in ENTRIES)
     assert all(each.cause.signature == each.bug.signature for each in ENTRIES)
+
+
+def test_the_first_entry_of_a_name_is_its_worst():
+    first = {each.cause: each for each in ENTRIES if not each.bug.variant}
+    assert all(first[each.cause].kind.rank <= each.kind.rank for each in ENTRIES)
+
+
+def test_each_family_has_several_members_and_none_is_intended():
+    members = [each for each in ENTRIES if each.family]
+    assert {each.bug.family for each in members} == shipped_families().keys()
+    assert all(relatives(each) and not each.bug.intended for each in members)
+
+
+def test_a_family_counts_once_and_only_for_what_one_member_has():
+    model = next(each for each in ENTRIES if each.kind.serious and not each.family and not each.bug.intended)
+
+    def entry(name, **changes):
+        fields = {"variant": name, "releases": ("2.22.0",), "fuzzed": True, "ordinary": True} | changes
+        return dataclasses.replace(model, bug=replace(model.bug, **fields))
+
+    entries = [
+        entry("counted"),
+        entry("closed", intended="It is documented."),
+        entry("fixed", releases=("2.14.1",)),
+        entry("sister", family="f", ordinary=False),
+        entry("brother", family="f", fuzzed=False),
+        dataclasses.replace(entry("minor"), kind=Kind.PRECISION),
+    ]
+    assert census(entries) == Census(entries=6, intended=1, causes=4, serious=3, live=2, fuzzed=2, ordinary=1)
+
+
+def test_checks_that_share_a_name_are_told_apart_by_their_cases_alone(lab):
+    entry, known = entry_named("simplify-arithmetic-operations-truncating"), load_known()
+    finding = labelled(reproduce(lab, entry), known)
+    assert (finding.id, finding.known, entries_of(finding)) == (entry.id, True, [entry])
+    assert "BiasAdd" not in finding.cause
+    of_a_user = labelled(replace(finding, case=ENTRIES[0].case()), known)
+    assert len(entries_of(of_a_user)) > 1
+    assert "one of these" in of_a_user.cause
 
 
 def test_nearly_every_entry_has_a_rewrite_or_the_op_that_stands_for_one():
@@ -74,6 +126,13 @@ def test_a_rewrite_lists_its_bugs_or_says_that_it_has_none(bugs):
         each.id for each in ENTRIES if each.cause.rewrite == "RemoveInvolution"
     }
     assert "run --focus InjectPrefetch" in bugs("InjectPrefetch").stdout
+
+
+def test_an_op_lists_the_bugs_whose_cases_hold_it(bugs):
+    listed = bugs("SPACETOBATCHND").stdout
+    assert "arithmetic-remove-involution " in listed
+    assert "remapper" not in listed
+    assert bugs("ConcatV2").stdout == bugs("concat").stdout
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case.file import read_case
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.findings.catalogue import CASES, catalogue
-from grapfuzz.findings.known import shipped_causes
+from grapfuzz.findings.catalogue import catalogue
+from grapfuzz.findings.known import CASES, shipped_causes
 from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import is_seen_at_work, switch_of
 from grapfuzz.triage.harm import Harm, same_outcome
@@ -89,6 +90,16 @@ def test_each_case_gives_its_entrys_name(lab, entry, name):
     # Whether a leak or a peak shows at all is up to the scheduler.
     causes = (cause_of(Runs(lab, case), entry.kind) for _ in range(8 if entry.kind in BY_CHANCE else 1))
     assert next(filter(None, causes), None) == entry.cause
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda each: each.id)
+def test_and_no_other(lab, context, entry):
+    """A rewrite that only steps in once the entry's own is off does the case no harm as it is."""
+    runs = Runs(lab, entry.case())
+    causes = {each.cause for each in sort_out(runs, judge(runs).divergences, context).suspects}
+    others = causes - {entry.cause}
+    assert {each for each in others if is_compiled(entry) or fires(runs, switch_of(each, runs))} == set()
 
 
 @pytest.mark.parametrize(

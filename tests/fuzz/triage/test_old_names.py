@@ -3,8 +3,8 @@
 import pytest
 
 from grapfuzz.corpus.case.file import read_case
-from grapfuzz.findings.catalogue import CASES, catalogue
-from grapfuzz.findings.known import id_of
+from grapfuzz.findings.catalogue import catalogue
+from grapfuzz.findings.known import CASES, id_of
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.old_names import old_signature
