@@ -121,8 +121,11 @@ def _needed_to_compile(runs: Runs, order: list[str]) -> str | None:
 def _is_idle(culprit: Culprit) -> bool:
     """Whether the graph can be seen, and is the same without it. Pipelines cannot be seen."""
     alone = culprit.alone
-    is_on_data = any(each.data and each.name == culprit.switch for each in alone.optimizer.pipeline)
-    return bool(alone.graph) and not is_on_data and not is_seen_at_work(alone, culprit.switch)
+    return bool(alone.graph) and not is_on_data(culprit) and not is_seen_at_work(alone, culprit.switch)
+
+
+def is_on_data(culprit: Culprit) -> bool:
+    return any(each.data and each.name == culprit.switch for each in culprit.alone.optimizer.pipeline)
 
 
 def first_to_go_wrong(culprit: Culprit, harm: Harm) -> Culprit:

@@ -24,7 +24,7 @@ from grapfuzz.findings.cause import (
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage import plainer
-from grapfuzz.triage.blame import Culprit, is_seen_at_work, wiring
+from grapfuzz.triage.blame import Culprit, is_on_data, is_seen_at_work, wiring
 from grapfuzz.triage.harm import Harm, same_outcome
 from grapfuzz.triage.kernels import ANY, kernel_of
 from grapfuzz.triage.locating import Location
@@ -136,7 +136,9 @@ def _tested(
     for name in names:
         if name in needed or any(each and each <= needed for each in listed):
             continue
-        answer, without = _shows_without(name, nodes, runs, culprit, harm)
+        # Behind a known bug's serious harm there may be minor harm, which needs no such circumstance.
+        is_suspected = frozenset([name]) in listed and culprit.divergence.kind.serious
+        answer, without = _shows_without(name, nodes, runs, culprit, harm.serious() if is_suspected else harm)
         if isinstance(answer, Unknown):
             untested.add(name)
         elif answer:
@@ -175,4 +177,5 @@ def _shows(edited: Runs, runs: Runs, culprit: Culprit, harm: Harm, *, keeps_valu
 
 def _still_matches(edited: Runs, culprit: Culprit) -> bool:
     """Where its work cannot be seen, as in a pipeline, it may."""
-    return is_seen_at_work(edited, culprit.switch) or wiring(culprit.harmed) == wiring(culprit.cured)
+    is_hidden = is_on_data(culprit) or wiring(culprit.harmed) == wiring(culprit.cured)
+    return is_hidden or is_seen_at_work(edited, culprit.switch)

@@ -25,6 +25,9 @@ class Harm:
     def of(kind: Kind, tries: int = 1) -> "Harm":
         return Harm(tuple(each for each in Kind if IMPLIED.get(each) == IMPLIED.get(kind)), tries)
 
+    def serious(self) -> "Harm":
+        return Harm(tuple(each for each in self.kinds if each.serious), self.tries)
+
     def seen_in(self, runs: Runs) -> Divergence | Unknown | None:
         """The worst divergence of these kinds."""
         doubt = None
