@@ -13,6 +13,11 @@ from grapfuzz.generators.features import memory
 
 def finish(b: Builder, results: Sequence[Value] = (), effects: tuple[str, ...] = ()) -> Case:
     """The case that fetches these results, and all else that nothing reads."""
+    return edits.renumber(assembled(b, results, effects))
+
+
+def assembled(b: Builder, results: Sequence[Value] = (), effects: tuple[str, ...] = ()) -> Case:
+    """As `finish`, but its nodes keep the names that the builder gave them."""
     draft, wanted = b.draft, {each.ref: each for each in (*results, *b.sinks())}
     fetched = [_fetched(b, each) for each in wanted.values()]
     graph = b.graph(fetched or [b.identity(b.input("float32", ()))])
@@ -25,7 +30,7 @@ def finish(b: Builder, results: Sequence[Value] = (), effects: tuple[str, ...] =
     settings = replace(draft.settings, threads=4 if has_threads else draft.settings.threads)
     if b.target.has_onednn and needs_onednn(case):
         settings = replace(settings, onednn=True)
-    return edits.renumber(replace(case, schedule=schedule, settings=settings))
+    return replace(case, schedule=schedule, settings=settings)
 
 
 def _fetched(b: Builder, value: Value) -> Value:

@@ -1,6 +1,7 @@
 """Choices in, case out."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -18,11 +19,15 @@ from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.features.control import listed
 from grapfuzz.generators.finish import finish
 from grapfuzz.generators.focus import UNFOCUSED, Focus
+from grapfuzz.generators.growth import Planter
 from grapfuzz.generators.hazards.feeding import feed_intermediates
 from grapfuzz.generators.ops import TABLE
 from grapfuzz.generators.pattern import Pattern
 
 Differentiate = Callable[[Case], Case | None]
+
+# How many times as often a step plants a pattern, where a planter chooses them.
+_DENSITY = 5
 
 
 def generate(
@@ -34,34 +39,46 @@ def generate(
     differentiate: Differentiate | None = None,
 ) -> Case:
     """A valid case of about `size` nodes."""
+    b = grown(choices, target, size, focus)
+    case = finish(b)
+    gradients = weights.XLA_GRADIENTS if case.settings.xla else weights.GRADIENTS
+    is_on_xla_device = any("XLA" in each for each in case.devices)
+    if _has(choices, focus, "gradients", gradients) and differentiate and not is_on_xla_device:
+        return _with_gradients(case, differentiate, b.kernels)
+    if _has(choices, focus, "fed-intermediates", weights.FEEDS_INTERMEDIATES):
+        with contextlib.suppress(Unfit):
+            return feed_intermediates(case, choices, target)
+    return case
 
-    def has(trait: str, probability: float) -> bool:
-        return choices.chance(weights.FOCUS if trait in focus else probability)
 
+def grown(
+    choices: Choices, target: Target, size: int, focus: Focus, planter: Planter | None = None
+) -> Builder:
+    """All of a case but what is fetched. With a `planter`, it is mostly that one's patterns."""
     home, elsewhere = focusing.draw_placement(choices, target, focus)
     settings = replace(focusing.draw_settings(choices, target, focus), device=home)
-    b = start(
-        choices,
-        target,
-        settings,
-        tame=not has("extremes", weights.XLA_WILD if settings.xla else weights.WILD),
-    )
-    draft = b.draft
+    is_wild = _has(choices, focus, "extremes", weights.XLA_WILD if settings.xla else weights.WILD)
+    b = start(choices, target, settings, tame=not is_wild)
+    draft, plan = b.draft, focusing.draw_plan(choices, settings, focus, elsewhere)
+    if planter:
+        steps = plan.steps | {"pattern": plan.steps["pattern"] * _DENSITY}
+        plan = dataclasses.replace(plan, steps=steps, planter=planter)
     # The rest are the Identity nodes through which results are fetched.
-    growth.grow(b, focusing.draw_plan(choices, settings, focus, elsewhere), size * 5 // 6 - draft.named)
-    if not settings.xla and has("invalid-operands", weights.INVALID_OPERAND):
+    growth.grow(b, plan, size * 5 // 6 - draft.named)
+    if not settings.xla and _has(choices, focus, "invalid-operands", weights.INVALID_OPERAND):
         b.attempt(lambda: growth.add_invalid_operand(b))
     if draft.datasets and not settings.xla:
         data = focusing.draw_data_options(choices, target, focus)
         draft.settings = replace(draft.settings, data=data | draft.settings.data)
-    case = finish(b)
-    gradients = weights.XLA_GRADIENTS if settings.xla else weights.GRADIENTS
-    if has("gradients", gradients) and differentiate and "XLA" not in home + elsewhere:
-        return _with_gradients(case, differentiate, b.kernels)
-    if has("fed-intermediates", weights.FEEDS_INTERMEDIATES):
-        with contextlib.suppress(Unfit):
-            return feed_intermediates(case, choices, target)
-    return case
+    return b
+
+
+def draw_size(choices: Choices, focus: Focus) -> int:
+    return choices.weighted(weights.XLA_SIZES if focus.is_xla else weights.SIZES)
+
+
+def _has(choices: Choices, focus: Focus, trait: str, probability: float) -> bool:
+    return choices.chance(weights.FOCUS if trait in focus else probability)
 
 
 def start(choices: Choices, target: Target, settings: Settings, *, tame: bool) -> Builder:
@@ -93,8 +110,7 @@ def case_at(
 ) -> Case:
     """The same case in every process, for one target."""
     choices = Choices.seeded(f"{seed}:{index}")
-    size = choices.weighted(weights.XLA_SIZES if focus.is_xla else weights.SIZES)
-    return generate(choices, target, size=size, focus=focus, differentiate=differentiate)
+    return generate(choices, target, size=draw_size(choices, focus), focus=focus, differentiate=differentiate)
 
 
 def planted(choices: Choices, target: Target, pattern: Pattern) -> Case | None:

@@ -1,6 +1,6 @@
 """Growth: the steps by which a graph gets its ops, patterns and features, nested in one another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +15,14 @@ from grapfuzz.generators.pattern import Pattern, plant
 _MOST_MISFITS = 12
 
 
+# Plants one of the patterns, which come with their weights, and gives its results.
+Planter = Callable[[Builder, Mapping[Pattern, int]], list[Value]]
+
+
+def plant_any(b: Builder, patterns: Mapping[Pattern, int]) -> list[Value]:
+    return plant(b, b.choices.weighted(patterns))
+
+
 @dataclass(frozen=True)
 class Plan:
     """What one case is made of."""
@@ -24,6 +32,7 @@ class Plan:
     patterns: dict[Pattern, int]
     # Where some steps go, if the case is spread over two devices.
     elsewhere: str = ""
+    planter: Planter = plant_any
 
 
 def grow(b: Builder, plan: Plan, size: int) -> None:
@@ -65,7 +74,7 @@ def add_op(b: Builder, plan: Plan, size: int) -> None:
 
 
 def add_pattern(b: Builder, plan: Plan, size: int) -> None:
-    _have_read(b, plant(b, b.choices.weighted(plan.patterns)))
+    _have_read(b, plan.planter(b, plan.patterns))
 
 
 def _have_read(b: Builder, values: Sequence[Value]) -> None:

@@ -3,7 +3,7 @@
 from grapfuzz.corpus.optimizers import GRAPPLER, XLA
 from grapfuzz.corpus.optimizers.record import Optimizer
 from grapfuzz.coverage.blocks import block_map
-from grapfuzz.engines import default_engine
+from grapfuzz.engines import DEFAULT_ENGINE, has_atheris
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported
 
@@ -26,7 +26,8 @@ def facts_of(lab: Lab, distributions: list[str]) -> dict[str, str]:
             if found.has_xla
             else {}
         ),
-        "default engine": default_engine(),
+        "default engine": DEFAULT_ENGINE,
+        "Atheris": "imports" if has_atheris() else "no: so no --engine atheris",
     }
 
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import time
 import traceback
+from collections import Counter
 from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ from grapfuzz.corpus.target import missing_from
 from grapfuzz.coverage.blocks import BlockMap, block_map
 from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.engines import open_engine
-from grapfuzz.engines.reach import Reach, features_of, fired_in, pairs_of, sites_among
+from grapfuzz.engines.reach import Reach, Sighting, features_of, fired_in, pairs_of, sites_among
 from grapfuzz.findings.catalogue import entry_for
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import shipped_causes
@@ -169,24 +170,30 @@ class Job:
         if judgement.kernel_bug:
             harvest.kernel_bugs.append((case, judgement.kernel_bug))
         fired = fired_in(runs)
-        pairs, sites = pairs_of(case, fired), sites_among(case, fired)
+        nodes, sites = pairs_of(case, fired), sites_among(case, fired)
+        pairs = set(nodes)
+        news = Counter(nodes[each] for each in pairs - self.pairs)
         blocks = self._new_blocks(harvest)
-        if blocks or not pairs <= self.pairs:
+        if blocks or news:
             harvest.entries.append(
                 Entry(case, self.lab.target.version, frozenset(blocks), frozenset(pairs), self.build, sites)
             )
             harvest.pairs |= pairs - self.pairs
             self.pairs |= pairs
-        is_repeat = False
+        is_repeat, sightings = False, []
         if judgement.divergences:
             with self._triaging(harvest, case, judgement.divergences[0].kind):
                 context = Context(batch.named, self.base, self._hunches)
                 sorted_out = sort_out(runs, judgement.divergences, context)
                 is_repeat = any(map(context.has_named, sorted_out.suspects))
+                sightings = [
+                    Sighting(each.cause, each.node or each.divergence.node)
+                    for each in sorted_out.suspects
+                    if each.cause
+                ]
                 _file(sorted_out, context, harvest)
-        return Reach(features_of(blocks, pairs), pairs, sites), bool(
-            judgement.invalid or is_repeat or is_slow
-        )
+        reach = Reach(features_of(blocks, pairs), sites, fired, news, sightings)
+        return reach, bool(judgement.invalid or is_repeat or is_slow)
 
     def _from_the_catalogue(self, suspect: Suspect) -> Finding | None:
         """A known bug is not reduced again: its entry has a reduced case."""
@@ -208,9 +215,7 @@ class Job:
         for entry in news:
             self.blocks |= entry.blocks
             self.pairs |= entry.pairs
-            self.engine.adopt(
-                entry.case, Reach(features_of(entry.blocks, entry.pairs), entry.pairs, entry.sites)
-            )
+            self.engine.adopt(entry.case, Reach(features_of(entry.blocks, entry.pairs), entry.sites))
         if self.map and self.lab.breakpoints:
             self.lab.breakpoints = self.map.plan(skip=self.blocks)
 

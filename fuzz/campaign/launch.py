@@ -19,7 +19,7 @@ from grapfuzz.campaign.executor import Executor, local_jobs
 from grapfuzz.campaign.messages import Setup
 from grapfuzz.campaign.tally import Tally
 from grapfuzz.corpus.errors import BadInput, Fault
-from grapfuzz.engines import ENGINES, default_engine
+from grapfuzz.engines import DEFAULT_ENGINE, ENGINES
 from grapfuzz.findings.catalogue import starting_corpus
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import Known
@@ -72,7 +72,7 @@ class Request:
         touched = touched_by(self.diff, self.optimizer) if self.diff else []
         return Setup(
             random.randrange(1 << 31) if self.seed is None else self.seed,
-            self.engine or default_engine(),
+            self.engine or DEFAULT_ENGINE,
             tuple(dict.fromkeys((*focus, *touched))),
             self.target,
             self.base_target,

@@ -10,7 +10,7 @@ from grapfuzz.campaign.launch import Request, launch
 from grapfuzz.cli import options
 from grapfuzz.cli.display import display, summarize
 from grapfuzz.cli.output import as_json, conclude, errors, print_json
-from grapfuzz.engines import ENGINES
+from grapfuzz.engines import DEFAULT_ENGINE, ENGINES
 from grapfuzz.findings.known import load_known
 from grapfuzz.store.folder import DEFAULT, Folder
 
@@ -52,7 +52,7 @@ def run(
         typer.Option(
             metavar="|".join(ENGINES),
             help="What chooses the cases.",
-            show_default="atheris, or guided without it",
+            show_default=DEFAULT_ENGINE,
         ),
     ] = None,
     known: options.KnownFiles = None,

@@ -6,6 +6,7 @@ import random
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import Target
+from grapfuzz.engines.aiming import Aimer
 from grapfuzz.engines.engine import Engine, RandomEngine
 from grapfuzz.engines.guided import GuidedEngine
 from grapfuzz.engines.libfuzzer import LibFuzzer
@@ -15,17 +16,20 @@ from grapfuzz.generators.focus import UNFOCUSED, Focus
 from grapfuzz.generators.generate import Differentiate, case_at
 from grapfuzz.generators.mutation import crossover, mutate
 
-__all__ = ["ENGINES", "Engine", "default_engine", "open_engine"]
+__all__ = ["DEFAULT_ENGINE", "ENGINES", "Engine", "has_atheris", "open_engine"]
 
 ENGINES = ("atheris", "guided", "random")
+DEFAULT_ENGINE = "guided"
+# libFuzzer is for working a corpus over, such as one cut from a user's models.
+_BRED_SHARES = {"atheris": 0.4, "guided": 0.08}
 
 
-def default_engine() -> str:
+def has_atheris() -> bool:
     try:
         importlib.import_module("atheris")
     except ImportError:
-        return "guided"
-    return "atheris"
+        return False
+    return True
 
 
 def open_engine(
@@ -42,14 +46,16 @@ def open_engine(
     if name not in ENGINES:
         raise BadInput(f"there is no engine {name!r}: choose one of {', '.join(ENGINES)}")
 
-    def fresh(index: int) -> Case:
-        is_aimed = random.Random(f"aim {seed} {index}").random() < aimed_share
-        aim = focus if is_aimed else Focus(focus.optimizer)
+    def drawn_focus(rng: random.Random) -> Focus:
+        return focus if rng.random() < aimed_share else Focus(focus.optimizer)
+
+    def blind(index: int) -> Case:
+        aim = drawn_focus(random.Random(f"aim {seed} {index}"))
         return case_at(seed, index, target, focus=aim, differentiate=differentiate)
 
     if name == "random":
-        return RandomEngine(fresh)
-    if name == "atheris" and default_engine() != name:
+        return RandomEngine(blind)
+    if name == "atheris" and not has_atheris():
         raise BadInput("Atheris does not import here: use --engine guided")
     rng = random.Random(f"engine {seed} {number}")
     choices = Choices.seeded(rng.getrandbits(64))
@@ -59,4 +65,6 @@ def open_engine(
             return mutate(parent, choices, target, focus=focus, rewritten=rewritten)
         return crossover(parent, mate, choices, target)
 
-    return GuidedEngine(fresh, breed, rng, LibFuzzer if name == "atheris" else RarityScheduler)
+    scheduler = LibFuzzer if name == "atheris" else RarityScheduler
+    aimer = Aimer(target, rng, lambda: drawn_focus(rng))
+    return GuidedEngine(blind, aimer, breed, rng, scheduler, _BRED_SHARES[name])

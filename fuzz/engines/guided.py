@@ -1,26 +1,28 @@
-"""The guided engine: a scheduler picks parents, the generators breed, and a forecast picks what to run."""
+"""The guided engine: mostly aimed cases, some blind ones, and some children of those that reached far."""
 
 import hashlib
 import random
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.engines.forecast import Forecast
 from grapfuzz.engines.packing import packed, unpacked
 from grapfuzz.engines.reach import Reach
 from grapfuzz.engines.scheduling import Proposal, Scheduler
 
-# A new case is new in all its nodes, and a child in few, so it is worth more for a long time.
-FRESH_SHARE = 0.8
-# Of the new cases. No pair leads to a leak or an oom, and the forecast would starve them.
-_BLIND_SHARE = 0.4
+# Of the new cases. What no pattern aims at, such as a gradient or a long chain of odd ops, is left to these.
+_BLIND_SHARE = 0.15
 # After this many proposals that give no new case, a fresh one is cheaper than asking on.
 _MOST_PROPOSALS = 4
-# To make a case costs a tenth of running it, so only the most promising of several is run.
-_LITTER = 3
 _MOST_BYTES = 128 << 20
+
+
+class Aiming(Protocol):
+    def aim(self) -> Case: ...
+
+    def learn(self, reach: Reach, *, wasted: bool) -> None: ...
 
 
 @dataclass
@@ -45,17 +47,23 @@ class _Trial:
 
 
 class GuidedEngine:
-    """`breed` makes a case from one parent or from two, and `scheduler` takes a seed."""
+    """`breed` makes a case from one parent or from two, and `scheduler` takes a seed.
+
+    A new case is new in all its nodes, and a child in few, so the `bred_share` had better be small.
+    """
 
     def __init__(
         self,
-        fresh: Callable[[int], Case],
+        blind: Callable[[int], Case],
+        aimer: Aiming,
         breed: Callable[..., Case],
         rng: random.Random,
         scheduler: Callable[[int], Scheduler],
+        bred_share: float,
         most_bytes: int = _MOST_BYTES,
     ) -> None:
-        self._fresh, self._breed, self._rng = fresh, breed, rng
+        self._blind, self._aimer, self._breed, self._rng = blind, aimer, breed, rng
+        self._bred_share = bred_share
         self.scheduler = scheduler(rng.getrandbits(31))
         # The cases behind the keys in the scheduler's corpus, oldest first.
         self._entries: dict[int, _Entry] = {}
@@ -63,7 +71,6 @@ class GuidedEngine:
         self._covered: set[int] = set()
         # How often each rewrite has fired, or been bred from.
         self._tried: Counter[str] = Counter()
-        self._forecast = Forecast()
         self._digests: set[bytes] = set()
         self._adopted: deque[tuple[Case, Reach]] = deque()
         self._running: _Trial | None = None
@@ -73,12 +80,13 @@ class GuidedEngine:
         while self._adopted:
             case, reach = self._adopted.popleft()
             self._conclude(_Trial(self.scheduler.propose().key, case), reach, wasted=False)
-        wants_child = self._entries and self._rng.random() >= FRESH_SHARE
+        wants_child = self._entries and self._rng.random() < self._bred_share
         self._running = (self._child() if wants_child else None) or self._newcomer(index)
         return self._running.case
 
     def feedback(self, reach: Reach, *, wasted: bool) -> None:
         if self._running is not None:
+            self._aimer.learn(reach, wasted=wasted)
             self._conclude(self._running, reach, wasted=wasted)
             self._running = None
 
@@ -95,11 +103,9 @@ class GuidedEngine:
         self.scheduler.close()
 
     def _newcomer(self, index: int) -> _Trial:
-        rivals = 0 if self._rng.random() < _BLIND_SHARE else _LITTER - 1
-        indexes = [index, *(self._rng.getrandbits(48) for _ in range(rivals))]
-        case = self._best([self._fresh(each) for each in indexes])
+        case = self._blind(index) if self._rng.random() < _BLIND_SHARE else self._aimer.aim()
         while not self._claim(case):
-            case = self._fresh(self._rng.getrandbits(48))
+            case = self._aimer.aim()
         return _Trial(self.scheduler.propose().key, case)
 
     def _child(self) -> _Trial | None:
@@ -127,10 +133,7 @@ class GuidedEngine:
         # The rarest rewrite has the most hazards still to meet.
         rarest = min(sites, key=lambda name: self._tried[sites[name]])
         self._tried[sites[rarest]] += 1
-        return self._best([self._breed(case, rewritten=rarest) for _ in range(_LITTER)])
-
-    def _best(self, litter: Sequence[Case]) -> Case:
-        return max(litter, key=self._forecast.gain) if len(litter) > 1 else litter[0]
+        return self._breed(case, rewritten=rarest)
 
     def _claim(self, case: Case) -> bool:
         """Whether the case is new. From now on it is not."""
@@ -143,7 +146,6 @@ class GuidedEngine:
         # Once each: libFuzzer would take another count of hits for another feature.
         reached = set(reach.features)
         self.scheduler.report(reached)
-        self._forecast.learn(trial.case, reach)
         self._tried.update(set(reach.sites.values()))
         for parent in trial.parents:
             parent.note_child(wasted=wasted)

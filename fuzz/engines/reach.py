@@ -9,6 +9,7 @@ from grapfuzz.corpus.analysis.state import descendants
 from grapfuzz.corpus.case import Case, producer
 from grapfuzz.corpus.case.edits import graphs
 from grapfuzz.coverage.rewrites import Pair, lowerings, rewrites
+from grapfuzz.findings.cause import Cause
 from grapfuzz.generators import hazards
 from grapfuzz.oracles.runs import Runs
 
@@ -18,11 +19,21 @@ _FIRST_PAIR = FEATURES // 2
 
 
 @dataclass(frozen=True)
+class Sighting:
+    cause: Cause
+    # Where it showed, if that is known.
+    node: str = ""
+
+
+@dataclass(frozen=True)
 class Reach:
     features: Collection[int] = ()
-    pairs: Collection[Pair] = ()
-    # By the name of a node, the rewrite that fired at it.
+    # By the name of a node, the rewrite that fired at it, if that is worth breeding from.
     sites: Mapping[str, str] = field(default_factory=dict)
+    # The nodes at which any rewrite fired; and by node, how many pairs it was the first to cover.
+    fired: Collection[str] = ()
+    news: Mapping[str, int] = field(default_factory=dict)
+    sightings: Collection[Sighting] = ()
 
 
 def fired_in(runs: Runs) -> dict[str, str]:
@@ -36,9 +47,10 @@ def fired_in(runs: Runs) -> dict[str, str]:
     return {name: fate for name, fate in fired.items() if name not in unrun}
 
 
-def pairs_of(case: Case, fired: Mapping[str, str]) -> set[Pair]:
+def pairs_of(case: Case, fired: Mapping[str, str]) -> dict[Pair, str]:
+    """Each with a node that has it."""
     present = hazards.present(case) if fired else {}
-    return {(fate, hazard) for name, fate in fired.items() for hazard in ("", *present.get(name, ()))}
+    return {(fate, hazard): name for name, fate in fired.items() for hazard in ("", *present.get(name, ()))}
 
 
 def features_of(blocks: Collection[int], pairs: Collection[Pair]) -> frozenset[int]:

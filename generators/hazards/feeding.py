@@ -1,6 +1,7 @@
 """The hazard of a fed intermediate. It changes what a graph computes, so it is applied to finished cases."""
 
 import math
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
@@ -15,7 +16,7 @@ from grapfuzz.generators.building.scope import MOST_POOLED
 _PLUMBING = ("Placeholder", "EnsureShape", "Identity")
 
 
-def feed_intermediates(case: Case, choices: Choices, target: Target) -> Case:
+def feed_intermediates(case: Case, choices: Choices, target: Target, one_of: Collection[str] = ()) -> Case:
     """A Session is fed values for a few nodes, which no rewrite may then look through. May be Unfit."""
     graph = case.graph
     if case.settings.runtime != "session" or any(node.op == "Enter" for node in graph.nodes):
@@ -31,8 +32,9 @@ def feed_intermediates(case: Case, choices: Choices, target: Target) -> Case:
         is_plain = type_.dtype in FLOATS and type_.is_fixed and math.prod(type_.shape or ()) <= MOST_POOLED
         return is_plain and not target.ops[node.op].stateful
 
-    candidates, feeds = list(filter(can_be_fed, graph.nodes)), case.feeds
-    for _ in range(choices.weighted(weights.FED_INTERMEDIATES)):
+    candidates = [node for node in graph.nodes if (not one_of or node.name in one_of) and can_be_fed(node)]
+    feeds = case.feeds
+    for _ in range(1 if one_of else choices.weighted(weights.FED_INTERMEDIATES)):
         node = choices.pick(candidates)
         dtype, shape = node.outputs[0].dtype, node.outputs[0].shape or ()
         values, _ = tensors.draw_tensors(choices, dtype, shape, "fractions", spans.POSITIVE, len(feeds))

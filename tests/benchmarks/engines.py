@@ -1,9 +1,9 @@
-"""The two engines at equal CPU time: blocks and pairs covered, and distinct bugs hit.
+"""Engines at equal CPU time: the distinct serious causes that each sights from nothing.
 
-python tests/benchmarks/engines.py [--cpu-seconds 150] [--seeds 11 12 13]
+python tests/benchmarks/engines.py [--cpu-seconds 150] [--seeds 11 12 13] [--engines guided random]
 
-The two run side by side, one job each. So that no reduction takes their time, a bug counts if its cause is
-in the catalogue.
+The engines run side by side, one job each. The time counts generating, running, judging and naming, and no
+reduction. So a cause is `listed` if the catalogue has it, and the `others` are not confirmed.
 """
 
 import argparse
@@ -14,34 +14,41 @@ from concurrent.futures import ProcessPoolExecutor
 from grapfuzz.campaign.job import Job
 from grapfuzz.campaign.messages import Batch, Setup
 from grapfuzz.campaign.tally import Tally
-from grapfuzz.engines import ENGINES
+from grapfuzz.engines import DEFAULT_ENGINE, ENGINES
 from grapfuzz.findings.known import shipped_causes
 
-BATCH_CASES = 400
+BATCH_CASES = 10
+COLUMNS = ("cases", "triage %", "blocks", "pairs", "listed", "others")
 
 
 def fuzz(engine, seed, cpu_seconds):
-    tally, bugs = Tally(), set()
+    tally, seen = Tally(), {}
     with contextlib.closing(Job(Setup(seed, engine), 0)) as job:
         job.fuzz(Batch(0, 0, 0, {}))  # Takes the imports off the account.
         while tally.cpu_seconds < cpu_seconds:
-            harvest = job.fuzz(Batch(tally.cases, BATCH_CASES, 2, dict(shipped_causes())))
+            harvest = job.fuzz(Batch(tally.cases, BATCH_CASES, 3600, seen))
             tally.add(harvest)
-            bugs.update(harvest.repeats)
-    return tally.cases, len(tally.blocks), len(tally.pairs), len(bugs)
+            for each in harvest.suspects:
+                if each.cause.signature not in seen or each.divergence.kind.serious:
+                    seen[each.cause.signature] = each.divergence.kind
+    serious = {signature for signature, kind in seen.items() if kind.serious}
+    listed = serious & {signature for signature, kind in shipped_causes().items() if kind.serious}
+    triage = round(100 * tally.triage_seconds / tally.cpu_seconds)
+    return tally.cases, triage, len(tally.blocks), len(tally.pairs), len(listed), len(serious - listed)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--cpu-seconds", type=float, default=150)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13, 14, 15])
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=[DEFAULT_ENGINE, "random"])
     arguments = parser.parse_args()
-    print(f"{'seed':<6}{'engine':<9}{'cases':>8}{'blocks':>8}{'pairs':>8}{'bugs':>8}")
+    print(f"{'seed':<6}{'engine':<9}" + "".join(f"{each:>10}" for each in COLUMNS))
     for seed in arguments.seeds:
-        with ProcessPoolExecutor(len(ENGINES), multiprocessing.get_context("spawn")) as pool:
-            runs = {each: pool.submit(fuzz, each, seed, arguments.cpu_seconds) for each in ENGINES}
+        with ProcessPoolExecutor(len(arguments.engines), multiprocessing.get_context("spawn")) as pool:
+            runs = {each: pool.submit(fuzz, each, seed, arguments.cpu_seconds) for each in arguments.engines}
         for engine, run in runs.items():
-            print(f"{seed:<6}{engine:<9}" + "".join(f"{each:>8,}" for each in run.result()), flush=True)
+            print(f"{seed:<6}{engine:<9}" + "".join(f"{each:>10,}" for each in run.result()), flush=True)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from grapfuzz.campaign.job import Job
 from grapfuzz.campaign.messages import Batch, Setup
 from grapfuzz.corpus.case import Step
+from grapfuzz.engines import DEFAULT_ENGINE
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.generate import generate
 from grapfuzz.oracles.checks.values import values
@@ -49,7 +50,7 @@ def compared(lab, size, seconds):
 
 def campaign(seconds):
     """The default engine with every oracle, without triage."""
-    job = Job(Setup(seed=0, engine="atheris"), 0)
+    job = Job(Setup(seed=0, engine=DEFAULT_ENGINE), 0)
     job.fuzz(Batch(0, 5 * WARM_UP, 600, {}))
     harvests = [job.fuzz(Batch(1000 * batch, 1000, seconds / 10, {})) for batch in range(1, 11)]
     job.close()

@@ -2,27 +2,30 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import random
 import select
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from grapfuzz.corpus.case import Case, Graph
 from grapfuzz.corpus.errors import Fault
-from grapfuzz.engines import default_engine
-from grapfuzz.engines.guided import FRESH_SHARE, GuidedEngine
+from grapfuzz.engines import has_atheris
+from grapfuzz.engines.guided import GuidedEngine
 from grapfuzz.engines.libfuzzer import LibFuzzer
 from grapfuzz.engines.reach import FEATURES, Reach
 from grapfuzz.engines.scheduling import RarityScheduler
 
-needs_atheris = pytest.mark.skipif(default_engine() != "atheris", reason="Atheris does not import here")
+needs_atheris = pytest.mark.skipif(not has_atheris(), reason="Atheris does not import here")
 
 SECRET = "cabdbcaddb"
+BRED_SHARE = 0.2
 
 
 def spelling(word):
@@ -34,7 +37,7 @@ def word_of(case):
 
 
 def toy(scheduler, seed=0, *, breed=None, **options):
-    rng = random.Random(seed)
+    rng, serial = random.Random(seed), itertools.count(10**6)
 
     def misspell(parent, mate=None):
         word, at = word_of(parent), rng.randrange(len(SECRET))
@@ -43,7 +46,10 @@ def toy(scheduler, seed=0, *, breed=None, **options):
     def fresh(index):
         return spelling("".join(random.Random(index).choices("abcd", k=len(SECRET))))
 
-    return contextlib.closing(GuidedEngine(fresh, breed or misspell, rng, scheduler, **options))
+    aimer = SimpleNamespace(aim=lambda: fresh(next(serial)), learn=lambda reach, wasted: None)
+    return contextlib.closing(
+        GuidedEngine(fresh, aimer, breed or misspell, rng, scheduler, BRED_SHARE, **options)
+    )
 
 
 @pytest.fixture(params=[LibFuzzer, RarityScheduler])
@@ -102,7 +108,7 @@ def test_adopted_cases_are_bred_from_and_never_run(toy_engine):
     assert not {word_of(first_fresh), "A", "B"} & set(words)
     parents = [word.partition("/")[0] for word in words if "/" in word]
     assert set(parents) == {"A", "B", "A+B", "B+A"}
-    assert 1 - len(parents) / len(words) == pytest.approx(FRESH_SHARE, abs=0.1)
+    assert len(parents) / len(words) == pytest.approx(BRED_SHARE, abs=0.1)
 
 
 def test_a_parent_of_wasted_children_gets_fewer(toy_engine):

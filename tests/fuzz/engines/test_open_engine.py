@@ -6,7 +6,7 @@ import pytest
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.engines import default_engine, open_engine
+from grapfuzz.engines import has_atheris, open_engine
 from grapfuzz.engines.reach import Reach
 from grapfuzz.generators.focus import Focus
 from grapfuzz.generators.generate import case_at
@@ -19,8 +19,8 @@ def test_the_random_engine_gives_the_case_at_each_index(lab):
         engine.feedback(Reach([index]), wasted=False)
 
 
-@pytest.mark.parametrize("name", sorted({default_engine(), "guided"}))
-def test_a_guided_engine_mixes_fresh_cases_with_valid_children(lab, name):
+@pytest.mark.parametrize("name", ["guided", "atheris"] if has_atheris() else ["guided"])
+def test_a_guided_engine_mixes_blind_cases_with_valid_others(lab, name):
     def digests(number):
         with contextlib.closing(open_engine(name, lab.target, seed=3, number=number)) as engine:
             for index in range(60):
@@ -32,7 +32,7 @@ def test_a_guided_engine_mixes_fresh_cases_with_valid_children(lab, name):
     given = list(digests(0))
     fresh = {digest(case_at(3, index, lab.target)) for index in range(60)}
     assert len(set(given)) == 60
-    assert 10 < len(fresh.intersection(given)) < 45
+    assert 0 < len(fresh.intersection(given)) < 20
     assert given == list(digests(0)) != list(digests(1))
 
 
@@ -40,6 +40,6 @@ def test_an_engine_that_is_not_there(lab, monkeypatch):
     with pytest.raises(BadInput, match="choose one of atheris, guided, random"):
         open_engine("afl", lab.target, seed=0)
     monkeypatch.setitem(sys.modules, "atheris", None)
-    assert default_engine() == "guided"
+    assert not has_atheris()
     with pytest.raises(BadInput, match="--engine guided"):
         open_engine("atheris", lab.target, seed=0)
