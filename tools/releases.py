@@ -1,31 +1,33 @@
-"""Bring the `releases` of each entry of corpus/known.toml up to date.
+"""Bring the `releases` of the entries of corpus/known.toml up to date. Other releases stay as they are."""
 
-python tools/releases.py 1.13.1 2.14.1 2.18.1 2.21.0 2.22.0 nightly
+import argparse
 
-With --new first, only of the entries that have none yet.
-"""
+from editing import add_selection, selected, update
+from packaging.version import Version
 
-import sys
-
-import tomlkit
-
-from grapfuzz.findings.catalogue import catalogue
-from grapfuzz.findings.known import SHIPPED
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.targets.environments import interpreter
 from grapfuzz.triage.presence import presence_of
 
+
+def oldest_first(release: str) -> Version:
+    return Version("999" if release == "nightly" else release)
+
+
 if __name__ == "__main__":
-    only_new = sys.argv[1:2] == ["--new"]
-    shows = {entry: [] for entry in catalogue() if not (only_new and entry.bug.releases)}
-    for target in sys.argv[1 + only_new :]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("releases", nargs="+", metavar="RELEASE", help="such as 2.22.0 or nightly")
+    parser.add_argument("--new", action="store_true", help="only the entries that have no release yet")
+    add_selection(parser)
+    arguments = parser.parse_args()
+    entries = [each for each in selected(arguments) if not (arguments.new and each.bug.releases)]
+    shows = {each: set(each.bug.releases).difference(arguments.releases) for each in entries}
+    for target in arguments.releases:
         with Lab(interpreter(target, print)) as lab:
             for entry, releases in shows.items():
-                if presence_of(lab, entry.case(), entry.kind, (entry.cause.guilty,)) == "shows":
-                    releases.append(target)
-            print(f"{lab.target.version}: {sum(target in each for each in shows.values())} of {len(shows)}")
-    document = tomlkit.parse(SHIPPED.read_text())
-    tables = {(table["signature"], table.get("variant", "")): table for table in document["bug"]}
-    for entry, releases in shows.items():
-        tables[entry.bug.signature, entry.bug.variant]["releases"] = releases
-    SHIPPED.write_text(tomlkit.dumps(document))
+                presence = presence_of(lab, entry.case(), entry.kind, (entry.cause.guilty,))
+                if presence == "shows":
+                    releases.add(target)
+                else:
+                    print(f"{target}: {entry.id}: {presence}", flush=True)
+    update({entry: {"releases": sorted(each, key=oldest_first)} for entry, each in shows.items()})

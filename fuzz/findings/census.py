@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from grapfuzz.findings.catalogue import Entry
 
-# A bug is live if it shows on this release.
-LATEST = "2.22.0"
+LATEST, NIGHTLY = "2.22.0", "nightly"
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,12 @@ class Census:
     live: int
     fuzzed: int
     ordinary: int
+    # Of the fuzzer's: those that upstream has not mended since the latest release.
+    on_nightly: int
+
+
+def is_live(entry: Entry) -> bool:
+    return LATEST in entry.bug.releases or NIGHTLY in entry.bug.releases
 
 
 def distinct(entries: Iterable[Entry]) -> list[list[Entry]]:
@@ -35,8 +40,9 @@ def distinct(entries: Iterable[Entry]) -> list[list[Entry]]:
 def census(entries: list[Entry]) -> Census:
     """A family counts in a figure if one and the same member has all that the figure asks for."""
     serious = [each for each in entries if each.kind.serious]
-    live = [each for each in serious if LATEST in each.bug.releases]
+    live = [each for each in serious if is_live(each)]
     fuzzed = [each for each in live if each.bug.fuzzed]
     ordinary = [each for each in fuzzed if each.bug.ordinary]
-    counts = (len(distinct(each)) for each in (entries, serious, live, fuzzed, ordinary))
+    on_nightly = [each for each in fuzzed if NIGHTLY in each.bug.releases]
+    counts = (len(distinct(each)) for each in (entries, serious, live, fuzzed, ordinary, on_nightly))
     return Census(len(entries), sum(bool(each.bug.intended) for each in entries), *counts)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.findings.catalogue import Entry
-from grapfuzz.findings.census import LATEST, census, distinct
+from grapfuzz.findings.census import LATEST, census, distinct, is_live
 from grapfuzz.reports.templating import render
 
 
@@ -16,9 +16,7 @@ def bugs_page(entries: list[Entry]) -> str:
         if (own := [each for each in entries if each.cause.optimizer == optimizer.name])
     }
     counts = {optimizer.title: census(own) for optimizer, own in sections.items()}
-    met = [
-        each for each in entries if each.kind.serious and each.bug.ordinary and LATEST in each.bug.releases
-    ]
+    met = [each for each in entries if each.kind.serious and each.bug.ordinary and is_live(each)]
     return render(
         "bugs.md.j2",
         latest=LATEST,

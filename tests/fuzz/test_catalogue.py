@@ -57,14 +57,16 @@ def test_a_family_counts_once_and_only_for_what_one_member_has():
         return dataclasses.replace(model, bug=replace(model.bug, **fields))
 
     entries = [
-        entry("counted"),
+        entry("counted", releases=("nightly",)),
         entry("closed", intended="It is documented."),
         entry("fixed", releases=("2.14.1",)),
         entry("sister", family="f", ordinary=False),
         entry("brother", family="f", fuzzed=False),
         dataclasses.replace(entry("minor"), kind=Kind.PRECISION),
     ]
-    assert census(entries) == Census(entries=6, intended=1, causes=4, serious=3, live=2, fuzzed=2, ordinary=1)
+    assert census(entries) == Census(
+        entries=6, intended=1, causes=4, serious=3, live=2, fuzzed=2, ordinary=1, on_nightly=1
+    )
 
 
 def test_checks_that_share_a_name_are_told_apart_by_their_cases_alone(lab):

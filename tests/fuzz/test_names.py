@@ -97,8 +97,8 @@ def test_each_case_gives_its_entrys_name(lab, entry, name):
 def test_and_no_other(lab, context, entry):
     """A rewrite that only steps in once the entry's own is off does the case no harm as it is."""
     runs = Runs(lab, entry.case())
-    causes = {each.cause for each in sort_out(runs, judge(runs).divergences, context).suspects}
-    others = causes - {entry.cause}
+    suspects = sort_out(runs, judge(runs).divergences, context, careful=True).suspects
+    others = {each.cause for each in suspects} - {entry.cause}
     assert {each for each in others if is_compiled(entry) or fires(runs, switch_of(each, runs))} == set()
 
 
