@@ -56,6 +56,9 @@ def grown(
 ) -> Builder:
     """All of a case but what is fetched. With a `planter`, it is mostly that one's patterns."""
     home, elsewhere = focusing.draw_placement(choices, target, focus)
+    # Grappler makes little of an XLA device, and a case there takes ten times as long.
+    if planter and "XLA" in home + elsewhere and "devices" not in focus:
+        home = elsewhere = ""
     settings = replace(focusing.draw_settings(choices, target, focus), device=home)
     is_wild = _has(choices, focus, "extremes", weights.XLA_WILD if settings.xla else weights.WILD)
     b = start(choices, target, settings, tame=not is_wild)

@@ -19,12 +19,10 @@ Answer = tuple[Hashable, Hashable]
 _FLATTENING = 0.75
 # So many ordinary plantings are assumed of a cell, so that one piece of bad luck does not close it.
 _BENEFIT_OF_THE_DOUBT = 3.0
-# What a pattern is still worth once it reaches nothing new, beside 1 for one that always does.
-_LEAST_PROMISE = 0.25
+# What a pattern is still worth once it reaches nothing new, and once it wastes every case.
+_STALE, _LEAST = 0.3, 0.04
 _PLANTINGS_REMEMBERED = 12
 _PAIRS_OF_FULL_PROMISE = 3
-# A rewrite that lacks one check mostly lacks several.
-_PROMISE_OF_A_BUG = 6.0
 
 
 class Outcome(Enum):
@@ -45,6 +43,9 @@ _WORTH_AND_COST = {
     Outcome.NEW_BUG: (1.0, 1.0),
     Outcome.WASTED: (0.0, 6.0),
 }
+
+# A rewrite that lacks one check mostly lacks several.
+_PROMISES = {Outcome.NEW_BUG: 6.0, Outcome.WASTED: -1.5}
 
 
 @dataclass(slots=True)
@@ -81,7 +82,7 @@ class Row:
         if outcome is not Outcome.UNFIT:
             self.plantings, self.nodes = self.plantings + 1, self.nodes + nodes
             cost *= (nodes + 1) / (self.nodes / self.plantings + 1)
-            gain = _PROMISE_OF_A_BUG if outcome is Outcome.NEW_BUG else min(news / _PAIRS_OF_FULL_PROMISE, 1)
+            gain = _PROMISES.get(outcome, min(news / _PAIRS_OF_FULL_PROMISE, 1))
             self.promise += (gain - self.promise) / _PLANTINGS_REMEMBERED
         for cell in map(self.cells.__getitem__, answers):
             cell.tries, cell.worth, cell.cost = cell.tries + 1, cell.worth + worth, cell.cost + cost
@@ -96,6 +97,6 @@ class Table:
     def odds(self, patterns: Mapping[Pattern, int], after: Pattern | None) -> list[float]:
         """Of each being the next in a case. It is likely to read the result of the one before."""
         return [
-            weight * (_LEAST_PROMISE + self.rows[each].promise) / (1 + self.chains[after, each])
+            weight * max(_STALE + self.rows[each].promise, _LEAST) / (1 + self.chains[after, each])
             for each, weight in patterns.items()
         ]

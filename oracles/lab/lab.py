@@ -28,6 +28,8 @@ from grapfuzz.oracles.lab.switches import Stub, Switches, proven_switches
 # TensorFlow keeps a little of every graph that it has seen, so a worker retires before that adds up.
 _REQUESTS_PER_WORKER, _COMPILATIONS_PER_WORKER = 1500, 300
 _MOST_POOLED = 16
+# A worker has these only for a case that names one.
+_OPTIONAL_DEVICES = ("GPU", "XLA")
 # Under a cap each allocation that fails first waits ten seconds for memory to come free.
 _ALLOCATOR_PATIENCE = 60
 _RUNS_PER_PROCESS, _RUNS_PER_HANG, _BYTES_PER_RUN = 5, 40, 16 << 20
@@ -172,7 +174,7 @@ class Lab:
                 case.settings,
                 optimized=True,
                 instrumented=False,
-                gpu=any("GPU" in each for each in case.devices),
+                kinds=_device_kinds(case),
                 dump=dump,
             )
             with contextlib.closing(worker), contextlib.suppress(Died):
@@ -236,7 +238,8 @@ class Lab:
 
     def ask(self, request: str, limits: Limits, **arguments: Any) -> Any:
         """A request that needs no case, to a fresh worker."""
-        worker = self._start(Settings(), optimized=False, instrumented=False, gpu=request == "describe")
+        kinds = _OPTIONAL_DEVICES if request == "describe" else ("XLA",)
+        worker = self._start(Settings(), optimized=False, instrumented=False, kinds=kinds)
         with contextlib.closing(worker):
             return worker.ask(limits, request, **arguments)
 
@@ -255,13 +258,13 @@ class Lab:
 
     @contextlib.contextmanager
     def _worker(self, case: Case, *, optimized: bool, fresh: bool) -> Iterator[Worker]:
-        settings, gpu = case.settings, any("GPU" in each for each in case.devices)
+        settings, kinds = case.settings, _device_kinds(case)
         self.runs += _RUNS_PER_COMPILATION if optimized and settings.xla else 1
         # A worker never gives back the memory that a model has taken, many times that of its weights.
         if fresh or settings.memory_cap_mib or is_heavy(case):
             self.runs += _RUNS_PER_PROCESS
             with contextlib.closing(
-                self._start(settings, optimized=optimized, instrumented=False, gpu=gpu)
+                self._start(settings, optimized=optimized, instrumented=False, kinds=kinds)
             ) as worker:
                 yield worker
             return
@@ -269,14 +272,16 @@ class Lab:
             settings = replace(settings, rewriter={})  # Nothing here follows the context's config.
         compiles = optimized and bool(settings.xla)
         flags = xla.flags(settings.xla_off) if compiles else None
-        key = (optimized, gpu, flags, settings.onednn, settings.threads, *sorted(settings.rewriter.items()))
+        key = (optimized, kinds, flags, settings.onednn, settings.threads, *sorted(settings.rewriter.items()))
         self._server(settings.onednn)
         pooled = self._pool.pop(key, None)
         most_requests = _COMPILATIONS_PER_WORKER if compiles else _REQUESTS_PER_WORKER
         if pooled is None or not pooled.is_alive or pooled.requests > most_requests:
             if pooled is not None:
                 pooled.close()
-            pooled = self._start(settings, optimized=optimized, instrumented=optimized and not flags, gpu=gpu)
+            pooled = self._start(
+                settings, optimized=optimized, instrumented=optimized and not flags, kinds=kinds
+            )
         self._pool[key] = pooled
         if len(self._pool) > _MOST_POOLED:
             self._pool.pop(next(iter(self._pool))).close()
@@ -286,7 +291,7 @@ class Lab:
             self.runs += 0 if pooled.is_alive else _RUNS_PER_PROCESS
 
     def _start(
-        self, settings: Settings, *, optimized: bool, instrumented: bool, gpu: bool, dump: str = ""
+        self, settings: Settings, *, optimized: bool, instrumented: bool, kinds: Sequence[str], dump: str = ""
     ) -> Worker:
         worker = Worker(self._server(settings.onednn))
         breakpoints = self.breakpoints if instrumented else None
@@ -296,7 +301,7 @@ class Lab:
             settings=asdict(settings),
             optimized=optimized,
             breakpoints=breakpoints,
-            gpu=gpu,
+            device_kinds=kinds,
             xla_flags={
                 "TF_XLA_FLAGS": xla.CLUSTERING if settings.xla and optimized else "",
                 "XLA_FLAGS": f"{xla.flags(settings.xla_off)} {dump}".strip(),
@@ -312,6 +317,11 @@ class Lab:
         if onednn not in self._servers:
             self._servers[onednn] = ForkServer(self.python, onednn=onednn)
         return self._servers[onednn]
+
+
+def _device_kinds(case: Case) -> tuple[str, ...]:
+    devices = " ".join(case.devices)
+    return tuple(kind for kind in _OPTIONAL_DEVICES if kind in devices)
 
 
 def plain(case: Case) -> dict[str, Any]:

@@ -23,14 +23,14 @@ from .native import stubbed
 from .requests import HANDLERS
 
 _PR_SET_PDEATHSIG = 1
+_REGISTER_COMPILATION_KERNELS = "_ZN10tensorflow13XlaOpRegistry26RegisterCompilationKernelsEv"
 _TWO_FDS = struct.Struct("2i")
 
 
 def serve(fd: int) -> None:
     """Answer ("fork",) with a process id and ("end", pid) with its exit, until the driver goes away."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # The kernel registry is copied on its first use, which would take a quarter of each child's start.
-    kernels.get_registered_kernels_for_op("NoOp")
+    _fill_the_kernel_registry()
     # A collection in a child would touch, and so copy, every page of TensorFlow's Python objects.
     gc.freeze()
     control, fd_source = Connection(fd), socket.socket(fileno=os.dup(fd))
@@ -57,6 +57,13 @@ def serve(fd: int) -> None:
         for pid in children:
             _end(pid)
         os._exit(0)
+
+
+def _fill_the_kernel_registry() -> None:
+    """The first graph adds XLA's kernels, and the next look-up copies them all: half of a child's start."""
+    with contextlib.suppress(OSError, AttributeError):  # On another build each child does it itself.
+        ctypes.CDLL("libtensorflow_cc.so.2", mode=os.RTLD_NOLOAD)[_REGISTER_COMPILATION_KERNELS]()
+    kernels.get_registered_kernels_for_op("NoOp")
 
 
 def _receive_fds(source: socket.socket) -> tuple[int, int]:

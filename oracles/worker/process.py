@@ -16,11 +16,16 @@ _counts_bytes = False
 
 
 def start(
-    settings: dict[str, Any], optimized: bool, breakpoints: Any, xla_flags: dict[str, str], gpu: bool
+    settings: dict[str, Any],
+    optimized: bool,
+    breakpoints: Any,
+    xla_flags: dict[str, str],
+    device_kinds: list[str],
 ) -> str:
     """Set this process up before its first op. Gives the reason if it cannot be instrumented."""
     global _breakpoints, _counts_bytes
-    if not gpu:  # A GPU that it sees gets a context of its own, and every node that names no device.
+    # A GPU that it sees gets a context of its own, and every node that names no device.
+    if "GPU" not in device_kinds:
         os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = "-1"
     # On the allocator that counts, which is not the default, a cluster crashes when it returns no elements.
     if not (optimized and settings["xla"]) or settings["memory_cap_mib"]:
@@ -29,7 +34,8 @@ def start(
         os.environ["TF_CPU_BFC_MEM_LIMIT_IN_MB"] = str(settings["memory_cap_mib"])
     if not IS_V1:
         os.environ.update(xla_flags)
-        os.environ["TF_XLA_FLAGS"] += " --tf_xla_enable_xla_devices" if HIDES_XLA_DEVICES else ""
+        if HIDES_XLA_DEVICES and "XLA" in device_kinds:
+            os.environ["TF_XLA_FLAGS"] += " --tf_xla_enable_xla_devices"
         # Dataset functions follow the context's config, whatever the call's config says.
         context._set_context(context.Context(config=config(settings, optimized and not settings["xla"])))
         context.context().ensure_initialized()
