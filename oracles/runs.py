@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from grapfuzz.corpus.analysis.state import descendants, mutates, unpredictable
 from grapfuzz.corpus.case import Case, Node
-from grapfuzz.corpus.case.edits import retype
+from grapfuzz.corpus.case.edits import on_one_cpu, retype
 from grapfuzz.corpus.op_traits import BRANCHES, CALLS, LOOPS, SEE_BITS
 from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED, Optimizer, Side
@@ -170,6 +170,13 @@ class Runs:
                 self.lab, self.case, self.limits, nudges=nudges, scrubs=scrubs, spared=spared
             )
         return self._probed[is_light, nudges]
+
+    @cached_property
+    def at_home(self) -> "Runs":
+        """The runs of the same case on one CPU."""
+        return (
+            self.same_baseline.at_home.on(self.side) if self.same_baseline else self.of(on_one_cpu(self.case))
+        )
 
     @cached_property
     def wide(self) -> "Runs | None":

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.edits import on_one_cpu
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.checks.outcomes import same_values
 from grapfuzz.oracles.checks.values import values
@@ -14,7 +13,7 @@ def by_device(runs: Runs, divergences: list[Divergence]) -> list[Divergence]:
     """The same divergences, with `device` for each wrong value that is right on one CPU."""
     if not (any(each.kind is Kind.WRONG_VALUE for each in divergences) and runs.case.devices - {"CPU:0"}):
         return divergences
-    at_home = runs.of(on_one_cpu(runs.case))
+    at_home = runs.at_home
     if at_home.optimized.death or any(call.error for call in at_home.optimized.calls):
         return divergences
     wrong_at_home = set()
@@ -34,7 +33,7 @@ def kernels_disagree(runs: Runs) -> str:
     """How another kind of device differs from the CPU with the optimizer off: no fault of Grappler's."""
     if all(device.startswith("CPU") for device in runs.case.devices):
         return ""
-    across = runs.of(on_one_cpu(runs.case)).against(runs.baseline)
+    across = runs.at_home.against(runs.baseline)
     differences = (each for each in values(across) if isinstance(each, Divergence))
     wrong = next((each for each in differences if each.kind is Kind.WRONG_VALUE), None)
     return (

@@ -23,11 +23,28 @@ _MOST_SLOWDOWN, _LEAST_ALLOWANCE = 4, 1000
 class _Trial:
     """What all taps do in the current play of the schedule."""
 
-    mode = "plain"
-    random = np.random.RandomState(0)
-    # How many more values may pass. A disturbed loop or filter may never end, and its calls then fail.
-    allowance = np.inf
-    passages = 0
+    def __init__(self, seed: int) -> None:
+        self.mode, self.passages = "plain", 0
+        self.random = np.random.RandomState(seed)
+        # How many more values may pass. A disturbed loop or filter may never end, and its calls then fail.
+        self.allowance = np.inf
+        self._noise = np.zeros(0)
+
+    def begin(self, mode: str) -> None:
+        self.mode, self.passages, self._noise = mode, 0, np.zeros(0)
+
+    def signs(self, shape: Any) -> Any:
+        if self.mode.endswith(("up", "down")):
+            return np.full(shape, 1.0 if self.mode.endswith("up") else -1.0)
+        return self.random.randint(0, 2, shape) * 2.0 - 1.0
+
+    def noise(self, count: int) -> Any:
+        """Sizes from a half to one. They are drawn in bulk, as most tensors are tiny."""
+        noise = self._noise
+        if len(noise) < count:
+            noise = self.signs(_MOST_DRAWN) * self.random.uniform(0.5, 1, _MOST_DRAWN)
+        self._noise = noise[count:]
+        return noise[:count] if count <= len(noise) else np.resize(noise, count)
 
 
 class _Tap:
@@ -72,12 +89,6 @@ class _Tap:
             facts["largest"] = max(facts["largest"], float(ordinary.max()))
             facts["smallest"] = min(facts["smallest"], float(ordinary.min()))
 
-    def _signs(self, shape: Any) -> Any:
-        mode = self._trial.mode
-        if mode.endswith(("up", "down")):
-            return np.full(shape, 1.0 if mode.endswith("up") else -1.0)
-        return self._trial.random.randint(0, 2, shape) * 2.0 - 1.0
-
     def _nudged(self, wide: Any) -> Any:
         """Off by a few units in the last place. A zero has none, and stays unless the error is absolute."""
         ulps = self._spec["ulps"]
@@ -85,9 +96,7 @@ class _Tap:
             return wide
 
         def noise() -> Any:
-            count = min(wide.size, _MOST_DRAWN)
-            drawn = self._signs(count) * self._trial.random.uniform(ulps / 2, ulps, count) * self._spec["eps"]
-            return np.resize(drawn, wide.shape)
+            return self._trial.noise(wide.size).reshape(wide.shape) * (ulps * self._spec["eps"])
 
         relative = noise() + 1j * noise() if wide.dtype.kind == "c" else noise()
         return wide + (wide + np.copysign(1, wide.real) if self._spec["absolute"] else wide) * relative
@@ -95,15 +104,14 @@ class _Tap:
     def _scrubbed(self, wide: Any) -> Any:
         """With ordinary numbers for NaN and the infinities, and zeros of either sign."""
         parts = _parts(wide).copy()
-        signs = self._signs(parts.shape)
+        signs = self._trial.signs(parts.shape)
         parts = np.where(np.isfinite(parts), parts, signs * self._trial.random.uniform(100, 200, parts.shape))
         return np.where(parts == 0, signs * 0.0, parts).view(wide.dtype).reshape(wide.shape)
 
 
 def probe(case: dict[str, Any], taps: dict[str, Any], modes: list[str], seed: int, most_drained: int) -> Any:
     """Play the schedule once in each mode. `taps` describes each PyFunc node's callback, by token."""
-    trial = _Trial()
-    trial.random = np.random.RandomState(seed)
+    trial = _Trial(seed)
     callbacks = {token: _Tap(spec, trial) for token, spec in taps.items()}
     script_ops._py_funcs._funcs.update(callbacks)
     try:
@@ -112,12 +120,12 @@ def probe(case: dict[str, Any], taps: dict[str, Any], modes: list[str], seed: in
         return None
     trials = []
     with contextlib.closing(runtime):
-        for trial.mode in modes:
+        for mode in modes:
             for tap in callbacks.values():
                 tap.digest = 0
-            trial.passages = 0
+            trial.begin(mode)
             calls = play(runtime, case, most_drained)
-            if trial.mode == "plain":
+            if mode == "plain":
                 trial.allowance = _MOST_SLOWDOWN * trial.passages + _LEAST_ALLOWANCE
             trials.append(
                 {"calls": calls, "digests": {token: tap.digest for token, tap in callbacks.items()}}
