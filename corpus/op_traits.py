@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from grapfuzz.corpus.case import INEXACT, Node, Tensor, Type, producer
+from grapfuzz.corpus.case.marks import applied_by
 
 
 def _ops(names: str) -> frozenset[str]:
@@ -96,11 +97,21 @@ def is_random(node: Node, nodes: Mapping[str, Node]) -> bool:
     """Of the ops whose attributes or seeds decide that. Any other is random if it is stateful."""
     if node.op == "Empty":
         return not node.attrs.get("init")
+    if applied_by(node) == "make_sloppy":
+        parallel = (each for each in nodes.values() if "Parallel" in each.op.replace("Parallelism", ""))
+        return any(each.attrs.get("deterministic") != "true" for each in parallel)
+    if node.op.startswith("Shuffle") and _is_one(nodes[producer(node.inputs[1])]):
+        return False
     if node.op.startswith(("Shuffle", "RandomDataset")):
         refs = node.inputs[-2:] if "Random" in node.op else node.inputs[2:4]
         seeds = [nodes[producer(ref)].attrs.get("value") for ref in refs]
         return not any(isinstance(seed, Tensor) and seed.array().any() for seed in seeds)
     return node.attrs.get("deterministic") == "false" or node.attrs.get("sloppy") is True
+
+
+def _is_one(node: Node) -> bool:
+    value = node.attrs.get("value")
+    return isinstance(value, Tensor) and value.array().tolist() == 1
 
 
 def rounds(node: Node) -> bool:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from grapfuzz.corpus.case import Settings
+from grapfuzz.corpus.case import Option, Settings
 from grapfuzz.corpus.errors import BadInput, near_miss
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import GRAPPLER, OPTIMIZERS, XLA
@@ -34,7 +34,7 @@ _IMPLIED: dict[str, tuple[str, ...]] = {
     "debug_stripper": ("assertions",),
     **{name: ("datasets",) for name, each in PASSES.items() if each.data},
 }
-_AGGRESSIVE = (
+_AGGRESSIVE: tuple[dict[str, Option], ...] = (
     PASSES["arithmetic_optimizer"].at("AGGRESSIVE"),
     {each.field: "AGGRESSIVE" for each in PASSES.values() if each.has_aggressive_level},
 )
@@ -102,7 +102,7 @@ def draw_settings(choices: Choices, target: Target, focus: Focus) -> Settings:
     is_session = (
         "function" not in target.runtimes or "fed-intermediates" in focus or choices.chance(weights.SESSION)
     )
-    rewriter: dict[str, str | bool] = {}
+    rewriter: dict[str, Option] = {}
     if choices.chance(weights.AGGRESSIVE):
         # Each mix of options may need a worker of its own, so there are only a few.
         rewriter = dict(choices.pick(_AGGRESSIVE))

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Runtime, Settings, XlaMode
+from grapfuzz.corpus.case import Option, Runtime, Settings, XlaMode
 from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.corpus.target import Target
@@ -28,8 +28,8 @@ class Pattern:
     # The C++ name of the rewrite that it aims at, if that has a name in the optimizer's record.
     rewrite: str = ""
     # The settings without which the rewrite does not run.
-    rewriter: Mapping[str, str | bool] = field(default_factory=dict)
-    data: Mapping[str, bool] = field(default_factory=dict)
+    rewriter: Mapping[str, Option] = field(default_factory=dict)
+    data: Mapping[str, Option] = field(default_factory=dict)
     onednn: bool | None = None
     runtime: Runtime | None = None
     # For one of XLA's, the ways into XLA that it can take.

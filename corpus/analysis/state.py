@@ -6,6 +6,7 @@ from grapfuzz.corpus.analysis.deadness import may_be_dead, undecided_merges
 from grapfuzz.corpus.analysis.feeds import as_run
 from grapfuzz.corpus.case import Case, Graph, Node, fed_intermediates, producer
 from grapfuzz.corpus.op_traits import (
+    ITERATE,
     LOOPS,
     ONLY_READ,
     PASS_HANDLES_ON,
@@ -84,6 +85,8 @@ def unpredictable(case: Case, target: Target) -> set[str]:
     graph = as_run(case)
     required = owed(graph)
     by_chance = [name for name, each in case.datasets.items() if _leaks_chance(each, target, owed(each))]
+    if case.settings.data.get("deterministic") is False:  # Parallel stages may then give any order.
+        by_chance += [node.name for node in graph.nodes if node.op == "IteratorV2" or node.op in ITERATE]
     return descendants(graph, [*by_chance, *_sources_of_chance(graph, target, required)])
 
 

@@ -1,6 +1,15 @@
 """A case and the types that it is made of. Its file, its validation and its edits are the modules here."""
 
-from grapfuzz.corpus.case.case import MOST_DRAINED, Case, Runtime, Settings, Step, XlaMode, fed_intermediates
+from grapfuzz.corpus.case.case import (
+    MOST_DRAINED,
+    Case,
+    Option,
+    Runtime,
+    Settings,
+    Step,
+    XlaMode,
+    fed_intermediates,
+)
 from grapfuzz.corpus.case.graph import Attr, Graph, Node, Origin, Ref, port, producer
 from grapfuzz.corpus.case.tensor import (
     COMPLEX,
@@ -23,7 +32,7 @@ from grapfuzz.corpus.case.tensor import (
 
 __all__ = [
     "COMPLEX", "DTYPES", "FLOATS", "INEXACT", "INTEGERS", "MOST_DRAINED", "NUMBERS", "UNKNOWN", "UNSIGNED",
-    "VALUE_DTYPES", "Array", "Attr", "Case", "Element", "Graph", "Node", "Origin", "Ref", "Runtime",
+    "VALUE_DTYPES", "Array", "Attr", "Case", "Element", "Graph", "Node", "Option", "Origin", "Ref", "Runtime",
     "Settings", "Shape", "Step", "Tensor", "Type", "XlaMode", "fed_intermediates", "float_info",
     "numpy_dtype", "port", "producer",
 ]  # fmt: skip

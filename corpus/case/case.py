@@ -13,6 +13,9 @@ Runtime: TypeAlias = Literal["function", "session"]
 # what auto-clustering chooses; or the calls that have the attribute `_XlaMustCompile`.
 XlaMode: TypeAlias = Literal["", "compile", "cluster", "calls"]
 
+# The value of an optimizer's option. An enumerator goes by its name.
+Option: TypeAlias = bool | int | str | tuple[str, ...]
+
 # A `drain` of an infinite dataset stops after this many calls.
 MOST_DRAINED = 12
 
@@ -36,10 +39,10 @@ class Settings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     runtime: Runtime = "function"
     # For the nodes that name none, such as "XLA_CPU:0" or "CPU:1". Empty leaves them to the placer.
     device: str = ""
-    # Fields of RewriterConfig, such as {"arithmetic_optimization": "AGGRESSIVE"}.
-    rewriter: dict[str, str | bool] = {}
-    # Fields of tf.data's OptimizationOptions, such as {"map_fusion": True}.
-    data: dict[str, bool] = {}
+    # Fields of RewriterConfig, nested ones by path: {"remapping": "OFF", "auto_parallel.enable": True}.
+    rewriter: dict[str, Option] = {}
+    # The same of tf.data's Options. Those of its `optimization_options` stand bare: {"map_fusion": True}.
+    data: dict[str, Option] = {}
     xla: XlaMode = ""
     # The rest is fixed for the life of a process.
     # The names of XLA's passes that are off, such as "algsimp".

@@ -73,6 +73,11 @@ class Graph(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True,
     results: tuple[Ref, ...]
     effects: tuple[str, ...] = ()
     noinline: bool = False
+    # A function's other attributes, such as `_nospecialize` or `api_implements`.
+    attrs: dict[str, Element] = {}
+    # Copies of the function that nothing calls, each by the attributes in which it differs. They alone share
+    # its `api_implements`, so that whichever is chosen in its place computes the same.
+    twins: tuple[dict[str, Element], ...] = ()
 
     def parameters(self) -> list[Node]:
         return [node for node in self.nodes if node.op == "Placeholder"]

@@ -1,5 +1,6 @@
 """Grappler with tf.data's rewrites: each pass and each rewrite under its own name, with its switch."""
 
+from dataclasses import replace
 from typing import Any
 
 from grapfuzz.corpus.optimizers.record import Optimizer, Pass, Rewrite
@@ -21,6 +22,10 @@ def _data(name: str, cpp_name: str, *, default: bool) -> Pass:
     return Pass(
         name, name, off=False, default=default, setting="data", has_toggle=False, only_rewrite=cpp_name
     )
+
+
+def _applied(name: str, cpp_name: str) -> Pass:
+    return replace(_data(name, cpp_name, default=True), is_applied=True)
 
 
 _ARITHMETIC = _stages("""
@@ -187,6 +192,15 @@ GRAPPLER = Optimizer(
             default=False,
             only_rewrite="ScopedAllocatorOptimizer",
         ),
+        _applied("auto_shard", "AutoShard"),
+        _applied("replicate_on_split", "ReplicateOnSplit"),
+        _applied("batch_parallelization", "BatchParallelization"),
+        _applied("make_sloppy", "MakeSloppy"),
+        _applied("autotune_buffer_sizes", "AutotuneBufferSizes"),
+        _applied("inject_io_prefetch", "InjectIoPrefetch"),
+        _applied("disable_prefetch_legacy_autotune", "DisablePrefetchLegacyAutotune"),
+        _applied("enable_gradient_descent", "EnableGradientDescent"),
+        _applied("make_deterministic", "MakeDeterministic"),
         _data("noop_elimination", "NoOpElimination", default=True),
         _data("shuffle_and_repeat_fusion", "ShuffleAndRepeatFusion", default=True),
         _data("map_parallelization", "MapParallelization", default=True),
@@ -196,6 +210,8 @@ GRAPPLER = Optimizer(
         _data("map_and_batch_fusion", "MapAndBatchFusion", default=True),
         _data("filter_parallelization", "FilterParallelization", default=False),
         _data("parallel_batch", "ParallelBatch", default=True),
+        _data("slack", "Slack", default=False),
+        _data("seq_interleave_prefetch", "SeqInterleavePrefetch", default=False),
         _data("inject_prefetch", "InjectPrefetch", default=True),
     ),
     one_round={"meta_optimizer_iterations": "ONE"},

@@ -7,7 +7,8 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from grapfuzz.corpus.case import Case, Settings
+from grapfuzz.corpus.case import Case, Option, Settings
+from grapfuzz.corpus.case.marks import applied_by
 from grapfuzz.corpus.target import Target
 
 Returns: TypeAlias = Literal["bool", "status", "void"]
@@ -49,12 +50,14 @@ class Pass:
     drops_checks: bool = False
     # The passes that its switch stops as well.
     stops_too: tuple[str, ...] = ()
+    # No option of TensorFlow's runs it, but a node of the pipeline that is marked with its name.
+    is_applied: bool = False
 
     @property
     def data(self) -> bool:
         return self.setting == "data"
 
-    def at(self, level: str) -> dict[str, str | bool]:
+    def at(self, level: str) -> dict[str, Option]:
         """The option that runs it at a level such as "ON" or "AGGRESSIVE"."""
         return {self.field: level}
 
@@ -87,7 +90,7 @@ class Optimizer:
     # In the order in which they run.
     pipeline: tuple[Pass, ...]
     # The options under which they run once, and not again on their own result.
-    one_round: dict[str, str | bool] = field(default_factory=dict)
+    one_round: dict[str, Option] = field(default_factory=dict)
     liberties: Liberties = Liberties()
 
     def __repr__(self) -> str:
@@ -112,6 +115,7 @@ class Optimizer:
         """The passes that run on the case and that the target can switch off."""
         has_datasets = any(node.op.endswith(("Dataset", "DatasetV2")) for node in case.walk())
         fields = target.rewriter_fields.union(target.data_fields if has_datasets else ())
+        fields = fields.union(map(applied_by, case.walk() if has_datasets else ())) - {""}
         passes = (each for each in self.pipeline if each.field in fields or each.setting == "xla_off")
         return [each for each in passes if each.is_on(case.settings)]
 
@@ -135,7 +139,7 @@ class Optimizer:
     def switched_off(self, settings: Settings, names: Iterable[str]) -> Settings:
         passes = [self.passes[name] for name in names]
 
-        def held_by(setting: str) -> dict[str, str | bool]:
+        def held_by(setting: str) -> dict[str, Option]:
             return {each.field: each.off for each in passes if each.setting == setting}
 
         compilers = (each.name for each in passes if each.setting == "xla_off")

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.marks import APPLIES, SIDES_OPTIONS, applied_by
 from grapfuzz.corpus.optimizers.xla import MUST_COMPILE
 from grapfuzz.corpus.script import options, text
 from grapfuzz.corpus.script.schedule import Driver, Program, caught, steps, watched
@@ -70,10 +71,12 @@ def _stamped_graph(case: Case, target: Target, off: Sequence[str]) -> list[str]:
         keeps = f'each.attr.pop("{MUST_COMPILE}", None)'
         holders = "[*graph.node, *(x for f in graph.library.function for x in [f, *f.node_def])]"
         lines += block("if not optimize:", block(f"for each in {holders}:", [keeps]))
-    if case.datasets and target.data_fields:
+    if applied := set(map(applied_by, case.walk())) - {""}:
+        stamps += _bypass(sorted(applied.intersection(off)))
+    if target.data_fields and (case.datasets or any(SIDES_OPTIONS in node.attrs for node in case.walk())):
         lines += options.side_data_options(case, off)
         stamps += block(
-            'if node.name.endswith("/side_options"):',
+            f'if "{SIDES_OPTIONS}" in node.attr:',
             ['node.attr["serialized_options"].s = options._to_proto().SerializeToString()'],
         )
     if stamps:
@@ -82,6 +85,22 @@ def _stamped_graph(case: Case, target: Target, off: Sequence[str]) -> list[str]:
             stamps,
         )
     return lines
+
+
+def _bypass(off: list[str]) -> list[str]:
+    """The nodes that apply one of tf.data's rewrites hand their input on, where that rewrite is off."""
+    is_off = f'(not optimize or node.attr["{APPLIES}"].s.decode() in {off})' if off else "not optimize"
+    return block(
+        f'if "{APPLIES}" in node.attr and {is_off}:',
+        [
+            'node.op = "OptionsDataset"',
+            'node.input[1:] = [each for each in node.input[1:] if each.startswith("^")]',
+            *block(
+                'for name in set(node.attr) - {"output_types", "output_shapes"}:', ["del node.attr[name]"]
+            ),
+            'node.attr["serialized_options"].s = b""',
+        ],
+    )
 
 
 def _as_function(case: Case, graph: Protos) -> tuple[list[str], Driver]:

@@ -2,19 +2,36 @@
 
 from collections.abc import Mapping, Sequence
 
-from grapfuzz.corpus.case import Case, Runtime
+from grapfuzz.corpus.case import Case, Option, Runtime
 from grapfuzz.corpus.optimizers import xla
 from grapfuzz.corpus.optimizers.grappler import DATA_WHOLLY_OFF, PASSES
-from grapfuzz.corpus.script.text import block, identifier, mapping, quoted
+from grapfuzz.corpus.script.text import block, identifier, listed, mapping, quoted
 from grapfuzz.corpus.target import Target
 
-Fields = Mapping[str, str | bool]
+Fields = Mapping[str, Option]
 
 _TOGGLES = frozenset(each.field for each in PASSES.values() if each.has_toggle)
-_SWITCHES: dict[str | bool, bool] = {"ON": True, "OFF": False, True: True, False: False}
+_SWITCHES: dict[Option, bool] = {"ON": True, "OFF": False, True: True, False: False}
 
 REWRITES = "rewrites = config.graph_options.rewrite_options"
 NEW_OPTIONS = "options = tf.data.Options()"
+# What Python calls the fields of tf.data's Options, and the enumerations that some of them hold.
+_DATA_NAMES = {
+    "autotune_options": "autotune",
+    "distribute_options": "experimental_distribute",
+    "service_options": "experimental_service",
+    "threading_options": "threading",
+    **{name: name for name in ("deterministic", "dataset_name", "framework_type")},
+    **{
+        name: f"experimental_{name}"
+        for name in ("slack", "warm_start", "symbolic_checkpoint", "external_state_policy")
+    },
+}
+_DATA_ENUMS = {
+    "autotune_options.autotune_algorithm": "AutotuneAlgorithm",
+    "distribute_options.auto_shard_policy": "AutoShardPolicy",
+    "external_state_policy": "ExternalStatePolicy",
+}
 
 
 def workaround(case: Case, target: Target, off: Sequence[str]) -> str:
@@ -23,6 +40,11 @@ def workaround(case: Case, target: Target, off: Sequence[str]) -> str:
         return "\n".join(xla_workaround(case, off))
     data = data_off(off) if target.data_fields else {}
     lines = grappler_workaround(case.settings.runtime, off)
+    lines += [
+        f"# No option switches {name} off. Take the op that applies it out of the pipeline."
+        for name in off
+        if PASSES[name].is_applied
+    ]
     if data:
         lines += [NEW_OPTIONS, *data_lines(data), "dataset = dataset.with_options(options)"]
     return "\n".join(lines)
@@ -52,7 +74,7 @@ def grappler_workaround(runtime: Runtime, off: Sequence[str]) -> list[str]:
 
 
 def data_off(off: Sequence[str]) -> dict[str, bool]:
-    return {PASSES[name].field: False for name in off if PASSES[name].data}
+    return {PASSES[name].field: False for name in off if PASSES[name].data and not PASSES[name].is_applied}
 
 
 def context_lines(fields: Fields) -> list[str]:
@@ -80,18 +102,32 @@ def set_options(values: Mapping[str, object]) -> str:
 
 
 def rewriter_lines(fields: Fields) -> list[str]:
-    def spelled(value: str | bool) -> str:
-        if isinstance(value, bool):
-            return str(value)
-        return f"rewrites.{value}" if value.isupper() and value.isidentifier() else quoted(value)
+    def line(path: str, value: Option) -> str:
+        field = ".".join(["rewrites", *map(identifier, path.split("."))])
+        if isinstance(value, str) and value.isupper() and value.isidentifier():
+            return f"{field} = {field.rpartition('.')[0]}.{value}"
+        return f"{field}{'[:]' if isinstance(value, tuple) else ''} = {_literal(value)}"
 
-    return [f"rewrites.{identifier(name)} = {spelled(value)}" for name, value in fields.items()]
+    return [line(path, value) for path, value in fields.items()]
 
 
-def data_lines(fields: Mapping[str, bool]) -> list[str]:
-    return [
-        f"options.experimental_optimization.{identifier(name)} = {value}" for name, value in fields.items()
-    ]
+def data_lines(fields: Fields) -> list[str]:
+    def line(path: str, value: Option) -> str:
+        first, *rest = map(identifier, path.split("."))
+        field = ".".join([_DATA_NAMES.get(first, f"experimental_optimization.{first}"), *rest])
+        if path in _DATA_ENUMS and isinstance(value, str):
+            enumerator = identifier(value.removeprefix("POLICY_"))
+            return f"options.{field} = tf.data.experimental.{_DATA_ENUMS[path]}.{enumerator}"
+        return f"options.{field} = {_literal(value)}"
+
+    applied = {each.field for each in PASSES.values() if each.is_applied}
+    return [line(path, value) for path, value in fields.items() if path not in applied]
+
+
+def _literal(value: Option) -> str:
+    if isinstance(value, tuple):
+        return listed(map(quoted, value))
+    return quoted(value) if isinstance(value, str) else str(value)
 
 
 def side_data_options(case: Case, off: Sequence[str]) -> list[str]:
@@ -100,8 +136,8 @@ def side_data_options(case: Case, off: Sequence[str]) -> list[str]:
     if case.settings.xla:
         return [NEW_OPTIONS, *plain]
     lines = [NEW_OPTIONS, *block("if not optimize:", plain)]
-    if case.settings.data:
-        lines += block("else:", data_lines(case.settings.data))
+    if chosen := data_lines(case.settings.data):
+        lines += block("else:", chosen)
     return lines + data_lines(data_off(off))
 
 

@@ -115,7 +115,10 @@ ASSERTION_FAILS = 0.3
 # Datasets
 COMPONENTS = {1: 5, 2: 2, 3: 1}
 SHARED_DATASET = 0.25
-NESTED_DATASET = 0.45
+DATASET_PLACES = {"pipeline": 9, "function": 9, "graph": 2}
+COMPUTED_COUNT = 0.4
+DATASET_FLAG = 0.2
+TUNED_DATASET = 0.15
 
 # Sums
 TERMS = {2: 8, 3: 12, 4: 8, 5: 4, 8: 2, 17: 1, 32: 1}

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from grapfuzz.corpus.case import Graph, Node, Tensor, Type, producer
-from grapfuzz.corpus.op_traits import writes_variable
+from grapfuzz.corpus.op_traits import is_dataset, writes_variable
 from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.scope import SIZED_BY_DATA
@@ -61,6 +62,20 @@ def _input(b: Builder, node: Node) -> Value:
     return b.choices.pick([b.values[ref] for ref in node.inputs if b.values[ref].is_plain])
 
 
+def _makes_a_dataset(node: Node) -> bool:
+    return is_dataset(node.op) and "output_shapes" in node.attrs and node.outputs == (Type("variant"),)
+
+
+def _cut_short(b: Builder, handle: Value) -> Value:
+    """Another dataset of the same elements: the first one alone."""
+    source = b.nodes[handle.node]
+    types = source.attrs.get("output_types") or tuple(b.values[ref].dtype for ref in source.inputs)
+    if source.op.startswith("Padded"):
+        raise Unfit("its inputs do not tell its elements")
+    element: dict[str, Any] = {"output_types": types, "output_shapes": source.attrs["output_shapes"]}
+    return b.emit("TakeDataset", [handle, b.const(1, "int64")], handle.type, **element)
+
+
 def rewire(b: Builder, node: Node, old: Value, new: Value) -> None:
     """Let the node read another value. Unfit if that depends on the node."""
     if node.name in b.ancestors([b.local(new).node]):
@@ -74,6 +89,9 @@ def also_fetched(b: Builder, node: Node, _: Sequence[Value]) -> None:
 
 
 def also_consumed(b: Builder, node: Node, _: Sequence[Value]) -> None:
+    if _makes_a_dataset(node) and node.name not in b.gated:
+        b.keep(b.identity(b.const(0), [_cut_short(b, b.values[node.name])]))
+        return
     b.keep(b.op(b.choices.pick(("Identity", "Neg", "Add", "Mul", "Shape", "Sum")), _output(b, node)))
 
 
@@ -103,7 +121,7 @@ def _after_effect(add_effect: Callable[[Builder], str]) -> Edit:
             b.attempt(partial(b.control, name, effect))
         b.control(effect, node.name)
         # The chain goes on through the result, so that the new edge is all that keeps the effect.
-        waiting = b.identity(result)
+        waiting = b.identity(b.const(0), [result]) if result.dtype == "variant" else b.identity(result)
         b.last_effect = waiting.node
         b.keep(waiting)
 
@@ -111,6 +129,12 @@ def _after_effect(add_effect: Callable[[Builder], str]) -> Edit:
 
 
 def later_output(b: Builder, node: Node, _: Sequence[Value]) -> None:
+    handles = [b.values[ref] for ref in node.inputs if _makes_a_dataset(b.nodes[producer(ref)])]
+    if handles and b.choices.chance(0.5):
+        handle = b.choices.pick(handles)
+        pair = [_cut_short(b, handle), handle]
+        rewire(b, node, handle, b.emit_all("IdentityN", pair, [handle.type] * 2)[1][1])
+        return
     value = _input(b, node)
     rewire(b, node, value, b.later_output(value))
 

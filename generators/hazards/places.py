@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import control, datasets
+from grapfuzz.generators.features.datasets.functions import mapped
 
 Build = Callable[[Builder], list[Value]]
 
@@ -42,7 +43,7 @@ def behind_switch(b: Builder, build: Build) -> list[Value]:
 
 def in_dataset_function(b: Builder, build: Build) -> list[Value]:
     def stage(p: Builder, data: datasets.Dataset) -> datasets.Dataset:
-        return datasets.mapped(p, data, lambda inner, *_: _plain(inner, build), closed=False)
+        return mapped(p, data, lambda inner, *_: _plain(inner, build), closed=False)
 
     return datasets.get_next(b, datasets.iterator(b, [stage]))
 

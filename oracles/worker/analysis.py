@@ -136,6 +136,6 @@ def _exact_graph(case: dict[str, Any]) -> Any:
         for node in case["graph"]["nodes"]
     ]
     encoder = Encoder(dict(case, graph=dict(case["graph"], nodes=nodes)), optimized=False)
-    encoder.prefix = ""
+    encoder.prefix, encoder.follows_marks = "", False
     add_case(encoder)
     return imported(encoder.proto)

@@ -6,9 +6,9 @@ import os
 from typing import Any
 
 import tensorflow as tf
-from google.protobuf import json_format
 from tensorflow.python.eager import context
 
+from .options import set_fields
 from .release import COUNTS_BYTES, HIDES_XLA_DEVICES, IS_V1
 
 _breakpoints: Any = None
@@ -59,7 +59,7 @@ def config(settings: dict[str, Any], optimized: bool) -> Any:
     rewriter = proto.graph_options.rewrite_options
     if optimized and not settings["xla"]:
         rewriter.min_graph_nodes = -1
-        json_format.ParseDict(settings["rewriter"], rewriter)
+        set_fields(rewriter, settings["rewriter"])
     else:
         rewriter.disable_meta_optimizer = True
         proto.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0

@@ -9,6 +9,7 @@ from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.corpus.optimizers.record import OPTIMIZED
 from grapfuzz.coverage.blocks import block_map
 from grapfuzz.generators.features import datasets
+from grapfuzz.generators.features.datasets import stages
 from grapfuzz.generators.pattern import Pattern
 from grapfuzz.oracles.lab import Lab
 
@@ -93,10 +94,14 @@ def test_the_dataset_rewrite_fires(lab, reached, pattern):
     name, rest = pattern.pass_name, [each.pass_name for each in ON_DATASETS if each is not pattern]
 
     def unmatched(b):
-        return datasets.get_next(b, datasets.iterator(b, [lambda p, data: datasets.prefetch(p, data, 1)]))
+        return datasets.get_next(b, datasets.iterator(b, [lambda p, data: stages.prefetch(p, data, 1)]))
 
-    matching = list(itertools.islice(cases(lab, pattern), 6))
+    matching = list(itertools.islice(cases(lab, pattern), 8))
     assert_runs(lab, matching[0])
-    assert reached(next(cases(lab, Pattern("", name, unmatched, data=pattern.data))), name, rest)
+    is_run_anyway = bool(
+        reached(next(cases(lab, Pattern("", name, unmatched, data=pattern.data))), name, rest)
+    )
+    assert is_run_anyway != PASSES[name].is_applied
     assert not reached(matching[0], name, [*rest, name])
-    assert sum(len(reached(case, name, rest)) for case in matching) >= 10
+    totals = itertools.accumulate(len(reached(case, name, rest)) for case in matching)
+    assert any(total >= 10 for total in totals)

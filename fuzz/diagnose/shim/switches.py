@@ -133,6 +133,8 @@ def _overrule_datasets(fields: dict[str, bool], journal: Journal) -> None:
     for name, value in fields.items():
         if hasattr(options.experimental_optimization, name):
             setattr(options.experimental_optimization, name, value)
+        elif name == "slack":
+            options.experimental_slack = value
 
     def finish_overruled(self: Any) -> Any:
         journal.note(has_datasets=True)

@@ -15,6 +15,7 @@ from .registry import OP_DEFS, implied_attrs, signature
 
 # Of the attributes that no op declares, these change how a node runs.
 _KEPT_HINTS = ("_lower_using_switch_merge", "_grappler_do_not_remove", "_XlaMustCompile")
+_KEPT_ATTRS = ("_nospecialize",)
 _SET_BY_THE_WORKER = ("config_proto", "config", "executor_type")
 # As for a case, in which each call holds its own copy of the function.
 _MOST_NESTING, _MOST_NODES = 32, 1_000_000
@@ -32,7 +33,7 @@ def flattened(graphs: list[Any]) -> list[tuple[Any, ...]]:
     return [
         (
             unprefixed(node.name),
-            node.op,
+            node.op if node.op in OP_DEFS else unprefixed(node.op),
             unprefixed("\n".join(node.input)).splitlines(),
             node.device.rpartition("device:")[2],
             {
@@ -143,6 +144,9 @@ class Decoder:
         body = self._graph(imported(proto), results, effects, name)
         arguments = {argument.name: index for index, argument in enumerate(function.signature.input_arg)}
         body["nodes"].sort(key=lambda node: arguments.get(node["name"], len(arguments)))
+        body["attrs"] = {
+            name: values.read_attr(function.attr[name], str) for name in _KEPT_ATTRS if name in function.attr
+        }
         return dict(body, noinline="_noinline" in function.attr and function.attr["_noinline"].b)
 
     def _graph_def(self, function: Any) -> tuple[Any, dict[str, str]]:

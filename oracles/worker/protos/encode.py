@@ -10,13 +10,19 @@ from typing import Any
 import tensorflow as tf
 
 from .. import process
+from ..options import data_options
 from ..release import DATA_OPTIONS, IS_V1
 from . import values
+from .lowering import lowered
 from .registry import implied_attrs, signature, split
 
 # An argument's name is more restricted than a node's.
 _PLAIN_NAME = re.compile(r"[a-z][0-9]+")
 MUST_COMPILE = "_XlaMustCompile"
+# Marks that say how to spell a node. corpus/case/marks.py tells of each.
+_AS_OP, _APPLIES, _SIDES_OPTIONS = "_as_op", "_applies", "_side_options"
+_MOST_SHARED = 32
+
 _runs = itertools.count()
 _RUN_PREFIX = re.compile(r"run\d+_/?")
 
@@ -35,6 +41,10 @@ class Encoder:
         self.proto.versions.producer = tf.version.GRAPH_DEF_VERSION
         # A leaked resource is filed under its node's name, and would fail every later case that reused it.
         self.prefix = f"run{next(_runs)}_/"
+        # Whether loops, branches and calls are spelled as their marks say. Python differentiates no others.
+        self.follows_marks = True
+        self._rewrites_data = optimized and not self.settings["xla"]
+        self._callees: dict[str, str] = {}
 
     def device(self, node: dict[str, Any]) -> str:
         """Where a node of the top level goes."""
@@ -46,6 +56,7 @@ class Encoder:
 
     def add_graph(self, graph: dict[str, Any], scope: str = "", device: str | None = None) -> dict[str, Any]:
         """Append a graph's nodes to the GraphDef, and give them by name."""
+        graph = self._spelled(graph)
         dtypes, prefix, protos = _dtypes(graph), self.prefix + scope, {}
         for node in graph["nodes"]:
             proto = protos[node["name"]] = self.proto.node.add()
@@ -58,6 +69,7 @@ class Encoder:
 
     def define(self, graph: dict[str, Any], resources: Any = None, is_per_element: bool = False) -> str:
         """Add a graph to the library. At the top level the nodes named in `resources` are arguments too."""
+        graph = self._spelled(graph)
         function = self.proto.library.function.add()
         name = function.signature.name = f"{self.prefix[:-1]}f{len(self.proto.library.function)}"
         refs, arguments, nodes = {}, {}, []
@@ -91,6 +103,12 @@ class Encoder:
             function.attr["_tf_data_function"].b = True
         if graph.get("noinline"):
             function.attr["_noinline"].b = True
+        _set_function_attrs(function, graph.get("attrs", {}), name)
+        for index, attrs in enumerate(graph.get("twins", ())):
+            twin = self.proto.library.function.add()
+            twin.CopyFrom(function)
+            twin.signature.name = f"{name}_twin{index}"
+            _set_function_attrs(twin, attrs, name)
         if resources is not None and self.optimized and self.settings["xla"] == "compile":
             function.attr[MUST_COMPILE].b = True
         return name
@@ -115,19 +133,28 @@ class Encoder:
             "op": "OptionsDataset",
             "inputs": [result],
             "outputs": last["outputs"],
-            "attrs": dict(element, serialized_options=self._data_options().decode("latin-1")),
+            "attrs": {**element, _SIDES_OPTIONS: True},
         }
         return dict(graph, nodes=[*graph["nodes"], options], results=["side_options"]), element
 
-    def _data_options(self) -> bytes:
-        options = DATA_OPTIONS()
-        if self.optimized and not self.settings["xla"]:
-            for field, value in self.settings["data"].items():
-                setattr(options.optimization_options, field, value)
-        else:
-            options.optimization_options.apply_default_optimizations = False
-            options.autotune_options.enabled = False
-        return bytes(options.SerializeToString())
+    def _spelled(self, graph: dict[str, Any]) -> dict[str, Any]:
+        """With the nodes that apply a rewrite which is off, and the marked loops and branches, replaced."""
+
+        def is_off(node: dict[str, Any]) -> bool:
+            name = node.get("attrs", {}).get(_APPLIES)
+            return name is not None and not (self._rewrites_data and self.settings["data"].get(name, True))
+
+        graph = lowered(graph) if self.follows_marks else graph
+        return dict(graph, nodes=[_handing_on(node) if is_off(node) else node for node in graph["nodes"]])
+
+    def _callee(self, graph: dict[str, Any]) -> str:
+        """Each call holds its own copy of a function. Of small ones without state, equal copies are one."""
+        if len(graph["nodes"]) > _MOST_SHARED or not graph.get("noinline"):
+            return self.define(graph)
+        key = _nameless(graph)
+        if key not in self._callees:
+            self._callees[key] = self.define(graph)
+        return self._callees[key]
 
     def _fill(self, proto: Any, node: dict[str, Any], dtypes: dict[str, str]) -> None:
         op, attrs = signature(node["op"]), node.get("attrs", {})
@@ -138,13 +165,21 @@ class Encoder:
             proto.CopyFrom(
                 _typed_alike(node["op"], tuple(inputs), tuple(dtype for dtype, _ in node.get("outputs", ())))
             )
-        define = functools.partial(self.define, is_per_element="Dataset" in node["op"])
+        define: Any = functools.partial(self.define, is_per_element="Dataset" in node["op"])
+        if node["op"] == "PartitionedCall":
+            define = self._callee
         for name, value in attrs.items():
             values.set_attr(proto.attr[name], op.kinds.get(name) or values.kind_of(value), value, define)
         if MUST_COMPILE in attrs and self.settings["xla"] and not self.optimized:
             del proto.attr[MUST_COMPILE]
         if "config_proto" in op.kinds:  # Left empty, a call is optimized on the baseline too.
             proto.attr["config_proto"].s = self.config.SerializeToString()
+        if _SIDES_OPTIONS in attrs:
+            fields = self.settings["data"] if self._rewrites_data else None
+            proto.attr["serialized_options"].s = data_options(fields)
+        if _AS_OP in attrs and self.follows_marks:
+            proto.op = proto.attr["f"].func.name
+            proto.ClearField("attr")
 
     def _add_argument(self, function: Any, node: dict[str, Any]) -> str:
         index = len(function.signature.input_arg)
@@ -158,12 +193,45 @@ class Encoder:
     def _output_names(self, node: dict[str, Any]) -> dict[str, str]:
         """A FunctionDef calls an output by its argument's name and its index in that argument."""
         name, arguments = node["name"], signature(node["op"]).outputs
+        if _AS_OP in node.get("attrs", ()) and self.follows_marks:
+            ports = range(len(node["outputs"]))
+            return {
+                f"{name}:{port}" if port else name: f"{self.prefix}{name}:result{port}:0" for port in ports
+            }
         groups = split(arguments, len(node.get("outputs", ())), node.get("attrs", {}))
         return {
             f"{name}:{port}" if port else name: f"{self.prefix}{name}:{argument['name']}:{port - group.start}"
             for argument, group in zip(arguments, groups)
             for port in group
         }
+
+
+def _set_function_attrs(function: Any, attrs: dict[str, Any], original: str) -> None:
+    for name, value in attrs.items():
+        value = f"{value}_{original}" if name == "api_implements" else value
+        values.set_attr(function.attr[name], values.kind_of(value), value, str)
+
+
+def _handing_on(node: dict[str, Any]) -> dict[str, Any]:
+    """A dataset op that does nothing to the node's first input."""
+    element = {name: node["attrs"][name] for name in ("output_types", "output_shapes")}
+    return dict(
+        node, op="OptionsDataset", inputs=node["inputs"][:1], attrs=dict(element, serialized_options="")
+    )
+
+
+def _nameless(graph: dict[str, Any]) -> str:
+    """What a graph is, whatever its nodes are called."""
+    numbers = {node["name"]: str(number) for number, node in enumerate(graph["nodes"])}
+
+    def numbered(refs: Any) -> list[Any]:
+        return [(numbers[name], port) for name, _, port in (ref.partition(":") for ref in refs)]
+
+    nodes = [
+        dict(node, name="", inputs=numbered(node.get("inputs", ())), after=numbered(node.get("after", ())))
+        for node in graph["nodes"]
+    ]
+    return repr(dict(graph, nodes=nodes, results=numbered(graph["results"])))
 
 
 def _typed(node: dict[str, Any], inputs: list[str]) -> Any:

@@ -11,7 +11,8 @@ import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.framework import c_api_util, kernels
 
-from ..release import COUNTS_BYTES, DATA_OPTIONS, HAS_ONEDNN_SWITCH, IS_V1
+from .. import options
+from ..release import COUNTS_BYTES, HAS_ONEDNN_SWITCH, IS_V1
 from . import values
 
 c_api = c_api_util.c_api
@@ -94,7 +95,6 @@ def describe() -> dict[str, Any]:
         if not kernel.label and ("JIT" not in kernel.device_type or kernel.device_type == "XLA_CPU_JIT"):
             constraints = {each.name: _allowed(each) for each in kernel.constraint}
             by_op.setdefault(kernel.op, []).append({"device": kernel.device_type, "constraints": constraints})
-    data: Any = DATA_OPTIONS().optimization_options.DESCRIPTOR.fields_by_name if DATA_OPTIONS else {}
     return {
         "version": tf.__version__,
         "python": platform.python_version(),
@@ -103,8 +103,8 @@ def describe() -> dict[str, Any]:
         "runtimes": ["session"] if IS_V1 else ["function", "session"],
         "has_onednn": HAS_ONEDNN_SWITCH and "_MklNativeFusedMatMul" in OP_DEFS,
         "counts_bytes": COUNTS_BYTES,
-        "rewriter_fields": list(config.graph_options.rewrite_options.DESCRIPTOR.fields_by_name),
-        "data_fields": list(data),
+        "rewriter_fields": options.paths(config.graph_options.rewrite_options.DESCRIPTOR),
+        "data_fields": list(options.data_paths()),
         "package": os.path.dirname(tf.__file__),
         "ops": {name: _describe_op(op) for name, op in OP_DEFS.items()},
         "kernels": by_op,

@@ -23,7 +23,8 @@ from grapfuzz.diagnose.shim.folding import folded
 from grapfuzz.diagnose.subject import Subject
 from grapfuzz.oracles.lab import Death, Error
 
-FIELDS = frozenset(each.field for each in GRAPPLER.pipeline)
+SWITCHED = [each for each in GRAPPLER.pipeline if not each.is_applied]
+FIELDS = frozenset(each.field for each in SWITCHED)
 STUBS = {name: ((name, 0, b""),) for each in (GRAPPLER, XLA) for name in each.rewrites}
 LAB = SimpleNamespace(
     target=SimpleNamespace(rewriter_fields=FIELDS, data_fields=FIELDS),
@@ -100,7 +101,7 @@ def words_of(behave, **keywords):
     return "\n".join(wording.explanation(*diagnosed(behave, **keywords)))
 
 
-@pytest.mark.parametrize("guilty", GRAPPLER.passes)
+@pytest.mark.parametrize("guilty", [each.name for each in SWITCHED])
 def test_any_pass_is_found_by_bisection_and_its_workaround_is_tried(guilty):
     blamed, outcomes = diagnosed(lambda on: BOOM if guilty in on else "")
     assert (blamed.cures[0].passes, blamed.symptom.hits, blamed.symptom.tries) == ((guilty,), 3, 3)

@@ -1,0 +1,17 @@
+"""Attributes that no op declares, and that tell the worker how to spell a node for TensorFlow."""
+
+from grapfuzz.corpus.case.graph import Node
+
+# On a While or an If: as `tf.compat.v1` builds it, of Switch and Merge nodes in the graph around it.
+AS_V1 = "_as_v1"
+# On a call: the function is the node's op, as with `Defun`.
+AS_OP = "_as_op"
+# On a dataset op that applies one of tf.data's rewrites to its input: the name of that pass. Wherever the
+# pass is off, as on the baseline, the node hands its input on.
+APPLIES = "_applies"
+# On an OptionsDataset: it holds the options of the side that runs.
+SIDES_OPTIONS = "_side_options"
+
+
+def applied_by(node: Node) -> str:
+    return str(node.attrs.get(APPLIES, ""))
