@@ -143,7 +143,7 @@ def _tested(
             untested.add(name)
         elif answer:
             runs = without
-        elif name not in _MAY_UNMATCH or _still_matches(without, culprit):
+        elif name not in _MAY_UNMATCH or _matches_and_is_right(without, culprit, harm):
             needed.add(name)
     if met := [each for each in listed if each and each <= needed]:
         return Circumstances(min(met, key=sorted))
@@ -175,7 +175,13 @@ def _shows(edited: Runs, runs: Runs, culprit: Culprit, harm: Harm, *, keeps_valu
     return harm.shows(edited)
 
 
-def _still_matches(edited: Runs, culprit: Culprit) -> bool:
-    """Where its work cannot be seen, as in a pipeline, it may."""
+def _matches_and_is_right(edited: Runs, culprit: Culprit, harm: Harm) -> bool:
+    """Of an edited case that comes to no harm. Where the rewrite's work cannot be seen, it may match."""
     is_hidden = is_on_data(culprit) or wiring(culprit.harmed) == wiring(culprit.cured)
-    return is_hidden or is_seen_at_work(edited, culprit.switch)
+    if is_hidden or is_seen_at_work(edited, culprit.switch):
+        return True
+    # Another rewrite of its pass may now get to the nodes first.
+    pass_of, switch = edited.optimizer.pass_of, culprit.switch
+    rivals = {each for each in pass_of if pass_of[each] == pass_of.get(switch)} - {switch}
+    unrivalled = edited.without(rivals)
+    return bool(rivals) and is_seen_at_work(unrivalled, switch) and harm.shows(unrivalled) is False

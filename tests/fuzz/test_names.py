@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case.file import read_case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.catalogue import catalogue
+from grapfuzz.findings.cause import CONTROL_EDGE
 from grapfuzz.findings.known import CASES, shipped_causes
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
@@ -38,9 +39,14 @@ def is_costly(entry, index):
     return is_compiled(entry) and (index % 3 or not is_steady)
 
 
-def ways_to_join(case, others):
+def ways_to_join(entry, case, others):
     """A control edge to its result can keep a rewrite from firing, and so can another order of names."""
-    return entwined(joined(case, others)), joined(case, others), joined(case, others, keep_names=True)
+    # Where such an edge is a bug of its own, the graph would hold that one.
+    sibling = entry.cause.under([CONTROL_EDGE])
+    if sibling == entry.cause or sibling.signature not in shipped_causes():
+        yield entwined(joined(case, others))
+    yield joined(case, others)
+    yield joined(case, others, keep_names=True)
 
 
 def fires(runs, switch):
@@ -116,7 +122,9 @@ def test_and_no_other(lab, context, entry):
 def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
     case = replace(entry.case(), settings=replace(entry.case().settings, memory_cap_mib=None))
     require_its_kernels(lab, entry, case)
-    for larger in (each for others in surroundings(case.settings) for each in ways_to_join(case, others)):
+    for larger in (
+        each for others in surroundings(case.settings) for each in ways_to_join(entry, case, others)
+    ):
         runs = Runs(lab, larger)
         seen = Harm.of(entry.kind, tries=10 if entry.kind in BY_CHANCE else 1).seen_in(runs)
         if isinstance(seen, Divergence) and fires(runs, switch_of(entry.cause, runs)):
