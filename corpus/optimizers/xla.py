@@ -55,7 +55,7 @@ _ALGSIMP = (
 
 _REFUSALS = (
     "Detected unsupported operations",
-    "must be a compile-time constant",
+    "must be a compile-time constant|when inputs are not constant",
     "requires a fixed tensor list size",
     "Trying to access resource",
     "^Unimplemented:",

@@ -13,6 +13,8 @@ from grapfuzz.corpus.optimizers import GRAPPLER, OPTIMIZERS
 PRESERVED, LATER_OUTPUT, CONTROL_EDGE = "preserved", "later output", "control edge"
 EMPTY, DEVICE, DTYPE = "empty", "device", "dtype"
 DYNAMIC_SIZE, CLUSTERING, FUSED = "dynamic size", "auto-clustering", "fused"
+# A compiled case with one thread that goes wrong only now and then.
+GARBAGE = "by chance"
 # These follow from the kind of divergence, and stand alone.
 IMPLIED = {
     Kind.PRECISION: "special values",

@@ -55,7 +55,9 @@ def _as_it_shifts(runs: Runs, symptom: Symptom) -> Symptom:
 def rate(runs: Runs, symptom: Symptom) -> tuple[list[Divergence], int]:
     """The hits, and the number of tries: a few while all of them hit, and else a dozen."""
     once, hits, tries = dataclasses.replace(symptom, tries=1), list[Divergence](), 0
-    few = 3 if may_race(runs.case, symptom.kind) else 2
+    # Compiled code that dies may do so of garbage, and then not each time.
+    dies = bool(runs.case.settings.xla) and symptom.kind is Kind.CRASH
+    few = 6 if dies else 3 if may_race(runs.case, symptom.kind) else 2
     # In a fresh process these two take ten seconds and more, and they have been repeated in pooled ones.
     is_slow = runs.fresh and symptom.kind in (Kind.OOM, Kind.HANG)
     while tries < (3 if is_slow else few if len(hits) == tries else _RACE_TRIES) and not (is_slow and hits):

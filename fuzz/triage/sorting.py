@@ -15,7 +15,7 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.corpus.target import missing_from
-from grapfuzz.findings.cause import DEVICE, Cause
+from grapfuzz.findings.cause import DEVICE, DYNAMIC_SIZE, GARBAGE, Cause
 from grapfuzz.findings.known import shipped_causes
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity, judge
@@ -190,6 +190,11 @@ def _suspect(
     # The base is asked first: a rewrite with a known bug can get another.
     inherited = on_base(culprit.alone, harm, context.base) if context.base else Unknown("there is no base")
     bare = replace(bare_cause(culprit, kernel_of(place) if place else ""), is_regression=inherited is False)
+    if place and culprit.switch != LOWERING and harm.tries > 1 and not may_race(runs.case, divergence.kind):
+        # It reads memory that nothing has written, and comes and goes with any pass that moves a buffer.
+        needs = [GARBAGE, DYNAMIC_SIZE] if place.has_dynamic_size else [GARBAGE]
+        cause = replace(bare, guilty=LOWERING, rewrite="", op=ANY).under(needs)
+        return Suspect(runs.case, divergence, cause, inherited=inherited is True, node=place.node.name)
     causes = (Cause.parse(each) for each in (*shipped_causes(), *context.named) if bare.rewrite in each)
     listed = {frozenset(each.circumstances) for each in causes if each.under(()) == bare}
     measured = circumstances(culprit, harm, listed, place, careful=careful)

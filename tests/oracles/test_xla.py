@@ -105,6 +105,7 @@ def test_what_auto_clustering_chose_must_compile(lab):
     ("code", "message", "is_clear"),
     [
         ("InvalidArgument", "Input 1 to node `n3` with op Reshape must be a compile-time constant.", True),
+        ("InvalidArgument", "Strides have to be one when inputs are not constant.", True),
         ("Unimplemented", "binary complex op 'remainder'", True),
         ("Internal", "RET_CHECK failure (hlo_verifier.cc:1) Detected unsupported operations", False),
         (

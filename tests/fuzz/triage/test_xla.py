@@ -1,5 +1,7 @@
 """Bugs of XLA's that are live on the installed TensorFlow, from divergence to draft."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from sketch import Sketch, body, loop
@@ -10,6 +12,7 @@ from grapfuzz.findings.cause import Cause
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.reports.issue import issue_text
+from grapfuzz.triage import sorting
 from grapfuzz.triage.invariant import misdeclares_a_body
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.reduce.reducer import Budget
@@ -84,6 +87,15 @@ def test_a_signature_names_its_optimizer(signature):
     cause = Cause.parse(signature)
     assert (cause.optimizer, cause.signature) == ("xla", signature)
     assert cause.id != Cause.parse(signature.removeprefix("xla | ")).id
+
+
+def test_what_comes_and_goes_with_one_thread_is_laid_at_no_pass(lab, monkeypatch):
+    s = Sketch()
+    runs = Runs(lab, s.case(shifted_rows(s), xla="compile"))
+    # As if it had missed now and then.
+    monkeypatch.setattr(sorting, "reproduced", lambda _, symptom, **__: dataclasses.replace(symptom, tries=2))
+    (suspect,) = sort_out(runs, judge(runs).divergences, Context(), careful=True).suspects
+    assert suspect.cause.signature == "xla | lowering | op any | by chance"
 
 
 def test_an_op_that_is_handed_a_mistyped_operand_is_not_blamed(lab):
