@@ -26,7 +26,7 @@ _WRITE_NOTHING = _ops("ScatterNd ScatterNdNonAliasingAdd")
 REPEATABLE = _ops("""
     VarHandleOp IteratorV2 VariableV2 GuaranteeConst DeepCopy CheckNumerics Print
     HashTable HashTableV2 MutableHashTableV2 MutableHashTableOfTensorsV2 MutableDenseHashTableV2
-    AnonymousIteratorV3 DummySeedGenerator DummyMemoryCache
+    AnonymousIteratorV3 DummySeedGenerator DummyMemoryCache StackV2 TensorArrayV3
 """)
 
 # These draw uniform or normal numbers of a given shape. Those for integers end with their two bounds.

@@ -148,8 +148,8 @@ def add_loop(b: Builder, plan: Plan, size: int) -> None:
             *(memory.summarized(inner, each) for each in inner.sinks() if each.ref not in taken),
         ]
 
-    def condition(inner: Builder, counter: Value, *carried: Value) -> Value:
-        return control.truth_of(inner, inner.choices.pick((*carried, counter)))
+    def condition(inner: Builder, going: Value, *carried: Value) -> Value:
+        return inner.op("LogicalAnd", going, control.truth_of(inner, inner.choices.pick(carried)))
 
     outputs = control.loop(
         b,
@@ -161,9 +161,7 @@ def add_loop(b: Builder, plan: Plan, size: int) -> None:
 
 
 def add_list(b: Builder, plan: Plan, size: int) -> None:
-    ways: Sequence[Callable[[Builder, lists.Change], Value]]
-    ways = lists.mapped_rows, lists.pushed_and_popped, lists.edited_rows, lists.array_of_rows
-    b.offer(b.choices.pick(ways)(b, _like))
+    b.offer(b.choices.pick(lists.USES)(b, _like))
 
 
 def add_variable_use(b: Builder, plan: Plan, size: int) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 
-from grapfuzz.corpus.case import Graph, Ref, port, producer
+from grapfuzz.corpus.case import Graph, Ref, Tensor, port, producer
 
 # A predicate, and the output of a Switch on it without which a node is dead.
 _Gate = tuple[Ref, int]
@@ -34,18 +34,27 @@ def _survey(graph: Graph) -> tuple[dict[str, set[_Gate]], set[str]]:
             predicate = nodes[producer(predicate)].inputs[0]
         return gates[source.name] | {(predicate, port(ref))}
 
+    def is_shut(gate: _Gate) -> bool:
+        value = nodes[producer(gate[0])].attrs.get("value")
+        return isinstance(value, Tensor) and value.dtype == "bool" and value.array().all() != gate[1]
+
     for node in graph.nodes:
         inputs = [
             gates_of(ref) for ref in node.inputs if not nodes[producer(ref)].op.endswith("NextIteration")
         ]
         if not node.op.endswith("Merge"):
             gates[node.name] = set().union(*inputs, *(gates.get(name, ()) for name in node.after))
-        elif all(itertools.starmap(_exclude_each_other, itertools.combinations(inputs, 2))):
+        elif _exclusive(inputs):
             gates[node.name] = set.intersection(*inputs) if inputs else set()
         else:
-            undecided.add(node.name)
+            if not _exclusive([each for each in inputs if not any(map(is_shut, each))]):
+                undecided.add(node.name)
             gates[node.name] = {(node.name, 0)}.union(set.intersection(*inputs))  # All of them may be dead.
     return gates, undecided
+
+
+def _exclusive(inputs: list[set[_Gate]]) -> bool:
+    return all(itertools.starmap(_exclude_each_other, itertools.combinations(inputs, 2)))
 
 
 def _exclude_each_other(first: set[_Gate], second: set[_Gate]) -> bool:

@@ -153,7 +153,9 @@ def _writes(node: Node, handles: dict[str, str]) -> bool:
     if any(node.bodies()):
         return any(map(_has_writer, node.bodies()))
     takes_resource = (
-        node.op.startswith(("Resource", "Iterator")) or "Variable" in node.op or "TensorArray" in node.op
+        node.op.startswith(("Resource", "Iterator", "Stack"))
+        or "Variable" in node.op
+        or "TensorArray" in node.op
     )
     return takes_resource or writes_variable(node.op) or not node.outputs
 

@@ -91,7 +91,7 @@ class Draft:
     tame: bool = True
     feeds: list[dict[str, Tensor]] = field(default_factory=lambda: [{}, {}])
     variables: dict[str, Tensor] = field(default_factory=dict)
-    # The variables that belong to an optimizer's step.
+    # The variables that belong to one writer, such as an optimizer's step.
     slots: set[str] = field(default_factory=set)
     datasets: dict[str, Graph] = field(default_factory=dict)
     # Whether threads could change what happens, and whether an assertion may fail.
@@ -317,7 +317,11 @@ class Scope:
     def graph(self, results: Sequence[Value], first: Sequence[Node] = (), *, noinline: bool = False) -> Graph:
         """The finished graph, with the nodes `first` in front. One result waits for the last effect."""
         results = [self.local(each) for each in results]
-        if self.has_effects and self.last_effect not in self.ancestors(each.node for each in results):
+        if (
+            results
+            and self.has_effects
+            and self.last_effect not in self.ancestors(each.node for each in results)
+        ):
             results[0] = self.emit("Identity", results[:1], results[0].type, after=[self.last_effect])
         nodes = {node.name: node for node in first} | self.nodes
         effects = (self.last_effect,) if self.has_effects and self.parent else ()

@@ -102,6 +102,9 @@ WILD_TENSOR = 0.45
 
 # Control flow
 LOWERED = 0.65
+# Of the lowered loops and branches, and of the calls.
+AS_V1 = 0.4
+AS_OP = 0.2
 NOINLINE = 0.25
 TRIPS = {2: 6, 1: 3, 3: 6, 0: 2, 5: 3}
 MANY_TRIPS = 24
@@ -133,6 +136,7 @@ FED_INTERMEDIATES = {1: 1, 2: 2, 3: 1}
 PLACES = {
     "here": 80,
     "function": 4,
+    "procedure": 1,
     "loop body": 5,
     "loop condition": 1,
     "branch": 4,

@@ -3,23 +3,31 @@
 import math
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case import Type
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Tensor, Type
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 
 _MOST_MEASURED = 4096
 
 
-def nearly_constant(b: Builder, number: float, dtype: str) -> Value:
-    """A scalar that always holds the number. Mostly it is a Const."""
+def nearly_constant(b: Builder, number: float, dtype: str, decoy: float | None = None) -> Value:
+    """A scalar that always holds the number. Mostly it is a Const.
+
+    A `decoy` is the number that would mislead a rewrite most. It may stand nearby, and is never the value.
+    """
     value = b.const(number, dtype)
 
+    def other() -> Value:
+        return b.constant(dtype, (), style="integers") if decoy is None else b.const(decoy, dtype)
+
     def disguised() -> Value:
-        way = b.choices.pick(("fed", "beside another", "copied", "waiting", "default"))
+        way = b.choices.pick(("fed", "beside another", "copied", "waiting", "default", "overruled"))
         if way == "fed":
             return b.fed(number, dtype)
         if way == "beside another":
-            pair = [b.constant(dtype, (), style="integers"), value]
+            pair = [other(), value]
             if b.choices.chance(0.5):
                 return b.emit_all("IdentityN", pair, [value.type] * 2, span=value.span)[1][1]
             return b.emit_all("Unpack", [b.op("Pack", pair, axis=0)], [value.type] * 2, span=value.span)[1][1]
@@ -28,9 +36,22 @@ def nearly_constant(b: Builder, number: float, dtype: str) -> Value:
         if way == "waiting":
             b.control(b.identity(b.varying()), value)
             return value
+        if way == "overruled" and decoy is not None:
+            return _overruled(b, other(), value)
         return b.identity(value)
 
     return (b.attempt(disguised) if b.choices.chance(weights.NEARLY_CONSTANT) else None) or value
+
+
+def _overruled(b: Builder, written: Value, meant: Value) -> Value:
+    """A Const for which a Session is fed the value of another."""
+    tensor = b.nodes[meant.node].attrs["value"]
+    if b.parent or b.closed or b.draft.settings.runtime != "session" or not isinstance(tensor, Tensor):
+        raise Unfit("only a Session can feed a node, and only one of the top level")
+    for feeds in b.draft.feeds:
+        feeds[written.node] = tensor
+    b.values[written.ref] = replace(written, span=meant.span)
+    return b.values[written.ref]
 
 
 def from_a_shape(b: Builder, sizes: Sequence[int], like: Type) -> Value:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import COMPLEX, DTYPES, UNKNOWN, Graph, Type
+from grapfuzz.corpus.case.marks import AS_OP, AS_V1
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.spans import ANY, Span
@@ -15,6 +16,8 @@ from grapfuzz.generators.features.counting import Counting, draw_counting
 Values: TypeAlias = Value | Sequence[Value]
 # Takes the builder of the body, then its arguments.
 Body: TypeAlias = Callable[..., Values]
+
+_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 
 
 def listed(values: Values) -> list[Value]:
@@ -68,6 +71,9 @@ def _emit(
         switchable = b.dtypes_for("Switch")
         if any(each.dtype in DTYPES and each.dtype not in switchable for each in (*inputs, *like)):
             raise Unfit("no Switch for this dtype")
+    # Spelled so, a node with one dead operand would be dead only in part.
+    if b.draft.settings.xla or b.is_compiled or any(each.node in b.gated for each in inputs):
+        attrs = {name: value for name, value in attrs.items() if name not in (AS_V1, AS_OP)}
     op = ops[1] if is_stateful or ops[0] not in b.target.ops else ops[0]
     types = [Type(each.dtype, None) if UNKNOWN in each.shape else each.type for each in like]
     if op in b.target.ops and "output_shapes" in b.target.ops[op].attrs:
@@ -78,24 +84,47 @@ def _emit(
     return outputs
 
 
-def _lowering(b: Builder, lowered: bool | None) -> dict[str, bool]:
+def _lowering(b: Builder, lowered: bool | None, as_v1: bool | None) -> dict[str, bool]:
+    """Without its mark, a node that is spelled as `tf.compat.v1` does is left to the runtime to lower."""
+    if as_v1 and not b.is_compiled:
+        lowered = True
     if lowered is None:
         lowered = not b.is_compiled and b.choices.chance(weights.LOWERED)
-    return {"_lower_using_switch_merge": True} if lowered else {}
+    as_v1 = b.choices.chance(weights.AS_V1) if as_v1 is None else as_v1
+    return {"_lower_using_switch_merge": True, **({AS_V1: True} if as_v1 else {})} if lowered else {}
 
 
 def call(
-    b: Builder, body: Body, arguments: Sequence[Value] = (), *, noinline: bool | None = None
+    b: Builder,
+    body: Body,
+    arguments: Sequence[Value] = (),
+    *,
+    noinline: bool | None = None,
+    as_op: bool | None = None,
+    **function: Any,
 ) -> list[Value]:
+    """One that is spelled `as_op` is as `Defun` made it. `function` holds more fields of the body."""
     inner, parameters = enter(b, arguments)
     results = _run(inner, body, parameters)
     captured = _captured(inner)
     noinline = b.choices.chance(weights.NOINLINE) if noinline is None else noinline
-    graph = replace(close(inner, parameters, captured, results), noinline=noinline)
-    ops = ("PartitionedCall", "StatefulPartitionedCall")
-    outputs = _emit(b, ops, [inner], [*arguments, *captured], results, f=graph)
+    graph = replace(close(inner, parameters, captured, results), noinline=noinline, **function)
+    as_op = b.choices.chance(weights.AS_OP) if as_op is None else as_op
+    # Such a function runs wholly on its node's device, where its variables may not be.
+    marks = {AS_OP: True} if as_op and not b.device else {}
+    outputs = _emit(b, _CALLS, [inner], [*arguments, *captured], results, f=graph, **marks)
     b.offer(*outputs)
     return outputs
+
+
+def procedure(b: Builder, body: Callable[[Builder], object]) -> None:
+    """A call with effects and no results, as a training step is. Grappler knows no fetches in its body."""
+    inner, _ = enter(b)
+    body(inner)
+    if not inner.has_effects:
+        raise Unfit("nothing would be left of the call")
+    captured = _captured(inner)
+    _emit(b, _CALLS, [inner], captured, [], f=replace(close(inner, [], captured, []), noinline=True))
 
 
 def predicate(b: Builder) -> Value:
@@ -106,7 +135,11 @@ def predicate(b: Builder) -> Value:
 
 
 def constant_predicate(b: Builder) -> Value:
-    return nearly_constant(b, b.choices.chance(0.5), "bool")
+    return nearly(b, truth=b.choices.chance(0.5))
+
+
+def nearly(b: Builder, *, truth: bool) -> Value:
+    return nearly_constant(b, truth, "bool", decoy=not truth)
 
 
 def truth_of(b: Builder, value: Value) -> Value:
@@ -131,6 +164,7 @@ def branch(
     arguments: Sequence[Value] = (),
     *,
     lowered: bool | None = None,
+    as_v1: bool | None = None,
 ) -> list[Value]:
     """An If (then, else) on a boolean, or a Case on an int32. A later body of None gives drawn values."""
     scopes = [enter(b, arguments) for _ in bodies]
@@ -145,7 +179,7 @@ def branch(
     like = [
         replace(each[0], span=spans.hull(*(one.span for one in each))) for each in zip(*results, strict=True)
     ]
-    attrs: dict[str, Any] = _lowering(b, lowered)
+    attrs: dict[str, Any] = _lowering(b, lowered, as_v1 if selector.dtype == "bool" else False)
     if selector.dtype == "bool":
         ops, attrs = ("StatelessIf", "If"), attrs | {"then_branch": graphs[0], "else_branch": graphs[1]}
     else:
@@ -163,21 +197,18 @@ def loop(
     trips: int | Counting | None = None,
     condition: Body | None = None,
     lowered: bool | None = None,
+    as_v1: bool | None = None,
     parallel_iterations: int | None = None,
 ) -> list[Value]:
     """A While of at most `trips` rounds, or of those that a Counting takes, which gives its last state.
 
-    `body` and `condition` take a builder, the counter and the state. The body gives the next state, and may
-    give more values: those come out as the last round left them, or as zeros.
+    The body takes a builder, the counter and the state. It gives the next state, and may give more values:
+    those come out as the last round left them, or as zeros. A `condition` takes a builder, whether the count
+    goes on, the counter and the state. It must be false once the count is over.
     """
     counting = draw_counting(b) if trips is None else Counting(trips) if isinstance(trips, int) else trips
-    is_fed = b.choices.chance(0.35)
-    limit = (
-        b.fed(counting.limit, counting.dtype)
-        if is_fed
-        else nearly_constant(b, counting.limit, counting.dtype)
-    )
-    start = nearly_constant(b, counting.start, counting.dtype)
+    limit = b.fed(counting.limit, counting.dtype) if b.choices.chance(0.35) else counting.bound(b)
+    start = counting.first_count(b)
     carried = [
         replace(start, span=spans.of(counting.counts())),
         limit,
@@ -197,13 +228,16 @@ def loop(
         raise Unfit("no zeros can stand in for this value")
     own += map(inner.parameter, extra)
     tester, tested = enter(b, [*carried, *extra])
-    tester.pure = True
-    bound = nearly_constant(tester, counting.limit, counting.dtype) if counting.limit_inside else tested[1]
-    going = counting.goes_on(tester, tested[0], bound)
+    # XLA lets no condition write a variable.
+    tester.pure |= bool(b.draft.settings.xla) or b.is_compiled
+    tester.last_effect = tested[0].node
+    going = counting.goes_on(
+        tester, tested[0], counting.bound(tester) if counting.limit_inside else tested[1]
+    )
     if condition:
-        going = tester.op(
-            "LogicalAnd", going, *_run(tester, condition, [tested[0], *tested[2 : len(carried)]])
-        )
+        (going,) = _run(tester, condition, [going, tested[0], *tested[2 : len(carried)]])
+    if tester.kept:  # A condition has no second result.
+        going = tester.identity(going, tester.kept)
     captured = _captured(inner, tester)
     counted = counting.stepped(inner, own[0])
     outputs = _emit(
@@ -215,7 +249,7 @@ def loop(
         body=close(inner, own, captured, [_after_effects(inner, counted), own[1], *results, *captured]),
         cond=close(tester, tested, captured, [going]),
         **_parallelism(b, parallel_iterations),
-        **_lowering(b, lowered),
+        **_lowering(b, lowered, as_v1),
     )[2 : 2 + len(results)]
     b.offer(*outputs)
     return outputs

@@ -2,11 +2,12 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from grapfuzz.corpus.case import UNSIGNED
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Value
+from grapfuzz.generators.features.constants import nearly_constant
 
 TESTS: dict[str, Callable[[int, int], bool]] = {
     "Less": operator.lt,
@@ -48,6 +49,14 @@ class Counting:
                 return []
         return counts if all(low <= each <= high for each in (*counts, self.limit, self.step)) else []
 
+    def first_count(self, b: Builder) -> Value:
+        return nearly_constant(b, self.start, self.dtype, decoy=self.counts()[-1])
+
+    def bound(self, b: Builder) -> Value:
+        near = (self.start, self.start - 1, self.start + 1)
+        skipping = (each for each in near if len(replace(self, limit=each).counts()) == 1)
+        return nearly_constant(b, self.limit, self.dtype, decoy=next(skipping, None))
+
     def goes_on(self, b: Builder, counter: Value, limit: Value) -> Value:
         return b.op(self.test, *((limit, counter) if self.limit_first else (counter, limit)))
 
@@ -69,8 +78,11 @@ def draw_counting(b: Builder) -> Counting:
     return Counting(weights.MANY_TRIPS)
 
 
-def odd_counting(b: Builder) -> Counting:
-    """From anywhere, in any steps and to any test, near zero or near an end of its dtype."""
+def odd_counting(b: Builder, *, skipped: bool = False) -> Counting:
+    """From anywhere, in any steps and to any test, near zero or near an end of its dtype.
+
+    One that is `skipped` has no round.
+    """
     for _ in range(_TRIES):
         op, test = b.choices.pick(("Add", "Add", "Add", "Sub", "Mul")), b.choices.pick(tuple(TESTS))
         dtypes = b.dtypes_for(op, test, among=_DTYPES)
@@ -81,6 +93,6 @@ def odd_counting(b: Builder) -> Counting:
         step = b.choices.pick((1, 2, 3, -1, -2, 5))
         counting = Counting(limit, start, test, op, step, dtype, *map(b.choices.chance, (0.3, 0.2, 0.5)))
         counts = counting.counts(_MOST_TRIPS)
-        if len(counts) > 1 or (counts and b.choices.chance(0.1)):
+        if counts and ((len(counts) == 1) == skipped or b.choices.chance(0.1)):
             return counting
-    return Counting(b.choices.weighted(weights.TRIPS))
+    return Counting(0 if skipped else b.choices.weighted(weights.TRIPS))

@@ -127,3 +127,49 @@ def pushed_and_popped(b: Builder, change: Change) -> Value:
     if b.choices.chance(0.5):
         return _read(b, full, trips, replace(value, span=last.span))
     return b.identity(b.emit_all("TensorListPopBack", inputs, [_LIST, value.type], span=last.span)[1][1])
+
+
+def popped_in_reverse(b: Builder, change: Change) -> Value:
+    """One loop pushes a value in each round, and a second takes them back, as a loop's gradient does."""
+    value, trips = b.varying(_DTYPES, filled=True), b.choices.between(1, 3)
+    empty = b.emit(
+        "EmptyTensorList", [b.const(value.shape), b.const(trips)], _LIST, element_dtype=value.dtype
+    )
+
+    def forward(inner: Builder, _: Value, stack: Value, each: Value) -> list[Value]:
+        return [inner.emit("TensorListPushBack", [stack, each], _LIST), change(inner, each)]
+
+    def backward(inner: Builder, _: Value, stack: Value, total: Value) -> list[Value]:
+        inputs = _reader(inner, "TensorListPopBack", [stack], value)
+        rest, item = inner.emit_all("TensorListPopBack", inputs, [_LIST, value.type], span=last.span)[1]
+        return [rest, inner.op("Sub", item, total)]
+
+    full, last = control.loop(b, forward, [empty, value], trips=trips)
+    return b.identity(control.loop(b, backward, [full, last], trips=b.choices.between(0, trips))[1])
+
+
+def array_in_a_loop(b: Builder, change: Change) -> Value:
+    """A TensorArray of which each round reads one row and writes the next, as `scan` did in TensorFlow 1."""
+    value, trips, flow = b.varying(_DTYPES, filled=True), b.choices.between(0, 3), Type("float32")
+    if b.is_compiled or b.device:
+        raise Unfit("no array here")
+    options: dict[str, Any] = {"dtype": value.dtype, "element_shape": value.shape, "clear_after_read": False}
+    grows = b.choices.chance(0.3)
+    size = b.const(0 if grows else trips + 1)
+    handle, ready = b.effect(
+        "TensorArrayV3", [size], [Type("resource", (2,)), flow], dynamic_size=grows, **options
+    )[1]
+    (ready,) = b.effect("TensorArrayWriteV3", [handle, b.const(0), value, ready], [flow])[1]
+    span = spans.hull(value.span, spans.MODEST) if b.draft.tame else spans.ANY
+
+    def body(inner: Builder, counter: Value, ready: Value) -> list[Value]:
+        (row,) = inner.effect("TensorArrayReadV3", [handle, counter, ready], [value.type], span=span)[1]
+        following, row = inner.op("Add", counter, inner.const(1)), inner.within(change(inner, row), span)
+        return inner.effect("TensorArrayWriteV3", [handle, following, row, ready], [flow])[1]
+
+    (ready,) = control.loop(b, body, [ready], trips=trips)
+    inputs, gathered = [handle, _indices(b, trips + 1, (2,)), ready], Type(value.dtype, (2, *value.shape))
+    return b.effect("TensorArrayGatherV3", inputs, [gathered], span=span)[1][0]
+
+
+USES = (mapped_rows, pushed_and_popped, edited_rows, array_of_rows, popped_in_reverse, array_in_a_loop)

@@ -98,6 +98,13 @@ def update(b: Builder, target: Variable, value: Value | None = None, *, op: str 
         return b.effect(op, [target.handle, value])[0]
 
 
+def assign(b: Builder, target: Variable, value: Value) -> None:
+    """The value as it is, however large. Other steps would count on bounds, so they spare the variable."""
+    b.draft.slots.add(target.handle.ref)
+    with b.on(""):
+        b.effect("AssignVariableOp", [target.handle, value])
+
+
 def sparse_access(b: Builder, source: Variable) -> None:
     """Gather rows of a variable, or scatter into them. Only an update's rows have to be distinct."""
     if not source.shape or 0 in source.shape:

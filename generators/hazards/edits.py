@@ -59,7 +59,8 @@ def _output(b: Builder, node: Node) -> Value:
 def _input(b: Builder, node: Node) -> Value:
     if "XLA" in (node.device or b.home) or node.name in b.gated or node.op == "Merge":
         raise Unfit("its inputs must stay as they are")
-    return b.choices.pick([b.values[ref] for ref in node.inputs if b.values[ref].is_plain])
+    values = [b.values[ref] for ref in node.inputs if b.nodes[producer(ref)].op != "VariableV2"]
+    return b.choices.pick([each for each in values if each.is_plain])
 
 
 def _makes_a_dataset(node: Node) -> bool:
@@ -96,9 +97,14 @@ def also_consumed(b: Builder, node: Node, _: Sequence[Value]) -> None:
 
 
 def control_in(b: Builder, node: Node, _: Sequence[Value]) -> None:
+    way = b.choices.weighted({"value": 5, "NoOp": 3, "constant": 2})
     source: Value | str = b.identity(b.varying())
-    if b.choices.chance(0.3):
+    if way == "NoOp":
         source = b.emit_all("NoOp", (), (), after=[source])[0]
+    elif way == "constant":  # It looks like an operand. The pruner spares it only if something reads it.
+        like = _input(b, node)
+        source = b.constant(like.dtype, like.shape)
+        b.keep(b.op("Equal", source, b.varying(like.dtype, like.shape)))
     b.control(source, node.name)
 
 
@@ -170,8 +176,8 @@ def other_device(b: Builder, node: Node, _: Sequence[Value]) -> None:
     here = node.device or b.home or "CPU:0"
     holds_state = any(b.values[ref].dtype in ("resource", "variant") for ref in node.inputs)
     if (
-        b.parent
-        or b.closed
+        (b.parent and b.draft.settings.xla)
+        or b.root.closed
         or holds_state
         or b.is_compiled
         or not here.startswith("CPU")
@@ -213,8 +219,7 @@ def aliased(b: Builder, node: Node, _: Sequence[Value]) -> None:
         )
         return
     variable = state.variable(b, value.dtype, value.shape)
-    with b.on(""):
-        b.effect("AssignVariableOp", [variable.handle, value])
+    state.assign(b, variable, value)
     rewire(b, node, value, state.read(b, variable, span=value.span))
     state.update(b, variable)
 

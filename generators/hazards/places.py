@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from grapfuzz.generators.building.builder import Builder, Value
-from grapfuzz.generators.features import control, datasets
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
+from grapfuzz.generators.features import control, datasets, state
 from grapfuzz.generators.features.datasets.functions import mapped
 
 Build = Callable[[Builder], list[Value]]
@@ -17,6 +17,21 @@ def in_function(b: Builder, build: Build) -> list[Value]:
     return control.call(b, _with_kept(build))
 
 
+def in_procedure(b: Builder, build: Build) -> list[Value]:
+    """A function with no results, which leaves what it has built in new variables."""
+    if b.draft.settings.xla or b.is_compiled:
+        raise Unfit("to XLA it is a function like any other")
+    stored: list[tuple[state.Variable, Value]] = []
+
+    def body(inner: Builder) -> None:
+        for each in [each for each in _with_kept(build)(inner) if each.is_plain]:
+            stored.append((state.variable(inner, each.dtype, each.shape), each))
+            state.assign(inner, *stored[-1])
+
+    control.procedure(b, body)
+    return [state.read(b, variable, span=value.span) for variable, value in stored]
+
+
 def in_loop_body(b: Builder, build: Build) -> list[Value]:
     def body(inner: Builder, _: Value, carried: Value) -> list[Value]:
         results = _with_kept(build)(inner)
@@ -26,11 +41,10 @@ def in_loop_body(b: Builder, build: Build) -> list[Value]:
 
 
 def in_loop_condition(b: Builder, build: Build) -> list[Value]:
-    return control.loop(
-        b,
-        lambda _, counter: counter,
-        condition=lambda inner, _: control.truth_of(inner, _plain(inner, build)),
-    )
+    def condition(inner: Builder, going: Value, _: Value) -> Value:
+        return inner.op("LogicalAnd", going, control.truth_of(inner, _plain(inner, build)))
+
+    return control.loop(b, lambda _, counter: counter, condition=condition)
 
 
 def in_branch(b: Builder, build: Build) -> list[Value]:
@@ -55,6 +69,7 @@ def _plain(b: Builder, build: Build) -> Value:
 PLACES: dict[str, Callable[[Builder, Build], list[Value]]] = {
     "here": lambda b, build: build(b),
     "function": in_function,
+    "procedure": in_procedure,
     "loop body": in_loop_body,
     "loop condition": in_loop_condition,
     "branch": in_branch,

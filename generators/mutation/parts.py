@@ -15,7 +15,7 @@ _MOST_COPIED = 30
 def is_movable(source: Builder, node: Node) -> bool:
     is_plain = all(source.values[ref].dtype in DTYPES for ref in node.inputs)
     is_steady = node.name not in source.gated and node.op not in ("Merge", "Exit", "Switch", "Empty")
-    has_value = bool(node.inputs) or node.op == "Const"
+    has_value = (bool(node.inputs) or node.op == "Const") and node.name not in source.draft.feeds[0]
     return is_plain and is_steady and has_value and not is_effect(node, source.target)
 
 

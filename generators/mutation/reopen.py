@@ -46,7 +46,9 @@ def is_effect(node: Node, target: Target) -> bool:
 
 
 def _span(case: Case, node: Node) -> Span:
-    held = [node.attrs.get("value")] if node.op == "Const" else [each.get(node.name) for each in case.feeds]
+    held = [
+        each.get(node.name, node.attrs.get("value") if node.op == "Const" else None) for each in case.feeds
+    ]
     known = [each for each in held if isinstance(each, Tensor)]
     if not known or known[0].dtype not in DTYPES or known[0].dtype in COMPLEX:
         return ANY

@@ -35,7 +35,20 @@ def _waiting(b: Builder, events: list[str]) -> Value:
 @pattern("dependency_optimizer", "SafeToConvertToNoOp")
 def convert_to_no_op(b: Builder) -> Value:
     """A node whose value nothing reads."""
-    return _waiting(b, [parts.reader(b, _waiting(b, _events(b))).node])
+    x = _waiting(b, _events(b))
+    way = b.choices.weighted({"op": 6, "two outputs": 1, "behind a Switch": 1, "read": 1, "check": 1})
+    if way == "read":
+        return _waiting(b, [state.read(b, state.some_variable(b), [x]).node])
+    if way == "check":
+        return _waiting(b, [parts.applied(b, ("CheckNumerics", "Gather", "GatherV2"), x).node])
+    if way == "behind a Switch":
+        return control.switch_merge(
+            b, x, lambda b, side: b.identity(b.varying(x.dtype, x.shape), [parts.reader(b, side)])
+        )
+    unread = b.op("Sub", *parts.twice(b, x)) if way == "two outputs" else parts.reader(b, x)
+    for each in b.choices.subset(b.nodes[unread.node].predecessors(), 0.15):
+        b.control(each, unread)
+    return _waiting(b, [unread.node])
 
 
 @dependency
@@ -77,22 +90,43 @@ def transitive_reduction(b: Builder) -> Value:
 def group_cross_device_control_edges(b: Builder) -> Value:
     with b.on("CPU:1"):
         events = [_event(b), *_events(b)]
-    return _waiting(b, events)
+    events += b.choices.subset(_events(b, 1))
+    with b.on(mostly(b, b.device, "CPU:1")):
+        gates = mostly(b, events, [b.emit_all("NoOp", [], [], after=events)[0]])
+    return _waiting(b, b.choices.shuffled(gates))
+
+
+def _trivial(b: Builder, x: Value) -> Value:
+    op = b.choices.pick(("StopGradient", "Identity", "PreventGradient", "AddN", "IdentityN"))
+    x = b.op(op, [x] if op.endswith("N") else x)
+    if b.choices.chance(0.2):
+        b.control(mostly(b, _event(b), b.emit_all("NoOp", [], [])[0], b.const(0).node), x)
+    return x
 
 
 @pruner
-def remove_trivial_ops(b: Builder) -> Value:
-    op = b.choices.pick(("StopGradient", "Identity", "PreventGradient", "AddN", "IdentityN"))
-    x = parts.step(b, parts.subject(b, "AddN"))
-    return parts.reader(b, b.op(op, [x] if op.endswith("N") else x))
+def remove_trivial_ops(b: Builder) -> list[Value]:
+    """One, or a chain of them. What reads it may wait for one of its links too."""
+    links = [_trivial(b, parts.step(b, parts.subject(b, "AddN")))]
+    for _ in range(b.choices.pick((0, 0, 1, 3))):
+        links.append(_trivial(b, links[-1]))
+    waiting = [_waiting(b, [each.node]) for each in b.choices.subset(links, 0.25)]
+    return [*(parts.reader(b, links[-1]) for _ in range(mostly(b, 1, 3))), *waiting]
 
 
 @pruner
 def split_identity_n(b: Builder) -> list[Value]:
-    outputs = b.outputs(
-        b.op("IdentityN", [parts.step(b, b.varying()) for _ in range(b.choices.between(2, 4))])
-    )
-    return [parts.reader(b, each) for each in b.choices.subset(outputs[1:]) or outputs[-1:]]
+    """Only some outputs are read, perhaps by another IdentityN."""
+    values = [parts.step(b, b.varying()) for _ in range(b.choices.between(2, 4))]
+    values += [b.choices.pick(values) for _ in range(mostly(b, 0, 2, 16))]
+    for _ in range(mostly(b, 1, 2, 3)):
+        outputs = b.outputs(b.op("IdentityN", values))
+        for event in _events(b) if b.choices.chance(0.25) else ():
+            b.control(event, outputs[0])
+        values = b.choices.shuffled([*b.choices.subset(outputs[:-1], 0.7), outputs[-1]])
+    read = b.choices.subset(outputs[1:], min(0.5, 4 / len(outputs))) or outputs[-1:]
+    waiting = [_waiting(b, [outputs[0].node])] if b.choices.chance(0.25) else []
+    return [*(parts.reader(b, each) for each in read), *waiting]
 
 
 @elimination
@@ -107,6 +141,26 @@ def dedup_computations(b: Builder) -> list[Value]:
         inputs, after = [b.values[ref] for ref in node.inputs], mostly(b, [], _events(b, 1))
         second = b.emit(node.op, inputs, first.type, after=after, span=first.span, **node.attrs)
     return [parts.step(b, first), parts.step(b, second)]
+
+
+@elimination
+def dedup_outputs_and_events(b: Builder) -> list[Value]:
+    """Twins that are read at a later output or are waited for, and whose readers are twins in turn."""
+    x = b.varying(shape=(2, *b.shape(range(3))))
+    holds = b.fed(True, "bool") if b.choices.chance(0.25) else None
+
+    def twin() -> Value:
+        rows = b.outputs(b.op("Unpack", x, axis=0))
+        awaited = [state.assertion(b, holds, fails=False)] if holds else b.choices.subset(rows[:1], 0.3)
+        return b.emit(
+            "OnesLike" if b.choices.chance(0.1) else "Snapshot",
+            [mostly(b, rows[1], rows[0])],
+            rows[0].type,
+            after=awaited,
+            span=spans.hull(x.span, spans.UNIT),
+        )
+
+    return [parts.step(b, twin()) for _ in range(b.choices.between(2, 3))]
 
 
 @elimination

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.optimizers.grappler import PASSES
-from grapfuzz.generators.building import spans, weights
-from grapfuzz.generators.building.builder import Builder, Value
-from grapfuzz.generators.features import memory
+from grapfuzz.generators.building import spans, tensors, weights
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
+from grapfuzz.generators.features import control, memory
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 
@@ -40,16 +41,16 @@ def add_ops_rewrite_of_large_terms(b: Builder) -> Value:
 
 
 def _forward_and_back(b: Builder, **hints: Any) -> Value:
-    """A chain of cheap ops whose links are all read again much later."""
+    """Cheap ops, mostly in a chain, whose results are all read again much later."""
     links = [b.varying("float32", domain=spans.SMALL)]
-    for _ in range(b.choices.between(3, 5)):
-        links.append(parts.first_fit(b, _CHEAP, lambda op: b.op(op, links[-1], **hints)))
+    for _ in range(parts.mostly(b, b.choices.between(3, 5), 8)):
+        x, marks = parts.mostly(b, links[-1], *links), parts.mostly(b, hints, {})
+        links.append(parts.first_fit(b, _CHEAP, lambda op, x=x, marks=marks: b.op(op, x, **marks)))  # type: ignore[misc]
     total = b.const(0.5, "float32")
     for link in reversed(links[1:]):
         summed = b.op("Sum", b.op("Cast", link, "float32"), range(link.rank), keep_dims=False)
-        swaps: dict[str, Any] = (
-            {"_swap_to_host": (b.choices.below(2),)} if hints and b.choices.chance(0.5) else {}
-        )
+        swapped = b.choices.pick((0, 1, (0,), (1,), (0, 1)))
+        swaps: dict[str, Any] = {"_swap_to_host": swapped} if hints and b.choices.chance(0.5) else {}
         total = b.op("Maximum", summed, total, **swaps)
     return total
 
@@ -66,3 +67,31 @@ def recomputation_rewriting_pass(b: Builder) -> Value:
 )
 def recomputation_of_hinted_nodes(b: Builder) -> Value:
     return _forward_and_back(b, _recompute_hint=True)
+
+
+@pattern("memory_optimizer", "SwappingPass", rewriter=PASSES["memory_optimizer"].at("MANUAL"))
+def swapping_of_hinted_inputs(b: Builder) -> Value:
+    """A value that is read early, and again much later. With no GPU only the search for triggers runs."""
+    x = late = parts.step(b, parts.subject(b, "Sub", "Maximum", domain=spans.SMALL))
+    for _ in range(b.choices.between(2, 5)):
+        late = control.switch_merge(b, late, parts.step) if b.choices.chance(0.1) else parts.step(b, late)
+    for _ in range(b.choices.between(1, 3)):
+        late = b.op(
+            b.choices.pick(("Sub", "Maximum")), x, late, _swap_to_host=parts.mostly(b, 0, (0,), (0, 1))
+        )
+    return late
+
+
+@pattern("memory_optimizer", runtime="session")
+def relax_assign_nodes(b: Builder) -> Value:
+    """Reference variables that take one another's values, perhaps across devices. Each is written once."""
+    if b.parent or b.pure or b.is_compiled:
+        raise Unfit("a reference variable stands at the top level")
+    x = parts.subject(b, "Assign", among=("float32", "float64", "int32", "int64"))
+    for _ in range(b.choices.between(1, 3)):
+        with b.on(b.choices.pick(("", "CPU:1"))):
+            variable = b.emit("VariableV2", (), Type(x.dtype, x.shape))
+            (b.draft.variables[variable.ref],), _ = tensors.draw_tensors(b.choices, x.dtype, x.shape, "zeros")
+            (x,) = b.effect("Assign", [variable, x], [x.type], span=x.span)[1]
+        x = parts.chain(b, b.identity(x), parts.step)
+    return x

@@ -1,6 +1,7 @@
 """Passes on loops, branches, calls and dataset functions."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -60,7 +61,7 @@ def inline(reducer: Reducer) -> None:
 
 
 def narrow(reducer: Reducer) -> None:
-    """Drop the arguments, results and loop variables that nothing needs."""
+    """Drop the arguments, results, loop variables and attributes of functions that nothing needs."""
 
     def edits(node: Node) -> Iterator[Case]:
         if not any(node.bodies()) or is_dataset(node.op):
@@ -74,13 +75,30 @@ def narrow(reducer: Reducer) -> None:
             yield from (_narrowed(reducer.case, node, None, index) for index in reversed(unread))
             count = len(next(node.bodies()).parameters())
             yield from (_narrowed(reducer.case, node, index, None) for index in reversed(range(count)))
-        if any(body.noinline for body in node.bodies()):
-            yield with_node(reducer.case, map_bodies(node, lambda body: replace(body, noinline=False)))
+        for body in node.bodies():
+            for plainer in _unmarked(body):
+                yield with_node(reducer.case, map_bodies(node, partial(_exchanged, old=body, new=plainer)))
 
     before = None
     while before is not reducer.case:
         before = reducer.case
         reducer.each_node(edits)
+
+
+def _unmarked(body: Graph) -> Iterator[Graph]:
+    """The function without all of its attributes and twins, and without each."""
+    if body.noinline:
+        yield replace(body, noinline=False)
+    if body.attrs or body.twins:
+        yield replace(body, attrs={}, twins=())
+    for index in range(len(body.twins)):
+        yield replace(body, twins=_without(body.twins, index))
+    for name in body.attrs:
+        yield replace(body, attrs={key: value for key, value in body.attrs.items() if key != name})
+
+
+def _exchanged(body: Graph, old: Graph, new: Graph) -> Graph:
+    return new if body is old else body
 
 
 def _is_out_of_sight(node: Node, case: Case) -> bool:

@@ -123,7 +123,11 @@ def weight(case: Case) -> tuple[int, ...]:
         case.settings.threads
         + len(msgspec.json.encode(case.settings))
         + sum(len(node.attrs) for node in nodes),
-        sum(body.noinline + len(body.effects) for node in nodes for body in node.bodies()),
+        sum(
+            body.noinline + len(body.effects) + len(body.attrs) + len(body.twins)
+            for node in nodes
+            for body in node.bodies()
+        ),
     )
 
 

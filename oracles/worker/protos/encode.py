@@ -179,7 +179,8 @@ class Encoder:
             proto.attr["serialized_options"].s = data_options(fields)
         if _AS_OP in attrs and self.follows_marks:
             proto.op = proto.attr["f"].func.name
-            proto.ClearField("attr")
+            for name in (_AS_OP, *op.kinds):
+                proto.attr.pop(name, None)
 
     def _add_argument(self, function: Any, node: dict[str, Any]) -> str:
         index = len(function.signature.input_arg)

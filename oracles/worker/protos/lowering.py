@@ -10,6 +10,7 @@ from typing import Any
 
 AS_V1 = "_as_v1"
 
+_CALLS = ("PartitionedCall", "SymbolicGradient")
 _PREDICATE, _INDEX = ("bool", ()), ("int32", ())
 
 
@@ -24,13 +25,14 @@ def lowered(graph: dict[str, Any]) -> dict[str, Any]:
         for node in graph["nodes"]
         for port, each in enumerate(node.get("outputs", ()))
     }
+    read = {*graph["results"], *(ref for node in graph["nodes"] for ref in node.get("inputs", ()))}
     for node in graph["nodes"]:
         node = dict(node, inputs=[moved.get(ref, ref) for ref in node.get("inputs", ())])
         if AS_V1 not in node.get("attrs", ()):
             nodes.append(node)
             continue
         frame = _Frame(node, types)
-        results = frame.loop() if node["op"].endswith("While") else frame.branch()
+        results = frame.loop(read) if node["op"].endswith("While") else frame.branch()
         nodes += [*frame.nodes, dict(node, op="IdentityN", inputs=results, attrs={}, after=[])]
         moved.update((_ref(node["name"], port), ref) for port, ref in enumerate(results))
     return dict(graph, nodes=nodes, results=[moved.get(ref, ref) for ref in graph["results"]])
@@ -54,11 +56,14 @@ class _Frame:
         ]
         return [self._add("Merge", pair, [self._types[pair[0]], _INDEX]) for pair in zip(*sides)]
 
-    def loop(self) -> list[str]:
-        """What no round changes enters as a constant, as what a Python closure captures would."""
+    def loop(self, read: set[str]) -> list[str]:
+        """What no round changes, and is not `read` afterwards, enters as a constant, as if captured."""
         body, firsts = self._attrs["body"], self._holder["inputs"]
-        unchanged = [each["name"] == ref for each, ref in zip(_parameters(body), body["results"])]
-        ports = [port for port, same in enumerate(unchanged) if not same] or [0]
+        ports = [
+            port
+            for port, (parameter, ref) in enumerate(zip(_parameters(body), body["results"]))
+            if parameter["name"] != ref or _ref(self._holder["name"], port) in read
+        ] or [0]
         entered = [self._enter(each, is_constant=port not in ports) for port, each in enumerate(firsts)]
         constants = {each for port, each in enumerate(entered) if port not in ports}
 
@@ -89,6 +94,15 @@ class _Frame:
         def outer(ref: str) -> str:
             return given.get(ref) or f"{self._holder['name']}/{attr}/{ref}"
 
+        # What a nested loop or branch has left hangs on a pivot of its own, unless it reads from here.
+        own = {node["name"] for node in self._attrs[attr]["nodes"]}
+
+        def needs_pivot(node: dict[str, Any], inputs: list[str]) -> bool:
+            if node["name"] not in own:
+                return bool(inputs) and all(ref in constants for ref in inputs)
+            # Once a call is inlined, the constants in its body need the pivot too.
+            return node["op"].endswith(_CALLS) or all(ref in constants for ref in inputs)
+
         def awaited(name: str) -> str:
             # A control edge from a Switch would hold on both of its sides.
             is_switched = name in given and not self._holder["op"].endswith("While")
@@ -99,7 +113,7 @@ class _Frame:
                 list(map(outer, node.get("inputs", ()))),
                 list(map(awaited, node.get("after", ()))),
             )
-            if all(ref in constants for ref in inputs):
+            if needs_pivot(node, inputs):
                 after = list(dict.fromkeys([*after, pivot]))
             device = node.get("device") or self._holder.get("device")
             self._append(dict(node, name=outer(node["name"]), inputs=inputs, after=after, device=device))
