@@ -69,7 +69,9 @@ def test_every_pattern_has_its_own_name_and_evidence():
 @pytest.mark.parametrize("pattern", ON_GRAPHS, ids=lambda each: each.name)
 def test_the_rewrite_fires(lab, pattern):
     if pattern.name in MOSTLY_NEAR_MISSES:
-        assert any(shows_evidence(lab, pattern, case, EVIDENCE[pattern.name], ()) for case in cases(lab, pattern))
+        assert any(
+            shows_evidence(lab, pattern, case, EVIDENCE[pattern.name], ()) for case in cases(lab, pattern)
+        )
     else:
         assert_fires(lab, pattern, EVIDENCE[pattern.name], RIVALS.get(pattern.name, ()))
 

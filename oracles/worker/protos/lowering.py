@@ -33,7 +33,11 @@ def lowered(graph: dict[str, Any]) -> dict[str, Any]:
             continue
         frame = _Frame(node, types)
         results = frame.loop(read) if node["op"].endswith("While") else frame.branch()
-        nodes += [*frame.nodes, dict(node, op="IdentityN", inputs=results, attrs={}, after=[])]
+        made = [ref for ref in results if ref not in node["inputs"]]
+        done = dict(
+            node, op="IdentityN", inputs=made, outputs=[types[ref] for ref in made], attrs={}, after=[]
+        )
+        nodes += [*frame.nodes, done]
         moved.update((_ref(node["name"], port), ref) for port, ref in enumerate(results))
     return dict(graph, nodes=nodes, results=[moved.get(ref, ref) for ref in graph["results"]])
 
