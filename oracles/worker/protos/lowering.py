@@ -34,7 +34,7 @@ def lowered(graph: dict[str, Any]) -> dict[str, Any]:
         frame = _Frame(node, types)
         results = frame.loop(read) if node["op"].endswith("While") else frame.branch()
         made = [ref for ref in results if ref not in node["inputs"]]
-        done = dict(
+        done: dict[str, Any] = dict(
             node, op="IdentityN", inputs=made, outputs=[types[ref] for ref in made], attrs={}, after=[]
         )
         nodes += [*frame.nodes, done]
