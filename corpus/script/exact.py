@@ -32,11 +32,11 @@ class Protos(Struct, frozen=True):
     readers: dict[str, str] = {}
 
 
-def exact(case: Case, graph: Protos, target: Target, off: Sequence[str], *, weighs: bool) -> Program:
+def exact(case: Case, graph: Protos, target: Target, style: options.Style, *, weighs: bool) -> Program:
     write = _as_function if case.settings.runtime == "function" else _in_session
     setup, driver = write(case, graph)
-    lines = options.side_config(case, faithful=True)
-    workaround = options.grappler_workaround(case.settings.runtime, off)
+    lines = options.side_config(case, style)
+    workaround = options.grappler_workaround(case, style.off)
     if case.settings.runtime == "function":
         lines = [
             "from tensorflow.python.eager import context, execute",
@@ -49,7 +49,7 @@ def exact(case: Case, graph: Protos, target: Target, off: Sequence[str], *, weig
         ]
     else:
         lines += workaround
-    lines += _stamped_graph(case, target, off)
+    lines += _stamped_graph(case, target, () if case.settings.xla else style.off)
     lines += [*setup, *caught([*driver.restart, *steps(case, driver, weighs=weighs)])]
     return Program([['GRAPH = r"""', *graph.lines, '"""']], lines)
 

@@ -1,8 +1,9 @@
 """The lines that set the optimizers' options: those that a case needs, and a user's workaround."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from grapfuzz.corpus.case import Case, Option, Runtime
+from grapfuzz.corpus.case import Case, Option
 from grapfuzz.corpus.optimizers import xla
 from grapfuzz.corpus.optimizers.grappler import DATA_WHOLLY_OFF, PASSES
 from grapfuzz.corpus.script.text import block, identifier, listed, mapping, quoted
@@ -34,12 +35,31 @@ _DATA_ENUMS = {
 }
 
 
+@dataclass(frozen=True)
+class Style:
+    """What a script holds beyond the least. Few bugs need any of it."""
+
+    # The workaround for these passes.
+    off: tuple[str, ...] = ()
+    # Grappler is told not to skip graphs of under four nodes.
+    small_graphs: bool = False
+    # Names that sort as the case's do, the shapes of loop variables, and a tight tolerance.
+    careful: bool = False
+    # All that grapfuzz's own runs set: threads, and tf.data's options.
+    faithful: bool = False
+
+
+def compiles(case: Case, style: Style) -> bool:
+    """XLA's switches stand at the top of a script, but for the one that is to do without it."""
+    return xla.LOWERING not in style.off or case.settings.xla == "cluster"
+
+
 def workaround(case: Case, target: Target, off: Sequence[str]) -> str:
     """The narrowest lines that switch the passes named in `off` off in a program like the case's."""
     if case.settings.xla:
         return "\n".join(xla_workaround(case, off))
     data = data_off(off) if target.data_fields else {}
-    lines = grappler_workaround(case.settings.runtime, off)
+    lines = grappler_workaround(case, off)
     lines += [
         f"# No option switches {name} off. Take the op that applies it out of the pipeline."
         for name in off
@@ -51,6 +71,8 @@ def workaround(case: Case, target: Target, off: Sequence[str]) -> str:
 
 
 def xla_workaround(case: Case, off: Sequence[str]) -> list[str]:
+    if not (case.settings.xla and off):
+        return []
     if xla.LOWERING not in off:
         variable, flags = "XLA_FLAGS", xla.flags(sorted({*case.settings.xla_off, *off}))
     elif case.settings.xla == "cluster":
@@ -64,9 +86,11 @@ def xla_workaround(case: Case, off: Sequence[str]) -> list[str]:
     ]
 
 
-def grappler_workaround(runtime: Runtime, off: Sequence[str]) -> list[str]:
+def grappler_workaround(case: Case, off: Sequence[str]) -> list[str]:
+    if case.settings.xla:
+        return []
     fields = {PASSES[name].field: PASSES[name].off for name in off if not PASSES[name].data}
-    if runtime == "function":
+    if case.settings.runtime == "function":
         return context_lines(fields)
     return (
         ["# On the ConfigProto that the Session gets:", REWRITES, *rewriter_lines(fields)] if fields else []
@@ -141,9 +165,9 @@ def side_data_options(case: Case, off: Sequence[str]) -> list[str]:
     return lines + data_lines(data_off(off))
 
 
-def side_config(case: Case, *, faithful: bool) -> list[str]:
-    """Make `config`, the side's ConfigProto. If `faithful`, with all that grapfuzz's own runs set."""
-    fields = []
+def side_config(case: Case, style: Style) -> list[str]:
+    """Make `config`, the side's ConfigProto."""
+    fields, faithful = [], style.faithful
     if faithful:
         fields.append("intra_op_parallelism_threads=1")
     if faithful or case.settings.threads > 1:
@@ -161,7 +185,7 @@ def side_config(case: Case, *, faithful: bool) -> list[str]:
         return [*lines, clusters] if case.settings.xla == "cluster" else lines
     lines += [
         "rewrites.disable_meta_optimizer = not optimize",
-        "rewrites.min_graph_nodes = -1",
+        *(["rewrites.min_graph_nodes = -1"] if style.small_graphs else []),
         *rewriter_lines(case.settings.rewriter),
     ]
     return [*lines, *block("if not optimize:", plain)] if faithful else lines

@@ -1,10 +1,12 @@
 """A case's schedule as the body of a generator, which yields the outcome of each call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from grapfuzz.corpus.case import MOST_DRAINED, Case, Step, Tensor
+from grapfuzz.corpus.analysis.state import unpredictable
+from grapfuzz.corpus.case import MOST_DRAINED, Case, Step, Tensor, producer
 from grapfuzz.corpus.op_traits import writes_variable
 from grapfuzz.corpus.script.text import block
+from grapfuzz.corpus.target import Target
 
 # Enough rounds to tell a leak from buffers that fill and level off.
 _ROUNDS = 12
@@ -20,6 +22,8 @@ class Program:
     definitions: list[list[str]]
     # The body of `run(optimize)`, which yields for each call its results and then the `watched` variables.
     run: list[str]
+    # What a process sets once.
+    settings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,18 @@ def watched(case: Case) -> dict[str, Tensor]:
     """The variables whose values belong to an outcome: none, if no op can write one."""
     writes = any(writes_variable(node.op) for node in case.walk())
     return case.variables if writes else {}
+
+
+def compared(case: Case, target: Target) -> list[str | None]:
+    """The dtype of each value of an outcome, or None where chance has a part in it."""
+    types, by_chance = case.graph.types(), unpredictable(case, target)
+    values = [(producer(ref), types[ref].dtype) for ref in case.graph.results]
+    values += [(name, value.dtype) for name, value in watched(case).items()]
+    return [None if name in by_chance else dtype for name, dtype in values]
+
+
+def only_reads_data(case: Case) -> bool:
+    return {node.op for node in case.graph.nodes} <= {"IteratorV2", "IteratorGetNext", "Identity"}
 
 
 def attempt(case: Case, *, sizes_may_be_garbage: bool = False) -> list[str]:

@@ -1,19 +1,20 @@
-"""The end of a script: run both sides, print them, and say whether they show one kind of bug."""
+"""The end of a script for any schedule: run both sides, print them, and say whether they show the bug."""
 
 from dataclasses import dataclass, field
 
 from grapfuzz.corpus.case import COMPLEX, INEXACT, Case, float_info
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.script.script import Ending
 from grapfuzz.corpus.script.text import block, quoted
 
 # A script's last line. One that ends without either has broken, whatever its exit status.
 DIFFERS = "The optimizer changes the outcome."
 AGREES = "Both outcomes agree."
 
-_VALUE_KINDS = (Kind.WRONG_VALUE, Kind.LOST_EFFECT, Kind.DEVICE, Kind.PRECISION, Kind.SPECIAL_VALUE)
+VALUE_KINDS = (Kind.WRONG_VALUE, Kind.LOST_EFFECT, Kind.DEVICE, Kind.PRECISION, Kind.SPECIAL_VALUE)
 
 _SECONDS = 60
-_HANG_SECONDS = 20
+HANG_SECONDS = 20
 
 _ISOLATED = '''\
 def isolated(optimize):
@@ -90,7 +91,7 @@ _BY_KIND = {
 
 def verdict_for(case: Case, kind: Kind, dtypes: list[str | None], *, tight: bool) -> Verdict:
     """`dtypes` has None for each of a call's values on which two right runs may disagree."""
-    if kind not in _VALUE_KINDS:
+    if kind not in VALUE_KINDS:
         return _BY_KIND.get(kind, _FAILS_BEFORE_THE_END if case.datasets else _FAILS)
     compared = {index: dtype for index, dtype in enumerate(dtypes) if dtype}
     every = "all(map(same, a, b))" if all(dtypes) else f"all(same(a[i], b[i]) for i in {list(compared)})"
@@ -105,10 +106,10 @@ def verdict_for(case: Case, kind: Kind, dtypes: list[str | None], *, tight: bool
     return Verdict("not all(map(agree, off, on))", helpers)
 
 
-def ending(verdict: Verdict, kind: Kind, *, isolated: bool, repeats: int) -> list[list[str]]:
+def ending(verdict: Verdict, kind: Kind, *, isolated: bool, repeats: int) -> tuple[list[list[str]], Ending]:
     helpers, side = verdict.helpers, verdict.outcomes
     if isolated:
-        seconds = _HANG_SECONDS if kind is Kind.HANG else _SECONDS
+        seconds = HANG_SECONDS if kind is Kind.HANG else _SECONDS
         helpers = [*helpers, _ISOLATED.format(seconds=seconds, outcomes=side.format("optimize")).splitlines()]
         side = "isolated({})"
     off, on = side.format("optimize=False"), side.format("optimize=True")
@@ -118,12 +119,26 @@ def ending(verdict: Verdict, kind: Kind, *, isolated: bool, repeats: int) -> lis
         lines = [f"off = {off}", *block(loop, [f"on = {on}", changed, *block("if changed:", ["break"])])]
     else:
         lines = [f"off, on = {off}, {on}", changed]
-    lines += [
+    report = [
         r'print("Optimizer off:", *off, "Optimizer on:", *on, sep="\n")',
         f"print({quoted(DIFFERS)} if changed else {quoted(AGREES)})",
         "raise SystemExit(int(changed))",
     ]
-    return [*helpers, lines]
+    checks = [*lines, 'self.assertFalse(changed, f"{off} without the optimizer, but {on} with it")']
+    return helpers, Ending([*lines, *report], checks, f"^{DIFFERS}")
+
+
+def loose_tolerance(case: Case, kind: Kind, dtypes: set[str]) -> tuple[float, float]:
+    """Relative and absolute: half the digits of the coarsest type on the way."""
+    on_the_way = {each.dtype for node in case.walk() for each in node.outputs}.intersection(INEXACT)
+    rtol = float(f"{max(float(float_info(name).eps) for name in on_the_way | dtypes) ** 0.5:.0e}")
+    return rtol, 0 if kind is Kind.PRECISION else rtol
+
+
+def tight_tolerance(dtype: str) -> tuple[float, float]:
+    """The last third of the dtype's digits, and subnormals, which a kernel may flush."""
+    info = float_info(dtype)
+    return float(f"{float(info.eps) ** 0.7:.1e}"), float(f"{float(info.tiny):.1e}")
 
 
 def _same(case: Case, kind: Kind, dtypes: set[str], *, tight: bool) -> list[str]:
@@ -134,21 +149,11 @@ def _same(case: Case, kind: Kind, dtypes: set[str], *, tight: bool) -> list[str]
     if dtypes - inexact:
         lines += block('if x.dtype.kind in "biuOSU":', ["return x.dtype == y.dtype and np.array_equal(x, y)"])
     if tight:
-        # The last third of each dtype's digits, and subnormals, which a kernel may flush.
-        limits = {
-            name: (float(float_info(name).eps) ** 0.7, float(float_info(name).tiny))
-            for name in sorted(inexact)
-        }
-        table = ", ".join(
-            f"{quoted(name)}: ({rtol:.1e}, {atol:.1e})" for name, (rtol, atol) in limits.items()
-        )
+        table = ", ".join(f"{quoted(name)}: {tight_tolerance(name)}" for name in sorted(inexact))
         lines.append(f"rtol, atol = {{{table}}}[x.dtype.name]")
         tolerance = "rtol, atol"
     else:
-        # Half the digits of the coarsest type on the way.
-        on_the_way = {each.dtype for node in case.walk() for each in node.outputs}.intersection(INEXACT)
-        rtol = f"{max(float(float_info(name).eps) for name in on_the_way | inexact) ** 0.5:.0e}"
-        tolerance = f"rtol={rtol}, atol={0 if kind is Kind.PRECISION else rtol}"
+        tolerance = "rtol={}, atol={}".format(*loose_tolerance(case, kind, inexact))
     close = f"np.allclose(x, y, {tolerance}, equal_nan=True)"
     splits = kind is Kind.SPECIAL_VALUE and not inexact.isdisjoint(COMPLEX)
     if kind is not Kind.SPECIAL_VALUE and "bfloat16" not in inexact:

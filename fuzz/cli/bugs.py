@@ -24,7 +24,7 @@ def bugs(
         str | None,
         typer.Argument(
             metavar="[ID|REWRITE|OP]",
-            help="An entry's id, or any part that only it has; or a rewrite or an op, to list its bugs.",
+            help="An entry's id or a part of it, or a family; or a rewrite or an op, to list its bugs.",
         ),
     ] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the list as a page.")] = False,
@@ -36,7 +36,8 @@ def bugs(
     rewrite = next((each for each in owners if entry and each.lower() == entry.lower()), None)
     with_op = entries_with(entry) if entry and not rewrite else []
     if entry is not None and not (rewrite or with_op):
-        _draft(entry_named(entry), Folder(out), target)
+        members = (each for each in catalogue() if each.bug.family == entry.lower() != "")
+        _draft(next(members, None) or entry_named(entry), Folder(out), target)
         return
     entries = with_op or [each for each in catalogue() if rewrite in (None, each.cause.rewrite)]
     if markdown:
@@ -60,4 +61,6 @@ def _draft(entry: Entry, folder: Folder, target: str | None) -> None:
         return
     finding = Ledger(folder, load_known(), version, fresh=True).add(finding)
     print(issue_text(finding))
-    errors.print(f"The draft, its script and its case are in {folder.path_of(finding)}. Nothing was sent.")
+    errors.print(
+        f"The draft, its script and its attachments are in {folder.path_of(finding)}. Nothing was sent."
+    )

@@ -77,6 +77,7 @@ def as_json(finding: Finding, folder: Folder) -> dict[str, Any]:
         "pass": finding.guilty,
         "rewrite": finding.rewrite,
         "circumstances": finding.circumstances,
+        "needs": finding.needs,
         "where": msgspec.to_builtins(finding.where),
         "regression": finding.is_regression,
         "title": finding.title,

@@ -23,7 +23,7 @@ from grapfuzz.findings.known import (
 
 # One case a line.
 STARTING_CORPUS = SHIPPED.with_name("start.jsonl.xz")
-_INCIDENTAL = ("Placeholder", "Const", "Identity", "EnsureShape", "NoOp", "VarHandleOp", "IteratorV2")
+INCIDENTAL = ("Placeholder", "Const", "Identity", "EnsureShape", "NoOp", "VarHandleOp", "IteratorV2")
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Entry:
 
     def ops(self) -> set[str]:
         """Those of its case that compute something."""
-        return {op_stem(node.op) for node in self.case().walk() if node.op not in _INCIDENTAL}
+        return {op_stem(node.op) for node in self.case().walk() if node.op not in INCIDENTAL}
 
 
 def op_stem(op: str) -> str:

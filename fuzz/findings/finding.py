@@ -15,6 +15,15 @@ from grapfuzz.oracles.lab import FlatNode
 Presence: TypeAlias = Literal["shows", "absent", "cannot-run", "inconclusive"]
 
 
+class Tests(Struct, frozen=True):
+    """The texts of a finding's regression tests. The one in C++ is never compiled."""
+
+    python: str = ""
+    # It was run, and failed.
+    fails: bool = False
+    cpp: str = ""
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     # A slug of the signature, and the name of the finding's folder.
     id: str
@@ -57,6 +66,12 @@ class Finding(Struct, frozen=True, kw_only=True):
     # The text of repro.py, and the lines that switch `cure` off in a user's program.
     script: str = ""
     workaround: str = ""
+    # What the script printed, and whether that differs from run to run.
+    printed: str = ""
+    varies: bool = False
+    # What it takes beyond usual functions and default settings, such as "a Session". None if not measured.
+    needs: tuple[str, ...] | None = None
+    tests: Tests = Tests()
     # Where it was found.
     version: str
     python: str

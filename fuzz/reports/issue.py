@@ -1,31 +1,97 @@
-"""A finding as an issue in TensorFlow's own form, for a person to read over and file."""
+"""A finding as an issue that fits one screen, for a person to read over and file; and its attachments."""
 
+from collections.abc import Iterable, Iterator
+
+from grapfuzz.findings.catalogue import Entry, entries_of, relatives
 from grapfuzz.findings.finding import Finding
-from grapfuzz.reports import graphs
+from grapfuzz.reports import graphs, wording
+from grapfuzz.reports.source import place_of
 from grapfuzz.reports.templating import render
+from grapfuzz.reports.title import circumstances, title
 
-_MOST_HLO_LINES = 60
+ATTACHMENTS = ("graphs.txt", "module.hlo", "log.txt", "regression.py", "regression.cc")
+# With these bounds a draft stays far below the 65,536 characters that GitHub takes.
+_MOST_SCRIPT_LINES, _LONGEST_SCRIPT = 70, 8000
+_MOST_LINES, _LONGEST_LINE = 14, 400
+_MOST_NEEDS = 8
 
 
 def issue_text(finding: Finding) -> str:
-    nightlies = [presence for version, presence in finding.releases.items() if "dev" in version]
+    entries = entries_of(finding)
+    entry = entries[0] if len(entries) == 1 else None
+    is_short = len(finding.script) <= _LONGEST_SCRIPT and finding.script.count("\n") <= _MOST_SCRIPT_LINES
+    releases = _releases(finding, entry)
+    nightlies = [result for version, result in releases if version == "nightly" or "dev" in version]
+    settings = [each for each in finding.needs or () if not each.startswith("tf.raw_ops.")]
     return render(
         "issue.md.j2",
         finding=finding,
-        settings=finding.case.settings,
-        on_nightly="shows" in nightlies,
-        before=graphs.listing(graphs.before(finding)),
-        hlo=_excerpt(finding.hlo),
-        after=graphs.listing(graphs.after(finding)),
+        title=title(finding, entry),
+        entries=entries,
+        entry=entry,
+        relatives=relatives(entry) if entry else [],
+        place=place_of(finding),
+        script=finding.script if is_short else "",
+        output=_clipped(finding.printed or wording.comparison(finding)),
+        workaround=_clipped(finding.workaround),
+        when=circumstances(finding),
+        needs=[each[:_LONGEST_LINE] for each in settings[:_MOST_NEEDS]],
+        has_raw_ops=len(settings) < len(finding.needs or ()),
+        notes={
+            "regression.py": "a test that fails here"
+            if finding.tests.fails
+            else "a test that does not fail here",
+            "regression.cc": "not compiled",
+        },
+        releases={
+            result: [version for version, each in releases if each == result]
+            for result in sorted({result for _, result in releases})
+        },
+        on_nightly={"affected": "Yes", "not affected": "No"}.get(nightlies[-1], nightlies[-1])
+        if nightlies
+        else "not tried",
+        attachments=attachments(finding),
     )
 
 
-def _excerpt(hlo: str) -> str:
-    """The end of a long module, which holds its entry computation."""
-    lines = hlo.splitlines()
-    left_out = len(lines) - _MOST_HLO_LINES
-    return (
-        hlo
-        if left_out <= 0
-        else "\n".join([f"// {left_out} more lines are in finding.json", *lines[left_out:]])
+def attachments(finding: Finding) -> dict[str, str]:
+    """By the name of each file."""
+    sides = {"Before": graphs.before(finding), "After": graphs.after(finding)}
+    listings = "\n\n".join(f"{side}:\n{graphs.listing(rows)}" for side, rows in sides.items() if rows)
+    texts = (
+        f"A star marks what is rewritten, or goes wrong.\n\n{listings}",
+        finding.hlo,
+        wording.scrubbed(finding.log),
+        finding.tests.python,
+        finding.tests.cpp,
     )
+    return {name: text.rstrip("\n") + "\n" for name, text in zip(ATTACHMENTS, texts, strict=True) if text}
+
+
+def one_of_each_family(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """The first member's draft covers the rest."""
+    covered = set[str]()
+    for finding in findings:
+        entries = entries_of(finding)
+        family = entries[0].bug.family if len(entries) == 1 else ""
+        if not (family and family in covered):
+            yield finding
+        covered.add(family)
+
+
+def _releases(finding: Finding, entry: Entry | None) -> list[tuple[str, str]]:
+    """What the catalogue has measured holds for its own case alone, and yields to what was tried here."""
+    if entry is None or entry.case().graph != finding.case.graph:
+        return wording.releases(finding)
+    tried = {"nightly" if "dev" in version else version for version in finding.releases}
+    listed = [(each, "affected") for each in entry.bug.releases if each not in tried]
+    return sorted([*listed, *wording.releases(finding)], key=lambda each: wording.age(each[0]))
+
+
+def _clipped(text: str) -> str:
+    lines = [
+        each if len(each) <= _LONGEST_LINE else each[:_LONGEST_LINE] + "..." for each in text.splitlines()
+    ]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = ["..."]
+    return "\n".join(lines)

@@ -30,6 +30,18 @@ def _fenced(text: str, language: str = "text") -> _Markdown:
     return _Markdown(f"{fence}{language}\n{text.rstrip()}\n{fence}")
 
 
+def _code(text: str) -> _Markdown:
+    """A code span of one line."""
+    text = " ".join(text.split())
+    ticks = "`" * max([1, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return _Markdown(f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`")
+
+
+def _function(text: str) -> str:
+    """The catalogue gives a C++ name, or describes a place."""
+    return text if " " in text else _code(text)
+
+
 def _environment(*, is_html: bool) -> Environment:
     environment = Environment(
         loader=PackageLoader("grapfuzz.reports"),
@@ -41,7 +53,13 @@ def _environment(*, is_html: bool) -> Environment:
         keep_trailing_newline=True,
     )
     environment.globals["wording"] = wording
-    environment.filters |= {"fenced": _fenced, "verbatim": _Markdown, "scrubbed": wording.scrubbed}
+    environment.filters |= {
+        "fenced": _fenced,
+        "code": _code,
+        "function": _function,
+        "verbatim": _Markdown,
+        "scrubbed": wording.scrubbed,
+    }
     return environment
 
 

@@ -53,8 +53,13 @@ def releases(finding: Finding) -> list[tuple[str, str]]:
         "cannot-run": "cannot run the case",
         "inconclusive": "could not tell",
     }
-    order = sorted(finding.releases, key=Version)
+    order = sorted(finding.releases, key=age)
     return [(version, words[finding.releases[version]]) for version in order]
+
+
+def age(release: str) -> tuple[bool, Version]:
+    """To sort by. The catalogue has "nightly" for a version."""
+    return release == "nightly", Version("0" if release == "nightly" else release)
 
 
 def may_corrupt_memory(finding: Finding) -> bool:

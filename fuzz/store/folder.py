@@ -1,7 +1,7 @@
 """The output folder: findings, corpus and progress. Two runs may share one.
 
 grapfuzz.json          the format's version
-findings/ID/           finding.json, and for people: case.json, repro.py, issue.md
+findings/ID/           finding.json, and for people: case.json, repro.py, issue.md and its attachments
 corpus/NAME.json       cases that reached something new, and those that a user added
 suspects/DIGEST.json   divergences that wait for the outcome of their triage
 kernel-bugs/           cases that go wrong with the optimizer off
@@ -28,7 +28,7 @@ from grapfuzz.corpus.case.file import digest, dumps, read_case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.account import Account, Run
-from grapfuzz.reports.issue import issue_text
+from grapfuzz.reports.issue import ATTACHMENTS, attachments, issue_text
 from grapfuzz.store.contributions import CASES, SECONDS, Contributions
 from grapfuzz.store.damage import Damage
 from grapfuzz.store.files import Damaged, cannot_write, read_record, sweep, write, write_record
@@ -102,6 +102,12 @@ class Folder:
                 write(home / "case.json", dumps(finding.case))
                 write(home / "repro.py", finding.script)
                 write(home / "issue.md", issue_text(finding))
+                attached = attachments(finding)
+                for name in ATTACHMENTS:
+                    if name in attached:
+                        write(home / name, attached[name], durable=False)
+                    else:
+                        (home / name).unlink(missing_ok=True)
             # Last, as a folder without it counts as not there.
             write_record(home / "finding.json", finding)
             if credit:
@@ -200,7 +206,7 @@ class Folder:
 
 
 def _as_written_up(finding: Finding) -> object:
-    return finding.case, finding.releases, finding.upstream
+    return finding.case, finding.script, finding.tests, finding.releases, finding.upstream
 
 
 def _read_case(path: Path) -> Case:

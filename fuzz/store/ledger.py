@@ -12,7 +12,7 @@ from grapfuzz.findings.known import Known, labelled
 from grapfuzz.store.folder import Folder
 
 _EXAMPLE = """kind title case script after rewritten expected actual log signal hits tries memory
-    cure workaround version"""
+    cure workaround version hlo printed varies needs tests"""
 
 
 class Ledger:
@@ -103,8 +103,12 @@ class Ledger:
 
 
 def better_example(first: Finding, second: Finding) -> Finding:
-    """The one that does worse harm, or else the smaller."""
-    return min(first, second, key=lambda each: (each.kind.rank, each.case.size))
+    """The one that does worse harm; or else the more ordinary, and then the smaller."""
+
+    def order(each: Finding) -> tuple[int, ...]:
+        return each.kind.rank, each.needs is None, len(each.needs or ()), each.case.size
+
+    return min(first, second, key=order)
 
 
 def with_example_of(better: Finding, finding: Finding) -> Finding:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.optimizers.sources import stem_of
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import as_known
 from grapfuzz.reports.account import Account
@@ -15,8 +16,6 @@ from grapfuzz.reports.summary import markdown
 from grapfuzz.store import files
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.page import write_page
-
-_PASSES = Path("tensorflow/core/grappler/optimizers")
 
 
 def accepting(findings: Sequence[Finding], *, strict: bool) -> str:
@@ -48,7 +47,6 @@ def publish(folder: Folder, into: Path, anchor: Path | None, *, strict: bool) ->
 
 def _place(anchor: Path | None, finding: Finding) -> str:
     """Code scanning shows an alert only on a file of the repository, which is the working folder."""
-    stems = (finding.guilty, f"{finding.guilty}_optimizer", f"data/{finding.guilty}")
-    sources = [_PASSES / f"{stem}.cc" for stem in stems if finding.optimizer == "grappler"]
+    sources = [Path(f"{stem_of(finding.guilty)}.cc")] if finding.optimizer == "grappler" else []
     path = next(filter(Path.is_file, sources), anchor)
     return path.as_posix() if path else script_of(finding)

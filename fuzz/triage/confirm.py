@@ -5,14 +5,16 @@ from datetime import UTC, datetime
 
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.script import DIFFERS, scripts, workaround
+from grapfuzz.corpus.script import Bug, Script, scripts, transcript, workaround
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import causes_once_called
-from grapfuzz.oracles.lab import Limits
+from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.triage import naming
 from grapfuzz.triage.naming import Named
+from grapfuzz.triage.needs import is_in_either_mode, needs
 from grapfuzz.triage.old_names import old_signature
 from grapfuzz.triage.rates import may_race, rate, repeats
+from grapfuzz.triage.regressions import regression_tests
 
 _LEAST_LOOPS = 5
 
@@ -29,17 +31,24 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
         return Unknown("it does not show in a fresh process")
     shown, target, rewritten = seen[0], lab.target, naming.rewritten(bug)
     case, title = shown.variant or runs.case, naming.title(bug, rewritten)
-    loops = max(
-        repeats(len(seen), tries),
-        _LEAST_LOOPS if may_race(case, bug.symptom.kind) or bug.symptom.is_shifting else 1,
+    calls = (runs if case is runs.case else runs.aside(case)).baseline.calls
+    wanted = Bug(
+        bug.symptom.kind,
+        bug.cure,
+        repeats=max(repeats(len(seen), tries), _LEAST_LOOPS if may_race(case, bug.symptom.kind) else 1),
+        is_shifting=bug.symptom.is_shifting,
+        should_raise=any(call.error for call in calls[:1]),
+        is_in_either_mode=is_in_either_mode(bug, case),
     )
-    script = _script(case, bug, title, loops, tests_workaround=not is_shipped)
-    if script is None and case.settings.xla and shown.kind.serious and not bug.symptom.is_shifting:
-        shifting = replace(bug, symptom=replace(bug.symptom, is_shifting=True))
-        script = _script(case, shifting, title, _LEAST_LOOPS, tests_workaround=not is_shipped)
-    if script is None:
+    shows = _script(lab, case, wanted, tests_workaround=not is_shipped)
+    if shows is None and case.settings.xla and shown.kind.serious and not wanted.is_shifting:
+        wanted = replace(wanted, is_shifting=True)
+        shows = _script(lab, case, wanted, tests_workaround=not is_shipped)
+    if shows is None:
         return Unknown("no stand-alone script shows it, and is cured by the workaround")
+    script, output = shows
     is_compiled, now = bool(case.settings.xla), datetime.now(UTC)
+    hlo = lab.hlo(case) if is_compiled else ""
     formerly = "" if is_compiled else old_signature(runs, bug.symptom, shown, bug.cure)
     return Finding(
         id=bug.cause.id,
@@ -63,9 +72,13 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
         tries=tries,
         case=case,
         after=runs.graph,
-        hlo=lab.hlo(case) if is_compiled else "",
+        hlo=hlo,
         memory=shown.memory,
-        script=script,
+        script=script.text,
+        printed=transcript(output),
+        varies=wanted.is_shifting,
+        needs=needs(case, wanted, script.text),
+        tests=regression_tests(bug, case, wanted, script, hlo),
         workaround=workaround(case, target, bug.cure),
         version=target.version,
         python=target.python,
@@ -77,25 +90,13 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
     )
 
 
-def _script(case: Case, bug: Named, title: str, loops: int, *, tests_workaround: bool) -> str | None:
-    """The friendliest script that shows the bug, and no longer does with the workaround in it."""
-    lab, onednn = bug.runs.lab, case.settings.onednn
-    plain, cured = (
-        scripts(
-            case,
-            lab.target,
-            bug.symptom.kind,
-            lab.protos,
-            title=title,
-            repeats=loops,
-            off=off,
-            is_shifting=bug.symptom.is_shifting,
-        )
-        for off in ((), bug.cure)
-    )
-    for script, with_workaround in zip(plain, cured, strict=False):
-        status, output = lab.run_script(script, onednn=onednn)
-        shows = status == 1 and DIFFERS in output
-        if shows and (not tests_workaround or lab.run_script(with_workaround, onednn=onednn)[0] == 0):
-            return script
+def _script(lab: Lab, case: Case, bug: Bug, *, tests_workaround: bool) -> tuple[Script, str] | None:
+    """The most ordinary script that shows the bug, and no longer does with the workaround; and its output."""
+    onednn = case.settings.onednn
+    for script, cured in scripts(case, lab.target, bug, lab.protos):
+        status, output = lab.run_script(script.text, onednn=onednn)
+        if script.shows(status, output) and not (
+            tests_workaround and lab.run_script(cured.text, onednn=onednn)[0]
+        ):
+            return script, output
     return None

@@ -36,7 +36,7 @@ _HARM = {
     Kind.LOST_ERROR: "hides the error of an invalid graph",
     Kind.INVALID_GRAPH: "fails silently",
 }
-_IN_WORDS = {
+IN_WORDS = {
     causes.LATER_OUTPUT: "an op's later output",
     causes.CONTROL_EDGE: "a control edge",
     causes.EMPTY: "an empty tensor",
@@ -147,7 +147,7 @@ def rewritten(named: Named) -> tuple[str, ...]:
 def title(named: Named, nodes: tuple[str, ...]) -> str:
     cause, ops = named.cause, {node.name: node.op for node in named.runs.case.walk()}
     subject = ", ".join(list(dict.fromkeys(ops[each] for each in nodes))[:_MOST_IN_TITLE])
-    when = " and ".join(_IN_WORDS[each] for each in cause.circumstances if each in _IN_WORDS)
+    when = " and ".join(IN_WORDS[each] for each in cause.circumstances if each in IN_WORDS)
     if named.runs.case.settings.xla:
         who = f"XLA's {cause.guilty.replace('_', ' ') if cause.op else cause.guilty}"
         where = " ".join(filter(None, (cause.rewrite and f"in {cause.rewrite}", subject and f"at {subject}")))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -22,6 +23,7 @@ from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.invariant import reduced
 from grapfuzz.triage.locating import as_compiled
 from grapfuzz.triage.naming import Named, name
+from grapfuzz.triage.ordinary import at_its_worst, most_ordinary
 from grapfuzz.triage.rates import reproduced
 from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Sorted, Suspect, Unjudged, on_base, sort_out
@@ -101,7 +103,13 @@ def _smallest(
 
     polished = reduced(rough.runs, rough.symptom, is_the_same_bug, is_spent, polish=True)
     final = rough if polished.case == rough.runs.case else name(polished, symptom, context)
-    return rough if isinstance(final, Unknown) else final
+    final = rough if isinstance(final, Unknown) else final
+    if final.is_among(context.named) or is_spent():
+        return final
+    if hunting:
+        shrink = partial(reduced, also=is_still_new, is_spent=is_spent, polish=True)
+        final = at_its_worst(final, context, shrink)
+    return most_ordinary(final, context)
 
 
 def _uncapped(runs: Runs, divergence: Divergence) -> tuple[Runs, Divergence]:

@@ -220,6 +220,11 @@ class Lab:
             except Died as died:
                 return -1, died.death.log
 
+    def homes(self, names: list[str]) -> dict[str, tuple[str, str]]:
+        """For public names such as "nn.relu", the module that defines each and its name there, if known."""
+        with self._worker(Case(Graph((), ())), optimized=False, fresh=False) as worker:
+            return dict(worker.ask(Limits(), "homes", names=names))
+
     def provoke(self, failure: str) -> Death | None:
         """Make a worker suffer an "abort", a "segfault" or a "hang", and give what was noticed of it."""
         try:

@@ -20,5 +20,6 @@ HANDLERS: dict[str, Callable[..., Any]] = {
     "differentiate": analysis.differentiate,
     "load": load.load,
     "script": scripts.run,
+    "homes": scripts.homes,
     "provoke": failures.provoke,
 }

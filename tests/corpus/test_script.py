@@ -12,7 +12,8 @@ from grapfuzz.corpus.case import Case, Graph, Node, Settings, Step, Tensor, Type
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
-from grapfuzz.corpus.script import AGREES, DIFFERS, scripts, text, workaround
+from grapfuzz.corpus.script import Bug, scripts, text, transcript, workaround
+from grapfuzz.corpus.script.regression import has_failed, python_test
 
 SCALAR, PAIR, HANDLE, DATASET = Type("float32"), Type("float32", (2,)), Type("resource"), Type("variant")
 INTEGERS = {"output_types": ("int64",), "output_shapes": ((),)}
@@ -159,113 +160,141 @@ BUGS = {
 }
 
 
-def verdict(lab, script):
-    status, output = lab.run_script(script)
-    assert (status, DIFFERS in output, AGREES in output) in ((1, True, False), (0, False, True)), output
+def bug_of(name):
+    _, kind, guilty = BUGS[name]
+    return Bug(kind, (guilty,), should_raise=name == "lost-effect")
+
+
+def first(lab, case, bug):
+    return next(scripts(case, lab.target, bug, lab.protos))[0]
+
+
+def verdict(lab, script, text=None):
+    status, output = lab.run_script(text or script.text)
+    assert status == 0 or script.shows(status, output), output
     return status
 
 
 @pytest.mark.parametrize("name", BUGS)
 def test_a_readable_script_and_the_exact_one_show_the_bug_until_its_pass_is_off(lab, name):
-    case, kind, guilty = BUGS[name]
-    *readable, exact = zip(
-        scripts(case, lab.target, kind, lab.protos),
-        scripts(case, lab.target, kind, lab.protos, off=[guilty]),
-        strict=True,
-    )
-    # This crash needs the operands of its product in the order of their names, which the second rung keeps.
-    for plain, cured in (readable[kind is Kind.CRASH], exact):
-        assert (verdict(lab, plain), verdict(lab, cured)) == (1, 0)
+    *readable, exact = scripts(BUGS[name][0], lab.target, bug_of(name), lab.protos)
+    showing = next(each for each in readable if verdict(lab, each[0]))
+    assert (verdict(lab, showing[1]), verdict(lab, exact[0]), verdict(lab, exact[1])) == (0, 1, 0)
 
 
 @pytest.mark.parametrize("name", ["wrong-value", "lost-effect", "leak"])
 def test_each_rung_holds_the_workaround_line_for_line(lab, name):
-    case, kind, guilty = BUGS[name]
+    case, _, guilty = BUGS[name]
     lines = workaround(case, lab.target, [guilty])
-    for script in scripts(case, lab.target, kind, lab.protos, off=[guilty]):
-        assert lines in "\n".join(line.strip() for line in script.splitlines())
+    for _, cured in scripts(case, lab.target, bug_of(name), lab.protos):
+        assert lines in "\n".join(line.strip() for line in cured.text.splitlines())
 
 
-def test_the_leak_fits_on_a_screen_and_runs_under_plain_python(lab, tmp_path):
-    script = next(scripts(leak_at_the_end_of_data(), lab.target, Kind.LEAK, lab.protos, title="A leak"))
+def test_the_first_script_sets_nothing_and_prints_the_same_under_plain_python(lab, tmp_path):
+    script = first(lab, stack_of_second_output(), Bug(Kind.WRONG_VALUE, is_in_either_mode=True))
+    assert len(script.text.splitlines()) <= 15
+    assert not any(each in script.text for each in ("environ", "config", "raw_ops"))
+    (tmp_path / "repro.py").write_text(script.text)
+    done = subprocess.run([sys.executable, "repro.py"], cwd=tmp_path, capture_output=True, text=True)
+    printed = "eager:       [[3.0, 4.0], [3.0, 4.0]]\ntf.function: [[1.0, 2.0], [1.0, 2.0]]\n"
+    assert (done.returncode, done.stdout) == (1, printed)
+    assert transcript(lab.run_script(script.text)[1]) == printed + "AssertionError"
+
+
+def test_a_script_that_breaks_before_its_optimized_side_shows_nothing(lab):
+    script = first(lab, zero_minus_unsigned(), Bug(Kind.ERROR))
+    status, output = lab.run_script(script.text)
+    assert script.shows(status, output)
+    assert transcript(output).splitlines()[1].startswith("InvalidArgumentError") and "File" not in transcript(
+        output
+    )
+    broken = script.text.replace("def model(x):", "def model(x):\n    tf.reshape(x, [7])")
+    assert not script.shows(*lab.run_script(broken))
+
+
+@pytest.mark.parametrize("name", ["wrong-value", "lost-effect", "error", "precision", "in-a-data-pass"])
+def test_a_regression_test_fails_until_the_pass_is_off(lab, name):
+    plain, cured = (
+        python_test(each, "Bug", lab.homes)
+        for each in next(scripts(BUGS[name][0], lab.target, bug_of(name), lab.protos))
+    )
+    assert "import tensorflow as tf" not in plain
+    assert has_failed(*lab.run_script(plain))
+    assert lab.run_script(cured)[0] == 0
+
+
+def test_the_leak_fits_on_a_screen(lab):
+    script = first(lab, leak_at_the_end_of_data(), Bug(Kind.LEAK)).text
     assert len(script.splitlines()) <= 40
     assert "tf.add_n(" in script and "Session" not in script
-    (tmp_path / "repro.py").write_text(script)
-    done = subprocess.run([sys.executable, "repro.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, DIFFERS)
 
 
 def test_a_leak_shows_in_the_allocators_bytes(lab):
     case = replace(leak_at_the_end_of_data(), schedule=(Step("drain"), Step("restart")) * 12)
-    script = next(scripts(case, lab.target, Kind.LEAK, lab.protos))
+    script, cured = next(scripts(case, lab.target, bug_of("leak"), lab.protos))
     hoard = "    hoard = []\n    for _ in range(12):\n        hoard += [tf.ones([999]) + 1] * optimize\n"
-    assert verdict(lab, script.replace("    for _ in range(12):\n", hoard)) == 1
-    assert verdict(lab, next(scripts(case, lab.target, Kind.LEAK, lab.protos, off=["memory_optimizer"]))) == 0
+    assert verdict(lab, script, script.text.replace("    for _ in range(12):\n", hoard)) == 1
+    assert verdict(lab, cured) == 0
 
 
 def test_a_lost_error_is_no_error(lab):
-    shown = [
-        verdict(lab, next(scripts(unread_bad_gather(), lab.target, kind, lab.protos)))
-        for kind in (Kind.LOST_ERROR, Kind.ERROR)
-    ]
-    assert shown == [1, 0]
+    lost = first(lab, unread_bad_gather(), Bug(Kind.LOST_ERROR, should_raise=True))
+    raised = first(lab, unread_bad_gather(), Bug(Kind.ERROR))
+    assert [each.shows(*lab.run_script(each.text)) for each in (lost, raised)] == [True, False]
 
 
 def test_rounding_is_no_wrong_value(lab):
     case = of_x(np.arange(1, 50), const("c", 41), node("ratio", "RealDiv", "x c", Type("float32", (49,))))
     off, on = (lab.run(case, each).calls[0].outputs[0] for each in (BASELINE, OPTIMIZED))
     assert (off != on).any()
-    assert {
-        verdict(lab, script) for script in scripts(case, lab.target, Kind.WRONG_VALUE, lab.protos, repeats=2)
-    } == {0}
+    candidates = scripts(case, lab.target, Bug(Kind.WRONG_VALUE), lab.protos)
+    assert {verdict(lab, script) for script, _ in candidates} == {0}
 
 
-@pytest.mark.parametrize(("fault", "status"), [("signal.raise_signal(signal.SIGALRM)", 1), ("1 / 0", 2)])
-def test_a_side_that_runs_out_of_time_is_a_hang_and_one_that_breaks_is_not(lab, fault, status):
-    script = next(scripts(plus_zero(), lab.target, Kind.HANG, lab.protos))
-    exit_status, output = lab.run_script(
-        script.replace("def run(optimize):", f"def run(optimize):\n    optimize and {fault}")
-    )
-    assert (exit_status, DIFFERS in output) == (status, status == 1)
+@pytest.mark.parametrize("repeats", [1, 2])
+@pytest.mark.parametrize(
+    ("fault", "shows"), [("signal.raise_signal(signal.SIGALRM)", True), ("1 / 0", False)]
+)
+def test_a_side_that_runs_out_of_time_is_a_hang_and_one_that_breaks_is_not(lab, fault, shows, repeats):
+    case = replace(plus_zero(), settings=Settings("session"))
+    script = first(lab, case, Bug(Kind.HANG, repeats=repeats))
+    faulty = script.text.replace("def run(optimize):", f"def run(optimize):\n    optimize and {fault}")
+    assert script.shows(*lab.run_script(faulty)) == shows
 
 
 def test_a_pass_that_fails_in_silence_shows_in_the_log(lab):
-    script = next(scripts(plus_zero(), lab.target, Kind.INVALID_GRAPH, lab.protos))
+    script = first(lab, plus_zero(), Bug(Kind.INVALID_GRAPH))
+    head = "def run(optimize):\n"
     complaint = '    optimize and os.write(2, b"meta_optimizer.cc:967] layout failed: no such input")\n'
     assert verdict(lab, script) == 0
-    assert verdict(lab, script.replace("def run(optimize):\n", "def run(optimize):\n" + complaint)) == 1
+    assert verdict(lab, script, script.text.replace(head, head + complaint)) == 1
 
 
 def test_hostile_text_stays_text(lab):
-    hostile = '"""\'\nraise SystemExit(7) # `<script>` \\ coding: utf-16'
+    hostile = '"""\'\nimport evil # `<script>` \\ coding: utf-16 tf.abs(x) )pb"'
     checked = node(hostile.replace(":", ""), "CheckNumerics", "x", SCALAR, message=hostile)
     case = replace(of_x(1, const("c", 1)), graph=Graph((parameter("x", SCALAR), checked), (checked.name,)))
-    candidates = list(scripts(case, lab.target, Kind.WRONG_VALUE, lab.protos, title=hostile))
-    for script in candidates:
-        assert sum(isinstance(each, ast.Raise) for each in ast.walk(ast.parse(script.encode()))) == 1
+    candidates = [each for each, _ in scripts(case, lab.target, Bug(Kind.WRONG_VALUE), lab.protos)]
+    test = python_test(candidates[0], "Bug", lab.homes)
+    for script in (test, *(each.text for each in candidates)):
+        assert "evil" not in imported(script)
+    assert hostile in [each.value for each in ast.walk(ast.parse(test)) if isinstance(each, ast.Constant)]
     assert verdict(lab, candidates[0]) == 0
     with pytest.raises(BadInput, match="no name"):
-        next(
-            scripts(
-                replace(case, settings=Settings(rewriter={hostile: "OFF"})),
-                lab.target,
-                Kind.ERROR,
-                lab.protos,
-            )
-        )
+        first(lab, replace(case, settings=Settings(rewriter={hostile: "OFF"})), Bug(Kind.ERROR))
+
+
+def imported(script):
+    nodes = list(ast.walk(ast.parse(script.encode())))
+    modules = [each.module for each in nodes if isinstance(each, ast.ImportFrom)]
+    modules += [each.names[0].name for each in nodes if isinstance(each, ast.Import)]
+    return {name.partition(".")[0] for name in modules}
 
 
 def test_scripts_import_only_tensorflow_numpy_and_the_standard_library(lab):
-    for case, kind, guilty in BUGS.values():
-        for script in scripts(case, lab.target, kind, lab.protos, off=[guilty]):
-            nodes = list(ast.walk(ast.parse(script)))
-            modules = [each.module for each in nodes if isinstance(each, ast.ImportFrom)]
-            modules += [each.names[0].name for each in nodes if isinstance(each, ast.Import)]
-            assert {name.partition(".")[0] for name in modules} <= {
-                "tensorflow",
-                "numpy",
-                *sys.stdlib_module_names,
-            }
+    for name, (case, _, _) in BUGS.items():
+        for _, script in scripts(case, lab.target, bug_of(name), lab.protos):
+            assert imported(script.text) <= {"tensorflow", "numpy", *sys.stdlib_module_names}
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64"])

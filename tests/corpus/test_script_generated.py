@@ -9,7 +9,7 @@ from grapfuzz.corpus.analysis.state import mutates, unpredictable
 from grapfuzz.corpus.case import producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.record import BASELINE
-from grapfuzz.corpus.script import scripts
+from grapfuzz.corpus.script import Bug, scripts
 from grapfuzz.corpus.script.schedule import watched
 from grapfuzz.generators.generate import case_at
 from grapfuzz.oracles.rounding.arrays import alike, apart
@@ -17,7 +17,7 @@ from grapfuzz.oracles.rounding.arrays import alike, apart
 
 def baseline_of(lab, script, case, path):
     """The outcomes that a script gets with the optimizer off, unless Python rejects its loop."""
-    start = script.rindex("\noff, on = ")
+    start = script.rindex("\noff = ")
     side = "isolated(False)" if "isolated(" in script[start:] else "list(run(False))"
     dump = f"\nimport pathlib, pickle\npathlib.Path({str(path)!r}).write_bytes(pickle.dumps({side}))"
     status, output = lab.run_script(script[:start] + dump, onednn=case.settings.onednn)
@@ -51,7 +51,11 @@ def test_each_number_computes_what_the_worker_does(lab, tmp_path, index):
     case = case_at(5, index, lab.target)
     calls = lab.run(case, BASELINE).calls
     assert calls
-    for number, script in enumerate(scripts(case, lab.target, Kind.ERROR, lab.protos)):
+    # With several tries, each side of each script is a list of outcomes.
+    candidates = scripts(case, lab.target, Bug(Kind.ERROR, repeats=2), lab.protos)
+    for number, script in enumerate(
+        each.text for each, _ in candidates if "min_graph" not in each.text or "GRAPH" in each.text
+    ):
         if ".shuffle(" in script:  # The public API takes one of the op's two seeds, so the order differs.
             continue
         outcomes = baseline_of(lab, script, case, tmp_path / "outcomes")

@@ -12,6 +12,7 @@ from grapfuzz.corpus.script.friendly.scope import Unfriendly, Value
 from grapfuzz.corpus.script.friendly.spellings import (
     ARITHMETIC,
     FUNCTIONS,
+    LIKELY,
     METHODS,
     ONLY_IF,
     OPERATORS,
@@ -34,7 +35,9 @@ class Call:
     is_operation: bool = False
 
 
-def spell(typed: Typed, operands: list[Value], functions: Mapping[str, str], *, is_v1: bool) -> Call:
+def spell(
+    typed: Typed, operands: list[Value], functions: Mapping[str, str], *, is_v1: bool, careful: bool
+) -> Call:
     """`functions` holds a Python function for each attribute that is a body."""
     op, outputs = typed.node.op, typed.op.outputs
     if op in METHODS and (op.endswith(("Dataset", "DatasetV2")) or operands[0].role != "tensor"):
@@ -47,9 +50,9 @@ def spell(typed: Typed, operands: list[Value], functions: Mapping[str, str], *, 
     if ONLY_IF.get(op, bool)(typed):
         if op in OPERATORS:
             return Call(_operation(op, operands), unpacks=False, is_operation=True)
-        template = (V1_FUNCTIONS if is_v1 else FUNCTIONS).get(op)
-        if template and all(f"{{{name}}}" in template for name in typed.chosen):
-            return Call(_filled(template, typed, _arguments(typed, operands), {}), unpacks)
+        for table in [V1_FUNCTIONS] if is_v1 else [FUNCTIONS] if careful else [FUNCTIONS, LIKELY]:
+            if op in table and all(f"{{{name}}}" in table[op] for name in typed.chosen):
+                return Call(_filled(table[op], typed, _arguments(typed, operands), {}), unpacks)
     if is_v1 or op.startswith("_") or op.endswith("NextIteration") or is_dataset(op):
         raise Unfriendly
     names = (RENAMED.get((op, each.name), each.name) for each in typed.op.inputs)

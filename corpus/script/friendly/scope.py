@@ -12,9 +12,9 @@ from grapfuzz.corpus.op_traits import is_dataset
 from grapfuzz.corpus.script.friendly.spellings import COMMUTATIVE
 
 _SCRIPTS_OWN = (
-    "agree attempt base64 changed complaints concurrent config context cpu error feeds grows isolated "
-    "model multiprocessing np off on optimize options os pool re resource results rewrites run same session "
-    "signal step tempfile tf"
+    "actual agree attempt base64 changed complaints concurrent config context cpu error expected feeds grows "
+    "isolated itertools model multiprocessing np off on optimize options os pool re resource results "
+    "rewrites run same self session signal status step tempfile tf"
 )
 _SERIES = {"x": ("x", "y", "z", "w")}
 

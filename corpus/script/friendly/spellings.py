@@ -91,6 +91,76 @@ FUNCTIONS = {
     "Unpack": "tf.unstack({0}, {num}, axis={axis})",
 }
 
+# These mostly build the op, but may take a short cut or add nodes. A careful script does without them.
+LIKELY = {
+    **_named("tf", "{0}", Rank="rank", Where="where", ZerosLike="zeros_like", OnesLike="ones_like"),
+    **_named("tf", "{0}", ComplexAbs="abs", GuaranteeConst="guarantee_const"),
+    **_named("tf", "{0}, out_type={out_type}", Shape="shape", Size="size", ShapeN="shape_n"),
+    **_named("tf", "{0}, {1}", Complex="complex", DynamicStitch="dynamic_stitch", Gather="gather"),
+    **_named("tf", "{0}, {1}, {2}", SpaceToBatchND="space_to_batch", BatchToSpaceND="batch_to_space"),
+    **_named("tf", "{0}, {1}, {2}", Roll="roll", ScatterNd="scatter_nd", ClipByValue="clip_by_value"),
+    **{
+        f"TensorScatter{each}": f"tf.tensor_scatter_nd_{each.lower()}({{0}}, {{1}}, {{2}})"
+        for each in ("Update", "Add", "Sub", "Min", "Max")
+    },
+    **_lowercase("tf.math", "{0}", "Angle Erfinv Imag Ndtri Real"),
+    **_lowercase("tf.math", "{0}, {1}", "Igamma Igammac Polygamma Zeta"),
+    **_named("tf.math", "{0}", InvertPermutation="invert_permutation"),
+    **_named("tf.math", "{0}, {1}", MulNoNan="multiply_no_nan", NextAfter="nextafter"),
+    **_named("tf.math", "{0}, {1}, {2}", Betainc="betainc"),
+    **{
+        f"Bessel{each}": f"tf.math.special.bessel_{each.lower()}({{0}})"
+        for each in ("I0", "I0e", "I1", "I1e", "J0", "J1", "K0", "K0e", "K1", "K1e", "Y0", "Y1")
+    },
+    **{
+        f"{kind}Segment{each}": f"tf.{function}_{each.lower()}({arguments})"
+        for kind, function, arguments, ops in (
+            ("", "math.segment", "{0}, {1}", "Sum Prod Mean Min Max"),
+            ("Unsorted", "math.unsorted_segment", "{0}, {1}, {2}", "Sum Prod Min Max"),
+            ("Sparse", "sparse.segment", "{0}, {1}, {2}", "Sum Mean"),
+        )
+        for each in ops.split()
+    },
+    **_named(
+        "tf.nn",
+        "{0}, {ksize}, {strides}, {padding}, data_format={data_format}",
+        MaxPool="max_pool2d",
+        AvgPool="avg_pool2d",
+        MaxPool3D="max_pool3d",
+        AvgPool3D="avg_pool3d",
+    ),
+    **_named(
+        "tf.nn",
+        "{0}, {1}, {strides}, {padding}, data_format={data_format}, dilations={dilations}",
+        Conv2D="conv2d",
+        Conv3D="conv3d",
+    ),
+    **_named(
+        "tf.nn",
+        "{0}, {block_size}, data_format={data_format}",
+        DepthToSpace="depth_to_space",
+        SpaceToDepth="space_to_depth",
+    ),
+    "Cholesky": "tf.linalg.cholesky({0})",
+    "DepthwiseConv2dNative": "tf.nn.depthwise_conv2d({0}, {1}, {strides}, {padding}, "
+    "data_format={data_format})",
+    "DynamicPartition": "tf.dynamic_partition({0}, {1}, {num_partitions})",
+    "Einsum": "tf.einsum({equation}, *{0})",
+    "EuclideanNorm": "tf.math.reduce_euclidean_norm({0}, {1}, keepdims={keep_dims})",
+    "FusedBatchNormV3": "tf.compat.v1.nn.fused_batch_norm({0}, {1}, {2}, {3}, {4}, {epsilon}, "
+    "data_format={data_format}, is_training={is_training})",
+    "L2Loss": "tf.nn.l2_loss({0})",
+    "LRN": "tf.nn.lrn({0}, depth_radius={depth_radius}, bias={bias}, alpha={alpha}, beta={beta})",
+    "MatrixBandPart": "tf.linalg.band_part({0}, {1}, {2})",
+    "MirrorPad": "tf.pad({0}, {1}, {mode})",
+    "NonMaxSuppressionV3": "tf.image.non_max_suppression({0}, {1}, {2}, {3}, {4})",
+    "OneHot": "tf.one_hot({0}, {1}, {2}, {3}, axis={axis})",
+    "PadV2": "tf.pad({0}, {1}, constant_values={2})",
+    "SplitV": "tf.split({0}, {1}, {2}, {num_split})",
+    "TopKV2": "tf.math.top_k({0}, {1}, sorted={sorted})",
+    "Unique": "tf.unique({0}, out_idx={out_idx})",
+}
+
 # TensorFlow 1.13 has no `tf.raw_ops`. This spelling still runs on later releases.
 V1_FUNCTIONS = FUNCTIONS | {"Empty": "gen_array_ops.empty({0}, {dtype}, init={init})"}
 

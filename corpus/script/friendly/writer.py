@@ -29,6 +29,7 @@ class Writer:
     is_traced: bool
     # Whether to add clutter that few cases need: names that sort as the case's do, as Grappler orders the
     # operands of `+` by name, and the shapes of loop variables, which Python may fail to infer.
+    # It also prefers a raw op to a function that may build something else.
     careful: bool
     names: Names = field(default_factory=Names)
 
@@ -86,7 +87,7 @@ class Writer:
         is_awaited = node.name in scope.awaited
         is_bound = contexts or is_awaited or call.unpacks or (typed.op.stateful and role == "tensor")
         stands_alone = role == "dataset" or node.name == scope.only_result
-        is_short = len(call.text) <= _LONGEST_UNNAMED * (1.6 if stands_alone else 1)
+        is_short = len(call.text) <= _LONGEST_UNNAMED * (1.75 if stands_alone else 1)
         is_read_once = reads[node.name] == 1 or (constant and scope.is_pipeline)
         if not is_bound and is_short and len(ports) == 1 and is_read_once:
             scope.values[node.name] = Value(call.text, role, stem, call.is_operation, constant)
@@ -148,13 +149,15 @@ class Writer:
                 functions[name] = self._function(
                     scope, "keep" if name == "predicate" else "transform", body, [*element, *captured]
                 )
-        call = spell(typed, [scope.values[ref] for ref in node.inputs], functions, is_v1=is_v1)
+        call = spell(
+            typed, [scope.values[ref] for ref in node.inputs], functions, is_v1=is_v1, careful=self.careful
+        )
         if len(call.text) <= _LONGEST_UNNAMED * 1.5:
             return call
         operands = [
             scope.values[ref] if scope.values[ref].constant else scope.named(ref) for ref in node.inputs
         ]
-        return spell(typed, operands, functions, is_v1=is_v1)
+        return spell(typed, operands, functions, is_v1=is_v1, careful=self.careful)
 
     def _loop(self, scope: Scope, node: Node) -> tuple[Call, list[int]]:
         """The call, and the ports that are loop variables. The functions capture what no trip changes."""

@@ -3,21 +3,22 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Node
-from grapfuzz.reports.issue import issue_text
+from grapfuzz.findings.catalogue import catalogue, entries_of, entry_named, relatives
+from grapfuzz.findings.cause import Cause
+from grapfuzz.reports.issue import attachments, issue_text, one_of_each_family
 from grapfuzz.reports.summary import markdown
+from grapfuzz.reports.title import title
 from grapfuzz.reports.wording import scrubbed
 
+NIGHTLY = "Have you reproduced the bug with TensorFlow Nightly?"
 FORM = [
+    "Standalone code to reproduce the issue",
+    "Current behavior?",
     "Issue type",
-    "Have you reproduced the bug with TensorFlow Nightly?",
+    NIGHTLY,
     "Source",
     "TensorFlow version",
     "Custom code",
-    "OS platform and distribution",
-    "Python version",
-    "Current behavior?",
-    "Standalone code to reproduce the issue",
-    "Relevant log output",
 ]
 
 
@@ -30,27 +31,72 @@ def fields(text):
     return dict(section.split("</h3>\n") for section in rendered(text).split("<h3>")[1:])
 
 
-def test_it_follows_the_upstream_form(finding):
-    form = fields(issue_text(finding))
-    assert list(form) == FORM
-    behavior = form["Current behavior?"]
+def of_entry(finding, entry):
+    own = replace(
+        finding, id=entry.id, kind=entry.kind, guilty=entry.cause.guilty, case=entry.case(), script=""
+    )
+    return replace(own.caused_by(entry.cause), optimizer=entry.cause.optimizer, rewritten=())
+
+
+def test_it_has_the_upstream_forms_required_fields_and_fits_a_screen(finding):
+    finding = replace(finding, rewrite="ReplacePackWithTileReshape", needs=("oneDNN", "tf.raw_ops.Pack"))
+    text = issue_text(finding)
+    assert list(fields(text)) == FORM and len(text.splitlines()) <= 40
+    behavior = fields(text)["Current behavior?"]
     for fact in (
         finding.expected,
         finding.actual,
-        "* both = Pack(rows:1, rows:1)",
-        "* tiled = Tile(rows, ^x)",
+        "<code>ReplacePackWithTileReshape</code>",
+        "tensorflow/core/grappler/optimizers/arithmetic_optimizer.cc",
+        "oneDNN. ",
+        "raw ops",
+        "affected: 2.22.0; cannot run the case: 2.9.0; not affected: 1.13.1",
+        "arithmetic_optimization",
     ):
         assert fact in behavior
-    assert "  rows = Unpack(x)" in behavior and "arithmetic_optimization" in behavior
-    assert behavior.index("1.13.1") < behavior.index("2.9.0") < behavior.index("2.22.0")
+
+
+def test_the_title_names_the_calls_the_symptom_and_the_rewrite(finding):
+    script = "def model(x):\n    _, part = tf.unstack(x)\n    return tf.stack([part, part])\n"
+    finding = replace(finding, script=script).caused_by(Cause.parse("arithmetic_optimizer | Packer | empty"))
+    assert issue_text(finding).splitlines()[0] == (
+        "# Grappler: `tf.unstack` then `tf.stack` silently returns a wrong value "
+        "with an empty tensor (Packer)"
+    )
+
+
+def test_a_known_bugs_draft_has_its_function_its_releases_and_its_family(finding):
+    member = of_entry(replace(finding, releases={}), entry_named("pack-with-tile-reshape-later"))
+    (entry,), text = entries_of(member), issue_text(member)
+    assert all(each.bug.function in text for each in (entry, *relatives(entry)))
+    assert entry.bug.file in text and ", ".join(entry.bug.releases) in text
+    sister, stranger = (
+        of_entry(finding, each) for each in (relatives(entry)[0], entry_named("arithmetic-convert-pow-stage"))
+    )
+    assert list(one_of_each_family([member, sister, stranger, finding])) == [member, stranger, finding]
+
+
+def test_no_two_entries_share_a_title(finding):
+    titles = [title(of_entry(finding, each), each) for each in catalogue()]
+    assert len(set(titles)) == len(titles)
 
 
 @pytest.mark.parametrize(
-    ("presence", "answer"), [("shows", "Yes"), ("absent", "No"), ("cannot-run", "No"), (None, "No")]
+    ("presence", "answer"),
+    [("shows", "Yes"), ("absent", "No"), ("cannot-run", "cannot run the case"), (None, "not tried")],
 )
-def test_nightly_says_yes_only_if_a_nightly_showed_it(finding, presence, answer):
+def test_nightly_says_yes_or_no_only_if_one_was_tried(finding, presence, answer):
     releases = finding.releases | ({"2.23.0-dev20261202": presence} if presence else {})
-    assert fields(issue_text(replace(finding, releases=releases)))[FORM[1]] == f"<p>{answer}</p>\n"
+    assert fields(issue_text(replace(finding, releases=releases)))[NIGHTLY] == f"<p>{answer}</p>\n"
+
+
+def test_long_material_is_attached_and_a_draft_stays_within_githubs_limit(finding):
+    long = "`" * 999 + "x\n" * 70_000
+    texts = dict.fromkeys(("script", "printed", "log", "hlo", "workaround"), long)
+    finding = replace(finding, needs=(long,) * 999, **texts)
+    text = issue_text(finding)
+    assert len(text) < 65_536 / 2 and "attached `repro.py`" in text
+    assert attachments(finding)["module.hlo"] == long and "`module.hlo`" in text
 
 
 @pytest.mark.parametrize(
@@ -84,7 +130,8 @@ def test_local_paths_are_scrubbed_and_nothing_else(finding, text, clean):
 def test_a_long_graph_is_listed_around_its_rewrite(finding):
     graph = finding.case.graph
     padded = replace(graph, nodes=(*(Node(f"n{i}", "NoOp") for i in range(99)), *graph.nodes))
-    text = issue_text(replace(finding, case=replace(finding.case, graph=padded)))
+    text = attachments(replace(finding, case=replace(finding.case, graph=padded)))["graphs.txt"]
+    assert "* tiled = Tile(rows, ^x)" in text
     assert "* both = Pack" in text and "and 100 more nodes" in text and "NoOp" not in text
 
 

@@ -11,8 +11,8 @@ from grapfuzz.corpus.optimizers.xla import MUST_COMPILE
 from grapfuzz.findings.cause import Cause
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.reports.issue import issue_text
 from grapfuzz.triage import sorting
+from grapfuzz.reports.issue import attachments, issue_text
 from grapfuzz.triage.invariant import misdeclares_a_body
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.reduce.reducer import Budget
@@ -77,9 +77,10 @@ def test_a_finding_has_a_script_a_workaround_its_hlo_and_an_owner(lab, build, ow
     (suspect,) = suspects(lab, s.case(build(s), xla="compile"))
     finding = triage(lab, suspect, Context(), Budget(runs=0)).finding
     assert (finding.optimizer, finding.signature) == ("xla", suspect.cause.signature)
-    assert "jit_compile=optimize" in finding.script and remedy in finding.workaround
-    draft = issue_text(finding)
-    assert f"belongs to [{owner}]" in draft and "HloModule" in draft
+    assert "jit_compile=True" in finding.script and remedy in finding.workaround
+    assert ("belongs to [OpenXLA]" in issue_text(finding)) == (owner == "OpenXLA")
+    assert "HloModule" in attachments(finding)["module.hlo"]
+    assert finding.tests.fails and ("HloModule" in finding.tests.cpp) == (owner == "OpenXLA")
 
 
 @pytest.mark.parametrize("signature", [SHIFTED, CONJUGATED, "xla | constant_folding | op Pow | dtype, empty"])
