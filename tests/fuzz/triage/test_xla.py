@@ -11,8 +11,8 @@ from grapfuzz.corpus.optimizers.xla import MUST_COMPILE
 from grapfuzz.findings.cause import Cause
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage import sorting
 from grapfuzz.reports.issue import attachments, issue_text
+from grapfuzz.triage import sorting
 from grapfuzz.triage.invariant import misdeclares_a_body
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.reduce.reducer import Budget
