@@ -4,7 +4,7 @@
 SIZES = {10: 2, 20: 6, 30: 7, 45: 4, 60: 2, 80: 1}
 WILD = 0.25
 # A call costs a fiftieth of compiling, and odd values are what a wild case is for.
-FEEDS = {2: 17, 1: 3}
+FEEDS = {3: 15, 2: 3, 1: 2}
 WILD_FEEDS = {3: 3, 4: 1}
 GRADIENTS = 0.025
 INVALID_OPERAND = 0.007

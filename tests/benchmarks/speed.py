@@ -3,6 +3,7 @@
 python tests/benchmarks/speed.py NNSMITH_ENVIRONMENT [--cpu-seconds 30]
 
 nnsmith_peer.py says how to make the environment. Generation is counted, and imports are not.
+NNSmith compares each graph on one set of inputs, and grapfuzz on several, so both rates are given.
 """
 
 import argparse
@@ -27,11 +28,11 @@ WARM_UP = 40
 
 
 def compared(lab, size, seconds):
-    """Generated cases as NNSmith would use them: one call on the CPU, and the values compared."""
-    cases = nodes = 0
+    """Generated cases on the CPU, with one call for each set of inputs, and the values compared."""
+    cases = inputs = nodes = 0
     for index in itertools.count(-WARM_UP):
         if index == 0:
-            ours, theirs, cases, nodes = time.process_time(), lab.cpu_seconds(), 0, 0
+            ours, theirs, cases, inputs, nodes = time.process_time(), lab.cpu_seconds(), 0, 0, 0
         elif (
             index > 0
             and index % 10 == 0
@@ -41,11 +42,13 @@ def compared(lab, size, seconds):
         case = generate(Choices.seeded(f"speed:{index}"), lab.target, size=size)
         if "XLA" in case.settings.device or any("XLA" in node.device for node in case.walk()):
             continue
-        runs = Runs(lab, replace(case, schedule=(Step("call"),), settings=replace(case.settings, threads=1)))
+        calls = tuple(Step("call", each) for each in range(len(case.feeds)))
+        runs = Runs(lab, replace(case, schedule=calls, settings=replace(case.settings, threads=1)))
         if runs.baseline.calls and runs.optimized.calls:
             list(values(runs))
             cases, nodes = cases + 1, nodes + case.size
-    return cases, nodes, time.process_time() - ours, lab.cpu_seconds() - theirs
+            inputs += len({repr(case.feeds[pair.baseline.step]) for pair in runs.pairs if pair.settled})
+    return cases, inputs, nodes, time.process_time() - ours, lab.cpu_seconds() - theirs
 
 
 def campaign(seconds):
@@ -73,11 +76,13 @@ def main():
             (100, arguments.cpu_seconds / 3),
             (300, arguments.cpu_seconds / 3),
         ):
-            cases, nodes, ours, theirs = compared(lab, size, seconds)
+            cases, inputs, nodes, ours, theirs = compared(lab, size, seconds)
             rate = cases / (ours + theirs)
             print(
-                f"grapfuzz, {nodes / cases:.0f} nodes: {rate:.1f} a CPU second,",
+                f"grapfuzz, {nodes / cases:.0f} nodes: {rate:.1f} graphs a CPU second,",
                 f"{rate / peer_rate:.1f} times NNSmith;",
+                f"{rate * inputs / cases:.1f} distinct inputs,",
+                f"{rate * inputs / cases / peer_rate:.1f} times;",
                 f"{theirs / (ours + theirs):.0%} of it in the workers;",
                 f"{ours / nodes * 1e6:.0f} us a node outside them",
             )
