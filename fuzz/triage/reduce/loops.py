@@ -1,14 +1,70 @@
 """Tell a loop that is sure to end, so that the reducer does not wait on the endless ones that it makes."""
 
-from grapfuzz.corpus.case import Case, Graph, Node, Ref, producer
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Attr, Case, Graph, Node, Ref, Tensor, Type, producer
+from grapfuzz.corpus.case.edits import map_graphs
 from grapfuzz.corpus.op_traits import LOOPS
+from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.oracles.lab import Lab, Limits
 
 _ORDERINGS = ("Less", "LessEqual", "Greater", "GreaterEqual")
+_MOST_ROUNDS = 1000
+_COMPLAINT = "the loop runs on"
 
 
 def uncounted_loops(case: Case) -> set[str]:
     """The loops with no variable that moves by a constant and that the condition compares with a bound."""
     return {node.name for node in case.walk() if node.op in LOOPS and not _is_counted(node)}
+
+
+def runs_on(lab: Lab, case: Case, limits: Limits) -> bool:
+    """Whether an uncounted loop takes very many rounds. Asking costs one run, and waiting for it far more."""
+    names = uncounted_loops(case)
+    if not names:
+        return False
+
+    def guarded(graph: Graph) -> Graph:
+        if names.isdisjoint(graph.by_name()):
+            return graph
+        nodes = (_guarded(each) if each.name in names else each for each in graph.nodes)
+        return replace(graph, nodes=(_constant("none", 0), *nodes))
+
+    calls = lab.run(map_graphs(case, guarded), BASELINE, limits, values=False).calls
+    return any(call.error and _COMPLAINT in call.error.message for call in calls)
+
+
+def _constant(name: str, value: int | str) -> Node:
+    tensor = Tensor("string" if isinstance(value, str) else "int32", (), (value,))
+    return Node(name, "Const", (), (tensor.type,), {"value": tensor})
+
+
+def _guarded(loop: Node) -> Node:
+    """With one more variable, which counts the rounds, and a condition that fails at too many."""
+    condition, body, count, truth = loop.attrs["cond"], loop.attrs["body"], Type("int32"), Type("bool")
+    assert isinstance(condition, Graph) and isinstance(body, Graph)
+    rounds = Node("rounds", "Placeholder", (), (count,), {"shape": ()})
+    counting = _constant("one", 1), Node("more", "Add", ("rounds", "one"), (count,))
+    checking = (
+        _constant("most", _MOST_ROUNDS),
+        _constant("complaint", _COMPLAINT),
+        Node("few", "Less", ("rounds", "most"), (truth,)),
+        Node("check", "Assert", ("few", "complaint")),
+        Node(
+            "checked",
+            "Identity",
+            condition.results,
+            (condition.types()[condition.results[0]],),
+            after=("check",),
+        ),
+    )
+    attrs: dict[str, Attr] = {
+        **{name: value for name, value in loop.attrs.items() if name != "output_shapes"},
+        "body": replace(body, nodes=(*body.nodes, rounds, *counting), results=(*body.results, "more")),
+        "cond": replace(condition, nodes=(*condition.nodes, rounds, *checking), results=("checked",)),
+    }
+    inputs, outputs = (*loop.inputs, "none"), (*loop.outputs, count)
+    return replace(loop, op="While", inputs=inputs, outputs=outputs, attrs=attrs)
 
 
 def _is_counted(loop: Node) -> bool:

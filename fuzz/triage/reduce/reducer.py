@@ -15,7 +15,7 @@ from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.reduce.loops import uncounted_loops
+from grapfuzz.triage.reduce.loops import runs_on, uncounted_loops
 from grapfuzz.triage.reduce.shapes import tells_a_false_shape
 
 Item = TypeVar("Item")
@@ -72,10 +72,15 @@ class Reducer:
         self._tried.add(key)
         if tells_a_false_shape(candidate) and not tells_a_false_shape(self.case):
             return False
-        if not (uncounted_loops(candidate) <= uncounted_loops(self.case) and self._holds(candidate)):
+        if self._may_never_end(candidate) or not self._holds(candidate):
             return False
         self.case, self._weight = candidate, heft
         return True
+
+    def _may_never_end(self, candidate: Case) -> bool:
+        if not uncounted_loops(candidate) <= uncounted_loops(self.case):
+            return True
+        return runs_on(self.lab, candidate, self.limits) and not runs_on(self.lab, self.case, self.limits)
 
     def first(self, candidates: Iterable[Case | None]) -> bool:
         return any(map(self.attempt, candidates))

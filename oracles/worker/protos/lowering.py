@@ -15,7 +15,7 @@ _PREDICATE, _INDEX = ("bool", ()), ("int32", ())
 
 
 def lowered(graph: dict[str, Any]) -> dict[str, Any]:
-    """Each marked node leaves an IdentityN of its results under its name, for whatever waits for it."""
+    """Each marked node leaves an IdentityN of its results under its name, for whatever waits or fetches."""
     if not any(AS_V1 in node.get("attrs", ()) for node in graph["nodes"]):
         return graph
     nodes: list[dict[str, Any]] = []
@@ -33,7 +33,9 @@ def lowered(graph: dict[str, Any]) -> dict[str, Any]:
             continue
         frame = _Frame(node, types)
         results = frame.loop(read) if node["op"].endswith("While") else frame.branch()
-        made = [ref for ref in results if ref not in node["inputs"]]
+        # It must not pass for a reader of what only entered as a constant. A Session fetches by its ports.
+        first = next(ref for ref in results if ref not in node["inputs"])
+        made = [first if ref in node["inputs"] else ref for ref in results]
         done: dict[str, Any] = dict(
             node, op="IdentityN", inputs=made, outputs=[types[ref] for ref in made], attrs={}, after=[]
         )
