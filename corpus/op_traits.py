@@ -15,7 +15,8 @@ LOOPS = _ops("While StatelessWhile")
 BRANCHES = _ops("If StatelessIf Case StatelessCase")
 
 # Given a handle on state, these hand it on, and these only read through it.
-PASS_HANDLES_ON = _ops("Identity IdentityN Switch Merge Enter Exit NextIteration")
+_PASS_REFERENCES_ON = _ops("RefIdentity RefSwitch RefMerge RefEnter RefExit RefNextIteration")
+PASS_HANDLES_ON = _PASS_REFERENCES_ON | _ops("Identity IdentityN Switch Merge Enter Exit NextIteration")
 ONLY_READ = _ops("ReadVariableOp ResourceGather ResourceGatherNd VariableShape VarIsInitializedOp")
 
 # How the names of the ops that write a variable begin, with or without "Resource" before.
@@ -24,7 +25,7 @@ _WRITE_NOTHING = _ops("ScatterNd ScatterNdNonAliasingAdd")
 
 # The registry calls these stateful, but they give the same in every run.
 REPEATABLE = _ops("""
-    VarHandleOp IteratorV2 VariableV2 GuaranteeConst DeepCopy CheckNumerics Print
+    VarHandleOp IteratorV2 VariableV2 TemporaryVariable GuaranteeConst DeepCopy CheckNumerics Print
     HashTable HashTableV2 MutableHashTableV2 MutableHashTableOfTensorsV2 MutableDenseHashTableV2
     AnonymousIteratorV3 DummySeedGenerator DummyMemoryCache StackV2 TensorArrayV3
 """)
@@ -91,6 +92,17 @@ def must_compile(node: Node) -> bool:
 
 def writes_variable(op: str) -> bool:
     return op.removeprefix("Resource").startswith(_WRITERS) and op not in _WRITE_NOTHING
+
+
+def gives_reference(op: str) -> bool:
+    """Whether its first output is a variable of TensorFlow 1 itself, and so changes with it."""
+    is_update = writes_variable(op) and not op.startswith("Resource") and not op.endswith(("Op", "UpTo"))
+    return is_update or op in _PASS_REFERENCES_ON or op in ("VariableV2", "TemporaryVariable")
+
+
+def writes_in_place(op: str) -> bool:
+    """Whether it overwrites its first operand, whoever else reads that."""
+    return op.startswith("Inplace")
 
 
 def is_random(node: Node, nodes: Mapping[str, Node]) -> bool:

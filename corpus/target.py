@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from grapfuzz.corpus.calls import Calls, shipped
 from grapfuzz.corpus.case import DTYPES, Attr, Case, Node, Runtime, Type
 
 
@@ -15,6 +16,7 @@ class Argument(Struct, frozen=True):
     type_attr: str
     number_attr: str
     type_list_attr: str
+    is_ref: bool = False
 
 
 class Attribute(Struct, frozen=True):
@@ -56,6 +58,14 @@ class Target(Struct, frozen=True):
     package: str
     ops: dict[str, Op]
     kernels: dict[str, tuple[Kernel, ...]]
+    # What a survey of this build has found, if there was one.
+    calls: Calls | None = None
+
+    @property
+    def known_calls(self) -> Calls:
+        if self.calls is not None:
+            return self.calls
+        return shipped().calls if shipped().version == self.version else {}
 
     @property
     def has_xla(self) -> bool:

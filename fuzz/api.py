@@ -27,6 +27,7 @@ from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import labelled, load_known
 from grapfuzz.generators import strategies
 from grapfuzz.oracles.lab import Lab
+from grapfuzz.survey.survey import surveyed
 from grapfuzz.triage.reduce.reducer import Budget
 
 __all__ = [
@@ -90,7 +91,7 @@ def cases(target: Target | None = None, *, size: int = 20, focus: Sequence[str] 
 
     def strategy() -> SearchStrategy[Case]:
         with shared_lab() as lab:
-            return strategies.cases(target or lab.target, size=size, focus=focus)
+            return strategies.cases(target or surveyed(lab), size=size, focus=focus)
 
     return deferred(strategy)
 

@@ -46,18 +46,20 @@ _FOR_XLA = {
 }
 # What a function that must compile cannot hold, and auto-clustering has to leave outside.
 _UNCOMPILED = ("switches", "assertions", "datasets", "fed-intermediates")
-_ONLY_GRAPPLERS = ("devices", "invalid-operands")
+_ONLY_GRAPPLERS = ("devices", "invalid-operands", "references", "containers")
 
 
 def focuses(optimizer: str) -> tuple[str, ...]:
     """The names but those of rewrites."""
     is_xla = optimizer == XLA.name
     of_patterns = sorted({each.trait for each in (XLA_PATTERNS if is_xla else PATTERNS)} - {""})
-    traits = [each for each in _TRAITS if not (is_xla and each in _ONLY_GRAPPLERS)]
+    traits = [
+        each
+        for each in (*weights.FEATURES, *of_patterns, *_TRAITS)
+        if not (is_xla and each in _ONLY_GRAPPLERS)
+    ]
     kinds = [kind.value for kind in Kind]
-    return tuple(
-        dict.fromkeys((*OPTIMIZERS[optimizer].passes, *kinds, *weights.FEATURES, *of_patterns, *traits))
-    )
+    return tuple(dict.fromkeys((*OPTIMIZERS[optimizer].passes, *kinds, *traits)))
 
 
 def focus_named(given: str, optimizer: str = GRAPPLER.name) -> str:
@@ -100,7 +102,9 @@ def draw_settings(choices: Choices, target: Target, focus: Focus) -> Settings:
     if focus.is_xla:
         return _draw_xla_settings(choices, target, focus)
     is_session = (
-        "function" not in target.runtimes or "fed-intermediates" in focus or choices.chance(weights.SESSION)
+        "function" not in target.runtimes
+        or not focus.names.isdisjoint(("fed-intermediates", "references"))
+        or choices.chance(weights.SESSION)
     )
     rewriter: dict[str, Option] = {}
     if choices.chance(weights.AGGRESSIVE):
@@ -161,6 +165,10 @@ def draw_plan(choices: Choices, settings: Settings, focus: Focus, elsewhere: str
     enabled = weights.FEATURE_ENABLED_WHEN_PLACED if is_split else weights.FEATURE_ENABLED
     steps = dict(weights.XLA_STEPS if settings.xla else weights.STEPS)
     for name, weight in weights.FEATURES.items():
+        if (settings.xla and name in _ONLY_GRAPPLERS) or (
+            name == "references" and settings.runtime != "session"
+        ):
+            continue
         if name in focus:
             steps[name] = 3 * weight
         elif choices.chance(enabled) and not (settings.xla == "compile" and name in _UNCOMPILED):

@@ -8,8 +8,8 @@ from grapfuzz.corpus.case import Type
 from grapfuzz.generators import hazards
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
-from grapfuzz.generators.features import control, datasets, lists, memory, state
-from grapfuzz.generators.ops import FAMILIES
+from grapfuzz.generators.features import containers, control, datasets, lists, memory, references, state
+from grapfuzz.generators.ops import FAMILIES, surveyed
 from grapfuzz.generators.pattern import Pattern, plant
 
 _MOST_MISFITS = 12
@@ -71,6 +71,10 @@ def _like(b: Builder, wanted: Value) -> Value:
 
 def add_op(b: Builder, plan: Plan, size: int) -> None:
     b.offer(b.op(b.choices.pick(FAMILIES[b.choices.weighted(weights.OP_FAMILIES)])))
+
+
+def add_surveyed_op(b: Builder, plan: Plan, size: int) -> None:
+    _have_read(b, surveyed.any_call(b))
 
 
 def add_pattern(b: Builder, plan: Plan, size: int) -> None:
@@ -174,9 +178,18 @@ def add_variable_use(b: Builder, plan: Plan, size: int) -> None:
         state.sparse_access,
         state.assign_slice,
         state.descend,
+        state.inspect,
     )
     for _ in range(b.choices.between(1, 3)):
         b.choices.pick(uses)(b, variable)
+
+
+def add_reference_use(b: Builder, plan: Plan, size: int) -> None:
+    b.keep(*references.use(b))
+
+
+def add_container_use(b: Builder, plan: Plan, size: int) -> None:
+    b.keep(*containers.use(b))
 
 
 def add_assertion(b: Builder, plan: Plan, size: int) -> None:
@@ -201,6 +214,7 @@ def add_invalid_operand(b: Builder) -> None:
 
 STEPS: dict[str, Callable[[Builder, Plan, int], None]] = {
     "op": add_op,
+    "surveyed op": add_surveyed_op,
     "pattern": add_pattern,
     "hazard": add_hazard,
     "sums": add_sum,
@@ -211,6 +225,8 @@ STEPS: dict[str, Callable[[Builder, Plan, int], None]] = {
     "loops": add_loop,
     "lists": add_list,
     "variables": add_variable_use,
+    "references": add_reference_use,
+    "containers": add_container_use,
     "assertions": add_assertion,
     "datasets": add_dataset_read,
 }

@@ -11,8 +11,10 @@ from grapfuzz.corpus.op_traits import (
     ONLY_READ,
     PASS_HANDLES_ON,
     REPEATABLE,
+    gives_reference,
     is_dataset,
     is_random,
+    writes_in_place,
     writes_variable,
 )
 from grapfuzz.corpus.target import Target
@@ -24,7 +26,9 @@ def mutates(case: Case) -> bool:
 
 
 def needs_a_session(case: Case) -> bool:
-    has_references = any(node.op in ("VariableV2", "Variable") for node in case.graph.nodes)
+    has_references = any(
+        node.op in ("VariableV2", "Variable", "TemporaryVariable") for node in case.graph.nodes
+    )
     return has_references or bool(fed_intermediates(case))
 
 
@@ -112,7 +116,14 @@ def _sources_of_chance(graph: Graph, target: Target, required: set[str]) -> set[
             sources.add(node.name)
         if _writes(node, handles) and node.name not in required:
             sources.add(node.name)
+        if writes_in_place(node.op) and not _is_private_copy(graph, node.inputs[0]):
+            sources.add(producer(node.inputs[0]))
     return sources
+
+
+def _is_private_copy(graph: Graph, ref: str) -> bool:
+    readers = [*graph.results, *(each for node in graph.nodes for each in node.inputs)].count(ref)
+    return readers == 1 and graph.by_name()[producer(ref)].op in ("DeepCopy", "Empty")
 
 
 def _leaks_chance(body: Graph, target: Target, required: set[str]) -> bool:
@@ -132,7 +143,7 @@ def _handles(graph: Graph) -> dict[str, str]:
     handles: dict[str, str] = {}
     for node in graph.nodes:
         for index, output in enumerate(node.outputs):
-            if output.dtype == "resource" or node.op == "VariableV2":
+            if output.dtype == "resource" or gives_reference(node.op):
                 same_port = (
                     node.inputs[index : index + 1] if node.op in (*LOOPS, "IdentityN") else node.inputs
                 )

@@ -30,6 +30,7 @@ from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.store.records import Entry
+from grapfuzz.survey.survey import surveyed
 from grapfuzz.targets.environments import interpreter
 from grapfuzz.triage.blame import Hunches
 from grapfuzz.triage.naming import cause_of
@@ -51,7 +52,7 @@ class Job:
         self.lab.warm_up(onednn=False)
         self.lab.warm_up(onednn=True)
         try:
-            target = self.lab.target
+            target = surveyed(self.lab)
         except Killed:
             self.lab.close()
             raise JobLost from None

@@ -1,10 +1,12 @@
 """The questions that generation keeps asking of a target's registries, answered once each."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import DTYPES, Case, Node, Settings, Type
+from grapfuzz.corpus.calls import Call, Calls, Given
+from grapfuzz.corpus.case import DTYPES, Case, Node, Settings, Type, XlaMode
 from grapfuzz.corpus.case.edits import graphs
 from grapfuzz.corpus.target import Target, split
 
@@ -17,15 +19,38 @@ _HALF_DONE_IN_V1 = ("bfloat16", "uint32", "uint64")
 
 
 class Kernels:
-    """If the case is `compiled` as a whole, an op needs XLA's lowering beside the baseline's kernel."""
+    """If the case is compiled as a whole, an op needs XLA's lowering beside the baseline's kernel."""
 
-    def __init__(self, target: Target, *, compiled: bool) -> None:
-        self.target = target
-        self._lowerings = _only_lowerings(target) if compiled else None
+    def __init__(self, target: Target, xla: XlaMode) -> None:
+        self.target, self._xla = target, xla
+        self._lowerings = _only_lowerings(target) if xla == "compile" else None
         self.is_v1 = target.version.startswith("1.")
         self.usable = tuple(each for each in DTYPES if not self.is_v1 or each not in _HALF_DONE_IN_V1)
         self._dtypes: dict[tuple[str, str, str], tuple[str, ...]] = {}
+        self._named: dict[tuple[str, ...], list[str]] = {}
         self._runs: dict[tuple[object, ...], bool] = {}
+
+    def named(self, *prefixes: str) -> list[str]:
+        """The ops whose names begin so, and that have a kernel for such a case."""
+        if prefixes not in self._named:
+            ops = sorted(op for op in self.target.ops if op.startswith(prefixes))
+            self._named[prefixes] = [op for op in ops if self.dtypes(op, "CPU")]
+        return self._named[prefixes]
+
+    @cached_property
+    def calls(self) -> Calls:
+        """The surveyed calls that suit such a case, of the ops that have any."""
+        suited = {op: tuple(filter(self._suits, each)) for op, each in self.target.known_calls.items()}
+        return {op: each for op, each in suited.items() if each}
+
+    def _suits(self, call: Call) -> bool:
+        """XLA has its own kernels, so it gets only calls in which no operand's values matter to validity."""
+        if self._xla and any(map(self._is_lowered, call.ops())):
+            return all(isinstance(each, Given) and each.domain for each in call.operands)
+        return self._lowerings is None
+
+    def _is_lowered(self, op: str) -> bool:
+        return any(each.device == _COMPILER for each in self.target.kernels.get(op, ()))
 
     def dtypes(self, op: str, device: str, attr: str = "T") -> tuple[str, ...]:
         key = (op, device, attr)
@@ -90,11 +115,11 @@ def needs_onednn(case: Case) -> bool:
 
 
 # By identity, as a target is too large to hash. Each entry keeps its target, and so its key, alive.
-_known: dict[tuple[int, bool], Kernels] = {}
+_known: dict[tuple[int, XlaMode], Kernels] = {}
 
 
 def kernels_of(target: Target, settings: Settings) -> Kernels:
-    key = id(target), settings.xla == "compile"
+    key = id(target), settings.xla
     if key not in _known:
-        _known[key] = Kernels(target, compiled=key[1])
+        _known[key] = Kernels(target, settings.xla)
     return _known[key]

@@ -36,7 +36,8 @@ SIZED_BY_DATA = ("Where", "Unique", "UniqueV2", "DynamicPartition", "NonMaxSuppr
 # Anything larger is ballast, which nothing may read.
 _MOST_READ = 1 << 24
 # How an op changes the number of Switches and loop frames between a node and the top of its graph.
-_GATES = {"Switch": 1, "RefSwitch": 1, "_SwitchN": 1, "Merge": -1, "Enter": 2, "RefEnter": 2, "Exit": -2}
+_GATES = {"Switch": 1, "_SwitchN": 1, "Merge": -1, "Enter": 2, "Exit": -2}
+_GATES |= {f"Ref{op}": change for op, change in _GATES.items()}
 
 
 class Value(Struct, frozen=True):

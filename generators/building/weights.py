@@ -32,7 +32,7 @@ DRAIN = 0.8
 EPOCHS = {1: 4, 2: 1}
 
 # What a step of growth adds. Each case uses only some of the features, which lets those meet more often.
-STEPS = {"op": 42, "pattern": 44, "hazard": 4}
+STEPS = {"op": 37, "surveyed op": 5, "pattern": 44, "hazard": 4}
 FEATURES = {
     "sums": 14,
     "control-edges": 8,
@@ -42,6 +42,8 @@ FEATURES = {
     "loops": 14,
     "lists": 5,
     "variables": 12,
+    "references": 10,
+    "containers": 3,
     "assertions": 7,
     "datasets": 6,
 }
@@ -64,6 +66,9 @@ FED_DATA_INDEX = 0.4
 WIDE_INDEX = 0.25
 DECLARED_SHAPES = {"whole": 82, "some dimensions": 12, "nothing": 6}
 ENSURE_SHAPE = 0.9
+# Of a surveyed call: that all its operands are constants, and that a free one has the survey's own values.
+CONSTANT_CALL = 0.25
+SURVEYED_OPERAND = 0.2
 
 DTYPES = {
     "float32": 110,
@@ -176,7 +181,7 @@ OP_FAMILIES = {
 # XLA. Compiling takes time for each node, and one failure hides all else, so its cases are small.
 XLA_SIZES = {8: 4, 12: 5, 18: 4, 28: 2}
 XLA_FEEDS = {3: 1}
-XLA_STEPS = {"op": 16, "pattern": 70, "hazard": 4}
+XLA_STEPS = {"op": 15, "surveyed op": 1, "pattern": 70, "hazard": 4}
 XLA_GRADIENTS = 0.08
 # Most of its kernels treat some special value in their own way, and that is only a minor finding.
 XLA_WILD = 0.08

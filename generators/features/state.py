@@ -1,7 +1,8 @@
 """Variables and assertions. Each read, update and check joins the chain of effects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from grapfuzz.corpus.case import COMPLEX, FLOATS, Shape, Tensor, Type
@@ -13,33 +14,9 @@ from grapfuzz.generators.building.spans import ANY, Span
 _DTYPES = ("float32", "int32", "float64", "int64", "float16", "complex64")
 # What a few dozen small updates can add up to.
 _HELD = spans.around(256)
-_SCATTERS = [
-    f"ResourceScatter{way}"
-    for way in ["Update", "Add", "Sub", "Mul", "Min", "Max", "NdUpdate", "NdAdd", "NdSub"]
-]
-_OPTIMIZERS = [
-    f"ResourceApply{name}"
-    for name in [
-        "GradientDescent",
-        "GradientDescent",
-        "Momentum",
-        "KerasMomentum",
-        "Adam",
-        "AdaMax",
-        "Adadelta",
-        "Adagrad",
-        "AdagradV2",
-        "AdagradDA",
-        "RMSProp",
-        "CenteredRMSProp",
-        "Ftrl",
-        "FtrlV2",
-        "AddSign",
-        "PowerSign",
-        "ProximalAdagrad",
-        "ProximalGradientDescent",
-    ]
-]
+# Those of a resource variable begin with "Resource".
+_WAYS = ("Update", "Add", "Sub", "Min", "Max")
+SCATTERS = ["ScatterMul", "ScatterDiv", *(f"Scatter{axes}{way}" for axes in ("", "Nd") for way in _WAYS)]
 _SQUARES = Span(2, 4)
 # A mean's square must stay below the mean square.
 _SLOTS = {"mg": spans.UNIT}
@@ -106,59 +83,99 @@ def assign(b: Builder, target: Variable, value: Value) -> None:
 
 
 def sparse_access(b: Builder, source: Variable) -> None:
-    """Gather rows of a variable, or scatter into them. Only an update's rows have to be distinct."""
+    """Gather rows of a variable, or scatter into them."""
+    op = b.choices.pick(("Gather", "Gather", "GatherNd", *SCATTERS))
+    if op in SCATTERS:
+        inputs = [source.handle, *scattered(b, op, source)]
+        with b.on(""):
+            b.effect(f"Resource{op}", inputs)
+        return
+    index, shape = _rows(b, op, source)
+    with b.on(""):
+        span, rows = _HELD if b.draft.tame else ANY, Type(source.dtype, shape)
+        b.offer(*b.effect(f"Resource{op}", [source.handle, index], [rows], span=span)[1])
+
+
+def _rows(b: Builder, op: str, source: Variable) -> tuple[Value, Shape]:
+    """Indices, and the shape of what they select. Only an update's rows have to be distinct."""
     if not source.shape or 0 in source.shape:
         raise Unfit("no rows")
-    op = b.choices.pick(("ResourceGather", "ResourceGather", *_SCATTERS))
     rows = [b.choices.below(source.shape[0]) for _ in range(b.choices.between(1, 3))]
-    rows = list(dict.fromkeys(rows)) if op.endswith("Update") else rows
+    rows = list(dict.fromkeys(rows)) if op.endswith("Update") or "Apply" in op else rows
     shape = (len(rows), 1) if "Nd" in op else (len(rows),)
     index = b.choices.pick((b.const, b.fed))(rows, b.choices.pick(("int32", "int64")), shape)
-    selected = Type(source.dtype, (len(rows), *source.shape[1:]))
-    if op == "ResourceGather":
-        with b.on(""):
-            b.offer(*b.effect(op, [source.handle, index], [selected], span=_HELD if b.draft.tame else ANY)[1])
-        return
-    is_scalar = "Nd" not in op and b.choices.chance(0.2)
+    return index, (len(rows), *source.shape[1:])
+
+
+def scattered(b: Builder, op: str, target: Variable) -> list[Value]:
+    """Indices and values. Those are often zeros or ones, with which constant folding drops the op."""
+    index, shape = _rows(b, op, target)
+    shape = () if "Nd" not in op and b.choices.chance(0.2) else shape
+    if op.endswith("Div") or b.choices.chance(0.25):
+        return [index, b.const(b.choices.pick((1, 2 if op.endswith("Div") else 0)), target.dtype, shape)]
     domain = spans.SIGNED_UNIT if op.endswith("Mul") else spans.SMALL
-    values = b.operand(source.dtype, () if is_scalar else selected.shape, domain=domain)
-    with b.on(""):
-        b.effect(op, [source.handle, index, values])
+    return [index, b.operand(target.dtype, shape, domain=domain)]
 
 
-def assign_slice(b: Builder, target: Variable) -> None:
+def sliced(b: Builder, target: Variable) -> list[Value]:
+    """The bounds of some rows, and values for them."""
     if not target.shape or 0 in target.shape:
         raise Unfit("no rows")
     start = b.choices.below(target.shape[0])
-    stop, step = b.choices.pick(
+    stop, stride = b.choices.pick(
         ((b.choices.between(start, target.shape[0]), 1), (0, -1), (target.shape[0], 2))
     )
-    value = b.operand(target.dtype, (len(range(start, stop, step)), *target.shape[1:]), domain=spans.SMALL)
-    bounds = [b.const([each]) for each in (start, stop, step)]
+    value = b.operand(target.dtype, (len(range(start, stop, stride)), *target.shape[1:]), domain=spans.SMALL)
+    return [*(b.const([each]) for each in (start, stop, stride)), value]
+
+
+def assign_slice(b: Builder, target: Variable) -> None:
+    inputs = [target.handle, *sliced(b, target)]
     with b.on(""):
-        b.effect("ResourceStridedSliceAssign", [target.handle, *bounds, value])
+        b.effect("ResourceStridedSliceAssign", inputs)
 
 
-def descend(b: Builder, target: Variable) -> None:
-    """One step of an optimizer, with the slots and rates that its op asks for."""
-    op = b.available(*_OPTIMIZERS)
+def inspect(b: Builder, source: Variable) -> None:
+    op, result = b.choices.pick(
+        (("VariableShape", Type("int32", (len(source.shape),))), ("VarIsInitializedOp", Type("bool")))
+    )
+    with b.on(""):
+        b.offer(*b.effect(op, [source.handle], [result])[1])
+
+
+def optimizers(b: Builder, prefix: str) -> list[str]:
+    return b.kernels.named(f"{prefix}Apply", f"{prefix}SparseApply")
+
+
+def step(
+    b: Builder, op: str, target: Variable, new_slot: Callable[[str, Shape, Span], Variable]
+) -> tuple[list[Value], dict[str, Any]]:
+    """The operands and flags of one step of an optimizer, with the slots and rates that its op asks for."""
+    if target.dtype not in FLOATS:
+        raise Unfit("only floats are trained")
     spec = b.target.ops[op]
+    index, shape = _rows(b, op, target) if "Sparse" in op else (target.handle, target.shape)
 
     def operand(argument: Argument) -> Value:
-        if argument.dtype == "resource":  # Slots hold squares, so nothing else may write them.
-            slot = variable(b, target.dtype, target.shape, _SLOTS.get(argument.name, _SQUARES))
+        if (
+            argument.dtype == "resource" or argument.is_ref
+        ):  # Slots hold squares, so nothing else may write them.
+            slot = new_slot(target.dtype, target.shape, _SLOTS.get(argument.name, _SQUARES))
             b.draft.slots.add(slot.handle.ref)
             return slot.handle
         if argument.name in ("grad", "delta"):
-            return b.operand(target.dtype, target.shape, domain=spans.SMALL)
+            return b.operand(target.dtype, shape, domain=spans.SMALL)
+        if argument.name == "indices":
+            return index
         return b.const(b.choices.pick(_RATES.get(argument.name, (0.25, 0.5))), argument.dtype or target.dtype)
 
-    if target.dtype not in FLOATS:
-        raise Unfit("only floats are trained")
-    inputs = [target.handle, *map(operand, spec.inputs[1:])]
-    flags: dict[str, Any] = {
-        name: b.choices.chance(0.5) for name, each in spec.attrs.items() if each.type == "bool"
-    }
+    flags = {name: b.choices.chance(0.5) for name, each in spec.attrs.items() if each.type == "bool"}
+    return [target.handle, *map(operand, spec.inputs[1:])], flags
+
+
+def descend(b: Builder, target: Variable) -> None:
+    op = b.choices.pick(optimizers(b, "Resource"))
+    inputs, flags = step(b, op, target, partial(variable, b))
     with b.on(""):
         b.effect(op, inputs, **flags)
 

@@ -184,7 +184,7 @@ def other_device(b: Builder, node: Node, _: Sequence[Value]) -> None:
         or any(node.bodies())
     ):
         raise Unfit("the node has to stay")
-    if any(b.nodes[producer(ref)].op == "VariableV2" for ref in node.inputs):
+    if any(each.is_ref for each in b.target.ops[node.op].inputs):
         raise Unfit("the node has to stay with its variable")
     others = [each for each in b.target.devices if each.startswith("CPU") and each != here]
     b.edit(node.name, device=b.choices.pick(others))

@@ -21,7 +21,7 @@ def feed_intermediates(case: Case, choices: Choices, target: Target, one_of: Col
     graph = case.graph
     if case.settings.runtime != "session" or any(node.op == "Enter" for node in graph.nodes):
         raise Unfit("only a Session can feed a node, and none in a loop")
-    taken = pinned(case) | may_be_dead(graph) | set(map(producer, graph.results))
+    taken = pinned(case, target) | may_be_dead(graph) | set(map(producer, graph.results))
     # What only a fetch reads has no rewrite to mislead.
     read = {ref for node in graph.nodes if node.op != "Identity" for ref in node.inputs}
 

@@ -137,7 +137,7 @@ def _apply_hazard(b: Builder, case: Case, plan: Plan) -> None:
 
 def _splice(b: Builder, case: Case, plan: Plan) -> None:
     """Put a new op on an edge."""
-    fixed = pinned(case)
+    fixed = pinned(case, b.target)
     old = b.choices.pick([each for each in b.pool if each.dtype in FLOATS and each.node not in fixed])
     readers = _readers(b, old)
     new = b.op(b.choices.pick(("Neg", "Identity", "Relu", "Abs", "Add", "Mul", "Sub", "Maximum")), old)

@@ -29,7 +29,7 @@ def part_before(source: Builder, last: str, depth: int = _MOST_COPIED) -> list[N
     names, pending = {last}, deque([(last, depth)])
     while pending and len(names) < _MOST_COPIED:
         name, left = pending.popleft()
-        left = _MOST_COPIED if is_touchy(source.nodes[name]) else left
+        left = _MOST_COPIED if is_touchy(source.nodes[name], source.target) else left
         for ref in source.nodes[name].inputs:
             node = source.nodes[producer(ref)]
             is_wanted = left > 0 or node.op == "Const" or not _is_replaceable(source.values[ref])
@@ -52,7 +52,7 @@ def copy(b: Builder, part: Sequence[Node], outside: Callable[[str], Value]) -> V
 
 def graft(b: Builder, donor: Case, source: Builder, part: Sequence[Node]) -> Value:
     """`copy` into another case, on drawn operands where that is safe. `source` is the donor, reopened."""
-    is_free = not any(map(is_touchy, part))
+    is_free = not any(is_touchy(node, source.target) for node in part)
 
     def outside(ref: str) -> Value:
         value = source.values[ref]

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import COMPLEX, DTYPES, Case, Node, Tensor
+from grapfuzz.corpus.op_traits import writes_in_place
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder
@@ -42,7 +43,8 @@ def close(b: Builder, case: Case) -> Case:
 
 def is_effect(node: Node, target: Target) -> bool:
     spec = target.ops.get(node.op)
-    return bool(node.inputs) and node.op != "Empty" and (spec is None or spec.stateful)
+    has_state = spec is None or spec.stateful or any(each.is_ref for each in spec.inputs)
+    return bool(node.inputs) and node.op != "Empty" and (has_state or writes_in_place(node.op))
 
 
 def _span(case: Case, node: Node) -> Span:

@@ -67,7 +67,7 @@ def change_shape(case: Case, choices: Choices, target: Target) -> Case:
 
 
 def change_value(case: Case, choices: Choices, target: Target) -> Case:
-    fixed = pinned(case)
+    fixed = pinned(case, target)
     node = choices.pick(
         [
             each
@@ -90,7 +90,7 @@ def change_value(case: Case, choices: Choices, target: Target) -> Case:
 
 
 def change_attribute(case: Case, choices: Choices, target: Target) -> Case:
-    fixed = pinned(case)
+    fixed = pinned(case, target)
     node, name = choices.pick(
         [
             (node, name)
@@ -103,7 +103,7 @@ def change_attribute(case: Case, choices: Choices, target: Target) -> Case:
 
 
 def change_op(case: Case, choices: Choices, target: Target) -> Case:
-    fixed, types = pinned(case), case.graph.types()
+    fixed, types = pinned(case, target), case.graph.types()
     node, kin = choices.pick(
         [
             (node, kin)

@@ -79,6 +79,15 @@ def strided_update(o: Use, x: Operand = None, subscript: Subscript | None = None
     return o.emit([x, *bounds, _update(o, x, shape)], x.shape)
 
 
+def in_place(o: Use, x: Operand = None) -> Value:
+    """On a copy, which is declared with no shape so that nothing else is given it to read."""
+    x = o.first(x, NOT_SCALAR, filled=True)
+    rows = o.choices.shuffled(range(min(x.shape[0], 8)))[: o.choices.between(1, 2)]
+    inputs = [o.data_index(rows), o.other(None, (len(rows), *x.shape[1:]))]
+    span = spans.around(x.span.reach + inputs[1].span.reach)
+    return o.emit([o.b.emit("DeepCopy", [x], Type(x.dtype, None)), *inputs], x.shape, span=span)
+
+
 def sparse_to_dense(o: Use) -> Value:
     whole, default = o.b.shape(range(1, 4), filled=True), o.first(None, 0)
     places = sorted({tuple(map(o.choices.below, whole)) for _ in range(o.choices.between(1, 4))})
@@ -115,6 +124,7 @@ FORMS: dict[str, Form] = {
     **dict.fromkeys(("Gather", "GatherV2"), gather),
     **dict.fromkeys(("DynamicStitch", "ParallelDynamicStitch"), dynamic_stitch),
     **{f"TensorScatter{name}": tensor_scatter for name in ("Update", "Add", "Sub", "Min", "Max")},
+    **{f"Inplace{name}": in_place for name in ("Update", "Add", "Sub")},
     "DynamicPartition": dynamic_partition,
     "GatherNd": gather_nd,
     "ScatterNd": scatter_nd,

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from grapfuzz.corpus.analysis.state import has_dataset_functions, mutates
@@ -37,6 +38,7 @@ _RUNS_PER_COMPILATION = 6
 _START = Limits(cpu_seconds=120, idle_seconds=60)
 # A script waits for children of its own, for a minute at most.
 _SCRIPT = Limits(cpu_seconds=120, idle_seconds=90)
+_ATTEMPT, _ATTEMPTS_PER_WORKER = Limits(cpu_seconds=1.5, resident_bytes=2 << 30), 300
 _NODES_INFERRED_PER_SECOND = 20
 _RUN_PREFIX = re.compile(r"run\d+_/?")
 # Where each instruction came from, and what a module's name holds of this one process.
@@ -224,6 +226,20 @@ class Lab:
         """For public names such as "nn.relu", the module that defines each and its name there, if known."""
         with self._worker(Case(Graph((), ())), optimized=False, fresh=False) as worker:
             return dict(worker.ask(Limits(), "homes", names=names))
+
+    def attempt(self, calls: Sequence[Struct]) -> Any:
+        """What comes of each of these calls of single ops. None if the worker dies of one."""
+        self._server(onednn=False)
+        worker = self._pool.get("attempt")
+        if worker is None or not worker.is_alive or worker.requests > _ATTEMPTS_PER_WORKER:
+            if worker is not None:
+                worker.close()
+            # It is not started, so that it keeps the system's allocator.
+            worker = self._pool["attempt"] = Worker(self._server(onednn=False))
+        try:
+            return worker.ask(_ATTEMPT, "attempt", calls=msgspec.to_builtins(calls))
+        except Died:
+            return None
 
     def provoke(self, failure: str) -> Death | None:
         """Make a worker suffer an "abort", a "segfault" or a "hang", and give what was noticed of it."""

@@ -19,9 +19,10 @@ from grapfuzz.corpus.case import (
     Tensor,
     Type,
     float_info,
+    producer,
 )
 from grapfuzz.corpus.case.edits import map_bodies, on_one_cpu
-from grapfuzz.corpus.op_traits import writes_variable
+from grapfuzz.corpus.op_traits import gives_reference
 from grapfuzz.oracles.lab import Call, Limits
 from grapfuzz.oracles.lab.lab import Lab, array_of, calls_of
 
@@ -129,14 +130,16 @@ def _tapped(
     graph: Graph, plan: Plan, taps: list[Tap], owner: str | None, spared: Collection[str] = ()
 ) -> Graph:
     types = graph.types()
+    references = {node.name for node in graph.nodes if gives_reference(node.op)}
     nodes: list[Node] = []
     moved: dict[Ref, Ref] = {}
 
     def through(ref: Ref, node: Node, inputs: list[Type], is_input: bool, index: int) -> Ref:
         type_ = (inputs if is_input else node.outputs)[index]
         # The edges that close a Switch-and-Merge loop, and those that are references, must stay as they are.
-        is_fixed = node.op.endswith(("NextIteration", "Merge", "Enter", "LoopCond", "VariableV2"))
-        is_fixed |= is_input and index == 0 and writes_variable(node.op)
+        is_fixed = (
+            node.op.endswith(("NextIteration", "Merge", "Enter", "LoopCond")) or producer(ref) in references
+        )
         request = None if is_fixed or type_.dtype not in DTYPES else plan(node, inputs, is_input, index)
         if request is None:
             return ref

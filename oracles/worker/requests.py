@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from . import analysis, failures, process, scripts
+from . import analysis, calls, failures, process, scripts
 from .models import load
 from .protos import registry
 from .runtimes import schedule, taps
@@ -18,6 +18,7 @@ HANDLERS: dict[str, Callable[..., Any]] = {
     "spell": analysis.spell,
     "infer": analysis.infer,
     "differentiate": analysis.differentiate,
+    "attempt": calls.attempt,
     "load": load.load,
     "script": scripts.run,
     "homes": scripts.homes,

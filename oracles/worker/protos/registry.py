@@ -111,13 +111,14 @@ def describe() -> dict[str, Any]:
     }
 
 
-def _argument(arg: Any) -> dict[str, str]:
+def _argument(arg: Any) -> dict[str, Any]:
     return {
         "name": arg.name,
         "dtype": values.dtype_name(arg.type) if arg.type else "",
         "type_attr": arg.type_attr,
         "number_attr": arg.number_attr,
         "type_list_attr": arg.type_list_attr,
+        "is_ref": arg.is_ref,
     }
 
 
