@@ -83,6 +83,8 @@ def blame(
         return Unknown("it comes and goes too freely to be traced")
     if isinstance(found, Unknown):
         return found
+    if is_on_data(found) and _needs_no_particular_one(runs, found.switch, harm, order):
+        return Unknown("any of tf.data's rewrites brings it on, as the pipeline is then serialized")
     hunches.learn(clues, found.switch)
     switch = _among_those_of_one_gate(found.switch, found.alone, harm)
     cured = found.cured if found.harmed is runs and switch == found.switch else runs.without([switch])
@@ -109,6 +111,15 @@ def _bisected(
     if not later and harm.shows(runs.again()) is not True:
         return Unknown("it did not happen again")
     return Culprit(switch, tried[later], shown[later], runs, tried.get((switch,)) or runs.without([switch]))
+
+
+def _needs_no_particular_one(runs: Runs, switch: str, harm: Harm, order: list[str]) -> bool:
+    """Whether it also shows with either of two other rewrites of tf.data as the only one."""
+    on_data = [each.name for each in runs.optimizer.pipeline if each.data and each.name in order]
+    others = [each for each in on_data if each != switch][-2:]
+    return len(others) == 2 and all(
+        harm.shows(runs.without(set(on_data) - {each})) is True for each in others
+    )
 
 
 def _needed_to_compile(runs: Runs, order: list[str]) -> str | None:

@@ -258,9 +258,9 @@ HAZARDS = {
         _after_effect(lambda b: state.update(b, state.some_variable(b))), (2, 2), _waits_for(writes_variable)
     ),
     "after dataset read": Hazard(
-        _after_effect(lambda b: datasets.get_next(b, datasets.iterator(b, ()))[0].node),
+        _after_effect(datasets.any_read),
         (1, 1),
-        _waits_for("IteratorGetNext".__eq__),
+        _waits_for(lambda op: op.startswith("IteratorGetNext")),
     ),
     "later output": Hazard(later_output, (4, 2), lambda node, _: any(":" in ref for ref in node.inputs)),
     "fed": Hazard(fed, (1, 2)),

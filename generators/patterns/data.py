@@ -31,7 +31,8 @@ def rewrite(match: Match) -> Pattern:
     def among_others(b: Builder) -> list[Value]:
         steps, where = [*_some(b), *match(b), *_some(b)], b.choices.weighted(weights.DATASET_PLACES)
         if where == "graph":
-            return datasets.folded(b, datasets.through(b, datasets.any_source(b), steps))
+            read = mostly(b, datasets.folded, datasets.first_element)
+            return read(b, datasets.through(b, datasets.any_source(b), steps))
         return datasets.get_next(b, datasets.iterator(b, steps if where == "pipeline" else [_nested(steps)]))
 
     among_others.__name__ = name = match.__name__
@@ -228,11 +229,12 @@ def replicate_on_split(b: Builder) -> list[Stage]:
 
 def _reading_files(b: Builder) -> Stage:
     """A stage in whose function files are read, or one that reads them itself."""
-    return (
-        partial(nesting.flat_map, inner=nesting.after_no_files)
-        if b.choices.chance(0.7)
-        else nesting.behind_no_files
-    )
+
+    def deeper(inner: Builder, *components: Value) -> Dataset:
+        return nesting.flat_map(inner, sources.single(inner, *components), nesting.after_no_files)
+
+    inner = mostly(b, nesting.after_no_files, deeper)
+    return partial(nesting.flat_map, inner=inner) if b.choices.chance(0.7) else nesting.behind_no_files
 
 
 @applied
@@ -286,7 +288,7 @@ def auto_shard(b: Builder) -> list[Value]:
         return emit(p, "RebatchDatasetV2", inputs, data.reshaped(lambda shape: (UNKNOWN, *shape[1:])))
 
     files = [*b.choices.subset([stages.shuffle], 0.7), _reading_files(b)] if b.choices.chance(0.65) else []
-    passed: Sequence[Stage] = (batch, prefetch, mapped, stages.repeat, functions.mapped_and_batched)
+    passed: Sequence[Stage] = (batch, prefetch, mapped, stages.repeat, stages.shard, stages.joined, functions.mapped_and_batched)
     rest = [b.choices.pick(passed) for _ in range(b.choices.below(3))]
     last = mostly(b, [], [rebatched], [rebatched, prefetch])
     return datasets.get_next(b, datasets.iterator(b, [*files, *rest, *last, sharded]))

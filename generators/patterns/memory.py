@@ -1,5 +1,6 @@
 """The rewrites of memory_optimizer.cc, and the one that makes the sums which it looks for."""
 
+from functools import partial
 from typing import Any
 
 from grapfuzz.corpus.case import Type
@@ -11,6 +12,8 @@ from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 
 _CHEAP = ("Add", "Mul", "Sub", "Neg", "Relu", "Relu6", "Sigmoid", "Square", "Reshape", "Transpose", "Cast")
+# Recent releases go by an estimate of an op's cost too.
+_COSTLY = ("Tanh", "Softmax", "MatMul", "Tile", "AddN", "BiasAdd", "LeakyRelu", "Cumsum", "Unpack", "Sum")
 _BOUNDED = ("Sin", "Cos", "Tanh", "Neg", "Abs", "Softsign")
 # Recomputation serves the nodes whose names start so: gradients by default, here the tenth to the nineteenth.
 _TARGETS = {"memory_optimizer_target_node_name_scope": "n1"}
@@ -25,7 +28,13 @@ def scheduling_pass(b: Builder) -> Value:
     later = b.identity(x, [memory.ballast(b, terms)])
     for _ in range(b.choices.between(2, 4)):
         terms.append(parts.mostly(b, parts.step(b, b.choices.pick((later, *terms[1:]))), terms[-1]))
-    return memory.summarized(b, memory.add_up(b, b.choices.shuffled(terms)))
+    total = memory.add_up(b, b.choices.shuffled(terms))
+    # The rewrite sorts what the sum waits for into what comes before its first term, and what after.
+    for each in b.choices.subset([x, later, b.varying()], 0.15):
+        b.control(parts.step(b, each), total)
+    if b.choices.chance(0.15):  # A second sum, of the same terms or of the first one too.
+        total = b.op("Maximum", total, b.op("AddN", [terms[0], *b.choices.shuffled([total, *terms[1:]])[1:]]))
+    return memory.summarized(b, total)
 
 
 @pattern("arithmetic_optimizer", weight=2, trait="large-tensors")
@@ -40,12 +49,18 @@ def add_ops_rewrite_of_large_terms(b: Builder) -> Value:
     return memory.summarized(b, total)
 
 
+def _link(b: Builder, x: Value, marks: dict[str, Any], op: str) -> Value:
+    made = b.op(op, [x, None] if op == "AddN" else x)
+    b.edit(made.node, attrs=b.nodes[made.node].attrs | marks)
+    return b.choices.pick(b.outputs(made))
+
+
 def _forward_and_back(b: Builder, **hints: Any) -> Value:
     """Cheap ops, mostly in a chain, whose results are all read again much later."""
     links = [b.varying("float32", domain=spans.SMALL)]
     for _ in range(parts.mostly(b, b.choices.between(3, 5), 8)):
         x, marks = parts.mostly(b, links[-1], *links), parts.mostly(b, hints, {})
-        links.append(parts.first_fit(b, _CHEAP, lambda op, x=x, marks=marks: b.op(op, x, **marks)))  # type: ignore[misc]
+        links.append(parts.first_fit(b, parts.mostly(b, _CHEAP, _COSTLY), partial(_link, b, x, marks)))
     total = b.const(0.5, "float32")
     for link in reversed(links[1:]):
         summed = b.op("Sum", b.op("Cast", link, "float32"), range(link.rank), keep_dims=False)
@@ -57,7 +72,7 @@ def _forward_and_back(b: Builder, **hints: Any) -> Value:
 
 @pattern("memory_optimizer", rewriter=PASSES["memory_optimizer"].at("HEURISTICS") | _TARGETS)
 def recomputation_rewriting_pass(b: Builder) -> Value:
-    return _forward_and_back(b)
+    return _forward_and_back(b, **parts.mostly(b, {}, {"_recompute_hint": True}))
 
 
 @pattern(

@@ -4,9 +4,11 @@ import pickle
 
 import numpy as np
 import pytest
+from planting import OF_FLOW, cases
 
 from grapfuzz.corpus.analysis.state import mutates, unpredictable
 from grapfuzz.corpus.case import producer
+from grapfuzz.corpus.case.file import dumps
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.script import Bug, scripts
@@ -62,3 +64,20 @@ def test_each_number_computes_what_the_worker_does(lab, tmp_path, index):
         # The first number alone leaves it to Python to infer the shapes of a loop.
         if number > 0 or outcomes is not None:
             assert_same(case, lab.target, calls, outcomes)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "spelled"),
+    [
+        ("inline_function_in_a_frame", ("_as_v1", "_as_op")),
+        ("select_implementation", ("twins",)),
+        ("make_deterministic", ("_applies",)),
+        ("map_fusion", ("_side_options", "ReduceDataset")),
+    ],
+)
+def test_the_exact_script_follows_a_cases_marks(lab, tmp_path, pattern, spelled):
+    drawn = cases(lab, next(each for each in OF_FLOW if each.name == pattern))
+    case = next(case for case in drawn if all(word in dumps(case) for word in spelled))
+    *_, (script, _) = scripts(case, lab.target, Bug(Kind.ERROR, repeats=2), lab.protos)
+    outcomes = baseline_of(lab, script.text, case, tmp_path / "outcomes")
+    assert_same(case, lab.target, lab.run(case, BASELINE).calls, outcomes)

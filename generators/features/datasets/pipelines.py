@@ -1,4 +1,4 @@
-"""Whole datasets, and the two ways to read one: by an iterator, and by an op of the graph that folds it."""
+"""Whole datasets, and the two ways to read one: by an iterator, and by an op of the graph that runs it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -89,21 +89,45 @@ def _tune(b: Builder) -> None:
         b.draft.settings = msgspec.structs.replace(settings, data=settings.data | option)
 
 
-def get_next(b: Builder, source: Dataset) -> list[Value]:
+def get_next(b: Builder, source: Dataset, op: str = "IteratorGetNext") -> list[Value]:
     span = spans.hull(*(each.span for each in source.components))
     shapes = tuple(each.shape for each in source.components)
     with b.on(""):
-        _, values = b.effect(
-            "IteratorGetNext", [source.handle], source.types, span=span, output_shapes=shapes
-        )
+        _, values = b.effect(op, [source.handle], source.types, span=span, output_shapes=shapes)
     b.offer(*values)
     return values
 
 
-def folded(b: Builder, data: Dataset) -> list[Value]:
-    """The number of the first few elements, and their sums with alternating signs, which tell their order."""
+def any_read(b: Builder) -> str:
+    """A read of a bare source, by name. The op that blocks its thread would starve a parallel stage."""
+    op = "IteratorGetNextSync" if b.choices.chance(0.2) and not b.draft.settings.xla else "IteratorGetNext"
+    return get_next(b, iterator(b, ()), op)[0].node
+
+
+def _with_options(b: Builder, data: Dataset, most: int) -> Value:
+    """The first few elements, for an op of the graph to run."""
     if b.draft.settings.xla or "XLA" in b.runs_on or not b.target.data_fields:
         raise Unfit("no side's options can be set here")
+    data = stages.take(b, data, most)
+    return emit(b, "OptionsDataset", [data.handle], data, **{SIDES_OPTIONS: True}).handle
+
+
+def first_element(b: Builder, data: Dataset) -> list[Value]:
+    """Or zeros, if there is none."""
+    if not all(each.is_plain for each in data.components):
+        raise Unfit("no zeros can stand in for this element")
+    zeros = sources.single(b, *(b.const(0, each.dtype, each.shape) for each in data.components))
+    data = stages.concatenated(b, data, zeros)
+    span, shapes = (
+        spans.hull(*(each.span for each in data.components)),
+        tuple(each.shape for each in data.components),
+    )
+    handle = _with_options(b, data, 1)
+    return b.emit_all("DatasetToSingleElement", [handle], data.types, span=span, output_shapes=shapes)[1]
+
+
+def folded(b: Builder, data: Dataset) -> list[Value]:
+    """The number of the first few elements, and their sums with alternating signs, which tell their order."""
     summed = [each for each in data.components if each.is_plain and each.dtype in b.dtypes_for("Sub")]
     reach = _MOST_FOLDED * max([1, *(each.span.reach for each in summed)])
     firsts = [b.const(0, "int64"), *(b.const(0, each.dtype, each.shape) for each in summed)]
@@ -117,11 +141,9 @@ def folded(b: Builder, data: Dataset) -> list[Value]:
         ]
 
     f = function(b, [*firsts, *data.components], body, closed=True)
-    data = stages.take(b, data, _MOST_FOLDED)
-    data = emit(b, "OptionsDataset", [data.handle], data, **{SIDES_OPTIONS: True})
     return b.emit_all(
         "ReduceDataset",
-        [data.handle, *firsts],
+        [_with_options(b, data, _MOST_FOLDED), *firsts],
         [each.type for each in firsts],
         span=spans.around(reach),
         f=f.graph,

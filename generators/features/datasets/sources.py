@@ -30,8 +30,8 @@ def no_files(p: Builder) -> Dataset:
     """A reader of an empty list of files. The rewrites that look for a reader find it all the same."""
     names, plain, size = p.const([], "string", (0,)), p.const("", "string"), count(p, 16)
     like = Dataset(names, (Value("", "string", ()),))
-    op = p.choices.pick(("TextLineDataset", "TFRecordDataset", "FixedLengthRecordDataset"))
-    operands = [count(p, 0), size, count(p, 0), size] if op.startswith("Fixed") else [plain, size]
+    op = p.choices.pick(("TextLineDataset", "TFRecordDataset", "FixedLengthRecordDatasetV2"))
+    operands = [count(p, 0), size, count(p, 0), size, plain] if op.startswith("Fixed") else [plain, size]
     return emit(p, op, [names, *operands], like)
 
 

@@ -5,19 +5,23 @@ import json
 
 import pytest
 import reference
+from sketch import VARIANT, Sketch
 from typer.testing import CliRunner
 
 import grapfuzz
 from grapfuzz import api
 from grapfuzz.cli import app, options
 from grapfuzz.corpus.answers import Unknown
+from grapfuzz.corpus.case import Tensor, Type
 from grapfuzz.corpus.case.file import dumps
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Observation
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence_of
-from grapfuzz.triage.sorting import Context, sort_out
+from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.sorting import Context, Suspect, sort_out
 
 WRONG = "stack_of_second_output"
 
@@ -74,3 +78,17 @@ def test_a_difference_that_triage_cannot_confirm_fails_the_assertion(shared, mon
     monkeypatch.setattr("grapfuzz.triage.pipeline.reproduced", lambda *_: None)
     with pytest.raises(grapfuzz.Inconclusive, match="did not happen again"):
         grapfuzz.assert_equivalent(reference.load(WRONG))
+
+
+def test_what_any_rewrite_of_a_pipeline_brings_on_is_blamed_on_none(lab):
+    """The first version of this reader cannot be serialized, which tf.data does before it rewrites."""
+    s, p, line = Sketch(), Sketch(), Type("string")
+    sizes = [p.const(each, "int64") for each in (0, 16, 0, 16)]
+    names = p.op("Const", out=Type("string", (0,)), value=Tensor("string", (0,), ()))
+    reader = p.op("FixedLengthRecordDataset", names, *sizes, out=VARIANT)
+    case = s.case(s.next_of(p.graph(p.stage("TakeDataset", reader, sizes[1], element=line)), line))
+    runs = Runs(lab, case)
+    (divergence,) = judge(runs).divergences
+    outcome = triage(lab, Suspect(case, divergence), Context(), Budget(runs=100))
+    assert outcome.finding is None
+    assert ["serialized" in each.reason for each in outcome.rest.unjudged] == [True]
