@@ -105,7 +105,7 @@ def _printable(case: Case, sides: Sides, *, is_garbage: bool) -> str:
         return "{}"
     result = types[case.graph.results[0]]
     shape = result.shape or ()
-    if len(shape) < 2 or not result.is_fixed or not 0 < math.prod(shape) <= _MOST_IN_A_LINE:
+    if len(shape) < 2 or not 0 < abs(math.prod(shape)) <= _MOST_IN_A_LINE:
         return "{}"
     return "{}.tolist()" if sides.gives == "arrays" else "{}.numpy().tolist()"
 

@@ -24,7 +24,8 @@ def python_test(script: Script, name: str, homes: Homes) -> str:
         block('if __name__ == "__main__":', ["test.main()"]),
     ]
     body, modules = _with_own_modules(joined(paragraphs), homes)
-    text = joined([imports(script.environment, body), [*sorted({*modules, _OWN}), ""], [body]])
+    head = [each for each in imports(script.environment, body) if each not in modules]
+    text = joined([head, [*sorted({*modules, _OWN}), ""], [body]])
     return re.sub(r"(?m)^(?:    )+", lambda indent: indent[0][::2], text) + "\n"
 
 

@@ -106,7 +106,7 @@ def verdict_for(case: Case, kind: Kind, dtypes: list[str | None], *, tight: bool
     return Verdict("not all(map(agree, off, on))", helpers)
 
 
-def ending(verdict: Verdict, kind: Kind, *, isolated: bool, repeats: int) -> tuple[list[list[str]], Ending]:
+def ending(verdict: Verdict, kind: Kind, *, isolated: bool, repeats: int, should_raise: bool) -> tuple[list[list[str]], Ending]:
     helpers, side = verdict.helpers, verdict.outcomes
     if isolated:
         seconds = HANG_SECONDS if kind is Kind.HANG else _SECONDS
@@ -125,7 +125,9 @@ def ending(verdict: Verdict, kind: Kind, *, isolated: bool, repeats: int) -> tup
         "raise SystemExit(int(changed))",
     ]
     checks = [*lines, 'self.assertFalse(changed, f"{off} without the optimizer, but {on} with it")']
-    return helpers, Ending([*lines, *report], checks, f"^{DIFFERS}")
+    # A call that a script nests may be optimized on both sides.
+    off_succeeds = "" if should_raise else r"^Optimizer off:\n(?!\w+Error).*"
+    return helpers, Ending([*lines, *report], checks, f"{off_succeeds}^{DIFFERS}")
 
 
 def loose_tolerance(case: Case, kind: Kind, dtypes: set[str]) -> tuple[float, float]:

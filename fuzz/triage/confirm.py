@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
+from itertools import chain
 
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
@@ -17,10 +19,11 @@ from grapfuzz.triage.rates import may_race, rate, repeats
 from grapfuzz.triage.regressions import regression_tests
 
 _LEAST_LOOPS = 5
+_ENCORES = 2
 
 
 def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
-    """A shipped case has been through all this, so for it a script that shows the bug here is enough."""
+    """A shipped case has been through all this, so for it the script's own processes are fresh enough."""
     runs, lab = bug.runs, bug.runs.lab
     limits = replace(runs.limits, cpu_seconds=max(runs.limits.cpu_seconds, Limits.cpu_seconds))
     is_fresh = not is_shipped or may_race(runs.case, bug.symptom.kind)
@@ -40,10 +43,10 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
         should_raise=any(call.error for call in calls[:1]),
         is_in_either_mode=is_in_either_mode(bug, case),
     )
-    shows = _script(lab, case, wanted, tests_workaround=not is_shipped)
+    shows = _script(lab, case, wanted)
     if shows is None and case.settings.xla and shown.kind.serious and not wanted.is_shifting:
         wanted = replace(wanted, is_shifting=True)
-        shows = _script(lab, case, wanted, tests_workaround=not is_shipped)
+        shows = _script(lab, case, wanted)
     if shows is None:
         return Unknown("no stand-alone script shows it, and is cured by the workaround")
     script, output = shows
@@ -90,13 +93,13 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
     )
 
 
-def _script(lab: Lab, case: Case, bug: Bug, *, tests_workaround: bool) -> tuple[Script, str] | None:
+def _script(lab: Lab, case: Case, bug: Bug) -> tuple[Script, str] | None:
     """The most ordinary script that shows the bug, and no longer does with the workaround; and its output."""
-    onednn = case.settings.onednn
+    run = partial(lab.run_script, onednn=case.settings.onednn)
     for script, cured in scripts(case, lab.target, bug, lab.protos):
-        status, output = lab.run_script(script.text, onednn=onednn)
-        if script.shows(status, output) and not (
-            tests_workaround and lab.run_script(cured.text, onednn=onednn)[0]
-        ):
+        status, output = run(script.text)
+        # Garbage can happen to be right.
+        encores = (run(script.text) for _ in range(_ENCORES if bug.is_shifting else 0))
+        if all(script.shows(*each) for each in chain([(status, output)], encores)) and run(cured.text)[0] == 0:
             return script, output
     return None
