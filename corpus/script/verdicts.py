@@ -106,7 +106,9 @@ def verdict_for(case: Case, kind: Kind, dtypes: list[str | None], *, tight: bool
     return Verdict("not all(map(agree, off, on))", helpers)
 
 
-def ending(verdict: Verdict, kind: Kind, *, isolated: bool, repeats: int, should_raise: bool) -> tuple[list[list[str]], Ending]:
+def ending(
+    verdict: Verdict, kind: Kind, *, isolated: bool, repeats: int, should_raise: bool
+) -> tuple[list[list[str]], Ending]:
     helpers, side = verdict.helpers, verdict.outcomes
     if isolated:
         seconds = HANG_SECONDS if kind is Kind.HANG else _SECONDS

@@ -100,6 +100,9 @@ def _script(lab: Lab, case: Case, bug: Bug) -> tuple[Script, str] | None:
         status, output = run(script.text)
         # Garbage can happen to be right.
         encores = (run(script.text) for _ in range(_ENCORES if bug.is_shifting else 0))
-        if all(script.shows(*each) for each in chain([(status, output)], encores)) and run(cured.text)[0] == 0:
+        if (
+            all(script.shows(*each) for each in chain([(status, output)], encores))
+            and run(cured.text)[0] == 0
+        ):
             return script, output
     return None

@@ -105,7 +105,7 @@ def _with_lengths_alike(case: Case, least: int) -> Case:
         return Tensor.of(np.arange(1, math.prod(sizes) + 1).reshape(sizes).astype(value.array().dtype))
 
     def told(node: Node) -> Node:
-        if node.op != "Placeholder" or node.outputs[0].dtype not in INEXACT:
+        if node.op not in ("Placeholder", "EnsureShape") or node.outputs[0].dtype not in INEXACT:
             return node
         actual = replace(node.outputs[0], shape=shape(node.outputs[0].shape))
         return replace(node, outputs=(actual,), attrs=node.attrs | {"shape": shape(node.attrs.get("shape"))})

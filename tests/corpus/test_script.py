@@ -162,7 +162,7 @@ BUGS = {
 
 def bug_of(name):
     _, kind, guilty = BUGS[name]
-    return Bug(kind, (guilty,), should_raise=name == "lost-effect")
+    return Bug(kind, (guilty,), should_raise=name in ("lost-effect", "in-a-data-pass"))
 
 
 def first(lab, case, bug):

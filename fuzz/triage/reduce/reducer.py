@@ -19,6 +19,7 @@ from grapfuzz.triage.reduce.loops import runs_on, uncounted_loops
 from grapfuzz.triage.reduce.shapes import tells_a_false_shape
 
 Item = TypeVar("Item")
+_MOST_INFERRED = 40
 
 _USUAL_DTYPES = ("float32", "int32", "bool", "resource", "variant")
 _LEAVES = ("Placeholder", "Const")
@@ -72,10 +73,15 @@ class Reducer:
         self._tried.add(key)
         if tells_a_false_shape(candidate) and not tells_a_false_shape(self.case):
             return False
-        if self._may_never_end(candidate) or not self._holds(candidate):
+        if self._may_never_end(candidate) or not self._holds(candidate) or self._is_unwritable(candidate):
             return False
         self.case, self._weight = candidate, heft
         return True
+
+    def _is_unwritable(self, candidate: Case) -> bool:
+        """A kernel may take a scalar for a vector where Python does not, and so no readable script."""
+        is_small = candidate.size <= _MOST_INFERRED
+        return is_small and self.lab.infer(candidate) is None and self.lab.infer(self.case) is not None
 
     def _may_never_end(self, candidate: Case) -> bool:
         if not uncounted_loops(candidate) <= uncounted_loops(self.case):
