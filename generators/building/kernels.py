@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
+from packaging.version import Version
 
 from grapfuzz.corpus.calls import Call, Calls, Given
 from grapfuzz.corpus.case import DTYPES, Case, Node, Settings, Type, XlaMode
@@ -25,6 +26,7 @@ class Kernels:
         self.target, self._xla = target, xla
         self._lowerings = _only_lowerings(target) if xla == "compile" else None
         self.is_v1 = target.version.startswith("1.")
+        self.release = Version(target.version).release[:2]
         self.usable = tuple(each for each in DTYPES if not self.is_v1 or each not in _HALF_DONE_IN_V1)
         self._dtypes: dict[tuple[str, str, str], tuple[str, ...]] = {}
         self._named: dict[tuple[str, ...], list[str]] = {}

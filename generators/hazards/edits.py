@@ -96,8 +96,12 @@ def also_consumed(b: Builder, node: Node, _: Sequence[Value]) -> None:
     b.keep(b.op(b.choices.pick(("Identity", "Neg", "Add", "Mul", "Shape", "Sum")), _output(b, node)))
 
 
-def control_in(b: Builder, node: Node, _: Sequence[Value]) -> None:
-    way = b.choices.weighted({"value": 5, "NoOp": 3, "constant": 2})
+def control_in(b: Builder, node: Node, results: Sequence[Value]) -> None:
+    way = b.choices.weighted({"value": 5, "NoOp": 3, "constant": 2, "neighbour": 3})
+    if way == "neighbour":  # A rewrite that swaps or merges the two may close a cycle.
+        related = b.ancestors(each.node for each in results if each.node in b.nodes)
+        b.control(b.choices.pick([name for name in b.nodes if name in related][-8:]), node.name)
+        return
     source: Value | str = b.identity(b.varying())
     if way == "NoOp":
         source = b.emit_all("NoOp", (), (), after=[source])[0]

@@ -168,6 +168,8 @@ def cast(o: Use, x: Operand = None, to: str | None = None) -> Value:
         require(x.dtype in FLOATS)
         safe = LIMITS[to].meet(spans.around(2**15))
         x = x if safe.holds(x.span) else o.b.within(x, safe.meet(spans.around(100)))
+    if x.dtype in FLOATS and to in FLOATS and not (o.b.is_compiled or o.b.draft.settings.xla):
+        o.attr("Truncate", (False, False, False, True))
     return o.emit([x], x.shape, to, UNIT if to == "bool" else x.span)
 
 
@@ -219,7 +221,9 @@ def _rounding(o: Use, x: Operand = None) -> Value:
     return o.emit([x], x.shape, span=spans.of((x.span.low - 1, x.span.high + 1)))
 
 
-_COPIES = "Identity Snapshot StopGradient PreventGradient EnsureShape CheckNumerics DeepCopy"
+_COPIES = (
+    "Identity Snapshot StopGradient PreventGradient EnsureShape CheckNumerics DeepCopy DebugGradientIdentity"
+)
 _COMPARISONS = "Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr"
 _BESSELS = "BesselI0 BesselI1 BesselI0e BesselI1e BesselJ0 BesselJ1"
 _SINGULAR_BESSELS = "BesselK0 BesselK1 BesselK0e BesselK1e BesselY0 BesselY1"

@@ -51,6 +51,7 @@ def batch_norm(
     # In training, TensorFlow 1 wants no mean and variance.
     o.attr("is_training", (False,) if o.b.is_v1 else (False, False, True))
     require(not (o.b.is_v1 and o.attrs["is_training"]))
+    o.attr("exponential_avg_factor", (1.0, 1.0, 0.25))
     # The other outputs are scratch space, or unspecified in inference, so they are not offered.
     outputs = [x.type, *[Type("float32", None)] * (len(o.spec.outputs) - 1)]
     is_bounded = all(each.span != ANY for each in inputs) and inputs[-1].span.low >= 0

@@ -19,7 +19,7 @@ def _flipped(matrix: Shape, flip: bool) -> Shape:
 def matmul(o: Use, x: Operand = None, y: Operand = None) -> Value:
     is_batched = o.op.startswith("Batch")
     flags = ("adj_x", "adj_y") if is_batched else ("transpose_a", "transpose_b")
-    among = ("float32",) if o.op in ("SparseMatMul", "BatchMatMulV3") else o.dtypes()
+    among = ("float32",) if o.op == "SparseMatMul" else o.dtypes("Tout" if o.op.endswith("V3") else "T")
     x = o.first(x, MATRICES if is_batched else 2, among=among, domain=MODEST)
     if y is not None:
         require(y.dtype == x.dtype and y.rank in (MATRICES if is_batched else (2,)))

@@ -58,6 +58,8 @@ def transpose(o: Use, x: Operand = None, perm: Ints = None) -> Value:
     x = o.first(x, None if perm is None else len(perm))
     require(x.rank > 1 or not (o.b.is_v1 and o.op == "ConjugateTranspose"))
     perm = o.choices.shuffled(range(x.rank)) if perm is None else perm
+    if o.b.kernels.release >= (2, 18) and o.choices.chance(0.1):  # Older kernels count only from the front.
+        perm = [axis - o.choices.pick((0, x.rank)) for axis in perm]
     return o.emit([x, o.index(perm, "Tperm")], [x.shape[axis] for axis in perm], span=x.span)
 
 
@@ -82,6 +84,12 @@ def fill(o: Use, shape: Ints = None, value: Operand = None) -> Value:
     value = o.first(value, 0)
     shape = o.b.shape() if shape is None else shape
     return o.emit([o.index(shape, "index_type"), value], shape, span=value.span)
+
+
+def host_constant(o: Use) -> Value:
+    value = o.b.constant(o.dtype("dtype"), o.b.shape())
+    o.attrs["value"] = o.b.nodes[value.node].attrs["value"]
+    return o.emit([], value.shape, value.dtype, value.span)
 
 
 def measure(o: Use, x: Operand = None) -> Value:
@@ -110,14 +118,17 @@ def broadcast_args(o: Use, x: Operand = None, y: Operand = None) -> Value:
     y = y or o.b.operand(x.dtype, tensors.draw_partner(o.choices, x.shape))
     shape, dtype = tensors.broadcast(x.shape, y.shape), o.index_dtype("T")
     inputs = [o.b.op("Shape", each, out_type=dtype) for each in (x, y)]
+    if o.choices.chance(0.3):
+        inputs[1] = o.b.const(y.shape, dtype, (y.rank,))
     if o.op == "BroadcastArgs":
         return o.emit(inputs, (len(shape),), dtype, spans.of(shape))
     # Which axes of length 1 are listed is not specified, so the lists are only good for reducing over.
-    axes = o.emit_all(inputs, [Type(dtype, (-1,))] * 2, Span(0, len(shape)))
+    side = o.choices.below(2)
+    axes = o.b.outputs(o.emit_all(inputs, [Type(dtype, (-1,))] * 2, Span(0, len(shape))))[side]
     whole = o.b.operand(o.b.dtype_for("Sum"), shape)
     span = spans.around(whole.span.reach * whole.size)
     summed = o.b.emit("Sum", [whole, axes], Type(whole.dtype, None), span=span)
-    return o.b.emit("Reshape", [summed, inputs[0]], Type(whole.dtype, x.shape), span=span)
+    return o.b.emit("Reshape", [summed, inputs[side]], Type(whole.dtype, (x, y)[side].shape), span=span)
 
 
 def number_range(o: Use) -> Value:
@@ -182,6 +193,7 @@ FORMS: dict[str, Form] = {
     "ConcatOffset": concat_offset,
     "ExpandDims": expand_dims,
     "Fill": fill,
+    "HostConst": host_constant,
     "IdentityN": identity_n,
     "InvertPermutation": invert_permutation,
     "LinSpace": lin_space,

@@ -1,5 +1,6 @@
 """The ops that have no form. They are called as the survey of the target has called them."""
 
+from collections.abc import Callable
 from typing import Any
 
 from grapfuzz.corpus.calls import QUANTIZED, Call, Given, Made
@@ -18,8 +19,21 @@ def any_call(b: Builder) -> list[Value]:
     return read_call(b, b.choices.pick(calls[b.choices.pick(list(calls))]))
 
 
-def read_call(b: Builder, call: Call) -> list[Value]:
-    values = [_readable(b, each) for each in _outputs(b, call) if each.dtype != "variant"]
+def call_behind(b: Builder, op: str, prepare: Callable[[Value], Value]) -> list[Value]:
+    """Of this op, on what `prepare` makes of a first operand."""
+    call = b.choices.pick(b.kernels.calls.get(op, ()))
+    given = call.operands[0]
+    if not isinstance(given, Given) or not given.domain or given.quantized:
+        raise Unfit("the operand is not free")
+    domain = Span(*given.domain)
+    first = _inside(prepare(b.varying(given.value.dtype, given.value.shape, domain=domain)), domain)
+    if first.type != given.value.type:
+        raise Unfit("the call was not tried on such an operand")
+    return read_call(b, call, first)
+
+
+def read_call(b: Builder, call: Call, first: Value | None = None) -> list[Value]:
+    values = [readable(b, each) for each in _outputs(b, call, first) if each.dtype != "variant"]
     if not b.target.ops[call.op].stateful:  # What reads a random number is not compared.
         b.offer(*values)
     return values
@@ -29,7 +43,7 @@ def quantized(b: Builder, value: Value, dtype: str) -> Value:
     return b.emit("Bitcast", [value], Type(dtype, value.shape))
 
 
-def _readable(b: Builder, value: Value) -> Value:
+def readable(b: Builder, value: Value) -> Value:
     if value.dtype in QUANTIZED:
         return b.emit("Bitcast", [value], Type(QUANTIZED[value.dtype], value.shape))
     if value.dtype == "string":
@@ -38,7 +52,7 @@ def _readable(b: Builder, value: Value) -> Value:
     return value
 
 
-def _outputs(b: Builder, call: Call, *, is_inner: bool = False) -> list[Value]:
+def _outputs(b: Builder, call: Call, first: Value | None = None, *, is_inner: bool = False) -> list[Value]:
     spec = b.target.ops[call.op]
     if "XLA" in b.runs_on or (spec.stateful and b.pure):
         raise Unfit("the call was not tried here")
@@ -48,9 +62,9 @@ def _outputs(b: Builder, call: Call, *, is_inner: bool = False) -> list[Value]:
         _outputs(b, each.call, is_inner=True)[each.port]
         if isinstance(each, Made)
         else _operand(b, each, is_constant=is_constant, is_free=not is_inner)
-        for each in call.operands
+        for each in call.operands[first is not None :]
     ]
-    return b.emit_all(call.op, inputs, call.outputs, **_stated(call, spec))[1]
+    return b.emit_all(call.op, [first, *inputs] if first else inputs, call.outputs, **_stated(call, spec))[1]
 
 
 def _operand(b: Builder, given: Given, *, is_constant: bool, is_free: bool) -> Value:

@@ -1,7 +1,5 @@
 """The layout optimizer, which on a CPU moves channels from first to last if it is asked to."""
 
-from grapfuzz.corpus.case import Type
-from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
@@ -20,12 +18,12 @@ def _channels_first(b: Builder) -> Value:
     x = parts.image(b, "Conv2D", "float32")
     if op in ("BiasAdd", "FusedBatchNormV3"):
         return b.op(op, x, data_format="NCHW")
-    attrs = {"data_format": "NCHW", "padding": "SAME", "strides": (1, 1, 1, 1)}
-    if op != "Conv2D":
-        return b.emit(op, [x], x.type, span=x.span, ksize=(1, 1, b.choices.between(1, 2), 1), **attrs)
-    kernel = b.operand(x.dtype, (1, 2, x.shape[1], b.choices.between(1, 3)), domain=spans.SMALL)
-    result = Type(x.dtype, (x.shape[0], kernel.shape[3], *x.shape[2:]))
-    return b.emit(op, [x, kernel], result, span=spans.around(8 * x.span.reach * kernel.span.reach), **attrs)
+    if op == "Conv2D":
+        return parts.convolved_channels_first(b, x)
+    window, ones = (1, 1, b.choices.between(1, 2), 1), (1, 1, 1, 1)
+    return b.emit(
+        op, [x], x.type, span=x.span, ksize=window, data_format="NCHW", padding="SAME", strides=ones
+    )
 
 
 def _with_vector(b: Builder, x: Value) -> Value:

@@ -20,7 +20,15 @@ TRANSPOSES = ("Transpose", "ConjugateTranspose")
 CONCATS = ("ConcatV2", "ConcatV2", "Concat")
 REDUCTIONS = ("Sum", "Prod", "Max", "Min", "Mean", "Any", "All")
 COMPARISONS = ("Less", "LessEqual", "Greater", "GreaterEqual", "Equal", "NotEqual")
-COPIES = ("Identity", "Snapshot", "StopGradient", "PreventGradient", "CheckNumerics", "DeepCopy")
+COPIES = (
+    "Identity",
+    "Snapshot",
+    "StopGradient",
+    "PreventGradient",
+    "CheckNumerics",
+    "DeepCopy",
+    "DebugGradientIdentity",
+)
 MOVES = ("Reshape", "ExpandDims", "Squeeze", "Transpose", "ReverseV2", "Reverse", "Roll")
 MONOTONIC = (
     *("Relu", "Relu6", "Elu", "Selu", "Sigmoid", "Tanh", "Softsign", "Softplus", "Floor", "Ceil", "Rint"),
@@ -41,6 +49,8 @@ def dtype_of(b: Builder, *ops: str, among: Sequence[str] = DTYPES) -> str:
     """A dtype that the ops take. Rare ones come up often, as a replacement op may take fewer."""
     if any(op not in b.target.ops for op in ops):
         raise Unfit("the target lacks an op")
+    # The third version takes what the second does, under other names.
+    ops = tuple("BatchMatMulV2" if op == "BatchMatMulV3" else op for op in ops)
     if any("T" not in b.target.ops[op].attrs for op in ops):
         return "float32" if "SparseMatMul" in ops else "bool"
     if b.choices.chance(0.3):
@@ -135,7 +145,7 @@ def preserved(b: Builder, x: Value) -> Value:
     if way == 6:
         return b.op("AddN", [x])
     if way == 7 and 1 < x.rank < 5 and x.size:
-        return _space_to_batch(b, x)
+        return (_space_to_batch if x.shape[0] % 2 or b.choices.chance(0.5) else _batch_to_space)(b, x)
     return applied(b, mostly(b, MOVES, COPIES), x)
 
 
@@ -145,6 +155,18 @@ def _space_to_batch(b: Builder, x: Value) -> Value:
     result = Type(x.dtype, (2 * batch, (length + padding) // 2, *rest))
     inputs = [x, b.const([2]), b.const([[0, padding]])]
     return b.emit("SpaceToBatchND", inputs, result, span=spans.hull(x.span, spans.ZERO))
+
+
+def _batch_to_space(b: Builder, x: Value) -> Value:
+    (batch, length, *rest), crop = x.shape, b.choices.below(2)
+    result = Type(x.dtype, (batch // 2, 2 * length - crop, *rest))
+    return b.emit("BatchToSpaceND", [x, b.const([2]), b.const([[crop, 0]])], result, span=x.span)
+
+
+def partly_known(b: Builder, x: Value) -> Value:
+    """The same value, whose first dimension is not known ahead of time."""
+    rows = b.emit("Range", [b.const(0), b.fed(x.shape[0]), b.const(1)], Type("int32", x.shape[:1]))
+    return b.emit("GatherV2", [x, rows, b.const(0)], x.type, span=x.span)
 
 
 def chain(b: Builder, x: Value, link: Callable[[Builder, Value], Value], most: int = 2) -> Value:
@@ -198,3 +220,19 @@ def image(b: Builder, op: str, dtype: str | None = None) -> Value:
 def constant_filter(b: Builder, x: Value) -> Value:
     window = [b.choices.between(1, min(size, 2)) for size in x.shape[1:-1]]
     return b.constant(x.dtype, (*window, x.shape[-1], b.choices.between(1, 3)), style="integers")
+
+
+def convolved_channels_first(b: Builder, x: Value) -> Value:
+    """Only oneDNN has a kernel for it."""
+    is_volume = x.rank == 5
+    window = (1,) * (x.rank - 3) + (2,)
+    kernel = b.operand(x.dtype, (*window, x.shape[1], b.choices.between(1, 3)), domain=spans.SMALL)
+    return b.emit(
+        "Conv3D" if is_volume else "Conv2D",
+        [x, kernel],
+        Type(x.dtype, (x.shape[0], kernel.shape[-1], *x.shape[2:])),
+        span=spans.around(8 * x.span.reach * kernel.span.reach),
+        data_format="NCDHW" if is_volume else "NCHW",
+        padding="SAME",
+        strides=(1,) * x.rank,
+    )

@@ -1,10 +1,13 @@
 """The arithmetic stages that apply an identity of algebra."""
 
-from grapfuzz.corpus.case import COMPLEX, INEXACT, INTEGERS, Shape
+from functools import partial
+
+from grapfuzz.corpus.case import COMPLEX, INEXACT, INTEGERS, Shape, Type
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.building.spans import ANY, POSITIVE, SMALL, Span
+from grapfuzz.generators.ops.surveyed import call_behind
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.parts import ADDS, DIVS, MULS, commuted, mostly, subject, uniform
@@ -23,7 +26,7 @@ def _tree(b: Builder, op: str, terms: list[Value]) -> Value:
 
 def _terms(b: Builder, op: str, shape: Shape) -> list[Value]:
     dtype = parts.dtype_of(b, op)
-    count = b.choices.between(3, 5)
+    count = mostly(b, b.choices.between(3, 5), 6, 7)
     return [b.varying(dtype, parts.part_of(b, shape), domain=SMALL) for _ in range(count)]
 
 
@@ -44,7 +47,7 @@ def hoist_common_factor_out_of_aggregation(b: Builder) -> Value:
     op = b.choices.pick(("Mul", b.available(*DIVS)))
     common = subject(b, op, "Add", domain=SMALL if op == "Mul" else POSITIVE)
     others = [b.operand(common.dtype, parts.part_of(b, common.shape)) for _ in range(b.choices.between(2, 3))]
-    ops = [op if op == "Mul" else mostly(b, op, *DIVS[:2]) for _ in others]
+    ops = [op if op == "Mul" else mostly(b, op, *DIVS) for _ in others]
     terms = [commuted(b, each, x, common, 0.5 * (op == "Mul")) for each, x in zip(ops, others, strict=True)]
     return parts.add(b, *terms) if len(terms) == 2 else b.op("AddN", terms)
 
@@ -53,12 +56,17 @@ def hoist_common_factor_out_of_aggregation(b: Builder) -> Value:
 def simplify_aggregation(b: Builder) -> Value:
     op = b.available("AddN", *ADDS)
     x = subject(b, op)
-    return b.op(op, [x] * b.choices.between(1, 5)) if op == "AddN" else b.op(op, x, x)
+    count = mostly(b, b.choices.between(1, 5), 130, 257)  # The count becomes a factor of the same dtype.
+    return b.op(op, [x] * count) if op == "AddN" else b.op(op, x, x)
 
 
 @stage
 def remove_involution(b: Builder) -> Value:
     op = b.choices.pick(("Neg", "Neg", "Conj", "Reciprocal", "Invert", "LogicalNot"))
+    if op in ("Neg", "Invert") and b.choices.chance(0.1):
+        order = b.choices.shuffled(range(b.choices.between(2, 4)))
+        x = b.op(op, b.fed([-each - (op == "Invert") for each in order]))
+        return b.op(op, b.emit("InvertPermutation", [x], x.type, span=SMALL))
     x = subject(b, op, domain=POSITIVE if op == "Reciprocal" else ANY)
     return parts.tame(b, b.op(op, parts.chain(b, b.op(op, x), parts.preserved)))
 
@@ -74,7 +82,11 @@ def remove_negation(b: Builder) -> Value:
 @stage
 def remove_logical_not(b: Builder) -> Value:
     op = b.choices.pick(parts.COMPARISONS)
-    return b.op("LogicalNot", b.op(op, subject(b, op)))
+    x = subject(b, op)
+    if op in ("Equal", "NotEqual") and x.rank and x.shape[-1] > 1 and not b.is_v1 and b.choices.chance(0.3):
+        y = b.varying(x.dtype, (x.shape[-1] + 1,))
+        return b.op("LogicalNot", b.emit(op, [x, y], Type("bool"), incompatible_shape_error=False))
+    return b.op("LogicalNot", b.op(op, x))
 
 
 @stage
@@ -159,7 +171,9 @@ def optimize_arg_max_or_min_of_monotonic(b: Builder) -> Value:
 
 @pattern("arithmetic_optimizer", "OptimizeMaxOrMinOfMonotonicStage")
 def optimize_max_pool_of_monotonic(b: Builder) -> list[Value]:
-    op = b.available("MaxPool", "MaxPoolV2", "MaxPool3D", "MaxPoolWithArgmax")
+    op = b.available("MaxPool", "MaxPoolV2", "MaxPool3D", "MaxPoolWithArgmax", "FractionalMaxPool")
+    if op == "FractionalMaxPool":
+        return call_behind(b, op, partial(parts.applied, b, parts.MONOTONIC))
     x = parts.image(b, op)
     x = b.op("BiasAdd", x) if b.choices.chance(0.15) else x
     return b.outputs(b.op(op, parts.applied(b, parts.MONOTONIC, x)))

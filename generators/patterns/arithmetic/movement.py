@@ -1,10 +1,15 @@
 """The arithmetic stages that move, merge or drop casts and rearrangements."""
 
+import math
+from functools import partial
+
 from grapfuzz.corpus.case import COMPLEX, DTYPES, FLOATS, INTEGERS, Type, numpy_dtype
 from grapfuzz.generators.building import spans
-from grapfuzz.generators.building.builder import Builder, Value
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.spans import MODEST, SMALL, Span
+from grapfuzz.generators.building.tensors import resized
 from grapfuzz.generators.features import state
+from grapfuzz.generators.ops.surveyed import call_behind
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.arithmetic.algebra import stage
 from grapfuzz.generators.patterns.parts import NOT_SCALAR, TRANSPOSES, commuted, mostly, subject
@@ -37,8 +42,7 @@ def fold_conjugate_into_transpose(b: Builder) -> Value:
 @stage
 def fold_transpose_into_matmul(b: Builder) -> Value:
     op = b.available(*parts.MATMULS)
-    is_plain_float = op in ("SparseMatMul", "BatchMatMulV3")
-    dtype = "float32" if is_plain_float else parts.dtype_of(b, op, among=mostly(b, DTYPES, COMPLEX))
+    dtype = parts.dtype_of(b, op, among=mostly(b, DTYPES, COMPLEX))
     batch = b.shape(range(3), filled=True)[:2] if op.startswith("Batch") else ()
     rank, (rows, inner, columns) = len(batch) + 2, (b.choices.between(1, 3) for _ in range(3))
 
@@ -60,7 +64,9 @@ def fold_multiply_into_conv(b: Builder) -> Value:
     x = parts.image(b, op)
     scale = b.constant(x.dtype, mostly(b, (), (1,), x.shape[-1:]), style="uniform")
     scaled = commuted(b, b.available(*parts.MULS), x, scale)
-    scaled = parts.chain(b, scaled, lambda b, x: parts.applied(b, ("Transpose", "ReverseV2", "Snapshot"), x))
+    scaled = parts.chain(b, scaled, parts.preserved)
+    if scaled.rank != x.rank:
+        raise Unfit("it is no image any more")
     return b.op(op, scaled, parts.constant_filter(b, scaled))
 
 
@@ -97,6 +103,8 @@ def remove_redundant_reshape_or_broadcast_to(b: Builder) -> Value:
 
 @stage
 def reorder_cast_like_and_value_preserving(b: Builder) -> Value:
+    if b.choices.chance(0.08):  # The one op of IsCastLike that does not work element by element.
+        return call_behind(b, "HistogramFixedWidth", partial(parts.preserved, b))[0]
     op = mostly(b, "Cast", "Real", "Imag", "Angle", "ComplexAbs", "IsFinite", "IsNan", "IsInf", "Bucketize")
     x = b.varying(b.choices.pick(DTYPES), domain=MODEST) if op == "Cast" else subject(b, op)
     to = [b.choices.pick(DTYPES)] if op == "Cast" else []
@@ -119,8 +127,10 @@ def _unary_chains(b: Builder, values: list[Value]) -> list[Value]:
 @stage
 def hoist_cwise_unary_chains_out_of_concat(b: Builder) -> Value:
     x = subject(b, "Neg", rank=NOT_SCALAR, domain=SMALL)
-    others = [b.varying(x.dtype, x.shape, domain=x.span) for _ in range(b.choices.between(1, 2))]
-    return b.op(b.choices.pick(parts.CONCATS), _unary_chains(b, [x, *others]))
+    axis = b.choices.between(-x.rank, x.rank - 1)
+    shapes = [resized(x.shape, axis, b.choices.below(4)) for _ in range(b.choices.between(1, 2))]
+    others = [b.varying(x.dtype, b.choices.pick((x.shape, each)), domain=x.span) for each in shapes]
+    return b.op(b.choices.pick(parts.CONCATS), _unary_chains(b, [x, *others]), axis)
 
 
 @stage
@@ -158,7 +168,9 @@ def reduce_upsampling_dims(b: Builder) -> Value:
     batch, height, width, depth = shape = tuple(b.choices.between(1, 3) for _ in range(4))
     spread = mostly(b, (batch, height, 1, width, 1, depth), (height, batch, 1, depth, 1, width))
     multiples = [b.choices.between(1, 3) if axis in (2, 4) else mostly(b, 1, 1, 2) for axis in range(6)]
-    x = b.op("Reshape", b.varying(("float32", "float64", "int32", "int64"), shape), spread)
+    x = b.varying(b.dtypes_for("Tile"), mostly(b, shape, (math.prod(shape),)))
+    unsaid = mostly(b, None, *range(6))
+    x = b.op("Reshape", x, [-1 if axis == unsaid else size for axis, size in enumerate(spread)])
     result = Type(x.dtype, tuple(size * times for size, times in zip(spread, multiples, strict=True)))
     tiled = b.emit("Tile", [x, b.const(multiples)], result, span=x.span)
     return b.op("Reshape", tiled, mostly(b, (batch, height * multiples[2], -1, depth), (-1,)))
@@ -195,19 +207,27 @@ def _row_numbers(b: Builder, rows: int, dtype: str) -> Value:
 @stage
 def simplify_embedding_lookup(b: Builder) -> Value:
     op, rows = _segment_reduction(b), b.choices.between(2, 4)
-    dtype, shape = b.dtype_for(op, among=("float32", "float64")), (rows, mostly(b, rows, 1, 5))
-    ids = _row_numbers(b, min(shape), b.choices.pick(("int32", "int64")))
-    distinct, positions = b.outputs(b.op("Unique", ids, out_idx="int32"))
+    dtype, shape = b.dtype_for(op, among=FLOATS), (rows, mostly(b, rows, 1, 5))
+    ids = _row_numbers(b, min(shape), mostly(b, b.choices.pick(("int32", "int64")), "int16"))
+    distinct, positions = _unique(b, ids)
+    # The matcher asks which node gives the rows to gather, and not which of its outputs.
+    taken = mostly(b, distinct, positions)
     gathered, way = Type(dtype, (-1, shape[1])), b.choices.pick(("GatherV2", "Gather", "ResourceGather"))
     if way == "ResourceGather":
         handle = state.variable(b, dtype, shape).handle
         with b.on(""):
-            table = b.effect(way, [handle, distinct], [gathered], span=spans.around(256))[1][0]
+            table = b.effect(way, [handle, taken], [gathered], span=spans.around(256))[1][0]
     else:
         params = b.operand(dtype, shape)
-        axis = [b.const(mostly(b, 0, -2))] if way == "GatherV2" else []
-        table = b.emit(way, [params, distinct, *axis], gathered, span=params.span)
+        axis = [b.const(mostly(b, 0, -2), mostly(b, "int32", "int64"))] if way == "GatherV2" else []
+        table = b.emit(way, [params, taken, *axis], gathered, span=params.span)
     return _reduce_rows(b, op, table, positions, b.const([0] * ids.size))
+
+
+def _unique(b: Builder, ids: Value) -> list[Value]:
+    outputs = [Type(ids.dtype, (-1,)), Type(mostly(b, "int32", "int64"), ids.shape)]
+    axis = b.choices.subset([b.const([mostly(b, 0, -1)], mostly(b, "int32", "int64"))], 0.3)
+    return b.emit_all("UniqueV2" if axis else "Unique", [ids, *axis], outputs)[1]
 
 
 def _reduce_rows(b: Builder, op: str, table: Value, rows: Value, segments: Value) -> Value:
@@ -226,4 +246,6 @@ def remove_cast_into_segment_reduction(b: Builder) -> Value:
     rows = _row_numbers(b, table.shape[0], b.choices.pick(sources))
     segments = b.fed([0] * rows.size, b.choices.pick(sources))
     rows, segments = (b.op("Cast", each, mostly(b, "int32", "int64")) for each in (rows, segments))
+    if b.choices.chance(0.15):  # A cast that narrows may change a value.
+        rows = b.op("Cast", b.fed([b.choices.below(2) << 32] * rows.size, "int64"), "int32")
     return _reduce_rows(b, op, table, rows, segments)

@@ -17,7 +17,8 @@ def _trivial(b: Builder, number: int, like: Value, shape: Shape | None = None) -
         model = like if shape == like.shape else b.varying(like.dtype, shape)
         return b.op("OnesLike" if number else "ZerosLike", model)
     if way == 5:
-        sizes = b.op("Shape", b.varying(shape=shape))
+        is_measured = b.choices.chance(0.5)
+        sizes = b.op("Shape", b.varying(shape=shape)) if is_measured else b.fed(shape, "int32", (len(shape),))
         value = b.const(number, like.dtype)
         return b.emit("Fill", [sizes, value], Type(like.dtype, shape), span=value.span)
     is_signed_zero = not number and like.dtype in INEXACT and not b.draft.tame and b.choices.chance(0.3)
@@ -38,7 +39,7 @@ def simplify_neutral_operand(b: Builder) -> Value:
 @pattern("constant_folding", "SimplifyArithmeticOperations")
 def simplify_zero_bias(b: Builder) -> Value:
     x = subject(b, "BiasAdd", shape=(b.choices.between(1, 3),) * b.choices.between(2, 4))
-    layout = mostly(b, "NHWC", "NCHW") if "function" in b.target.runtimes else "NHWC"
+    layout = mostly(b, "NHWC", "NCHW") if x.rank > 2 and not b.is_v1 else "NHWC"
     if b.choices.chance(0.5):
         return b.op(
             "BiasAdd", _trivial(b, 0, x, x.shape), b.varying(x.dtype, x.shape[:1]), data_format=layout
@@ -56,6 +57,7 @@ def replace_subtraction_from_zero_by_negation(b: Builder) -> Value:
 def simplify_absorbing_operand(b: Builder) -> Value:
     op = b.available(*MULS, "LogicalAnd", "LogicalOr")
     x = subject(b, op)
+    x = parts.partly_known(b, x) if x.rank and b.choices.chance(0.25) else x
     return commuted(b, op, x, _trivial(b, int(op == "LogicalOr"), x))
 
 
@@ -63,7 +65,7 @@ def simplify_absorbing_operand(b: Builder) -> Value:
 def simplify_matmul_by_zeros(b: Builder) -> Value:
     op = mostly(b, "MatMul", b.available(*parts.MATMULS))
     among = b.choices.pick((INTEGERS, DTYPES))  # TensorFlow 2.22 folds only integers, and older ones all.
-    dtype = "float32" if op == "BatchMatMulV3" else parts.dtype_of(b, op, among=among)
+    dtype = parts.dtype_of(b, op, among=among)
     x = b.varying(dtype, rank=range(2, 5) if op.startswith("Batch") else 2, domain=MODEST)
     shape = (*x.shape[:-2], x.shape[-1], x.shape[-2])
     return commuted(b, op, x, _trivial(b, mostly(b, 0, 1), x, shape))

@@ -5,6 +5,7 @@ from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import control, memory
 from grapfuzz.generators.ops import OPS
+from grapfuzz.generators.ops.surveyed import any_call
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.constant_folding.algebra import fold
@@ -13,10 +14,10 @@ from grapfuzz.generators.patterns.parts import NOT_SCALAR, mostly, subject
 
 @pattern("constant_folding", weight=2)
 def fold_graph(b: Builder) -> list[Value]:
-    """Any op of the table on constants alone."""
+    """Any op on constants alone."""
     pool, was_closed, b.pool, b.closed = b.pool, b.closed, [], True
     try:
-        made = parts.first_fit(b, tuple(OPS), b.op)
+        made = b.choices.pick(any_call(b)) if b.choices.chance(0.25) else parts.first_fit(b, tuple(OPS), b.op)
     finally:
         b.pool, b.closed = pool, was_closed
     return [parts.step(b, made) if made.is_plain else made]
@@ -39,21 +40,42 @@ def create_node_def(b: Builder) -> Value:
     return memory.summarized(b, b.op("ConcatV2", [b.constant(dtype, b.shape(1)), tail], 0))
 
 
+@pattern("constant_folding", "FoldGraph")
+def fold_node_that_fails(b: Builder) -> Value:
+    """On a side that is never taken, so that only constant folding runs it. Or its result is too large."""
+    x = b.varying("int32", (2,))
+    if b.choices.chance(0.25):
+        limit = b.op("Maximum", b.const(30_000), b.const(1))
+        numbers = b.emit("Range", [b.const(0), limit, b.const(1)], Type("int32", (30_000,)))
+        return memory.summarized(b, numbers)
+    live, dead = b.emit_all("Switch", [x, b.fed(False, "bool")], [x.type] * 2, span=x.span)[1]
+    op, refused = b.choices.pick((("FloorDiv", [1, 0]), ("Pow", [-1, 2]), ("Gather", [0, 2])))
+    failed = b.emit(op, [b.op("Abs", b.const([3, -4])), b.const(refused)], x.type, after=[b.identity(dead)])
+    return b.emit_all("Merge", b.choices.shuffled([live, failed]), [x.type, Type("int32")], span=x.span)[1][0]
+
+
 @fold
 def materialize_shapes(b: Builder) -> list[Value]:
     x = parts.chain(b, b.varying(), parts.reader)
     op = b.choices.pick(("Shape", "Size", "Rank", "ShapeN"))
     if op != "ShapeN":
         return [b.op(op, x)]
+    x = parts.partly_known(b, x) if x.rank and x.is_plain and b.choices.chance(0.4) else x
     outputs = b.outputs(b.op(op, b.choices.shuffled([x, b.varying(x.dtype), b.operand(x.dtype)])))
-    return [parts.step(b, each) for each in outputs]
+    return [
+        parts.reader(b, each, peers=outputs) if b.choices.chance(0.3) else parts.step(b, each)
+        for each in outputs
+    ]
 
 
 @pattern("constant_folding", weight=3)
 def materialize_shapes_of_any_op(b: Builder) -> list[Value]:
     """It believes the op's shape function, which is written apart from the kernel."""
-    made = b.op(b.choices.pick(tuple(OPS)))
-    specified = [each for each in b.outputs(made) if each is made or UNKNOWN not in each.shape]
+    if b.choices.chance(0.35):
+        specified = any_call(b)
+    else:
+        made = b.op(b.choices.pick(tuple(OPS)))
+        specified = [each for each in b.outputs(made) if each is made or UNKNOWN not in each.shape]
     return [
         b.emit("Shape", [each], Type("int32", (each.rank,)), span=spans.NONNEGATIVE) for each in specified
     ]
@@ -73,16 +95,30 @@ def materialize_tensor_array_size(b: Builder) -> Value:
 @fold
 def materialize_broadcast_gradient_args(b: Builder) -> Value:
     x = b.varying()
-    return b.op("BroadcastGradientArgs", x, b.varying(x.dtype, parts.partner_shape(b, x.shape)))
+    x = parts.partly_known(b, x) if x.rank and b.choices.chance(0.5) else x
+    # What is made of the same value has the same unknown sizes, though not always at the same axes.
+    y = (
+        b.attempt(lambda: parts.applied(b, ("Identity", "ExpandDims", "Max"), x))
+        if b.choices.chance(0.4)
+        else None
+    )
+    return b.op("BroadcastGradientArgs", x, y or b.varying(x.dtype, parts.partner_shape(b, x.shape)))
 
 
 @fold
 def materialize_reduction_indices(b: Builder) -> Value:
     op = b.choices.pick(parts.REDUCTIONS)
-    x = subject(b, op, rank=range(1, 4), filled=True, domain=spans.SIGNED_UNIT)
+    shape = b.shape(range(1, 4), filled=True)
+    x = subject(b, op, shape=b.choices.pick((shape, (1, *shape[1:]))), domain=spans.SIGNED_UNIT)
     # Only the number of axes is known ahead of time, and one may be named twice.
     axes = b.choices.shuffled(range(x.rank))
-    axes = mostly(b, axes, axes[1:], *([[axes[0]] * x.rank] if b.target.runtimes == ("session",) else []))
+    axes = mostly(
+        b,
+        axes,
+        axes[1:],
+        sorted(axes)[1:],
+        *([[axes[0]] * x.rank] if b.target.runtimes == ("session",) else []),
+    )
     keep = b.choices.chance(0.5)
     shape = tuple(1 if axis in axes else n for axis, n in enumerate(x.shape) if keep or axis not in axes)
     indices = b.fed(axes, b.choices.pick(("int32", "int64")))

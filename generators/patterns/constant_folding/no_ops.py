@@ -1,7 +1,8 @@
 """Ops that constant folding finds to do nothing, given their constant operands and their shapes."""
 
 from grapfuzz.generators.building.builder import Builder, Value
-from grapfuzz.generators.features import state
+from grapfuzz.generators.features import references, state
+from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 from grapfuzz.generators.patterns.constant_folding.algebra import fold
 from grapfuzz.generators.patterns.parts import NOT_SCALAR, mostly, subject
@@ -120,6 +121,14 @@ def simplify_select(b: Builder) -> Value:
 @fold
 def remove_redundant_variable_updates(b: Builder) -> Value:
     variable = state.some_variable(b)
+    if b.choices.chance(0.4):
+        state.sparse_access(b, variable)
     op = b.choices.pick(("AssignAddVariableOp", "AssignSubVariableOp", "AssignVariableOp"))
     state.update(b, variable, b.const(mostly(b, 0, 1), variable.dtype, variable.shape), op=op)
     return state.read(b, variable)
+
+
+@pattern("constant_folding", "SimplifyArithmeticOperations", runtime="session")
+def simplify_arithmetic_on_a_reference(b: Builder) -> list[Value]:
+    """What does nothing to a variable has to become a Snapshot, and not the variable itself."""
+    return references.use(b)

@@ -23,14 +23,21 @@ def fusable_dtype(b: Builder, *ops: str) -> str:
 def contraction(b: Builder, *ops: str) -> Value:
     op = b.available(*(ops or CONTRACTIONS))
     dtype = fusable_dtype(b, op)
+    if op.startswith("Conv") and dtype == "float32" and _has_onednn(b) and b.choices.chance(0.15):
+        return parts.convolved_channels_first(b, parts.image(b, op, dtype))
     return b.op(op, b.varying(dtype, rank=2, domain=SMALL) if op == "MatMul" else parts.image(b, op, dtype))
+
+
+def _has_onednn(b: Builder) -> bool:
+    return b.draft.settings.onednn and not b.is_compiled
 
 
 def biased(b: Builder, x: Value) -> Value:
     """With oneDNN an addition that looks like a BiasAdd counts as one."""
     if b.choices.chance(0.3 if b.draft.settings.onednn else 0.05):
         return _plus_bias(b, x)
-    return b.op("BiasAdd", x)
+    is_first = str(b.nodes[x.node].attrs.get("data_format")).startswith("NC")
+    return b.op("BiasAdd", x, data_format=mostly(b, "NCHW", "NHWC") if is_first else None)
 
 
 def _plus_bias(b: Builder, x: Value) -> Value:
@@ -39,7 +46,8 @@ def _plus_bias(b: Builder, x: Value) -> Value:
 
 
 def activated(b: Builder, x: Value) -> Value:
-    return b.op(b.available(*ACTIVATIONS), x)
+    op = b.available(*ACTIVATIONS)
+    return b.op(op, x, alpha=mostly(b, None, -0.5)) if op == "LeakyRelu" else b.op(op, x)
 
 
 def _plus_tensor(b: Builder, x: Value) -> Value:
@@ -61,7 +69,11 @@ def batch_normed(b: Builder, x: Value, *, constant: bool = False) -> Value:
     layout = layout if x.rank == 4 else {"NHWC": "NDHWC", "NCHW": "NCDHW"}[layout]
     channels, draw = (x.shape[layout.index("C")],), b.constant if constant else b.operand
     statistics = [draw("float32", channels, domain=each) for each in (SMALL, SMALL, SMALL, Span(0.25, 4))]
-    return b.op(op, x, *statistics, is_training=mostly(b, False, True), data_format=layout)
+    is_training = mostly(b, False, True)
+    normed = b.op(op, x, *statistics, is_training=is_training, data_format=layout)
+    # Only in training are the mean and the variance results.
+    b.keep(*map(b.identity, b.choices.subset(b.outputs(normed)[1:3] if is_training else ())))
+    return normed
 
 
 @fusion
@@ -120,7 +132,7 @@ def mish(b: Builder, x: Value) -> Value:
 def leaky(b: Builder, x: Value) -> Value:
     shape = mostly(b, (), (1,), (1,) * min(x.rank + 1, 5), x.shape[-1:])
     if x.dtype != "float32" and b.choices.chance(0.5):
-        slope = b.op("Cast", b.constant("float32", shape, domain=SMALL), x.dtype)
+        slope = b.op("Cast", mostly(b, b.constant, b.varying)("float32", shape, domain=SMALL), x.dtype)
     else:
         slope = b.constant(x.dtype, shape, style=b.choices.pick(("uniform", "fractions")))
     x, again = parts.twice(b, x)
@@ -153,7 +165,7 @@ def _times(b: Builder, x: Value, factor: float) -> Value:
 
 
 def _plus_one(b: Builder, x: Value) -> Value:
-    return commuted(b, "AddV2", x, _number(b, 1, x), 0.08)
+    return commuted(b, mostly(b, "AddV2", "AddV2", "Add"), x, _number(b, 1, x), 0.08)
 
 
 def _gated(b: Builder, x: Value, gate: Value) -> Value:

@@ -60,17 +60,21 @@ def _normalized(b: Builder, x: Value, axes: Sequence[int], parameters: Shape) ->
         shape = mostly(b, parameters, parameters, parts.partner_shape(b, x.shape))
         return b.constant(x.dtype, shape, style="fractions")
 
+    def op(name: str, left: Value, right: Value) -> Value:
+        return commuted(b, name, left, right, 0.06)
+
     mean = b.op("Mean", x, axes, keep_dims=True)
-    spread = b.op(
-        "Mean", b.op("SquaredDifference", x, mean), mostly(b, axes, axes, [0], [-1]), keep_dims=True
-    )
-    epsilon = b.const(b.choices.pick((0.001, 0.25, 1)), x.dtype)
-    inverse = b.emit("Rsqrt", [b.op("AddV2", spread, epsilon)], spread.type, span=Span(0, 32))
+    squares = op("SquaredDifference", x, mean)
+    spread = b.op("Mean", squares, mostly(b, axes, axes, [0], [-1]), keep_dims=not b.choices.chance(0.08))
+    # The matcher reads one number from it, whatever its shape.
+    shape = mostly(b, (), (), (1,), x.shape[-1:])
+    numbers = [b.choices.pick((0.001, 0.25, 1)) for _ in range(math.prod(shape))]
+    padded = op("AddV2", spread, b.const(numbers, x.dtype, shape))
+    inverse = b.emit("Rsqrt", [padded], padded.type, span=Span(0, 32))
     if b.choices.chance(0.4):
-        scaled = b.op("Mul", b.op("Mul", b.op("Sub", x, mean), inverse), parameter())
-        return b.op("AddV2", scaled, parameter())
-    scale = b.op("Mul", inverse, parameter())
-    return b.op("AddV2", b.op("Mul", x, scale), b.op("Sub", parameter(), b.op("Mul", mean, scale)))
+        return op("AddV2", op("Mul", op("Mul", b.op("Sub", x, mean), inverse), parameter()), parameter())
+    scale = op("Mul", inverse, parameter())
+    return op("AddV2", op("Mul", x, scale), b.op("Sub", parameter(), op("Mul", mean, scale)))
 
 
 @onednn_fusion
@@ -109,11 +113,11 @@ def mkl_layer_norm_of_batch_norm(b: Builder) -> Value:
 
 @onednn_fusion
 def instance_norm(b: Builder) -> Value:
-    x = _features(b, _sizes(b, mostly(b, 4, 5)))
+    x = _features(b, _sizes(b, b.choices.pick((4, 4, 5))))
     first = b.choices.between(1, 2)
     axes = range(first, first + x.rank - 2)
     channels = tuple(1 if axis == 0 or axis in axes else size for axis, size in enumerate(x.shape))
-    result = _normalized(b, x, axes, b.choices.pick((channels, x.shape[-1:])))
+    result = _normalized(b, x, axes, b.choices.pick((channels, x.shape[-1:], channels[1:])))
     return b.op(b.choices.pick(("Relu", "LeakyRelu")), result) if b.choices.chance(0.5) else result
 
 
