@@ -55,7 +55,8 @@ def _examined(call: dict[str, Any]) -> Any:
         return "it writes to an operand"
     if _types(again) != _types(outputs):
         return "its shapes vary"
-    if not signature(call["op"]).stateful and _contents(again) != _contents(outputs):
+    is_random = signature(call["op"]).stateful and "seed2" in call["attrs"]
+    if not is_random and _contents(again) != _contents(outputs):
         return "its result varies"
     return _types(outputs) if all(map(_is_ordinary, outputs)) else "its result is no ordinary value"
 

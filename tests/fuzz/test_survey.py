@@ -37,8 +37,9 @@ def test_an_attempt_can_open_no_file(lab, tmp_path):
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc litters new memory")
 def test_a_result_that_is_never_written_is_refused(lab):
-    unwritten_results = [Call("FakeParam", (), {"dtype": "int32", "shape": (size,)}) for size in (3, 500)]
-    assert lab.attempt(unwritten_results) == ["its result varies"] * 2
+    size = given([3], np.int32)
+    calls = [Call("Empty", (size,), {"dtype": "int32", "init": init}) for init in (True, False)]
+    assert lab.attempt(calls) == [[("int32", [3])], "its result varies"]
 
 
 def test_it_finds_related_operands_and_those_that_another_op_has_to_make(lab):
