@@ -1,6 +1,7 @@
 """A campaign as it runs, and its summary."""
 
 import contextlib
+import textwrap
 from collections.abc import Iterator
 
 from rich.live import Live
@@ -12,6 +13,7 @@ from grapfuzz.findings.finding import Finding
 from grapfuzz.store.folder import Folder
 
 _SECONDS_BETWEEN_LINES = 15.0
+_MOST_SCRIPT_LINES = 25
 
 
 class Display:
@@ -20,12 +22,18 @@ class Display:
     def __init__(self, folder: Folder, live: Live | None) -> None:
         self._folder, self._live = folder, live
         self._next_line = _SECONDS_BETWEEN_LINES
+        # One shows what a finding is. More would bury the list.
+        self._has_shown_a_script = False
 
     def note(self, text: str) -> None:
         errors.print(text)
 
     def found(self, finding: Finding) -> None:
         errors.print(details(finding, self._folder))
+        is_short = finding.script.count("\n") <= _MOST_SCRIPT_LINES
+        if finding.kind.serious and finding.printed and is_short and not self._has_shown_a_script:
+            self._has_shown_a_script = True
+            errors.print(textwrap.indent(f"\n{finding.script}\nIt prints:\n\n{finding.printed}\n", " " * 8))
 
     def progress(self, tally: Tally, findings: list[Finding]) -> None:
         if self._live:

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.script import Bug, Script
 from grapfuzz.corpus.script.cpp.tests import Culprit, cpp_test
@@ -26,7 +28,9 @@ def name_of_test(cause: Cause) -> str:
 
 
 def _acts_alone(named: Named, case: Case) -> bool:
-    runs, guilty = named.runs.aside(case), named.cause.guilty
+    """In one round, as a test calls the pass once."""
+    once = replace(case.settings, rewriter=case.settings.rewriter | named.runs.optimizer.one_round)
+    runs, guilty = named.runs.aside(replace(case, settings=once)), named.cause.guilty
     others = [
         each.name
         for each in runs.optimizer.active(case, runs.lab.target)
