@@ -19,7 +19,7 @@ from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.account import Account
 from grapfuzz.reports.wording import MEANINGS, comparison, ranked, scrubbed, status
 
-_HELP = "Run the finding's repro.py to see it. Its issue.md names the pass and gives a workaround."
+_HELP = "Run the finding's repro.py to see it. Its issue.md names the rewrite and gives a workaround."
 
 
 def script_of(finding: Finding) -> str:

@@ -288,7 +288,15 @@ def auto_shard(b: Builder) -> list[Value]:
         return emit(p, "RebatchDatasetV2", inputs, data.reshaped(lambda shape: (UNKNOWN, *shape[1:])))
 
     files = [*b.choices.subset([stages.shuffle], 0.7), _reading_files(b)] if b.choices.chance(0.65) else []
-    passed: Sequence[Stage] = (batch, prefetch, mapped, stages.repeat, stages.shard, stages.joined, functions.mapped_and_batched)
+    passed: Sequence[Stage] = (
+        batch,
+        prefetch,
+        mapped,
+        stages.repeat,
+        stages.shard,
+        stages.joined,
+        functions.mapped_and_batched,
+    )
     rest = [b.choices.pick(passed) for _ in range(b.choices.below(3))]
     last = mostly(b, [], [rebatched], [rebatched, prefetch])
     return datasets.get_next(b, datasets.iterator(b, [*files, *rest, *last, sharded]))
