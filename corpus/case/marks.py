@@ -15,3 +15,16 @@ SIDES_OPTIONS = "_side_options"
 
 def applied_by(node: Node) -> str:
     return str(node.attrs.get(APPLIES, ""))
+
+
+def misplaced(node: Node) -> list[str]:
+    """Its marks that its op cannot bear."""
+    if node.attrs.keys().isdisjoint((AS_V1, AS_OP, APPLIES, SIDES_OPTIONS)):
+        return []
+    fits = {
+        AS_V1: node.op.endswith(("While", "If")) and bool(node.outputs) and len(list(node.bodies())) == 2,
+        AS_OP: node.op.endswith("PartitionedCall") and any(node.bodies()),
+        APPLIES: bool(node.inputs) and {"output_types", "output_shapes"} <= node.attrs.keys(),
+        SIDES_OPTIONS: node.op == "OptionsDataset",
+    }
+    return [mark for mark, fit in fits.items() if mark in node.attrs and not fit]

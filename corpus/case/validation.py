@@ -2,6 +2,7 @@
 
 from grapfuzz.corpus.case.case import Case, fed_intermediates
 from grapfuzz.corpus.case.graph import Graph, Node, producer
+from grapfuzz.corpus.case.marks import misplaced
 from grapfuzz.corpus.case.tensor import VALUE_DTYPES, Tensor, numpy_dtype
 from grapfuzz.corpus.errors import BadInput
 
@@ -57,6 +58,8 @@ def _check_attrs(node: Node, depth: int) -> None:
     for value in node.attrs.values():
         if isinstance(value, Tensor):
             _check_tensor(value, node.name)
+    for mark in misplaced(node):
+        raise BadInput(f"the {node.op} {node.name!r} cannot bear the mark {mark}")
     if node.op in ("Placeholder", "Const"):
         _require(len(node.outputs) == 1, f"the {node.op} {node.name!r} needs one output")
     if node.op == "Const":

@@ -59,8 +59,7 @@ def _output(b: Builder, node: Node) -> Value:
 def _input(b: Builder, node: Node) -> Value:
     if "XLA" in (node.device or b.home) or node.name in b.gated or node.op == "Merge":
         raise Unfit("its inputs must stay as they are")
-    values = [b.values[ref] for ref in node.inputs if b.nodes[producer(ref)].op != "VariableV2"]
-    return b.choices.pick([each for each in values if each.is_plain])
+    return b.choices.pick([b.values[ref] for ref in node.inputs if b.values[ref].is_plain])
 
 
 def _makes_a_dataset(node: Node) -> bool:

@@ -148,6 +148,8 @@ def inline_function_with_side_effects(b: Builder) -> list[Value]:
 
 @pattern("function_optimizer", runtime="session")
 def inline_symbolic_gradient(b: Builder) -> Value:
+    if b.parent:
+        raise Unfit("the runtime does not find it in a function that it instantiates")
     x = b.varying(b.choices.pick(("float32", "float64")), domain=spans.SMALL)
     inner, (parameter,) = control.enter(b, [x])
     result = parameter

@@ -5,9 +5,9 @@ from typing import Any
 
 from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.optimizers.grappler import PASSES
-from grapfuzz.generators.building import spans, tensors, weights
-from grapfuzz.generators.building.builder import Builder, Unfit, Value
-from grapfuzz.generators.features import control, memory
+from grapfuzz.generators.building import spans, weights
+from grapfuzz.generators.building.builder import Builder, Value
+from grapfuzz.generators.features import control, memory, references
 from grapfuzz.generators.pattern import pattern
 from grapfuzz.generators.patterns import parts
 
@@ -100,13 +100,11 @@ def swapping_of_hinted_inputs(b: Builder) -> Value:
 @pattern("memory_optimizer", runtime="session")
 def relax_assign_nodes(b: Builder) -> Value:
     """Reference variables that take one another's values, perhaps across devices. Each is written once."""
-    if b.parent or b.pure or b.is_compiled:
-        raise Unfit("a reference variable stands at the top level")
     x = parts.subject(b, "Assign", among=("float32", "float64", "int32", "int64"))
     for _ in range(b.choices.between(1, 3)):
-        with b.on(b.choices.pick(("", "CPU:1"))):
-            variable = b.emit("VariableV2", (), Type(x.dtype, x.shape))
-            (b.draft.variables[variable.ref],), _ = tensors.draw_tensors(b.choices, x.dtype, x.shape, "zeros")
-            (x,) = b.effect("Assign", [variable, x], [x.type], span=x.span)[1]
-        x = parts.chain(b, b.identity(x), parts.step)
+        variable = references.reference(b, x.dtype, x.shape)
+        b.edit(variable.handle.node, device=b.choices.pick(("", "CPU:1")))
+        with b.on(b.nodes[variable.handle.node].device):
+            (written,) = b.effect("Assign", [variable.handle, x], [Type(x.dtype, None)])[1]
+        x = parts.chain(b, b.effect("Identity", [written], [x.type], span=x.span)[1][0], parts.step)
     return x

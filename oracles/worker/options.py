@@ -27,7 +27,10 @@ def set_fields(message: Any, fields: dict[str, Any]) -> None:
         value = list(value) if isinstance(value, tuple) else value
         for name in reversed(path.split(".")):
             value = {name: value}
-        json_format.ParseDict(value, message)
+        try:
+            json_format.ParseDict(value, message)
+        except json_format.ParseError:
+            raise ValueError(f"the option {path!r} cannot be {fields[path]!r}") from None
 
 
 @functools.lru_cache(maxsize=None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Any
 
@@ -37,7 +38,8 @@ def start(
         if HIDES_XLA_DEVICES and "XLA" in device_kinds:
             os.environ["TF_XLA_FLAGS"] += " --tf_xla_enable_xla_devices"
         # Dataset functions follow the context's config, whatever the call's config says.
-        context._set_context(context.Context(config=config(settings, optimized and not settings["xla"])))
+        with contextlib.suppress(ValueError):  # Each run then refuses the bad option itself.
+            context._set_context(context.Context(config=config(settings, optimized and not settings["xla"])))
         context.context().ensure_initialized()
     if breakpoints is not None:
         from .breakpoints import Breakpoints

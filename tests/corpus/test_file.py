@@ -36,6 +36,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
     [
         ('"format": 1', '"format": 99', "upgrade grapfuzz"),
         ('"format": 1,', "", "no case"),
+        ('"inputs": ["n4"]', '"attrs": {"_as_v1": true}, "inputs": ["n4"]', "cannot bear the mark _as_v1"),
         ('"results"', '"resluts"', "unknown field `resluts`"),
         ('"inputs": ["n4"]', '"inputs": ["n6"]', "lies on a cycle"),
         ('"inputs": ["n4"]', '"inputs": ["n4:3"]', "which no node gives"),

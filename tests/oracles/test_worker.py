@@ -6,9 +6,10 @@ import threading
 
 import psutil
 import pytest
-from sketch import Sketch
+from sketch import Sketch, with_settings
 
 from grapfuzz.corpus.case import DTYPES, Type
+from grapfuzz.corpus.case.file import dumps, loads
 from grapfuzz.corpus.errors import Fault
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.oracles.lab import Lab, Limits
@@ -97,3 +98,30 @@ def test_no_process_outlives_a_killed_driver():
         os.kill(driver.pid, signal.SIGKILL)
     _, alive = psutil.wait_procs(family, timeout=60)
     assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_a_nested_option_of_a_case_file_reaches_grappler(lab):
+    s = Sketch()
+    x, y = (s.op("Abs", s.op("Sin", s.input([each, -each]))) for each in (1, 2))
+    plain = s.case(
+        s.op("Sub", x, y),
+        rewriter={
+            "scoped_allocator_optimization": "ON",
+            "remapping": "OFF",
+            "arithmetic_optimization": "OFF",
+        },
+    )
+    nested = with_settings(
+        plain, rewriter=plain.settings.rewriter | {"scoped_allocator_opts.enable_op": ("Abs",)}
+    )
+
+    def is_merged(case):
+        return any(node.op == "_ScopedAllocator" for node in lab.run(loads(dumps(case)), OPTIMIZED).graph)
+
+    assert is_merged(nested)
+    assert not is_merged(plain)
+
+
+def test_an_option_with_a_bad_value_is_refused_by_name(lab):
+    case = with_settings(negation(), rewriter={"remapping": "PERHAPS"})
+    assert "'remapping' cannot be 'PERHAPS'" in lab.run(case, OPTIMIZED, fresh=True).rejected
