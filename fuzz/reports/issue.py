@@ -20,7 +20,9 @@ def issue_text(finding: Finding) -> str:
     entries = entries_of(finding)
     entry = entries[0] if len(entries) == 1 else None
     is_short = len(finding.script) <= _LONGEST_SCRIPT and finding.script.count("\n") <= _MOST_SCRIPT_LINES
-    releases = _releases(finding, entry)
+    # Another case with the entry's name may meet another check that the same rewrite lacks.
+    own = entry if entry and entry.case().graph == finding.case.graph else None
+    releases = _releases(finding, own)
     nightlies = [result for version, result in releases if version == "nightly" or "dev" in version]
     settings = [each for each in finding.needs or () if not each.startswith("tf.raw_ops.")]
     return render(
@@ -29,6 +31,7 @@ def issue_text(finding: Finding) -> str:
         title=title(finding, entry),
         entries=entries,
         entry=entry,
+        is_its_case=own is not None,
         relatives=relatives(entry) if entry else [],
         place=place_of(finding),
         script=finding.script if is_short else "",
@@ -50,7 +53,8 @@ def issue_text(finding: Finding) -> str:
         on_nightly={"affected": "Yes", "not affected": "No"}.get(nightlies[-1], nightlies[-1])
         if nightlies
         else "not tried",
-        attachments=attachments(finding),
+        # The folder of an older release has none.
+        attachments=attachments(finding) if finding.needs is not None else {},
     )
 
 
@@ -81,7 +85,7 @@ def one_of_each_family(findings: Iterable[Finding]) -> Iterator[Finding]:
 
 def _releases(finding: Finding, entry: Entry | None) -> list[tuple[str, str]]:
     """What the catalogue has measured holds for its own case alone, and yields to what was tried here."""
-    if entry is None or entry.case().graph != finding.case.graph:
+    if entry is None:
         return wording.releases(finding)
     tried = {"nightly" if "dev" in version else version for version in finding.releases}
     listed = [(each, "affected") for each in entry.bug.releases if each not in tried]

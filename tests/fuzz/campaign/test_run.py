@@ -64,7 +64,8 @@ def test_a_script_needs_nothing_of_ours(interrupted):
     script = home / result["findings"][0]["path"] / "repro.py"
     assert "grapfuzz" not in script.read_text()
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "The optimizer changes the outcome.")
+    stored = json.loads(script.with_name("finding.json").read_text())
+    assert (done.returncode, done.stdout.splitlines()[0]) == (1, stored["printed"].splitlines()[0])
 
 
 @pytest.mark.slow

@@ -70,6 +70,8 @@ def test_a_known_bugs_draft_has_its_function_its_releases_and_its_family(finding
     (entry,), text = entries_of(member), issue_text(member)
     assert all(each.bug.function in text for each in (entry, *relatives(entry)))
     assert entry.bug.file in text and ", ".join(entry.bug.releases) in text
+    of_a_user = issue_text(replace(member, case=finding.case))
+    assert "Likely cause" in of_a_user and "not tried" in of_a_user and "Likely cause" not in text
     sister, stranger = (
         of_entry(finding, each) for each in (relatives(entry)[0], entry_named("arithmetic-convert-pow-stage"))
     )
