@@ -156,6 +156,7 @@ LIKELY = {
     "NonMaxSuppressionV3": "tf.image.non_max_suppression({0}, {1}, {2}, {3}, {4})",
     "OneHot": "tf.one_hot({0}, {1}, {2}, {3}, axis={axis})",
     "PadV2": "tf.pad({0}, {1}, constant_values={2})",
+    "SparseSegmentSqrtN": "tf.sparse.segment_sqrt_n({0}, {1}, {2})",
     "SplitV": "tf.split({0}, {1}, {2}, {num_split})",
     "TopKV2": "tf.math.top_k({0}, {1}, sorted={sorted})",
     "Unique": "tf.unique({0}, out_idx={out_idx})",
