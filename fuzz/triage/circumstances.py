@@ -143,7 +143,7 @@ def _tested(
             untested.add(name)
         elif answer:
             runs = without
-        elif name not in _MAY_UNMATCH or _matches_and_is_right(without, culprit, harm):
+        elif name not in _MAY_UNMATCH or _matches_and_is_right(without, name, culprit, harm):
             needed.add(name)
     if met := [each for each in listed if each and each <= needed]:
         return Circumstances(min(met, key=sorted))
@@ -175,10 +175,12 @@ def _shows(edited: Runs, runs: Runs, culprit: Culprit, harm: Harm, *, keeps_valu
     return harm.shows(edited)
 
 
-def _matches_and_is_right(edited: Runs, culprit: Culprit, harm: Harm) -> bool:
+def _matches_and_is_right(edited: Runs, name: str, culprit: Culprit, harm: Harm) -> bool:
     """Of an edited case that comes to no harm. Where the rewrite's work cannot be seen, it may match."""
     is_hidden = is_on_data(culprit) or wiring(culprit.harmed) == wiring(culprit.cured)
-    if is_hidden or is_seen_at_work(edited, culprit.switch):
+    # A matcher may die of a port before it knows whether it matches.
+    dies_of_it = name == LATER_OUTPUT and culprit.alone.optimized.death is not None
+    if is_hidden or dies_of_it or is_seen_at_work(edited, culprit.switch):
         return True
     # Another rewrite of its pass may now get to the nodes first.
     pass_of, switch = edited.optimizer.pass_of, culprit.switch

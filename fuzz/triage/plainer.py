@@ -65,8 +65,10 @@ def with_first_outputs(case: Case) -> Case:
     """Each later output is read through an identity that no rewrite looks through.
 
     So is each parameter of a body: once a loop or a branch is lowered, it is a later output of a Switch.
+    Those of a loop's condition are the first output of a Merge.
     """
-    inputs = {node.name for node in case.graph.parameters()}
+    conditions = (each for node in case.walk() if isinstance(each := node.attrs.get("cond"), Graph))
+    inputs = {node.name for graph in (case.graph, *conditions) for node in graph.parameters()}
 
     def in_graph(graph: Graph) -> Graph:
         types, nodes, screens = graph.types(), [], dict[str, str]()
