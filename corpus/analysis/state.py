@@ -122,9 +122,9 @@ def _sources_of_chance(graph: Graph, target: Target, required: set[str]) -> set[
 
 
 def _is_private_copy(graph: Graph, ref: str) -> bool:
-    """Whether one node alone reads it, and its op is known to give a tensor of its own."""
+    """Whether one node alone reads it. The runtime may merge or fold the results of a stateless op."""
     readers = [*graph.results, *(each for node in graph.nodes for each in node.inputs)].count(ref)
-    return readers == 1 and graph.by_name()[producer(ref)].op in ("DeepCopy", "Empty", "Mul")
+    return readers == 1 and graph.by_name()[producer(ref)].op in ("DeepCopy", "Empty")
 
 
 def _leaks_chance(body: Graph, target: Target, required: set[str]) -> bool:

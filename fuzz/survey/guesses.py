@@ -28,7 +28,11 @@ _BY_TYPE: dict[str, Sequence[Any]] = {
     "shape": (None,),
     "list(shape)": ((), (None,), (None, None)),
 }
-_BY_NAME = {"tensor_name": ("a:0",)}
+_BY_NAME: dict[str, Sequence[Any]] = {
+    "tensor_name": ("a:0",),
+    "message_type": ("tensorflow.VersionDef",),
+    "field_names": (("producer",), ("producer", "min_consumer")),
+}
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from grapfuzz.survey.operands import is_bound
 Attempt = Callable[[Sequence[Call]], Sequence[tuple[Type, ...] | str] | None]
 
 _BATCH, _MOST_BATCHES, _BATCHES_AFTER_A_FIND = 16, 150, 6
-_MOST_DEATHS, _MOST_KEPT = 5, 10
+_MOST_DEATHS, _MOST_KEPT = 20, 10
 _FRESH = 0.25
 _WRITES = "it writes to an operand"
 # From the widest. An operand is free in one if the call stays valid at both ends, and on mixtures.
@@ -45,7 +45,7 @@ def _valid_calls(guesser: Guesser, attempt: Attempt, rng: random.Random) -> list
             guesser.changed(*rng.choices(list(latest.values()), odds)[0])
             if latest and rng.random() > _FRESH
             else guesser.fresh()
-            for _ in range(_BATCH)
+            for _ in range(max(_BATCH >> deaths, 1))  # A death takes the whole batch with it.
         ]
         batch = [(guess, call) for guess in guesses if (call := guesser.call(guess))]
         outcomes = attempt([call for _, call in batch])

@@ -80,17 +80,12 @@ def strided_update(o: Use, x: Operand = None, subscript: Subscript | None = None
 
 
 def in_place(o: Use, x: Operand = None) -> Value:
-    """On a new tensor, which is declared with no shape so that nothing else is given it to read."""
+    """On a copy, which is declared with no shape so that nothing else is given it to read."""
     x = o.first(x, NOT_SCALAR, among=NUMBERS, filled=True)
-    maker, sources, count = "DeepCopy", [x], 1
-    if not (o.b.closed or o.b.draft.settings.xla) and o.choices.chance(0.3):  # Equal nodes must stay two.
-        maker, sources, count = "Mul", [o.b.input(x.dtype, x.shape) for _ in "ab"], 2
-    for _ in range(count):
-        rows = o.choices.shuffled(range(min(x.shape[0], 8)))[: o.choices.between(1, 2)]
-        inputs = [o.data_index(rows), o.other(None, (len(rows), *x.shape[1:]))]
-        span = spans.around(math.prod(each.span.reach + 1 for each in sources) + inputs[1].span.reach)
-        result = o.emit([o.b.emit(maker, sources, Type(x.dtype, None)), *inputs], x.shape, span=span)
-    return result
+    rows = o.choices.shuffled(range(min(x.shape[0], 8)))[: o.choices.between(1, 2)]
+    inputs = [o.data_index(rows), o.other(None, (len(rows), *x.shape[1:]))]
+    span = spans.around(x.span.reach + inputs[1].span.reach)
+    return o.emit([o.b.emit("DeepCopy", [x], Type(x.dtype, None)), *inputs], x.shape, span=span)
 
 
 def sparse_to_dense(o: Use) -> Value:
