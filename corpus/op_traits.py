@@ -25,7 +25,7 @@ _WRITE_NOTHING = _ops("ScatterNd ScatterNdNonAliasingAdd")
 
 # The registry calls these stateful, but they give the same in every run.
 REPEATABLE = _ops("""
-    VarHandleOp IteratorV2 VariableV2 TemporaryVariable GuaranteeConst DeepCopy CheckNumerics Print
+    VarHandleOp IteratorV2 Variable VariableV2 TemporaryVariable GuaranteeConst DeepCopy CheckNumerics Print
     HashTable HashTableV2 MutableHashTableV2 MutableHashTableOfTensorsV2 MutableDenseHashTableV2
     AnonymousIteratorV3 DummySeedGenerator DummyMemoryCache StackV2 TensorArrayV3
 """)
@@ -97,7 +97,7 @@ def writes_variable(op: str) -> bool:
 def gives_reference(op: str) -> bool:
     """Whether its first output is a variable of TensorFlow 1 itself, and so changes with it."""
     is_update = writes_variable(op) and not op.startswith("Resource") and not op.endswith(("Op", "UpTo"))
-    return is_update or op in _PASS_REFERENCES_ON or op in ("VariableV2", "TemporaryVariable")
+    return is_update or op in _PASS_REFERENCES_ON or op in ("Variable", "VariableV2", "TemporaryVariable")
 
 
 def writes_in_place(op: str) -> bool:

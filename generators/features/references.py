@@ -91,10 +91,13 @@ def _counted(b: Builder) -> list[Value]:
 
 
 def _accumulated(b: Builder) -> Value:
-    """A sum in a variable that lives for one step, as the memory optimizer builds one."""
+    """A sum in a variable with no initial value. Mostly that lives for one step."""
     require_references(b)
     first = b.operand(b.dtypes_for("AssignAdd", among=_DTYPES), domain=spans.SMALL)
     name, unshaped = f"sum{b.draft.named}", Type(first.dtype, None)
+    if b.choices.chance(0.3):
+        old = b.emit("Variable", (), unshaped, shape=first.shape)
+        return _read(b, _write(b, "Assign", [old, first]), Variable(old, first.dtype, first.shape))
     total = b.effect("TemporaryVariable", (), [unshaped], shape=first.shape, var_name=name)[1][0]
     total = _write(b, "Assign", [total, first])
     for _ in range(b.choices.below(3)):

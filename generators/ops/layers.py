@@ -4,6 +4,7 @@ from grapfuzz.corpus.case import Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import ANY, MODEST, SMALL, Span
+from grapfuzz.generators.ops.surveyed import quantized, readable
 from grapfuzz.generators.ops.use import Form, Operand, Use, require
 
 _VARIANCE = Span(0.25, 4)
@@ -117,6 +118,14 @@ def fake_quantize(o: Use, x: Operand = None) -> Value:
     return o.emit_all([gradient, *inputs], [each.type for each in inputs], span)
 
 
+def quantized_instance_norm(o: Use) -> Value:
+    """Its kernel aborts on any other rank, which leaves a survey no complaint to go by."""
+    x = quantized(o.b, o.b.operand("uint8", rank=4, filled=True), "quint8")
+    bounds = [o.b.const(each, "float32") for each in (o.choices.pick((0, -1)), 6)]
+    outputs = [x.type, *(each.type for each in bounds)]
+    return readable(o.b, o.emit_all([x, *bounds], outputs, ANY))
+
+
 FORMS: dict[str, Form] = {
     **dict.fromkeys(("BiasAdd", "BiasAddV1"), bias_add),
     **{f"FusedBatchNorm{version}": batch_norm for version in ("", "V2", "V3")},
@@ -128,6 +137,7 @@ FORMS: dict[str, Form] = {
         for suffix in ("", "Gradient")
     },
     **{f"QuantizeAndDequantizeV{version}": fake_quantize for version in (2, 3, 4)},
+    "QuantizedInstanceNorm": quantized_instance_norm,
     "BiasAddGrad": bias_add_grad,
     **dict.fromkeys(("LRN", "LRNGrad"), local_response),
 }
