@@ -74,7 +74,9 @@ def add_op(b: Builder, plan: Plan, size: int) -> None:
 
 
 def add_surveyed_op(b: Builder, plan: Plan, size: int) -> None:
-    _have_read(b, surveyed.any_call(b))
+    for each in surveyed.any_call(b):
+        if ":" in each.ref:
+            b.identity(each)
 
 
 def add_pattern(b: Builder, plan: Plan, size: int) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.calls import Call, Made
-from grapfuzz.corpus.case import Settings
+from grapfuzz.corpus.calls import Call, Given, Made
+from grapfuzz.corpus.case import UNKNOWN, Settings, Type
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators.building.choices import Choices
@@ -29,19 +29,36 @@ def in_contract(lab: Lab, calls: Sequence[Call]) -> tuple[Call, ...]:
 
     Neither checks all that it counts on. If it is wrong on every call, that is for the fuzzer to report.
     """
-    return tuple(each for each in calls if _is_foretold(lab, each)) or tuple(calls)
+    told = [(call, _inferred(lab, call)) for call in calls]
+    foretold = [(call, types) for call, types in told if all(map(_admits, types, call.outputs))]
+    return tuple(_hedged(call, types) for call, types in foretold or told)
 
 
-def _is_foretold(lab: Lab, call: Call) -> bool:
+def _inferred(lab: Lab, call: Call) -> tuple[Type, ...]:
     b = start(Choices.seeded(call.op), lab.target, Settings(runtime="session"), tame=True)
     b.closed = True
-    case = finish(b, read_call(b, call))
-    inferred = lab.infer(case)
-    return inferred is not None and all(
-        told.admits(seen.shape or ())
-        for ours, theirs in zip(case.graph.nodes, inferred.graph.nodes, strict=True)
-        for seen, told in zip(ours.outputs, theirs.outputs, strict=True)
-    )
+    inferred = lab.infer(finish(b, read_call(b, call)))
+    nodes = inferred.graph.nodes if inferred else ()
+    own = [node.outputs for node in nodes if node.op == call.op]
+    return own[-1] if own else tuple(Type(each.dtype, None) for each in call.outputs)
+
+
+def _admits(told: Type, seen: Type) -> bool:
+    return told.admits(seen.shape or ())
+
+
+def _hedged(call: Call, told: Sequence[Type]) -> Call:
+    """A size that the shape function does not know may depend on the free operands, however seldom."""
+    if not any(isinstance(each, Given) and each.domain for each in call.operands):
+        return call
+
+    def hedged(seen: Type, told: Type) -> Type:
+        sizes = seen.shape or ()
+        known = told.shape if told.shape and len(told.shape) == len(sizes) else (UNKNOWN,) * len(sizes)
+        pairs = zip(sizes, known, strict=True)
+        return Type(seen.dtype, tuple(UNKNOWN if other == UNKNOWN else size for size, other in pairs))
+
+    return replace(call, outputs=tuple(map(hedged, call.outputs, told)))
 
 
 def _hold_up(lab: Lab, calls: Sequence[Call]) -> bool:

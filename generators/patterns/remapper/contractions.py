@@ -29,7 +29,8 @@ def contraction(b: Builder, *ops: str) -> Value:
 
 
 def _has_onednn(b: Builder) -> bool:
-    return b.draft.settings.onednn and not b.is_compiled
+    """Its kernels do not reach a dataset's function."""
+    return b.draft.settings.onednn and not (b.is_compiled or b.pure)
 
 
 def biased(b: Builder, x: Value) -> Value:
