@@ -2,7 +2,8 @@
 
 import itertools
 
-from grapfuzz.corpus.case import Graph, Ref, Tensor, port, producer
+from grapfuzz.corpus.case import Graph, Node, Ref, Tensor, port, producer
+from grapfuzz.corpus.op_traits import CALLS
 
 # A predicate, and the output of a Switch on it without which a node is dead.
 _Gate = tuple[Ref, int]
@@ -42,6 +43,10 @@ def _survey(graph: Graph) -> tuple[dict[str, set[_Gate]], set[str]]:
         inputs = [
             gates_of(ref) for ref in node.inputs if not nodes[producer(ref)].op.endswith("NextIteration")
         ]
+        if node.op in CALLS:
+            # Once inlined it does not wait for an argument that it can do without, and may outlive it.
+            needed = zip(inputs, _is_needed(node), strict=True)
+            inputs = [each if is_needed or not each else {(node.name, 0)} for each, is_needed in needed]
         if not node.op.endswith("Merge"):
             gates[node.name] = set().union(*inputs, *(gates.get(name, ()) for name in node.after))
         elif _exclusive(inputs):
@@ -51,6 +56,13 @@ def _survey(graph: Graph) -> tuple[dict[str, set[_Gate]], set[str]]:
                 undecided.add(node.name)
             gates[node.name] = {(node.name, 0)}.union(set.intersection(*inputs))  # All of them may be dead.
     return gates, undecided
+
+
+def _is_needed(call: Node) -> list[bool]:
+    """For each argument, whether every result waits for it."""
+    body = next(iter(call.bodies()))
+    before = [body.ancestors([producer(ref)]) for ref in body.results]
+    return [all(each.name in names for names in before) for each in body.parameters()]
 
 
 def _exclusive(inputs: list[set[_Gate]]) -> bool:

@@ -56,7 +56,7 @@ _ALGSIMP = (
 _REFUSALS = (
     "Detected unsupported operations",
     "must be a compile-time constant|when inputs are not constant",
-    "requires a fixed tensor list size",
+    "requires a fixed (tensor list|stack) size",
     "Trying to access resource",
     "^Unimplemented:",
     "^InvalidArgument:.*(?i:not (yet )?(supported|implemented)|unsupported|only supports?|does not support)",

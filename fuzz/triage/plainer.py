@@ -10,6 +10,7 @@ from grapfuzz.corpus.case import (
     DTYPES,
     INTEGERS,
     NUMBERS,
+    UNKNOWN,
     Case,
     Graph,
     Node,
@@ -25,6 +26,7 @@ from grapfuzz.corpus.case.edits import (
     prune,
     retype,
 )
+from grapfuzz.corpus.op_traits import BRANCHES, LOOPS
 
 _MOST_TAKEN_APART = 12
 
@@ -64,27 +66,34 @@ def unpreserved(case: Case) -> Case:
 def with_first_outputs(case: Case) -> Case:
     """Each later output is read through an identity that no rewrite looks through.
 
-    So is each parameter of a body: once a loop or a branch is lowered, it is a later output of a Switch.
-    Those of a loop's condition are the first output of a Merge.
+    So is each parameter of a loop's body or a branch: once that is lowered, it is a later output of a Switch.
     """
-    conditions = (each for node in case.walk() if isinstance(each := node.attrs.get("cond"), Graph))
-    inputs = {node.name for graph in (case.graph, *conditions) for node in graph.parameters()}
+    lowered = (node for node in case.walk() if node.op in (*LOOPS, *BRANCHES))
+    bodies = (body for node in lowered for body in node.bodies() if body is not node.attrs.get("cond"))
+    switched = {each.name for body in bodies for each in body.parameters()}
+    top = case.graph.by_name()
 
     def in_graph(graph: Graph) -> Graph:
         types, nodes, screens = graph.types(), [], dict[str, str]()
         read = {ref for node in graph.nodes if not node.op.endswith("Exit") for ref in node.inputs}
         for node in graph.nodes:
             nodes.append(replace(node, inputs=tuple(screens.get(ref, ref) for ref in node.inputs)))
-            first = 0 if node.op == "Placeholder" and node.name not in inputs else 1
-            for ref in map(node.ref, range(first, len(node.outputs))):
+            for ref in map(node.ref, range(0 if node.name in switched else 1, len(node.outputs))):
                 if ref in read and types[ref].dtype in DTYPES:
                     screens[ref] = f"{node.name}_output{port(ref)}"
-                    nodes.append(
-                        Node(screens[ref], "GuaranteeConst", (ref,), (types[ref],), device=node.device)
-                    )
+                    screen = Node(screens[ref], "GuaranteeConst", (ref,), (types[ref],), device=node.device)
+                    nodes.append(screen if node.name in top else _stateless(screen))
         return replace(graph, nodes=tuple(nodes))
 
     return map_graphs(case, in_graph)
+
+
+def _stateless(screen: Node) -> Node:
+    """A stateful node would keep its function from being inlined."""
+    shape = screen.outputs[0].shape
+    if shape is None:
+        return screen
+    return replace(screen, op="EnsureShape", attrs={"shape": (UNKNOWN,) * len(shape)})
 
 
 def unordered(case: Case) -> Iterator[Case]:

@@ -71,6 +71,16 @@ def test_a_merge_is_predictable_only_if_one_of_its_inputs_is_sure_to_be_dead(lab
     assert result_is_unpredictable(case, lab) is not exclusive
 
 
+@pytest.mark.parametrize("is_read", [True, False])
+def test_a_call_is_sure_to_die_only_of_an_argument_that_it_needs(lab, is_read):
+    s = Sketch()
+    switch = s.op("Switch", s.input(1), s.input(True, "bool"), out=[FLOAT] * 2)
+    function = body(lambda b, x, y: b.op("Neg", x if is_read else y), FLOAT, FLOAT)
+    call = s.op("PartitionedCall", switch, s.const(1), f=function)
+    case = s.case(s.op("Merge", call, f"{switch}:1", out=[FLOAT, Type("int32")]))
+    assert result_is_unpredictable(case, lab) is not is_read
+
+
 @pytest.mark.parametrize("by_control", [True, False])
 def test_an_effect_in_a_body_is_owed_only_to_a_control_edge(by_control):
     inner, s = Sketch(), Sketch()

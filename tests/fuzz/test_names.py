@@ -3,10 +3,13 @@
 import copy
 import itertools
 
+import numpy as np
 import pytest
 from burying import entwined, joined, soil
 from msgspec.structs import replace
+from sketch import Sketch, body
 
+from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.case.file import read_case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.catalogue import catalogue
@@ -140,3 +143,17 @@ def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
         outcome = triage(lab, suspect, context, Budget())
         name = outcome.repeat or outcome.finding.signature
     assert name == entry.cause.signature
+
+
+def test_a_later_output_is_told_inside_a_function_that_must_be_inlined_first(lab):
+    def second_times_ones(b, x, y):
+        both = b.op("IdentityN", x, y, out=[b.types[x]] * 2)
+        return b.op("Mul", f"{both}:1", b.const(np.ones((1, 1, 2, 1))), out=Type("float32", (2, 2, 2, 1)))
+
+    s = Sketch()
+    x, y = (s.input(np.full((2, 2, 1, 1), each)) for each in (1, 2))
+    y = s.op("EnsureShape", y, shape=s.types[y].shape)
+    function = body(second_times_ones, s.types[x], s.types[y])
+    call = s.op("PartitionedCall", x, y, f=function, out=Type("float32", (2, 2, 2, 1)))
+    cause = cause_of(Runs(lab, s.case(s.op("Identity", call), runtime="session")), Kind.WRONG_VALUE)
+    assert cause.signature == "arithmetic_optimizer | ReplaceMulWithBroadcastByTile | later output"
