@@ -99,6 +99,7 @@ EVIDENCE = {
     "pad_with_conv3d": "-^Pad",
     "matmul_bias_add_and_gelu_exact": "-^Erf",
     "matmul_bias_add_and_gelu_approximate": r"-^\w*Tanh",
+    "contraction_with_hard_swish": r"-^\w*Relu6",
     "matmul_bias_mul_add_elu": "+_folded",
     "fused_batch_matmul": "+FusedBatchMatMul",
     "mul_and_maximum": r"+^\w*LeakyRelu",

@@ -196,6 +196,15 @@ def matmul_bias_add_and_gelu_approximate(b: Builder) -> Value:
 
 
 @onednn_fusion
+def contraction_with_hard_swish(b: Builder) -> Value:
+    x = b.op("BiasAdd", contraction(b, *mostly(b, ("Conv2D", "DepthwiseConv2dNative"), CONTRACTIONS)))
+    gate = b.op("Relu6", parts.add(b, x, _number(b, 3, x)))
+    # Earlier passes regroup the product, and only with the gate inside does it come out as the matcher wants it.
+    inner, outer = b.choices.shuffled([x, _number(b, 1 / 6, x)])
+    return commuted(b, "Mul", commuted(b, "Mul", gate, inner), outer)
+
+
+@onednn_fusion
 def matmul_bias_mul_add_elu(b: Builder) -> Value:
     x = b.varying(fusable_dtype(b, "MatMul"), rank=2, domain=SMALL)
     x = b.op("BiasAdd", b.op("MatMul", b.op("AddV2", x, b.varying(x.dtype, x.shape, domain=SMALL))))
