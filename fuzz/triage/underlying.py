@@ -11,6 +11,7 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import writes_variable
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.blame import is_seen_at_work
 from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.plainer import unpreserved
 from grapfuzz.triage.reduce.bodies import bodies_alone
@@ -26,9 +27,17 @@ def plainer_symptom(runs: Runs, kind: Kind, switch: str) -> tuple[Runs, Symptom]
     for case, wanted in _variants(runs, kind):
         variant = runs.of(renumber(prune(case)))
         for shown in judge(variant, wanted).divergences:
-            if shown.kind is wanted and Harm.of(wanted).shows(variant.without([switch])) is False:
+            if shown.kind is wanted and _is_behind(switch, variant, Harm.of(wanted)):
                 return variant, Symptom.of(shown)
     return None
+
+
+def _is_behind(switch: str, runs: Runs, harm: Harm) -> bool:
+    """With it off, another rewrite of its pass may take its place and do the same harm."""
+    if harm.shows(runs.without([switch])) is False:
+        return True
+    whole = runs.optimizer.pass_of.get(switch, switch)
+    return is_seen_at_work(runs, switch) and harm.shows(runs.without([whole])) is False
 
 
 def _variants(runs: Runs, kind: Kind) -> Iterator[tuple[Case, Kind]]:
