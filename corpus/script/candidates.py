@@ -66,7 +66,9 @@ def _ladder(
         return _thorough(case, bug, style, program, last, isolated=is_function)
 
     if is_brief(case, target, bug):
-        for style in (Style(), Style(small_graphs=True), Style(careful=True)):
+        # Where both inputs of a Merge come alive, which one it gives is up to the threads.
+        least = Style(faithful=any(node.op == "Merge" for node in case.walk()))
+        for style in (least, replace(least, small_graphs=True), replace(least, careful=True)):
             yield functools.partial(brief, case, target, bug, is_eager=True), style
             yield functools.partial(brief, case, target, bug, is_eager=False), style
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from grapfuzz.findings.catalogue import Entry, entries_of, relatives
+from grapfuzz.findings.cause import GARBAGE
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reports import graphs, wording
 from grapfuzz.reports.source import place_of
@@ -37,6 +38,7 @@ def issue_text(finding: Finding) -> str:
         script=finding.script if is_short else "",
         output=_clipped(finding.printed or wording.comparison(finding)),
         workaround=_clipped(finding.workaround),
+        is_garbage=GARBAGE in finding.circumstances,
         when=circumstances(finding),
         needs=[each[:_LONGEST_LINE] for each in settings[:_MOST_NEEDS]],
         has_raw_ops=len(settings) < len(finding.needs or ()),

@@ -6,7 +6,7 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.corpus.script.friendly.spellings import FUNCTIONS, LIKELY, METHODS, OPERATORS
 from grapfuzz.findings.catalogue import INCIDENTAL, Entry, relatives
-from grapfuzz.findings.cause import Cause
+from grapfuzz.findings.cause import GARBAGE, Cause
 from grapfuzz.findings.finding import Finding
 from grapfuzz.triage.naming import IN_WORDS
 
@@ -80,6 +80,7 @@ def _culprit(finding: Finding, entry: Entry | None) -> str:
     notes = (
         place,
         entry and entry.bug.variant,
+        GARBAGE in cause.circumstances and "now and then",
         cause.is_regression and "a regression",
         entry and entry.family and f"and {len(relatives(entry))} like it",
     )

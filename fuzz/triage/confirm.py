@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 from itertools import chain
 
+from grapfuzz.corpus.analysis.state import mutates
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.script import Bug, Script, scripts, transcript, workaround
@@ -96,10 +97,11 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
 def _script(lab: Lab, case: Case, bug: Bug) -> tuple[Script, str] | None:
     """The most ordinary script that shows the bug, and no longer does with the workaround; and its output."""
     run = partial(lab.run_script, onednn=case.settings.onednn)
+    is_unsteady = bug.is_shifting or (mutates(case) and bug.repeats == 1)
     for script, cured in scripts(case, lab.target, bug, lab.protos):
         status, output = run(script.text)
-        # Garbage can happen to be right.
-        encores = (run(script.text) for _ in range(_ENCORES if bug.is_shifting else 0))
+        # Garbage can happen to be right, and on default threads an update can happen to come in time.
+        encores = (run(script.text) for _ in range(_ENCORES if is_unsteady else 0))
         if (
             all(script.shows(*each) for each in chain([(status, output)], encores))
             and run(cured.text)[0] == 0

@@ -5,10 +5,12 @@ import re
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, fed_intermediates
+from grapfuzz.corpus.case.marks import AS_V1
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.script import Bug
 from grapfuzz.triage.naming import Named
 
+ONEDNN_MODES = ("oneDNN off", "oneDNN")
 # One run takes many seconds.
 COSTLY = (Kind.OOM, Kind.HANG)
 
@@ -30,8 +32,9 @@ def needs(case: Case, bug: Bug, script: str) -> tuple[str, ...]:
     raw = dict.fromkeys(re.findall(r"tf\.raw_ops\.\w+", script))
     is_exact = 'GRAPH = r"""' in script
     found = (
-        is_measured and not bug.is_in_either_mode and ("oneDNN" if settings.onednn else "oneDNN off"),
+        is_measured and not bug.is_in_either_mode and ONEDNN_MODES[settings.onednn],
         settings.runtime == "session" and "a Session",
+        any(AS_V1 in node.attrs for node in case.walk()) and "TensorFlow 1's control flow",
         fed_intermediates(case) and "a fed inner node",
         settings.xla == "cluster" and "auto-clustering",
         *(f"the device {each}" for each in sorted(case.devices - {"CPU:0"})),

@@ -1,6 +1,6 @@
 """Hold each draft to its word, where nothing but TensorFlow is installed, and measure its length.
 
-python tests/benchmarks/repros.py RELEASE [OUT...] [--every N] [--only PART] [--keep DIR]
+python tests/benchmarks/repros.py RELEASE [OUT...] [--every N] [--only PATTERN] [--keep DIR]
 
 Without folders it drafts each entry of the catalogue. Scripts run in forks of one import of TensorFlow, and
 every Nth in an interpreter of its own. It exits 1 unless each script
@@ -17,6 +17,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.script import Bug, scripts, transcript
 from grapfuzz.corpus.script.regression import python_test
 from grapfuzz.findings.catalogue import catalogue
@@ -34,15 +35,13 @@ SERIALS = re.compile(r"(?<=[_.])\d+\b|0x[0-9a-f]+")
 
 def with_its_twin(lab, finding):
     loops = re.search(r"range\((\d+)\):  # It is a race", finding.script)
+    raises = any(call.error for call in lab.run(finding.case, BASELINE).calls[:1])
     for repeats in (1, int(loops[1])) if loops else (1,):
-        for should_raise in (False, True):
-            bug = Bug(
-                finding.kind, finding.cure, repeats, finding.varies, should_raise, MODE not in finding.script
-            )
-            for script, cured in scripts(finding.case, lab.target, bug, lab.protos):
-                # A stored case has its feeds in another order.
-                if sorted(script.text) == sorted(finding.script):
-                    return script, cured
+        bug = Bug(finding.kind, finding.cure, repeats, finding.varies, raises, MODE not in finding.script)
+        for script, cured in scripts(finding.case, lab.target, bug, lab.protos):
+            # A stored case has its feeds in another order.
+            if sorted(script.text) == sorted(finding.script):
+                return script, cured
     return None, None
 
 

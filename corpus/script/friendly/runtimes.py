@@ -3,6 +3,7 @@
 from typing import Any
 
 from grapfuzz.corpus.case import Case, Node
+from grapfuzz.corpus.case.marks import AS_V1
 from grapfuzz.corpus.script import options, text
 from grapfuzz.corpus.script.friendly.model import Model, model_of
 from grapfuzz.corpus.script.options import Style
@@ -36,7 +37,9 @@ def switch(case: Case, style: Style) -> list[str]:
 
 
 def with_session(case: Case, style: Style, lines: list[str]) -> list[str]:
+    is_v1 = any(AS_V1 in node.attrs for node in case.walk())
     return [
+        *(["tf.compat.v1.disable_control_flow_v2()"] if is_v1 else []),
         *options.side_config(case, style),
         *options.grappler_workaround(case, style.off),
         *block("with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:", lines),

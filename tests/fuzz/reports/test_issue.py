@@ -78,6 +78,15 @@ def test_a_known_bugs_draft_has_its_function_its_releases_and_its_family(finding
     assert list(one_of_each_family([member, sister, stranger, finding])) == [member, stranger, finding]
 
 
+def test_no_pass_is_cleared_of_what_goes_wrong_by_chance(finding):
+    compiled = replace(finding, optimizer="xla", guilty="lowering")
+    steady, garbage = (
+        issue_text(compiled.caused_by(Cause.parse(f"xla | lowering | op {each}")))
+        for each in ("Pow", "any | by chance")
+    )
+    assert "each optional HLO pass off" in steady and "each optional HLO pass off" not in garbage
+
+
 def test_no_two_entries_share_a_title(finding):
     titles = [title(of_entry(finding, each), each) for each in catalogue()]
     assert len(set(titles)) == len(titles)
