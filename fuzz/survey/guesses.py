@@ -16,7 +16,8 @@ from grapfuzz.survey.operands import Theme
 _DTYPES = (*VALUE_DTYPES, *QUANTIZED)
 _COMMON = ("float32", "int32", "int64", "quint8", "qint32")
 _SIZES = (1, 2, 2, 3, 3, 4)
-_MOST_NAMED = 32
+_MOST_NAMED, _MOST_ELEMENTS = 32, 256
+_SPARSE = re.compile(r"indices.*(shape|values|start|indices)")
 # For an attribute that has no default, and no list of the values that it allows.
 _BY_TYPE: dict[str, Sequence[Any]] = {
     "float": (0.25, 1.0, 2.0),
@@ -52,10 +53,8 @@ class Guesser:
         self._kernels = [each for each in target.kernels[op] if each.device in ("CPU", "DEFAULT")]
         self._lengths = {each.number_attr for each in (*self._op.inputs, *self._op.outputs)}
         names = " ".join(each.name for each in self._op.inputs)
-        self._is_sparse = (
-            bool(re.search(r"indices.*(shape|values|start|indices)", names)) and "Segment" not in op
-        )
-        self._is_sparse &= "List" not in op
+        # A segment's or a list's indices are plain row numbers.
+        self._is_sparse = bool(_SPARSE.search(names)) and "Segment" not in op and "List" not in op
         self._has_places = self._is_sparse or "splits" in names or "row" in names
         self._sources = [
             Made(call, port)
@@ -116,7 +115,7 @@ class Guesser:
                 made = [each for each in self._sources if each.call.outputs[each.port].dtype == dtype]
                 if made and (dtype == "variant" or rng.random() < 0.5):
                     drawn.append(rng.choice(made))
-                elif dtype not in _DTYPES or math.prod(shape) > 256:
+                elif dtype not in _DTYPES or math.prod(shape) > _MOST_ELEMENTS:
                     return None
                 else:
                     given = operands.conventional(

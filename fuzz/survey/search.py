@@ -86,7 +86,22 @@ def _most_unlike(calls: list[Call]) -> Iterator[Call]:
 
 
 def _freed(call: Call, op: Op, attempt: Attempt, rng: random.Random) -> Call:
-    """With a domain on each operand that is plain data: its values decide neither validity nor a shape."""
+    """With a domain on each operand whose values decide neither validity nor a shape."""
+    for index, given in _data_operands(call, op):
+        for domain in _DOMAINS if given.value.dtype in INEXACT else _DOMAINS[:1]:
+            operands = (*call.operands[:index], replace(given, domain=domain), *call.operands[index + 1 :])
+            wider = replace(call, operands=operands)
+            outcomes = attempt([_redrawn(wider, index, turn, rng) for turn in range(3 + _MIXTURES)])
+            if outcomes is None:
+                return call
+            if all(each == call.outputs for each in outcomes):
+                call = wider
+                break
+    return call
+
+
+def _data_operands(call: Call, op: Op) -> Iterator[tuple[int, Given]]:
+    """Not indices or bounds, which a kernel may trust. An integer is data where a float could stand."""
     groups = split(op.inputs, len(call.operands), Node("", call.op, attrs=call.attrs))
     for argument, group in zip(op.inputs, groups, strict=True):
         attr = op.attrs.get(argument.type_attr)
@@ -95,27 +110,8 @@ def _freed(call: Call, op: Op, attempt: Attempt, rng: random.Random) -> Call:
             given = call.operands[index]
             if not isinstance(given, Given) or given.value.dtype == "string":
                 continue
-            if not (given.quantized or may_be_real or given.value.dtype in INEXACT):
-                continue
-            for domain in _DOMAINS:
-                wider = replace(
-                    call,
-                    operands=(
-                        *call.operands[:index],
-                        replace(given, domain=domain),
-                        *call.operands[index + 1 :],
-                    ),
-                )
-                trials = [_redrawn(wider, index, turn, rng) for turn in range(3 + _MIXTURES)]
-                outcomes = attempt(trials)
-                if outcomes is None:
-                    return call
-                if all(each == call.outputs for each in outcomes):
-                    call = wider
-                    break
-                if given.value.dtype not in INEXACT:
-                    break
-    return call
+            if given.quantized or may_be_real or given.value.dtype in INEXACT:
+                yield index, given
 
 
 def _redrawn(call: Call, index: int, turn: int, rng: random.Random) -> Call:

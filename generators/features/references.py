@@ -6,6 +6,7 @@ that makes a new tensor, as anything else would see the next update too.
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from grapfuzz.corpus.case import Shape, Type
 from grapfuzz.generators.building import spans, tensors
@@ -44,8 +45,8 @@ def use(b: Builder) -> list[Value]:
     ]
 
 
-def _write(b: Builder, op: str, inputs: list[Value], **attrs: bool) -> Value:
-    return b.effect(op, inputs, [Type(inputs[0].dtype, None)], **attrs)[1][0]  # type: ignore[arg-type]
+def _write(b: Builder, op: str, inputs: list[Value], **attrs: Any) -> Value:
+    return b.effect(op, inputs, [Type(inputs[0].dtype, None)], **attrs)[1][0]
 
 
 def _amount(b: Builder, dtype: str, shape: Shape, neutral: int) -> Value:

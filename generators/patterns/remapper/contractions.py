@@ -199,7 +199,7 @@ def matmul_bias_add_and_gelu_approximate(b: Builder) -> Value:
 def contraction_with_hard_swish(b: Builder) -> Value:
     x = b.op("BiasAdd", contraction(b, *mostly(b, ("Conv2D", "DepthwiseConv2dNative"), CONTRACTIONS)))
     gate = b.op("Relu6", parts.add(b, x, _number(b, 3, x)))
-    # Earlier passes regroup the product, and only with the gate inside does it come out as the matcher wants it.
+    # Earlier passes regroup the product. It ends up as the matcher wants it only if the gate is inside.
     inner, outer = b.choices.shuffled([x, _number(b, 1 / 6, x)])
     return commuted(b, "Mul", commuted(b, "Mul", gate, inner), outer)
 
