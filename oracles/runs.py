@@ -9,6 +9,7 @@ from typing import TypeVar
 from grapfuzz.corpus.analysis.state import descendants, mutates, unpredictable
 from grapfuzz.corpus.case import Case, Node
 from grapfuzz.corpus.case.edits import on_one_cpu, retype
+from grapfuzz.corpus.case.marks import AS_OP
 from grapfuzz.corpus.op_traits import BRANCHES, CALLS, LOOPS, SEE_BITS
 from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED, Optimizer, Side
@@ -103,7 +104,8 @@ class Runs:
             return self.lab.optimize(self.case, self.side, self.limits)
         # A Session hands back no functions, and a function's own are optimized only when they are called.
         hidden = CALLS if self.case.settings.runtime == "function" else (*CALLS, *LOOPS, *BRANCHES)
-        if not any(node.op in hidden for node in graph):
+        calls_by_name = any(AS_OP in node.attrs for node in self.case.walk())
+        if not (calls_by_name or any(node.op in hidden for node in graph)):
             return graph
         functions = (node for node in self.lab.optimize(self.case, self.side, self.limits) if node.function)
         return (*(node for node in graph if not node.function), *functions)

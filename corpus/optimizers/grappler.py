@@ -63,6 +63,8 @@ _CONSTANT_FOLDING = (
 # A matcher stands after those that it builds on. Where it is inlined, its gate is a function that only
 # it calls. Pad with Conv3D, Conv with Squeeze and bias, and Mish have no such function.
 _REMAPPER = (
+    # It notes the shapes by which oneDNN later decides whether to take a node.
+    Rewrite("AddInputShapesAttr", "AddInputShapesAttr", "void"),
     *_functions("FindContractionWithBias FindContractionWithBiasAddAndAdd FindConv2DWithBatchNorm"),
     *(
         Rewrite(name, "IsSupportedActivation", extends=base)

@@ -31,7 +31,7 @@ from grapfuzz.triage.locating import Location
 from grapfuzz.triage.reduce.contents import filled
 
 # Taking one of these away may merely keep the rewrite from matching, which says nothing of its checks.
-_MAY_UNMATCH = (LATER_OUTPUT, DTYPE)
+_MAY_UNMATCH = (LATER_OUTPUT, DTYPE, EMPTY)
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,8 @@ def _present(case: Case, nodes: list[Node]) -> Iterator[str]:
         PRESERVED: bool(names & preserved) and plainer.unpreserved(case) != case,
         LATER_OUTPUT: any(len(node.outputs) > 1 or node.name in inner for node in nodes)
         and plainer.with_first_outputs(case) != case,
-        CONTROL_EDGE: any(node.after and names & {node.name, *node.after} for node in case.walk()),
+        CONTROL_EDGE: any(node.after and names & {node.name, *node.after} for node in case.walk())
+        or not names.isdisjoint(plainer.invariants(case)),
         EMPTY: any(0 in (each.shape or ()) for each in outputs),
         DTYPE: any(plainer.with_usual_dtypes(case, nodes)),
     }

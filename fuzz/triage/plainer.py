@@ -1,11 +1,12 @@
 """Edits that each take one circumstance out of a whole case, and leave the rest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.deadness import may_be_dead
 from grapfuzz.corpus.analysis.feeds import as_run
+from grapfuzz.corpus.calls import QUANTIZED
 from grapfuzz.corpus.case import (
     DTYPES,
     INTEGERS,
@@ -26,6 +27,7 @@ from grapfuzz.corpus.case.edits import (
     prune,
     retype,
 )
+from grapfuzz.corpus.case.marks import AS_V1
 from grapfuzz.corpus.op_traits import BRANCHES, LOOPS
 
 _MOST_TAKEN_APART = 12
@@ -64,13 +66,30 @@ def unpreserved(case: Case) -> Case:
 
 
 def with_first_outputs(case: Case) -> Case:
-    """Each later output is read through an identity that no rewrite looks through.
+    """Each later output is read through a screen.
 
     So is each parameter of a loop's body or a branch: once that is lowered, it is a later output of a Switch.
     """
     lowered = (node for node in case.walk() if node.op in (*LOOPS, *BRANCHES))
     bodies = (body for node in lowered for body in node.bodies() if body is not node.attrs.get("cond"))
-    switched = {each.name for body in bodies for each in body.parameters()}
+    switched = {each.name for body in bodies for each in body.parameters()} - invariants(case)
+    return _screened(case, lambda node: range(0 if node.name in switched else 1, len(node.outputs)))
+
+
+def invariants(case: Case) -> set[str]:
+    """The parameters that a loop of `tf.compat.v1` hands on unchanged. Their readers get a control edge."""
+    bodies = (node.attrs.get("body") for node in case.walk() if AS_V1 in node.attrs)
+    return {
+        parameter.name
+        for body in bodies
+        if isinstance(body, Graph)
+        for parameter, result in zip(body.parameters(), body.results, strict=True)
+        if parameter.name == result
+    }
+
+
+def _screened(case: Case, ports: Callable[[Node], Iterable[int]]) -> Case:
+    """These outputs are read through an identity that no rewrite looks through."""
     top = case.graph.by_name()
 
     def in_graph(graph: Graph) -> Graph:
@@ -78,7 +97,7 @@ def with_first_outputs(case: Case) -> Case:
         read = {ref for node in graph.nodes if not node.op.endswith("Exit") for ref in node.inputs}
         for node in graph.nodes:
             nodes.append(replace(node, inputs=tuple(screens.get(ref, ref) for ref in node.inputs)))
-            for ref in map(node.ref, range(0 if node.name in switched else 1, len(node.outputs))):
+            for ref in map(node.ref, ports(node)):
                 if ref in read and types[ref].dtype in DTYPES:
                     screens[ref] = f"{node.name}_output{port(ref)}"
                     screen = Node(screens[ref], "GuaranteeConst", (ref,), (types[ref],), device=node.device)
@@ -113,7 +132,10 @@ def unordered(case: Case) -> Iterator[Case]:
         loose = (node.name for node in nodes if node.name not in kept and node.name not in read)
         return replace(edited, graph=replace(edited.graph, effects=(*edited.graph.effects, *loose)))
 
-    if any(node.after for node in case.walk()):
+    # A screen takes the edge that would hold the reader of an invariant in its loop.
+    held = invariants(case)
+    case = _screened(case, lambda node: [0] if node.name in held else [])
+    if held or any(node.after for node in case.walk()):
         yield still_run(map_nodes(case, lambda node: replace(node, after=())))
         if (fewer := map_graphs(case, but_for_branches)) != case:
             yield still_run(fewer)
@@ -121,7 +143,11 @@ def unordered(case: Case) -> Iterator[Case]:
 
 def with_usual_dtypes(case: Case, nodes: Iterable[Node]) -> Iterator[Case]:
     """With float32 and int32 for the dtypes of these nodes; then with int64 left, as some ops need it."""
-    dtypes = {each.dtype for node in nodes for each in node.outputs}.intersection(NUMBERS)
+    dtypes = {each.dtype for node in nodes for each in node.outputs}
+    if not dtypes.isdisjoint(QUANTIZED):
+        # They come of a Bitcast, which must keep its widths.
+        yield retype(case, {name: plain.removeprefix("u") for name, plain in QUANTIZED.items()})
+    dtypes.intersection_update(NUMBERS)
     types = {ref: each for graph in graphs(case) for ref, each in graph.types().items()}
     casts = (node for node in case.walk() if node.op == "Bitcast")
     fixed = {types[ref].dtype for node in casts for ref in (node.name, *node.inputs)}
