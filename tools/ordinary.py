@@ -1,7 +1,7 @@
-"""Measure the `ordinary` of the entries of corpus/known.toml, on the TensorFlow that is installed.
+"""Check the entries of corpus/known.toml that are marked `ordinary`, on the TensorFlow that is installed.
 
-An entry is ordinary if its script calls public functions in a `tf.function`, and sets nothing but oneDNN's
-mode, whose default depends on the processor. Whether its shapes and values are likely is not measured.
+The mark stays if the script calls public functions in a `tf.function`, and sets nothing but oneDNN's mode,
+whose default depends on the processor. It is never added: whether shapes and values are likely is a label.
 """
 
 import argparse
@@ -17,12 +17,12 @@ if __name__ == "__main__":
     add_selection(parser)
     measured = {}
     with Lab() as lab:
-        for entry in selected(parser.parse_args()):
+        for entry in (each for each in selected(parser.parse_args()) if each.bug.ordinary):
             if (finding := reproduce(lab, entry)) is None:
                 print(f"{entry.id}: it does not show, and stays as it is", flush=True)
                 continue
             beyond = [each for each in finding.needs or () if each not in ONEDNN_MODES]
-            if entry.bug.ordinary == bool(beyond):
-                measured[entry] = {"ordinary": not beyond}
-                print(f"{entry.id}: {', '.join(beyond) or 'ordinary'}", flush=True)
+            if beyond:
+                measured[entry] = {"ordinary": False}
+                print(f"{entry.id}: it needs {', '.join(beyond)}", flush=True)
     update(measured)

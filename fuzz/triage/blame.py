@@ -158,6 +158,18 @@ def first_to_go_wrong(culprit: Culprit, harm: Harm) -> Culprit:
     return dataclasses.replace(other, harmed=culprit.harmed, cured=culprit.harmed.without([other.switch]))
 
 
+def first_to_revive(culprit: Culprit, harm: Harm) -> Culprit:
+    """Once one rewrite has brought a dead input of a Merge to life, any other may decide the race."""
+    for case in plainer.with_one_input_ahead(culprit.alone.case):
+        decided = culprit.alone.of(case).without([culprit.switch])
+        seen = harm.seen_in(decided)
+        other = blame(decided, seen, harm, Hunches()) if isinstance(seen, Divergence) else None
+        if isinstance(other, Culprit):
+            cured = culprit.harmed.without([other.switch])
+            return dataclasses.replace(other, harmed=culprit.harmed, cured=cured)
+    return culprit
+
+
 def is_seen_at_work(runs: Runs, switch: str) -> bool:
     return wiring(runs) != wiring(runs.without([switch]))
 

@@ -71,9 +71,20 @@ def _kind(runs: Runs, pair: Pair, error: Error) -> Kind | Unknown | None:
         return Kind.KERNEL_GAP
     if error.code in _DATA_ERRORS and (excuse := is_excused(runs, pair, error)) is not False:
         return excuse if isinstance(excuse, Unknown) else None
+    if error.code == "Unimplemented" and _is_the_plain_kernels(runs, error):
+        return Unknown("an op that only oneDNN implements fails with the optimizer as it does without oneDNN")
     if is_end_of_data(error):
         return Kind.WRONG_VALUE
     return Kind.LEAK if _needs_an_earlier_call(runs, pair, error) else Kind.ERROR
+
+
+def _is_the_plain_kernels(runs: Runs, error: Error) -> bool:
+    """What only oneDNN implements fails wherever the runtime keeps it from a node, as in a branch's body."""
+    settings = runs.case.settings
+    if not settings.onednn or settings.xla:
+        return False
+    plain = runs.aside(replace(runs.case, settings=replace(settings, onednn=False))).baseline
+    return any(call.error and summary(call.error) == summary(error) for call in plain.calls)
 
 
 def _needs_an_earlier_call(runs: Runs, pair: Pair, error: Error) -> bool:

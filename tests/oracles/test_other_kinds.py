@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from sketch import BOOL, Sketch, body, with_settings
 
@@ -9,7 +10,7 @@ from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.oracles.checks.memory import finished_peak
 from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab import Death, FlatNode, Observation
+from grapfuzz.oracles.lab import Death, Error, FlatNode, Observation
 from grapfuzz.oracles.runs import Runs
 
 
@@ -99,3 +100,14 @@ def test_a_wrong_value_is_a_lost_effect_only_if_a_variable_is_off(lab, is_variab
     without_updates = replace(other, graph=(FlatNode("n9", "Neg", (), "", {}),))
     found = kinds(Runs(lab, case(3, int(is_variable_off))).against(without_updates))
     assert set(found) == {"lost-effect" if is_variable_off else "wrong-value"}
+
+
+@pytest.mark.parametrize("is_the_kernels", [True, False])
+def test_failing_as_without_onednn_is_neither_a_finding_nor_agreement(lab, is_the_kernels):
+    s = Sketch()
+    x = s.input(np.ones((1, 1, 1, 1)))
+    case = s.case(s.op("Conv2D", x, x, data_format="NCHW", padding="SAME", strides=(1,) * 4), onednn=True)
+    plain = Runs(lab, with_settings(case, onednn=False)).baseline
+    other = replace(plain, calls=(replace(plain.calls[0], error=Error("Unimplemented", "No such fusion")),))
+    judgement = judge(Runs(lab, case, stand_in=plain if is_the_kernels else other))
+    assert (bool(judgement.unknown), bool(judgement.divergences)) == (is_the_kernels, not is_the_kernels)

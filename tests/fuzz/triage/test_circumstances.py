@@ -1,5 +1,6 @@
 """A known bug keeps its name where its circumstance comes about in an unusual way."""
 
+import numpy as np
 import pytest
 from sketch import Sketch, body
 
@@ -38,3 +39,11 @@ def test_a_quantized_type_is_a_less_usual_dtype(lab):
     stacked = s.op("Pack", quantized, quantized, out=Type("quint16", (2, 2)))
     case = s.case(s.op("Bitcast", stacked, out=Type("int32", (2,))))
     assert cause_of(Runs(lab, case), Kind.ERROR) == entry_named("pack-with-tile-reshape-dtype").cause
+
+
+def test_the_rewrite_that_revives_a_dead_input_is_blamed_and_not_the_one_that_lets_it_win(lab):
+    s, matrix = Sketch(), Type("float32", (8, 8))
+    switch = s.op("Switch", s.const(np.ones(matrix.shape)), s.const(False, "bool"), out=[matrix] * 2)
+    both = s.op("IdentityN", switch, f"{switch}:1", out=[matrix] * 2)
+    case = s.case(s.op("Merge", both, s.input(np.zeros(matrix.shape)), out=[matrix, INT]))
+    assert cause_of(Runs(lab, case), Kind.WRONG_VALUE).guilty == "model_pruner"
