@@ -50,14 +50,14 @@ def circumstances(
     """
     kind = culprit.divergence.kind
     implied = frozenset([IMPLIED[kind]] if kind in IMPLIED else [])
-    if implied and (implied in listed or kind.serious):
+    if implied and (implied in listed or kind is Kind.LEAK):
         return Circumstances(implied)
     if place:
         return Circumstances(implied) if implied else _of_compiled(culprit, harm, listed, place)
     nodes = list(culprit.alone.case.walk()) if careful else _near(culprit)
     present = list(_present(culprit.alone.case, nodes))
     suspected = [each for each in present if any(each in one for one in listed)]
-    if implied:  # A known wrong value may happen to fall on a NaN, or on an error.
+    if implied:  # A known bug may happen to fall on a NaN, on an error or on a large tensor.
         tested = _tested(culprit, harm, listed, suspected, nodes)
         return tested if tested.needed and tested.needed in listed else Circumstances(implied)
     return _tested(culprit, harm, listed, list(dict.fromkeys((*suspected, *present))), nodes)
@@ -144,7 +144,8 @@ def _tested(
             untested.add(name)
         elif answer:
             runs = without
-        elif name not in _MAY_UNMATCH or _matches_and_is_right(without, name, culprit, harm):
+        # A screen often ends the match too. Where the rewrite is known to mix up ports, that is the likelier.
+        elif (name == LATER_OUTPUT and is_suspected) or name not in _MAY_UNMATCH or _matches_and_is_right(without, name, culprit, harm):
             needed.add(name)
     if met := [each for each in listed if each and each <= needed]:
         return Circumstances(min(met, key=sorted))

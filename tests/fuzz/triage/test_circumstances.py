@@ -47,3 +47,11 @@ def test_the_rewrite_that_revives_a_dead_input_is_blamed_and_not_the_one_that_le
     both = s.op("IdentityN", switch, f"{switch}:1", out=[matrix] * 2)
     case = s.case(s.op("Merge", both, s.input(np.zeros(matrix.shape)), out=[matrix, INT]))
     assert cause_of(Runs(lab, case), Kind.WRONG_VALUE).guilty == "model_pruner"
+
+
+def test_a_known_mix_up_of_ports_keeps_its_name_where_a_screen_ends_the_match(lab):
+    s = Sketch()
+    switch = s.op("Switch", s.input(0, "int32"), s.input(True, "bool"), out=[INT] * 2)
+    doubled = s.op("AddN", f"{switch}:1", f"{switch}:1")
+    case = s.case(s.op("Identity", s.input(1, "int32"), after=[doubled]))
+    assert cause_of(Runs(lab, case), Kind.WRONG_VALUE).circumstances == ("later output",)
