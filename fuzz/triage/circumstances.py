@@ -139,13 +139,14 @@ def _tested(
             continue
         # Behind a known bug's serious harm there may be minor harm, which needs no such circumstance.
         is_suspected = frozenset([name]) in listed and culprit.divergence.kind.serious
+        # A screen often ends the match too. Where the rewrite is known to mix up ports, that is likelier.
+        is_plain = name not in _MAY_UNMATCH or (name == LATER_OUTPUT and is_suspected)
         answer, without = _shows_without(name, nodes, runs, culprit, harm.serious() if is_suspected else harm)
         if isinstance(answer, Unknown):
             untested.add(name)
         elif answer:
             runs = without
-        # A screen often ends the match too. Where the rewrite is known to mix up ports, that is the likelier.
-        elif (name == LATER_OUTPUT and is_suspected) or name not in _MAY_UNMATCH or _matches_and_is_right(without, name, culprit, harm):
+        elif is_plain or _matches_and_is_right(without, name, culprit, harm):
             needed.add(name)
     if met := [each for each in listed if each and each <= needed]:
         return Circumstances(min(met, key=sorted))
