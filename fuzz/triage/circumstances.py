@@ -140,7 +140,7 @@ def _tested(
         # Behind a known bug's serious harm there may be minor harm, which needs no such circumstance.
         is_suspected = frozenset([name]) in listed and culprit.divergence.kind.serious
         # A screen often ends the match too. Where the rewrite is known to mix up ports, that is likelier.
-        is_plain = name not in _MAY_UNMATCH or (name == LATER_OUTPUT and is_suspected)
+        is_plain = name not in _MAY_UNMATCH or (name == LATER_OUTPUT and frozenset([name]) in listed)
         answer, without = _shows_without(name, nodes, runs, culprit, harm.serious() if is_suspected else harm)
         if isinstance(answer, Unknown):
             untested.add(name)
@@ -181,8 +181,8 @@ def _shows(edited: Runs, runs: Runs, culprit: Culprit, harm: Harm, *, keeps_valu
 def _matches_and_is_right(edited: Runs, name: str, culprit: Culprit, harm: Harm) -> bool:
     """Of an edited case that comes to no harm. Where the rewrite's work cannot be seen, it may match."""
     is_hidden = is_on_data(culprit) or wiring(culprit.harmed) == wiring(culprit.cured)
-    # A matcher may die of a port before it knows whether it matches.
-    dies_of_it = name == LATER_OUTPUT and culprit.alone.optimized.death is not None
+    # A matcher may die of a port or a size before it knows whether it matches.
+    dies_of_it = name != DTYPE and culprit.alone.optimized.death is not None
     if is_hidden or dies_of_it or is_seen_at_work(edited, culprit.switch):
         return True
     # Another rewrite of its pass may now get to the nodes first.
