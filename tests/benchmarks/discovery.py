@@ -3,7 +3,7 @@
 grapfuzz run --fresh --time 30m --jobs 2 --out OUT
 python tests/benchmarks/discovery.py OUT...
 
-A campaign has found a reference graph's bug if one of its findings has that graph's cause.
+A campaign has found a reference graph's bug if one of its findings has that graph's name. Some bugs share one.
 """
 
 import sys
@@ -15,7 +15,8 @@ import reference
 from sketch import with_settings
 
 from grapfuzz.corpus.optimizers.grappler import PASSES
-from grapfuzz.findings.known import shipped_causes
+from grapfuzz.findings.catalogue import catalogue
+from grapfuzz.findings.census import distinct
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
@@ -31,6 +32,7 @@ FOUNDING = {
     "any wrong-value": ("wrong-value", None),
 }
 TEN_PASSES = [name for name, each in PASSES.items() if each.default and not each.data]
+DATA_PASSES = [name for name, each in PASSES.items() if each.data]
 for name in ("tfg_optimizer", "implementation_selector", "layout"):
     TEN_PASSES.remove(name)
 
@@ -68,14 +70,19 @@ def main():
     print(
         f"{f'of {len(rows)} reference bugs':36}", *(f"{sum(column):>8}" for column in zip(*rows, strict=True))
     )
-    serious = {signature for signature, kind in shipped_causes().items() if kind.serious}
-    for minutes in (5, 30):
-        seen = [{each.signature for each in found if each.found_after <= 60 * minutes} for found in campaigns]
-        label = f"of {len(serious)} serious causes, {minutes} min"
-        print(f"{label:36}", *(f"{len(each & serious):>8}" for each in seen))
+    entries = (each for each in catalogue() if each.kind.serious and each.cause.optimizer == "grappler")
+    causes = [{each.bug.signature for each in family} for family in distinct(entries)]
+    for minutes in (5, 10, 20, 30):
+        seen = [
+            {each.signature for each in found if each.kind.serious and each.found_after <= 60 * minutes}
+            for found in campaigns
+        ]
+        label = f"of {len(causes)} serious causes, {minutes} min"
+        print(f"{label:36}", *(f"{sum(bool(each & names) for names in causes):>8}" for each in seen))
     passes = [folder.progress().passes for folder in folders]
     if all(passes):
-        for name, members in [*((each, [each]) for each in TEN_PASSES), ("all ten", TEN_PASSES)]:
+        groups = {each: [each] for each in TEN_PASSES} | {"all ten": TEN_PASSES, "tf.data": DATA_PASSES}
+        for name, members in groups.items():
             shares = [
                 sum(each[one][0] for one in members) / sum(each[one][1] for one in members) for each in passes
             ]
