@@ -3,7 +3,7 @@
 grapfuzz run --fresh --time 30m --jobs 2 --out OUT
 python tests/benchmarks/discovery.py OUT...
 
-A campaign has found a reference graph's bug if one of its findings has that graph's name. Some bugs share one.
+A campaign has found a reference graph's bug if a finding has that graph's name. Some bugs share one.
 """
 
 import sys
