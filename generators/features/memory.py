@@ -50,12 +50,15 @@ def summation(b: Builder) -> Value:
 
 
 def large(b: Builder, floats: int) -> Value:
-    """A really large tensor, made of a fed value so that nothing folds it."""
+    """A really large tensor, made of a fed value so that nothing folds it.
+
+    It is tame in a wild case too: telling the rounding of so many extremes from a bug takes many seconds.
+    """
     way = b.choices.pick(("Fill", "Tile", "BroadcastTo"))
+    row = [b.choices.between(-8, 8) / 4 for _ in range(4)]
     if way == "Fill":
-        return b.op(way, [floats], b.input("float32", ()))
-    row = b.input("float32", (1, 4))
-    return b.op(way, row, [floats // 4, 1 if way == "Tile" else 4])
+        return b.op(way, [floats], b.fed(row[0], "float32"))
+    return b.op(way, b.fed([row], "float32"), [floats // 4, 1 if way == "Tile" else 4])
 
 
 def summarized(b: Builder, value: Value) -> Value:

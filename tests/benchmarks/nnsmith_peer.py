@@ -3,7 +3,7 @@
 NNSmith gets an environment of its own, with the TensorFlow that grapfuzz is measured on:
 
     uv venv --python 3.11 /tmp/nnsmith
-    uv pip install --python /tmp/nnsmith/bin/python nnsmith==0.1.0 tensorflow==2.22.0
+    uv pip install --python /tmp/nnsmith/bin/python nnsmith==0.1.0 "z3-solver<4.16" tensorflow==2.22.0
 
 Then, with the interpreter that has grapfuzz:
 

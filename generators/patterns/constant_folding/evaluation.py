@@ -165,7 +165,8 @@ def fold_switch_with_dead_reader(b: Builder) -> list[Value]:
     x, truth = b.constant(parts.dtype_of(b, "Switch"), b.shape()), b.choices.chance(0.5)
     sides = b.emit_all("Switch", [x, b.const(truth, "bool")], [x.type] * 2, span=x.span)[1]
     dead = parts.reader(b, sides[not truth], peers=sides)
-    inputs = b.choices.shuffled([dead, b.varying(dead.dtype, dead.shape)])
+    # A v1 loop's invariant is still live after the last trip, and a Merge that read it would go round again.
+    inputs = b.choices.shuffled([dead, b.identity(b.varying(dead.dtype, dead.shape))])
     span = spans.hull(*(each.span for each in inputs))
     live = [parts.step(b, sides[truth]), parts.step(b, sides[not truth])]
     return [
