@@ -23,8 +23,6 @@ _BENEFIT_OF_THE_DOUBT = 3.0
 _STALE, _LEAST = 0.3, 0.04
 _PLANTINGS_REMEMBERED = 12
 _PAIRS_OF_FULL_PROMISE = 3
-# What the median pattern takes, with its operands and hazards.
-_USUAL_NODES = 14
 
 
 class Outcome(Enum):
@@ -68,11 +66,6 @@ class Row:
     plantings: int = 0
     nodes: int = 0
 
-    @property
-    def cost(self) -> float:
-        """Of a planting, by its nodes. Few are no cheaper than usual: a dataset's are few, and slow."""
-        return max(self.nodes / _USUAL_NODES / (self.plantings or 1), 1)
-
     def odds(self, question: Hashable, options: Sequence[tuple[Hashable, float]]) -> list[float]:
         """For options with the generators' odds. One that lags behind its share is drawn the sooner."""
 
@@ -103,9 +96,7 @@ class Table:
 
     def odds(self, patterns: Mapping[Pattern, int], after: Pattern | None) -> list[float]:
         """Of each being the next in a case. It is likely to read the result of the one before."""
-
-        def odds_of(pattern: Pattern, weight: int) -> float:
-            row = self.rows[pattern]
-            return weight * max(_STALE + row.promise, _LEAST) / row.cost / (1 + self.chains[after, pattern])
-
-        return list(starmap(odds_of, patterns.items()))
+        return [
+            weight * max(_STALE + self.rows[each].promise, _LEAST) / (1 + self.chains[after, each])
+            for each, weight in patterns.items()
+        ]

@@ -45,14 +45,6 @@ def test_a_pattern_is_drawn_less_once_it_brings_no_news_and_less_after_one_that_
     assert table.odds({stale: 1, lively: 1}, feeder) == [of_stale, of_lively / 2]
 
 
-def test_a_pattern_of_twice_the_nodes_is_drawn_half_as_often():
-    table, (large, larger) = Table(), PATTERNS[:2]
-    table.rows[large].learn([], Outcome.FIRED, nodes=28)
-    table.rows[larger].learn([], Outcome.FIRED, nodes=56)
-    of_large, of_larger = table.odds({large: 1, larger: 1}, None)
-    assert of_larger == of_large / 2
-
-
 def test_aimed_cases_are_valid_and_follow_from_the_seed(lab):
     def cases():
         aimer = Aimer(lab.target, random.Random(1), Focus)
