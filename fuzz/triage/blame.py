@@ -23,6 +23,8 @@ from grapfuzz.triage.symptom import wording
 _LEAST_ODDS = 0.04
 _MOST_HUNCHES = 2
 _MOST_RETRIES = 4
+# What Grappler says of a cycle, and of a node whose input is gone.
+_MALFORMED = "couldn't be sorted in topological order"
 
 
 @dataclass(frozen=True)
@@ -155,7 +157,17 @@ def first_to_go_wrong(culprit: Culprit, harm: Harm) -> Culprit:
         or optimizer.rewrites[other.switch].prepares
     ):
         return culprit
-    return dataclasses.replace(other, harmed=culprit.harmed, cured=culprit.harmed.without([other.switch]))
+    return _in_place_of(culprit, other)
+
+
+def first_to_break(culprit: Culprit, harm: Harm) -> Culprit:
+    """A rewrite that dies of a malformed graph got it so from another, though a later one might mend it."""
+    death = culprit.alone.optimized.death
+    last_words = death.log.partition("Check failed")[2] if death else ""
+    if _MALFORMED not in last_words:
+        return culprit
+    other = blame(culprit.alone, culprit.divergence, harm, Hunches(), cleared=culprit.switch)
+    return culprit if isinstance(other, Unknown) else _in_place_of(culprit, other)
 
 
 def first_to_revive(culprit: Culprit, harm: Harm) -> Culprit:
@@ -165,9 +177,12 @@ def first_to_revive(culprit: Culprit, harm: Harm) -> Culprit:
         seen = harm.seen_in(decided)
         other = blame(decided, seen, harm, Hunches()) if isinstance(seen, Divergence) else None
         if isinstance(other, Culprit):
-            cured = culprit.harmed.without([other.switch])
-            return dataclasses.replace(other, harmed=culprit.harmed, cured=cured)
+            return _in_place_of(culprit, other)
     return culprit
+
+
+def _in_place_of(culprit: Culprit, other: Culprit) -> Culprit:
+    return dataclasses.replace(other, harmed=culprit.harmed, cured=culprit.harmed.without([other.switch]))
 
 
 def is_seen_at_work(runs: Runs, switch: str) -> bool:

@@ -21,7 +21,15 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.blame import Culprit, Hunches, bare_cause, blame, first_to_go_wrong, first_to_revive
+from grapfuzz.triage.blame import (
+    Culprit,
+    Hunches,
+    bare_cause,
+    blame,
+    first_to_break,
+    first_to_go_wrong,
+    first_to_revive,
+)
 from grapfuzz.triage.circumstances import circumstances
 from grapfuzz.triage.harm import Harm, same_outcome
 from grapfuzz.triage.kernels import ANY, kernel_of
@@ -173,7 +181,8 @@ def _culprit(
         harm = dataclasses.replace(harm, tries=symptom.tries)
     culprit = blame(runs, divergence, harm, context.hunches)
     if careful and isinstance(culprit, Culprit):
-        culprit = first_to_revive(first_to_go_wrong(culprit, harm), harm)
+        for look_behind in (first_to_break, first_to_go_wrong, first_to_revive):
+            culprit = look_behind(culprit, harm)
     return culprit, harm
 
 
