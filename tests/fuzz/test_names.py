@@ -13,7 +13,7 @@ from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.case.file import read_case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.catalogue import catalogue
-from grapfuzz.findings.cause import CONTROL_EDGE
+from grapfuzz.findings.cause import CONTROL_EDGE, GARBAGE
 from grapfuzz.findings.known import CASES, shipped_causes
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
@@ -56,14 +56,15 @@ def fires(runs, switch):
     return not same_outcome(runs.optimized, runs.without([switch]).optimized) or is_seen_at_work(runs, switch)
 
 
-def require_its_kernels(lab, entry, case):
-    """What oneDNN makes of a NaN depends on the processor's instructions."""
-    if (
-        entry.kind is Kind.SPECIAL_VALUE
-        and case.settings.onednn
-        and Harm.of(entry.kind).shows(Runs(lab, case)) is False
-    ):
-        pytest.skip("this processor's kernels do not show it")
+def require_that_it_shows(lab, entry, case):
+    """What oneDNN makes of a NaN depends on the processor, and garbage on the state of the heap."""
+    may_hide = (
+        (entry.kind is Kind.SPECIAL_VALUE and case.settings.onednn)
+        or GARBAGE in entry.cause.circumstances
+        or entry.bug.releases == ("nightly",)
+    )
+    if may_hide and Harm.of(entry.kind).shows(Runs(lab, case)) is False:
+        pytest.skip("this processor or this release does not show it")
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +96,7 @@ def context():
 )
 def test_each_case_gives_its_entrys_name(lab, entry, name):
     case = read_case(CASES / f"{name}.json")
-    require_its_kernels(lab, entry, case)
+    require_that_it_shows(lab, entry, case)
     # Whether a leak or a peak shows at all is up to the scheduler.
     causes = (cause_of(Runs(lab, case), entry.kind) for _ in range(8 if entry.kind in BY_CHANCE else 1))
     assert next(filter(None, causes), None) == entry.cause
@@ -124,7 +125,7 @@ def test_and_no_other(lab, context, entry):
 )
 def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
     case = replace(entry.case(), settings=replace(entry.case().settings, memory_cap_mib=None))
-    require_its_kernels(lab, entry, case)
+    require_that_it_shows(lab, entry, case)
     for larger in (
         each for others in surroundings(case.settings) for each in ways_to_join(entry, case, others)
     ):
