@@ -22,6 +22,7 @@ from grapfuzz.triage.blame import is_seen_at_work, switch_of
 from grapfuzz.triage.harm import Harm, same_outcome
 from grapfuzz.triage.naming import cause_of
 from grapfuzz.triage.pipeline import triage
+from grapfuzz.triage.rates import may_race
 from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, sort_out
 
@@ -34,12 +35,30 @@ def is_compiled(entry):
     return entry.cause.optimizer == "xla"
 
 
-def is_costly(entry, index):
-    """A compiled case takes several processes. Garbage and special values may differ between machines."""
-    is_steady = (
-        entry.kind in (Kind.WRONG_VALUE, Kind.ERROR) and "dynamic size" not in entry.cause.circumstances
-    )
-    return is_compiled(entry) and (index % 3 or not is_steady)
+def is_unsteady(entry, case):
+    """A race depends on the machine's load, garbage on its heap, and a special value on its kernels."""
+    if is_compiled(entry):
+        is_plain = entry.kind in (Kind.WRONG_VALUE, Kind.ERROR)
+        return not is_plain or "dynamic size" in entry.cause.circumstances
+    return may_race(case, entry.kind) or (case.settings.onednn and not entry.kind.serious)
+
+
+def named_cases():
+    for index, entry in enumerate(ENTRIES):
+        for name in entry.bug.cases:
+            case = read_case(CASES / f"{name}.json")
+            # A compiled case takes several processes.
+            is_slow = is_unsteady(entry, case) or (is_compiled(entry) and index % 3)
+            yield pytest.param(entry, case, id=name, marks=pytest.mark.slow if is_slow else ())
+
+
+def buried_entries():
+    for index, entry in enumerate(ENTRIES):
+        case = entry.case()
+        # With oneDNN, the processor decides which random cases are quiet, and so what surrounds it.
+        is_steady = not (case.settings.onednn or entry.kind in BY_CHANCE or is_unsteady(entry, case))
+        is_slow = index % 3 or is_compiled(entry) or not is_steady
+        yield pytest.param(entry, id=entry.id, marks=pytest.mark.slow if is_slow else ())
 
 
 def ways_to_join(entry, case, others):
@@ -86,19 +105,12 @@ def context():
     return Context(shipped_causes())
 
 
-@pytest.mark.parametrize(
-    ("entry", "name"),
-    [
-        pytest.param(each, name, id=name, marks=pytest.mark.slow if is_costly(each, index) else ())
-        for index, each in enumerate(ENTRIES)
-        for name in each.bug.cases
-    ],
-)
-def test_each_case_gives_its_entrys_name(lab, entry, name):
-    case = read_case(CASES / f"{name}.json")
+@pytest.mark.parametrize(("entry", "case"), list(named_cases()))
+def test_each_case_gives_its_entrys_name(lab, entry, case):
     require_that_it_shows(lab, entry, case)
-    # Whether a leak or a peak shows at all is up to the scheduler.
-    causes = (cause_of(Runs(lab, case), entry.kind) for _ in range(8 if entry.kind in BY_CHANCE else 1))
+    # Whether a race, a leak or a peak shows at all is up to the scheduler.
+    tries = 8 if entry.kind in BY_CHANCE or may_race(case, entry.kind) else 1
+    causes = (cause_of(Runs(lab, case), entry.kind) for _ in range(tries))
     assert next(filter(None, causes), None) == entry.cause
 
 
@@ -112,17 +124,7 @@ def test_and_no_other(lab, context, entry):
     assert {each for each in others if is_compiled(entry) or fires(runs, switch_of(each, runs))} == set()
 
 
-@pytest.mark.parametrize(
-    "entry",
-    [
-        pytest.param(
-            each,
-            id=each.id,
-            marks=pytest.mark.slow if index % 3 or each.kind in BY_CHANCE or is_compiled(each) else (),
-        )
-        for index, each in enumerate(ENTRIES)
-    ],
-)
+@pytest.mark.parametrize("entry", list(buried_entries()))
 def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
     case = replace(entry.case(), settings=replace(entry.case().settings, memory_cap_mib=None))
     require_that_it_shows(lab, entry, case)
