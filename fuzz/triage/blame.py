@@ -23,8 +23,8 @@ from grapfuzz.triage.symptom import wording
 _LEAST_ODDS = 0.04
 _MOST_HUNCHES = 2
 _MOST_RETRIES = 4
-# What Grappler says of a cycle, and of a node whose input is gone.
-_MALFORMED = "couldn't be sorted in topological order"
+# What Grappler's topological sort says of a cycle.
+_CYCLE = "couldn't be sorted in topological order"
 
 
 @dataclass(frozen=True)
@@ -161,10 +161,10 @@ def first_to_go_wrong(culprit: Culprit, harm: Harm) -> Culprit:
 
 
 def first_to_break(culprit: Culprit, harm: Harm) -> Culprit:
-    """A rewrite that dies of a malformed graph got it so from another, though a later one might mend it."""
+    """A rewrite that dies of a cycle got it from another, though a later one might have pruned it."""
     death = culprit.alone.optimized.death
     last_words = death.log.partition("Check failed")[2] if death else ""
-    if _MALFORMED not in last_words:
+    if _CYCLE not in last_words:
         return culprit
     other = blame(culprit.alone, culprit.divergence, harm, Hunches(), cleared=culprit.switch)
     return culprit if isinstance(other, Unknown) else _in_place_of(culprit, other)
