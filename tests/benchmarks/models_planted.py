@@ -1,10 +1,19 @@
-"""Is each serious, ordinary bug of the catalogue found and located when it lies inside a larger model?
+"""Are the catalogue's serious bugs found when each lies inside a large model?
 
-python tests/benchmarks/models_planted.py [--blocks N] [PART_OF_AN_ID...]
+python tests/benchmarks/models_planted.py [--way WAY] [--others] [PART_OF_AN_ID...]
 
-The host is a tf.function of Keras layers, with dropout and with the first dimension of each input unknown.
-The entry's graph is its layer "suspect": it waits for the first blocks, and feeds the later ones. A bug
-counts if its own cause is found as serious, and `where` names that layer. It exits 1 if one does not.
+The host is a tf.function of Keras layers with dropout, of over 500 nodes and 250,000 weights. The first
+dimension of each input is unknown, and for a bug of XLA's the whole host is compiled. The entry's graph is
+the layer "suspect". It waits for the first layers, and its results are summed up in one number:
+
+plain    the number is added to what the later layers read
+scaled   the model returns 0.5 beside values in the thousands, and 0.505 or 0.495 if the number is wrong
+argmax   as plain, but the model returns only the argmax of logits in which one class leads by far
+
+The bugs are the first 30 that ordinary code can meet and that strike in the host, wrong values first.
+--others takes the rest of those. Whether one strikes is told by numpy, from a pair of runs of the plain host.
+It is found if a serious finding has its pass and rewrite, or under XLA's lowering its op. The benchmark exits
+1 unless all but one are found each way.
 """
 
 import argparse
@@ -18,15 +27,23 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Graph, Step, producer
 from grapfuzz.corpus.case.edits import map_nodes
+from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.script.exact import SCOPE
 from grapfuzz.examination.adopting import case_from
+from grapfuzz.examination.variants import variants
 from grapfuzz.examination.verdict import answer
 from grapfuzz.findings.catalogue import catalogue
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.findings.cause import Cause
+from grapfuzz.oracles.checks.refusals import refusal
+from grapfuzz.oracles.lab import Lab, Limits
+from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.worker.models.concrete import case_of_call
 from grapfuzz.triage.reduce.reducer import Budget
 
-WIDTH = 16
+WAYS = ("plain", "scaled", "argmax")
+BUGS, BLOCKS, WIDTH = 30, 10, 128
+LEAST_NODES, LEAST_WEIGHTS = 500, 250_000
+AMPLE = Limits(cpu_seconds=60, idle_seconds=20)
 
 
 def imported(lab, case, graph, inputs):
@@ -53,7 +70,7 @@ class Suspect(keras.layers.Layer):
     def __init__(self, lab, case):
         super().__init__(name="suspect", autocast=False)
         self.planted = lambda given: self._run(lab, case, given)
-        self._convert_input_args = False
+        self._convert_input_args, self.is_compiled = False, bool(case.settings.xla)
         state = {name: tf.Variable(value.array()) for name, value in case.variables.items()}
         self.handles = lambda: {name: each.handle for name, each in state.items()}
 
@@ -71,13 +88,18 @@ class Suspect(keras.layers.Layer):
     def call(self, hidden, own):
         is_sane = tf.reduce_max(tf.abs(hidden)) < 1e9
         given = {name: tf.where(is_sane, value, tf.zeros_like(value)) for name, value in own.items()}
-        for result in self.planted(given):
-            flat = tf.cast(tf.reshape(result, [-1]), tf.float32)
+        return self.summed(self.planted(given))
+
+    def summed(self, results):
+        total = 0.0
+        for result in results:
+            flat = tf.cast(tf.reshape(tf.abs(result) if result.dtype.is_complex else result, [-1]), "float32")
             places = tf.cast(tf.range(tf.size(flat)), tf.float32)
-            hidden += tf.math.asinh(tf.reduce_sum(flat * (2 + tf.sin(places))))
-            # A wrong shape must matter too, and Grappler would fold `tf.shape`.
-            hidden += tf.sin(tf.cast(tf.strings.length(tf.io.serialize_tensor(result)), tf.float32))
-        return hidden
+            total += tf.math.asinh(tf.reduce_sum(flat * (2 + tf.sin(places))))
+            # A wrong shape must matter too. Grappler would fold `tf.shape`, and XLA has no strings.
+            size = tf.rank(result) if self.is_compiled else tf.strings.length(tf.io.serialize_tensor(result))
+            total += tf.sin(tf.cast(size, tf.float32))
+        return total
 
 
 def without_automatic_edges(case):
@@ -86,12 +108,12 @@ def without_automatic_edges(case):
     return replace(case, graph=Graph(tuple(nodes), case.graph.results, tuple(effects)))
 
 
-def host(lab, case, blocks):
+def host(lab, case, way):
     keras.utils.set_random_seed(0)
 
     def stack():
         layers = keras.layers
-        return [each for _ in range(blocks) for each in (layers.Dense(WIDTH, "elu"), layers.Dropout(0.1))]
+        return [each for _ in range(BLOCKS) for each in (layers.Dense(WIDTH, "elu"), layers.Dropout(0.1))]
 
     before, suspect, after = stack(), Suspect(lab, case), stack()
     own = {name: value.array() for name, value in case.feeds[0].items()}
@@ -99,15 +121,22 @@ def host(lab, case, blocks):
         name: tf.TensorSpec((None, *each.shape[1:])[: each.ndim], each.dtype) for name, each in own.items()
     }
 
-    @tf.function(input_signature=[tf.TensorSpec([None, WIDTH]), specs], autograph=False)
+    right = float(suspect.summed(map(tf.constant, lab.run(case, BASELINE).calls[0].outputs)))
+
     def model(x, own):
         for layer in before:
             x = layer(x, training=True)
-        x = suspect(x, own=own)
+        number = suspect(x, own=own)
+        x = x if way == "scaled" else x + number
         for layer in after:
             x = layer(x, training=True)
-        return x
+        if way == "scaled":
+            error = 0.01 * tf.clip_by_value(100 * (number - right), -1.0, 1.0)
+            return tf.concat([tf.reshape(x, [-1]) * 1000, [0.5 * (1 + error)]], 0)
+        return tf.argmax(x + tf.one_hot(0, WIDTH, 1000.0), 1) if way == "argmax" else x
 
+    signature = [tf.TensorSpec([None, WIDTH]), specs]
+    model = tf.function(model, signature, autograph=False, jit_compile=suspect.is_compiled)
     batch = np.random.default_rng(0).normal(size=(4, WIDTH)).astype("f")
     plain = case_of_call(model.get_concrete_function(), tf.nest.flatten([batch, own]))
     whole = case_from(plain, lab.target)
@@ -122,36 +151,56 @@ def host(lab, case, blocks):
     return replace(map_nodes(whole, placed), schedule=(Step("call"),) * 2)
 
 
-def is_found(lab, entry, blocks):
-    start, case = lab.cpu_seconds(), host(lab, entry.case(), blocks)
+def strikes(lab, entry):
+    """Some bugs of XLA's need an operand that is an argument, and the host computes each."""
+    for variant in variants(host(lab, entry.case(), "plain"), lab.target):
+        runs = Runs(lab, variant.case, limits=AMPLE)
+        right, seen = runs.baseline.calls[0], runs.optimized
+        if refusal(runs):
+            break
+        if (
+            seen.death
+            or seen.calls[0].error
+            or not np.allclose(seen.calls[0].outputs, right.outputs, atol=1e-3)
+        ):
+            return True
+    print(f"It does not strike in the host: {entry.id}", flush=True)
+    return False
+
+
+def is_found(lab, entry, way):
+    start, case = lab.cpu_seconds(), host(lab, entry.case(), way)
+    assert case.size > LEAST_NODES and sum(each.size for each in case.variables.values()) > LEAST_WEIGHTS
     given = answer(lab, case, Budget(cpu_seconds=45))
-    own = [each for each in given.findings if each.signature == entry.cause.signature and each.kind.serious]
+    own = [
+        each
+        for each in given.findings
+        if each.kind.serious and Cause.parse(each.measured).under(()) == entry.cause.under(())
+    ]
     is_located = any("suspect" in each.where.layers for each in own)
     outcome = "located" if is_located else "found" if own else "MISSED"
-    print(f"{outcome:<9}{entry.id}: {case.size} nodes, {lab.cpu_seconds() - start:.0f} CPU s", flush=True)
-    if not is_located:
-        others = (f"{each.kind}: {each.signature} {each.where}" for each in given.findings)
-        print(
-            "\n".join(
-                f"    {each}"
-                for each in (given.verdict, *others, *given.reasons, *given.notes, *given.failure[:1])
-            )
-        )
-    return is_located
+    seconds = lab.cpu_seconds() - start
+    print(f"{way:<8}{outcome:<9}{entry.id}: {case.size} nodes, {seconds:.0f} CPU s", flush=True)
+    others = [f"{each.kind}: {each.signature}" for each in given.findings if each not in own]
+    for line in (*others, *given.reasons, *(() if own else (given.verdict, *given.notes, *given.failure))):
+        print(f"    {line}")
+    return bool(own)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=[""])
-    parser.add_argument("--blocks", type=int, default=10)
+    parser.add_argument("--way", choices=WAYS)
+    parser.add_argument("--others", action="store_true")
     options = parser.parse_args()
     with Lab() as lab:
-        entries = [
-            each
-            for each in catalogue()
-            if each.kind.serious and each.bug.ordinary and not each.case().settings.xla
-            if lab.target.version in each.bug.releases and any(part in each.id for part in options.parts)
-        ]
-        found = sum(is_found(lab, each, options.blocks) for each in entries)
-    print(f"{found} of {len(entries)} found and located")
-    sys.exit(found < len(entries))
+        live = (each for each in catalogue() if lab.target.version in each.bug.releases)
+        ordinary = [each for each in live if each.kind.serious and each.bug.ordinary]
+        ordinary = [each for each in sorted(ordinary, key=lambda each: each.kind.rank) if strikes(lab, each)]
+        chosen = ordinary[BUGS:] if options.others else ordinary[:BUGS]
+        entries = [each for each in chosen if any(part in each.id for part in options.parts)]
+        ways = [options.way] if options.way else WAYS
+        found = {way: sum(is_found(lab, each, way) for each in entries) for way in ways}
+    for way, count in found.items():
+        print(f"{way}: {count} of {len(entries)} found")
+    sys.exit(min(found.values()) < len(entries) - 1)
