@@ -90,6 +90,11 @@ def must_compile(node: Node) -> bool:
     return node.attrs.get("_XlaMustCompile") is True
 
 
+def asks_for_xla(node: Node) -> bool:
+    """Whether it calls a compiled function, or was made in a `jit_scope`."""
+    return must_compile(node) or node.attrs.get("_XlaCompile") is True
+
+
 def writes_variable(op: str) -> bool:
     return op.removeprefix("Resource").startswith(_WRITERS) and op not in _WRITE_NOTHING
 

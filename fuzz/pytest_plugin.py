@@ -11,22 +11,22 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
+    from grapfuzz.examination.acceptance import Lists
     from grapfuzz.findings.finding import Finding
-    from grapfuzz.findings.known import Known
 
 _CASES = pytest.StashKey[frozenset[Path]]()
-_KNOWN: "pytest.StashKey[Known]" = pytest.StashKey()
+_LISTS: "pytest.StashKey[Lists]" = pytest.StashKey()
 
 
 class KnownBugShows(AssertionError):
-    """The one failure that a known bug's case is expected to have."""
+    """The one failure that an accepted bug's case is expected to have."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("grapfuzz")
     for name, metavar, text in (
         ("cases", "DIR", "a folder of grapfuzz's cases or findings, to run as regression tests"),
-        ("known", "FILE", "a list of known bugs, besides the one that grapfuzz ships"),
+        ("known", "FILE", "a list of the bugs that you accept, for the cases and for assert_equivalent"),
     ):
         group.addoption(
             f"--grapfuzz-{name}", action="append", default=[], type=Path, metavar=metavar, help=text
@@ -38,14 +38,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if without := _without(config):
-        _switch_off(config, without)
+    known = [*config.getini("grapfuzz_known"), *config.getoption("grapfuzz_known")]
+    if known or _without(config):
+        _set_options(config, _without(config), known)
     given, configured = config.getoption("grapfuzz_cases"), config.getini("grapfuzz_cases")
     if not (given or configured):
         return
     from grapfuzz.checking.sources import sources
     from grapfuzz.corpus.errors import BadInput
-    from grapfuzz.findings.known import load_known
+    from grapfuzz.examination.acceptance import Lists
 
     def case_files(folders: list[Path]) -> list[Path]:
         found = (source for folder in folders for source in sources(str(folder)))
@@ -53,9 +54,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
     try:
         asked, usual = case_files(given), case_files(configured)
-        config.stash[_KNOWN] = load_known(
-            [*config.getini("grapfuzz_known"), *config.getoption("grapfuzz_known")]
-        )
+        config.stash[_LISTS] = Lists.of(known)
     except BadInput as error:
         raise pytest.UsageError(f"grapfuzz: {error}") from None
     config.stash[_CASES] = frozenset((*asked, *usual))
@@ -68,13 +67,13 @@ def _without(config: pytest.Config) -> list[str]:
     return [*config.getini("grapfuzz_without"), *config.getoption("grapfuzz_without")]
 
 
-def _switch_off(config: pytest.Config, passes: list[str]) -> None:
+def _set_options(config: pytest.Config, passes: list[str], known: list[Path]) -> None:
     from grapfuzz.api import BadInput, options
 
     stack = contextlib.ExitStack()
     config.add_cleanup(stack.close)
     try:
-        stack.enter_context(options(without=passes))
+        stack.enter_context(options(without=passes, known=[each.absolute() for each in known]))
     except BadInput as error:
         raise pytest.UsageError(f"grapfuzz: {error}") from None
 
@@ -95,19 +94,19 @@ class CaseTest(pytest.Item):
 
     def setup(self) -> None:
         from grapfuzz.findings.finding import Finding
-        from grapfuzz.findings.known import id_of, labelled
+        from grapfuzz.findings.known import id_of
         from grapfuzz.store.files import read_record
 
-        self.known, record = self.config.stash[_KNOWN], self.path.with_name("finding.json")
+        self.lists, record = self.config.stash[_LISTS], self.path.with_name("finding.json")
         self.finding: Finding | None = None
         if self.path.name == "case.json" and record.is_file():
-            self.finding = labelled(read_record(record, Finding), self.known)
-            self.is_known = self.finding.known and not self.finding.fixed
+            self.finding = read_record(record, Finding)
+            self.is_accepted = self.lists.accepts(self.finding) and not self.finding.fixed
         else:
-            bugs = (bug for bug in self.known.values() if bug.status.lower() != "fixed")
+            bugs = (bug for bug in self.lists.own.values() if bug.status.lower() != "fixed")
             names = (name for bug in bugs for name in (*bug.cases, *map(id_of, (bug.signature, *bug.also))))
-            self.is_known = self.name in names
-        if self.is_known:
+            self.is_accepted = self.name in names
+        if self.is_accepted:
             # With its pass off, a bug that does not show has not been fixed.
             is_strict = not _without(self.config)
             self.add_marker(
@@ -119,13 +118,20 @@ class CaseTest(pytest.Item):
     def runtest(self) -> None:
         from grapfuzz.api import explanation
 
-        findings = self._findings()
-        if new := [each for each in findings if not each.known and (each.kind.serious or self.finding)]:
-            raise AssertionError("\n\n".join(map(explanation, new)))
-        if known := [each for each in findings if each.known and (each.kind.serious or self.is_known)]:
-            if self.is_known:
-                raise KnownBugShows(known[0].title)
-            pytest.xfail(f"a known bug of TensorFlow's: {known[0].title}")
+        def is_accepted(finding: "Finding") -> bool:
+            return self.is_accepted if self.finding else self.lists.accepts(finding)
+
+        findings = [
+            each for each in self._findings() if each.kind.serious or self.finding or self.is_accepted
+        ]
+        if harmful := [
+            each for each in findings if not is_accepted(each) and (each.kind.serious or self.finding)
+        ]:
+            raise AssertionError("\n\n".join(map(explanation, harmful)))
+        if accepted := list(filter(is_accepted, findings)):
+            if self.is_accepted:
+                raise KnownBugShows(accepted[0].title)
+            pytest.xfail(f"a known bug of TensorFlow's: {accepted[0].title}")
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         from grapfuzz.corpus.errors import BadInput, Inconclusive
@@ -140,23 +146,25 @@ class CaseTest(pytest.Item):
         from msgspec.structs import replace
 
         from grapfuzz.api import check, shared_lab
+        from grapfuzz.checking.sources import Source, case_file
         from grapfuzz.corpus.case.file import read_case
         from grapfuzz.corpus.errors import Inconclusive
         from grapfuzz.corpus.target import missing_from
         from grapfuzz.examination.question import Question
-        from grapfuzz.findings.known import labelled
         from grapfuzz.triage.presence import presence
 
-        case = Question.of(None, _without(self.config)).switched_off(read_case(self.path))
+        case = Question.of(None, _without(self.config)).switched_off(
+            read_case(case_file(Source(self.name, self.path)))
+        )
         with shared_lab() as lab:
             if lack := missing_from(lab.target, case):
                 pytest.skip(lack)
             if self.finding is None:
-                return [labelled(each, self.known) for each in check(case)]
+                return check(case)
             # A finding has been through triage already, and knows how often a race must be run.
-            state = presence(lab, replace(self.finding, case=case))
+            state = presence(lab, replace(self.finding, case=case, needs_private_values=False))
         if state == "cannot-run":
             pytest.skip(f"TensorFlow {lab.target.version} cannot run it")
         if state == "inconclusive":
             raise Inconclusive("the two sides differ, and it could not be told whether by this finding's bug")
-        return [replace(self.finding, known=self.is_known)] if state == "shows" else []
+        return [self.lists.as_met(self.finding)] if state == "shows" else []

@@ -52,8 +52,8 @@ def judge(runs: Runs, *kinds: Kind) -> Judgement:
     if refused := refusal(runs):
         return Judgement(invalid=invalid or refused, refused=refused)
     if runs.optimized.death:
-        # A program that is invalid anyway has no right to a tidy error.
-        seen = [] if invalid else list(deaths(runs))
+        # A generated case that is invalid anyway has no right to a tidy error.
+        seen = [] if invalid and not runs.is_users else list(deaths(runs))
     else:
         seen = [each for oracle, given in ORACLES.items() if wanted & set(given) for each in oracle(runs)]
     divergences = [each for each in seen if isinstance(each, Divergence)]

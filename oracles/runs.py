@@ -1,6 +1,7 @@
 """The runs of one case, each made once, when the first oracle asks for it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -33,6 +34,11 @@ class Pair:
     # False once a failed call or a race has left the state to chance, until the next restart.
     settled: bool
 
+    @property
+    def has_values(self) -> bool:
+        """Whether both sides gave values that can be compared."""
+        return self.settled and not (self.baseline.error or self.optimized.error)
+
 
 def _of_the_baseline(measure: Callable[["Runs"], _Fact]) -> "cached_property[_Fact]":
     """It is measured once for all sides of a case."""
@@ -55,13 +61,16 @@ class Runs:
     stand_in: Observation | None = None
     # Runs of the same case on another side, whose baseline serves here too.
     same_baseline: "Runs | None" = None
+    # A campaign may pass over a doubtful difference, as the next case will show the bug. A user has one
+    # program, so for it no tensor is too large to probe, and harm counts by its effect.
+    is_users: bool = False
 
     @property
     def optimizer(self) -> Optimizer:
         return optimizer_of(self.case)
 
     def of(self, case: Case) -> "Runs":
-        return Runs(self.lab, case, self.fresh, self.side, self.limits)
+        return Runs(self.lab, case, self.fresh, self.side, self.limits, is_users=self.is_users)
 
     def aside(self, case: Case) -> "Runs":
         """For a passing question, which pooled workers answer as well as fresh ones."""
@@ -115,9 +124,9 @@ class Runs:
         """Up to the first call that fails on one side alone: from there on the sides are not comparable."""
         schedule, has_state = self.case.schedule, mutates(self.case)
         pairs, settled = list[Pair](), True
+        by_step = _by_step(self.baseline), _by_step(self.optimized)
         for number, step in enumerate(schedule):
-            ours = [(index, call) for index, call in enumerate(self.baseline.calls) if call.step == number]
-            theirs = [call for call in self.optimized.calls if call.step == number]
+            ours, theirs = by_step[0][number], [call for _, call in by_step[1][number]]
             if theirs and not ours:  # A restart is noted only if it fails.
                 return [*pairs, Pair(len(pairs), Call(number), theirs[0], settled=True)]
             settled = step.action == "restart" or (settled and not (has_state and step.action == "race"))
@@ -188,6 +197,14 @@ class Runs:
         if any(node.op in SEE_BITS for node in self.case.walk()):
             return None
         return self.aside(retype(self.case, _WIDER))
+
+
+def _by_step(seen: Observation) -> defaultdict[int, list[tuple[int, Call]]]:
+    """Each call with its place among all."""
+    calls = defaultdict(list)
+    for index, call in enumerate(seen.calls):
+        calls[call.step].append((index, call))
+    return calls
 
 
 def _is_large(node: Node) -> bool:

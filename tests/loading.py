@@ -1,8 +1,12 @@
 """Load whatever `check` takes."""
 
-from grapfuzz.checking.load import cases_of
+from grapfuzz.checking.load import load
 from grapfuzz.checking.sources import sources
 
 
+def loaded_from(lab, spec, feeds=None, fetches=()):
+    return [each for source in sources(spec) for each in load(lab, source, feeds, fetches)]
+
+
 def cases_from(lab, spec, feeds=None, fetches=()):
-    return [each for source in sources(spec) for each in cases_of(lab, source, feeds, fetches)]
+    return [(each.label, each.case) for each in loaded_from(lab, spec, feeds, fetches)]

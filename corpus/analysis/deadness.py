@@ -13,6 +13,24 @@ def may_be_dead(graph: Graph) -> set[str]:
     return {name for name, gates in _survey(graph)[0].items() if gates}
 
 
+def cannot_be_fetched(graph: Graph) -> set[str]:
+    """The nodes inside a raw loop or branch. What a loop hands out is alive once the loop has ended."""
+    nodes, depths = graph.by_name(), dict[str, int]()
+    for node in graph.nodes:
+        depth = max((depths.get(name, 0) for name in node.predecessors()), default=0)
+        depths[node.name] = depth + (node.op in ("Enter", "RefEnter")) - (node.op in ("Exit", "RefExit"))
+
+    def is_a_branch(gate: _Gate) -> bool:
+        return nodes[producer(gate[0])].op != "LoopCond"
+
+    gates = _survey(graph)[0]
+    return {
+        name
+        for name, depth in depths.items()
+        if depth or "Switch" in nodes[name].op or any(map(is_a_branch, gates.get(name, ())))
+    }
+
+
 def undecided_merges(graph: Graph) -> set[str]:
     """A Merge hands on whichever live input comes first, so all but one must be sure to be dead."""
     return _survey(graph)[1]

@@ -39,13 +39,17 @@ def inlined(graph: Graph, body_of: Callable[[Node], Graph | None]) -> Graph:
     return replace(graph, nodes=tuple(nodes), results=refs(graph.results))
 
 
-def without_calls(graph: Graph, *, compiled_too: bool = False) -> Graph:
-    """As a model looks to those who did not save it. A node of a called function is named "call/node"."""
+def without_calls(graph: Graph, *, compiled_too: bool = False, scoped: bool = True) -> Graph:
+    """As a model looks to those who did not save it.
+
+    If `scoped`, a node of a called function is named "call/node". If not, all names must differ already.
+    """
 
     def callee(node: Node) -> Graph | None:
         if node.op not in CALLS or (must_compile(node) and not compiled_too):
             return None
-        return _under(f"{node.name}/", without_calls(next(node.bodies()), compiled_too=compiled_too))
+        body = without_calls(next(node.bodies()), compiled_too=compiled_too, scoped=scoped)
+        return _under(f"{node.name}/", body) if scoped else body
 
     return inlined(graph, callee)
 

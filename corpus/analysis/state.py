@@ -25,6 +25,17 @@ def mutates(case: Case) -> bool:
     return _has_writer(case.graph)
 
 
+def on_changing_state(graph: Graph) -> set[str]:
+    """The nodes that read or write state that some node writes."""
+    handles = _handles(graph)
+    written = {handles.get(ref) for node in graph.nodes if _writes(node, handles) for ref in node.inputs}
+    return {
+        node.name
+        for node in graph.nodes
+        if any(handles[ref] in written for ref in node.inputs if ref in handles)
+    }
+
+
 def needs_a_session(case: Case) -> bool:
     has_references = any(
         node.op in ("VariableV2", "Variable", "TemporaryVariable") for node in case.graph.nodes

@@ -46,6 +46,13 @@ class Type(Struct, frozen=True, array_like=True):
     def is_fixed(self) -> bool:
         return self.shape is not None and UNKNOWN not in self.shape
 
+    @property
+    def bytes(self) -> int:
+        """Zero if that depends on data."""
+        if self.shape is None or not self.is_fixed or self.dtype not in DTYPES:
+            return 0
+        return math.prod(self.shape) * numpy_dtype(self.dtype).itemsize
+
     def admits(self, shape: Shape) -> bool:
         if self.shape is None:
             return True

@@ -24,7 +24,7 @@ from grapfuzz.corpus.case import (
 from grapfuzz.corpus.case.edits import graphs, renumber
 from grapfuzz.examination.inline import as_called
 from grapfuzz.examination.limits import for_case
-from grapfuzz.examination.privacy import without_names
+from grapfuzz.examination.stand_ins import stand_ins, telling, with_values, without_names
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.rounding.taps import values_seen
@@ -126,5 +126,10 @@ def _small(type_: Type, value: Tensor | None, random: np.random.Generator) -> Te
 
 
 def _valid(lab: Lab, case: Case) -> Case | None:
-    typed = lab.infer(case)
-    return None if typed is None or invalidity(Runs(lab, typed)) else renumber(typed)
+    """With stand-ins for what is left of the model's own values, as a corpus is made to be shared."""
+    left = telling(case, lab.target)
+    for new in stand_ins(left) if left else [{}]:
+        typed = lab.infer(with_values(case, lab.target, new))
+        if typed is not None and not invalidity(Runs(lab, typed)):
+            return renumber(typed)
+    return None

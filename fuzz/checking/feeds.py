@@ -12,11 +12,13 @@ from typing import TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
+from rich.filesize import decimal
 
 from grapfuzz.corpus.case import COMPLEX, FLOATS, VALUE_DTYPES, Array, Tensor, Type, numpy_dtype
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.words import counted
 
+_MOST_BYTES = 2 << 30
 Stored = TypeVar("Stored")
 # NaN and the infinities are strings, and a complex number is a pair.
 _Element: TypeAlias = bool | int | float | str | tuple[float | str, float | str]
@@ -47,6 +49,8 @@ def read_feeds(path: Path) -> Feeds:
             stored = msgspec.convert(json.loads(path.read_bytes(), object_pairs_hook=_once_each), _File)
             return Feeds(_each_feed(stored.feeds, _spelled), stored.fetches)
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            for member in zipfile.ZipFile(file).infolist():
+                _check_size(member.filename.removesuffix(".npy"), member.file_size)
             return Feeds(_each_feed({name: name for name in archive}, lambda name: _saved(archive[name])))
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
@@ -58,6 +62,34 @@ def read_feeds(path: Path) -> Feeds:
 
 def type_of(array: Array) -> Type:
     return Type("string" if array.dtype.kind in "OSU" else array.dtype.name, array.shape)
+
+
+def readings(feeds: Mapping[str, Array]) -> list[Mapping[str, Array]]:
+    """What the feeds may mean, the likelier first.
+
+    numpy pads strings of bytes to one width with zeros, and so loses those in which a string really ends.
+    """
+    ending = {
+        name: each for name, each in feeds.items() if each.dtype.kind == "S" and _ends_in_zeros(each).any()
+    }
+    if not ending:
+        return [feeds]
+    whole = {**feeds, **{name: _at_full_width(each) for name, each in ending.items()}}
+    # The width is that of the longest string, so if each ends in a zero, some of those are no padding.
+    is_binary = (_ends_in_zeros(each).all() and not all(map(_is_text, each.flat)) for each in ending.values())
+    return [whole, feeds] if any(is_binary) else [feeds, whole]
+
+
+def _ends_in_zeros(array: Array) -> Array:
+    return np.asarray(np.char.str_len(array) < array.itemsize)
+
+
+def _is_text(value: bytes) -> bool:
+    return bool(value) and "".join(value.decode(errors="surrogateescape").split()).isprintable()
+
+
+def _at_full_width(array: Array) -> Array:
+    return np.array([each.ljust(array.itemsize, b"\0") for each in array.flat], object).reshape(array.shape)
 
 
 def fitted(name: str, array: Array, wanted: Type) -> Tensor:
@@ -82,9 +114,15 @@ def _each_feed(stored: Mapping[str, Stored], read: Callable[[Stored], Array]) ->
     for name, value in stored.items():
         try:
             arrays[name] = read(value)
-        except (ValueError, TypeError, ArithmeticError) as error:
+        except (ValueError, TypeError, ArithmeticError, MemoryError) as error:
             raise BadInput(f"the feed {name!r} cannot be read: {error}") from None
+        _check_size(name, arrays[name].nbytes)
     return arrays
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > _MOST_BYTES:
+        raise BadInput(f"the feed {name!r} has {decimal(size)}, and the limit is {_MOST_BYTES >> 30} GiB")
 
 
 def _saved(value: object) -> Array:

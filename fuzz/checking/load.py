@@ -2,24 +2,31 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from grapfuzz.checking.feeds import Feeds, read_feeds, type_of
-from grapfuzz.checking.inputs import with_inputs
+from grapfuzz.checking.feeds import Feeds, read_feeds, readings, type_of
+from grapfuzz.checking.inputs import Inputs
 from grapfuzz.checking.model import Model, Signature, called, ref_of
-from grapfuzz.checking.sources import Source
-from grapfuzz.corpus.case import Array, Case, Tensor
+from grapfuzz.checking.sources import Source, case_file
+from grapfuzz.corpus.answers import Answer, Unknown
+from grapfuzz.corpus.case import Array, Case, Settings
 from grapfuzz.corpus.case.edits import renumber
 from grapfuzz.corpus.case.file import read_case
 from grapfuzz.corpus.case.validation import validate
-from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.errors import BadInput, Fault
+from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.examination import limits
 from grapfuzz.examination.adopting import suited, under_flags
+from grapfuzz.examination.failing import how_it_fails
 from grapfuzz.examination.locating import without_origins
-from grapfuzz.examination.privacy import without_names
+from grapfuzz.examination.provenance import Provenance, native_call
+from grapfuzz.examination.stand_ins import without_names
 from grapfuzz.oracles.checks.outcomes import without_preamble
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.processes import Died
@@ -27,22 +34,32 @@ from grapfuzz.oracles.lab.processes import Died
 _MOST_CAUSE = 400
 
 
-def cases_of(lab: Lab, source: Source, feeds: Feeds | None, fetches: Sequence[str]) -> list[tuple[str, Case]]:
+@dataclass(frozen=True)
+class Loaded:
+    label: str
+    case: Case
+    provenance: Provenance
+
+
+def load(lab: Lab, source: Source, feeds: Feeds | None, fetches: Sequence[str]) -> list[Loaded]:
+    """One for each signature."""
     feeds = feeds or (read_feeds(source.feeds) if source.feeds else Feeds())
     fetches = fetches or feeds.fetches
-    stored = read_case(source.file) if source.is_case else None
+    stored = read_case(case_file(source)) if source.is_case else None
     try:
         if stored is None:
-            cases = list(_model_cases(lab, source, feeds.values, fetches))
+            found = list(_signatures(lab, source, feeds.values, fetches))
         else:
-            cases = [(source.label, _changed(stored, feeds.values, fetches))]
-        for _, case in cases:
-            validate(case)
-            if lack := missing_from(lab.target, case):
+            is_shared = source.is_a_finding and case_file(source) == source.file
+            provenance = Provenance(is_private=bool(feeds.values) or not is_shared)
+            found = [Loaded(source.label, _changed(stored, readings(feeds.values)[0], fetches), provenance)]
+        for each in found:
+            validate(each.case)
+            if lack := missing_from(lab.target, each.case):
                 raise BadInput(lack)
     except BadInput as error:
         raise BadInput(f"{source.label}: {error}") from None
-    return cases
+    return found
 
 
 def _changed(case: Case, feeds: Mapping[str, Array], fetches: Sequence[str]) -> Case:
@@ -57,22 +74,69 @@ def _changed(case: Case, feeds: Mapping[str, Array], fetches: Sequence[str]) -> 
     return replace(part, feeds=sets)
 
 
-def _model_cases(
+def _signatures(
     lab: Lab, source: Source, feeds: Mapping[str, Array], fetches: Sequence[str]
-) -> Iterator[tuple[str, Case]]:
-    model = _read(lab, source, feeds)
+) -> Iterator[Loaded]:
+    types = {name.removesuffix(":0"): type_of(array) for name, array in feeds.items()}
+    place = {
+        "path": str(source.file.absolute()),
+        "function": source.part,
+        "fed": {name: (each.dtype, each.shape) for name, each in types.items()},
+    }
+    model = _read(lab, source, place)
     signatures = _chosen(model, "" if source.file.suffix.lower() == ".py" else source.part, feeds, fetches)
-    distinct: list[tuple[Case, dict[str, Tensor], list[str]]] = []
+    distinct: list[tuple[Case, list[str]]] = []
     for name, signature in signatures.items():
-        case, given = called(model, signature, feeds, fetches)
-        twins = (names for other, _, names in distinct if _bare(other) == _bare(case))
-        if names := next(twins, None):
+        case, _ = called(model, signature, feeds, fetches)
+        if names := next((names for other, names in distinct if _bare(other) == _bare(case)), None):
             names.append(name)
         else:
-            distinct.append((case, given, [name]))
-    for case, given, names in distinct:
+            distinct.append((case, [name]))
+    for _, names in distinct:
         label = f"{source.label}:{' = '.join(names)}" if len(signatures) > 1 else source.label
-        yield label, with_inputs(lab, suited(case, lab.target), given)
+        parts = (called(model, signatures[names[0]], each, fetches) for each in readings(feeds))
+        inputs, case = _as_the_model_takes(
+            lab, [Inputs(lab, suited(part, lab.target), given) for part, given in parts]
+        )
+        made_up = frozenset(node.name for node in inputs.unfed)
+        yield Loaded(label, case, Provenance(made_up, inputs.more, partial(_fails_natively, lab, place)))
+
+
+def _as_the_model_takes(lab: Lab, readings: list[Inputs]) -> tuple[Inputs, Case]:
+    """Of several readings of the feeds, the first on which the model runs."""
+    cases = [(each, each.first()) for each in readings]
+    running = (
+        each for each in cases if not how_it_fails(lab.run(each[1], BASELINE, limits.for_case(each[1])))
+    )
+    return next(running, cases[0]) if len(cases) > 1 else cases[0]
+
+
+def _fails_natively(lab: Lab, place: Mapping[str, Any], case: Case, elements: int) -> Answer:
+    try:
+        return bool(
+            lab.ask(
+                "fails",
+                limits.for_case(case).times(2),
+                settings=Settings(onednn=case.settings.onednn, memory_cap_mib=case.settings.memory_cap_mib),
+                device_kinds=(
+                    *_users_devices(),
+                    *(each.partition(":")[0].removesuffix("_CPU") for each in case.devices),
+                ),
+                call=native_call(case, elements),
+                **place,
+            )
+        )
+    except Died:
+        return True
+    except Fault as fault:
+        return Unknown(
+            f"the program itself could not be run beside it ({str(fault).strip().splitlines()[-1]})"
+        )
+
+
+def _users_devices() -> tuple[str, ...]:
+    """The kinds of device that a process of the user's has. Keras compiles a model if it sees any."""
+    return ("GPU", "XLA") if "enable_xla_devices" in os.environ.get("TF_XLA_FLAGS", "") else ("GPU",)
 
 
 def _bare(case: Case) -> Case:
@@ -80,19 +144,11 @@ def _bare(case: Case) -> Case:
     return renumber(without_origins(without_names(case)))
 
 
-def _read(lab: Lab, source: Source, feeds: Mapping[str, Array]) -> Model:
+def _read(lab: Lab, source: Source, place: Mapping[str, Any]) -> Model:
     if not source.file.is_file() or not source.file.stat().st_size:
         raise BadInput("it is empty")
-    types = {name.removesuffix(":0"): type_of(array) for name, array in feeds.items()}
-    fed = {name: (each.dtype, each.shape) for name, each in types.items()}
     try:
-        reply = lab.ask(
-            "load",
-            limits=limits.for_loading(),
-            path=str(source.file.absolute()),
-            function=source.part,
-            fed=fed,
-        )
+        reply = lab.ask("load", limits.for_loading(), device_kinds=_users_devices(), **place)
     except Died as died:
         raise BadInput(f"loading it ends in a {died.death.cause} {died.death.signal}".strip()) from None
     if "unreadable" in reply:

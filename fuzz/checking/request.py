@@ -1,7 +1,8 @@
 """What a user asks to have checked, and the checking of it."""
 
+import dataclasses
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,20 +10,27 @@ from msgspec.structs import replace
 
 from grapfuzz.checking.cut import pieces
 from grapfuzz.checking.feeds import Feeds, read_feeds
-from grapfuzz.checking.load import cases_of
+from grapfuzz.checking.load import Loaded, load
 from grapfuzz.checking.sources import Source, sources
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.examination.question import Question
 from grapfuzz.examination.verdict import Answer, answer
 from grapfuzz.findings.finding import Finding
+from grapfuzz.findings.known import Known
 from grapfuzz.findings.where import Where
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.records import Entry
 from grapfuzz.triage.reduce.reducer import Budget
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    label: str
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -51,10 +59,18 @@ class Request:
             found, read_feeds(feeds) if feeds else None, fetches or (), device, memory_cap, question
         )
 
-    def cases(self, lab: Lab) -> list[tuple[str, Case]]:
-        """All at once, so that bad input is told before the long part begins."""
-        loaded = (each for source in self.sources for each in cases_of(lab, source, self.feeds, self.fetches))
-        return [(label, self._set_up(lab, case)) for label, case in loaded]
+    def loaded(self, lab: Lab) -> list[Loaded | Unreadable]:
+        """All at once, so that bad input is told before the long part begins. Raises if nothing can be read."""
+        found: list[Loaded | Unreadable] = []
+        for source in self.sources:
+            try:
+                signatures = load(lab, source, self.feeds, self.fetches)
+                found += [dataclasses.replace(each, case=self._set_up(lab, each.case)) for each in signatures]
+            except BadInput as error:
+                if len(self.sources) == 1:
+                    raise
+                found.append(Unreadable(source.label, str(error).removeprefix(f"{source.label}: ")))
+        return found
 
     def _set_up(self, lab: Lab, case: Case) -> Case:
         device = re.sub(r".*(/|device:)", "", self.device or case.settings.device).upper()
@@ -69,38 +85,30 @@ class Request:
         return case
 
 
-@dataclass(frozen=True)
-class Checked:
-    label: str
-    answer: Answer
-    # As the folder keeps them: with the smallest case of each bug, which may be another model's.
-    findings: list[Finding]
-
-
 def checked(
-    lab: Lab,
-    label: str,
-    case: Case,
-    question: Question,
-    seconds: float,
-    ledger: Ledger,
-    progress: Callable[[str], None],
-) -> Checked:
-    given = answer(lab, case, Budget(cpu_seconds=seconds), question=question, progress=progress)
-    return Checked(label, given, [kept(ledger, each) for each in given.findings])
+    lab: Lab, loaded: Loaded, question: Question, budget: Budget, progress: Callable[[str], None]
+) -> Answer:
+    try:
+        return answer(
+            lab, loaded.case, budget, question=question, provenance=loaded.provenance, progress=progress
+        )
+    except Fault as fault:  # The other models can still have their verdicts.
+        return Answer(reasons=(f"grapfuzz itself failed on it: {str(fault).strip().splitlines()[-1]}",))
 
 
-def kept(ledger: Ledger, finding: Finding) -> Finding:
+def keep(out: Path, findings: Iterable[Finding], known: Known) -> None:
     """A finding's folder is made to be shared, so the user's names stay out of it."""
-    return replace(ledger.add(replace(finding, where=Where())), where=finding.where)
+    folder = Folder(out)
+    for finding in findings:
+        Ledger(folder, known, finding.version, fresh=True).add(replace(finding, where=Where()))
 
 
 def add_to_corpus(lab: Lab, request: Request, folder: Folder) -> int:
     """Gives the number of cases. A model is cut into small ones, and a case file is added whole."""
     added = 0
     for source in request.sources:
-        for _, case in cases_of(lab, source, request.feeds, request.fetches):
-            for piece in [case] if source.is_case else pieces(lab, case):
+        for loaded in load(lab, source, request.feeds, request.fetches):
+            for piece in [loaded.case] if source.is_case else pieces(lab, loaded.case):
                 folder.add_to_corpus(Entry(piece))
                 added += 1
     return added

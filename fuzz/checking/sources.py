@@ -1,10 +1,15 @@
 """What a path on the command line stands for: one file to load, or all those in a folder."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.store.files import Damaged, read_record
+from grapfuzz.store.folder import private_file
 
 _GRAPH_SUFFIXES = (".pb", ".pbtxt", ".meta", ".keras", ".h5", ".hdf5")
 
@@ -21,6 +26,23 @@ class Source:
     @property
     def is_case(self) -> bool:
         return self.file.suffix.lower() == ".json"
+
+    @property
+    def is_a_finding(self) -> bool:
+        return self.file.name == "case.json" and self.file.with_name("finding.json").is_file()
+
+
+class _Record(msgspec.Struct):
+    needs_private_values: bool = False
+
+
+def case_file(source: Source) -> Path:
+    """The case of a finding that needs its user's own values lies apart from the finding's folder."""
+    record = source.file.with_name("finding.json")
+    with contextlib.suppress(Damaged):
+        if source.is_a_finding and read_record(record, _Record).needs_private_values:
+            return private_file(source.file.resolve().parent)
+    return source.file
 
 
 def sources(spec: str, findings: Path | None = None) -> list[Source]:

@@ -1,4 +1,4 @@
-"""The command line. Exit status: 0 nothing new, 1 a new finding, 2 bad input, 3 could not tell."""
+"""The command line. Exit status: 0 all is well, 1 a finding that counts, 2 bad input, 3 could not tell."""
 
 import logging
 import sys

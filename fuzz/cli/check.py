@@ -4,27 +4,26 @@ import contextlib
 import dataclasses
 import math
 import os
-import textwrap
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import humanfriendly
 import typer
 from rich.text import Text
 
-from grapfuzz.checking.request import Checked, Request, add_to_corpus, checked
+from grapfuzz.checking.request import Request, Unreadable, add_to_corpus, checked
 from grapfuzz.cli import options
-from grapfuzz.cli.output import as_json, conclude, details, errors, headline, print_json, results
+from grapfuzz.cli.output import errors, print_json, results
+from grapfuzz.cli.verdicts import Verdicts
 from grapfuzz.corpus.words import counted
+from grapfuzz.examination.acceptance import Lists
 from grapfuzz.examination.question import Question
-from grapfuzz.examination.verdict import Verdict, overall
-from grapfuzz.examination.wording import in_words, still_wrong, where_in_words
-from grapfuzz.findings.finding import Finding
-from grapfuzz.findings.known import Known, load_known
+from grapfuzz.examination.verdict import Answer, overall
+from grapfuzz.examination.wording import in_words, workaround_in_words
 from grapfuzz.store.folder import DEFAULT, Folder
-from grapfuzz.store.ledger import Ledger
+from grapfuzz.triage.reduce.reducer import Budget
 
 _CHECK_SECONDS = 45.0
 _SECONDS_BETWEEN_LINES = 10.0
@@ -72,6 +71,15 @@ Without = Annotated[
 
 def check(
     paths: Paths,
+    time: Annotated[
+        float | None,
+        typer.Option(
+            parser=options.duration,
+            metavar="DURATION",
+            help="Spend this long: on all of a dataset, and then on more made-up inputs.",
+            show_default="a few inputs",
+        ),
+    ] = None,
     feeds: FeedsFile = None,
     fetch: Fetches = None,
     device: Device = None,
@@ -79,7 +87,7 @@ def check(
     optimizer: Optimizer = None,
     without: Without = None,
     out: options.Out = DEFAULT,
-    known: options.KnownFiles = None,
+    known: options.AcceptedFiles = None,
     no_known: options.NoKnown = False,
     strict: options.Strict = False,
     target: options.Target = None,
@@ -87,13 +95,13 @@ def check(
 ) -> None:
     """Say whether the optimizer changes what a model does. This runs it, so check only what you trust."""
     request = Request.of(paths, out, feeds, fetch, device, memory_cap, Question.of(optimizer, without or ()))
+    verdicts = Verdicts(out, Lists.of(known or (), shipped=not no_known), strict)
     _report(
         request,
-        _CHECK_SECONDS,
-        out,
-        load_known(known or (), shipped=not no_known),
+        verdicts,
         target,
-        strict=strict,
+        for_a_finding=_CHECK_SECONDS,
+        in_all=math.inf if time is None else time,
         json=json,
     )
 
@@ -111,7 +119,7 @@ def reduce(
     optimizer: Optimizer = None,
     without: Without = None,
     out: options.Out = DEFAULT,
-    known: options.KnownFiles = None,
+    known: options.AcceptedFiles = None,
     no_known: options.NoKnown = False,
     strict: options.Strict = False,
     target: options.Target = None,
@@ -119,9 +127,8 @@ def reduce(
 ) -> None:
     """Shrink a model that diverges to a script of a few nodes, without its weights or its layers' names."""
     request = Request.of(paths, out, feeds, fetch, device, memory_cap, Question.of(optimizer, without or ()))
-    _report(
-        request, time, out, load_known(known or (), shipped=not no_known), target, strict=strict, json=json
-    )
+    verdicts = Verdicts(out, Lists.of(known or (), shipped=not no_known), strict)
+    _report(request, verdicts, target, for_a_finding=time, in_all=math.inf, json=json)
 
 
 def add(
@@ -144,56 +151,69 @@ def add(
 
 def _report(
     request: Request,
-    seconds: float,
-    out: Path,
-    known: Known,
+    verdicts: Verdicts,
     target: str | None,
     *,
-    strict: bool,
+    for_a_finding: float,
+    in_all: float,
     json: bool,
 ) -> NoReturn:
-    start = time.monotonic()
-    done: list[Checked] = []
+    """`for_a_finding` are CPU seconds. The seconds `in_all` are by the clock, and the models share them."""
+    start, answers = time.monotonic(), list[tuple[str, Answer]]()
     with options.open_lab(target) as lab:
         lab.warm_up(onednn=False)
         lab.warm_up(onednn=True)
         with _progress("loading"):
-            cases = request.cases(lab)
-        folder = Folder(out)
-        ledger = Ledger(folder, known, lab.target.version, fresh=True)
-        for label, case in cases:
-            with _progress(label) as progress:
-                done.append(checked(lab, label, case, request.question, seconds, ledger, progress))
+            loaded = request.loaded(lab)
+        for index, each in enumerate(loaded):
+            if isinstance(each, Unreadable):
+                errors.print(f"grapfuzz: {each.label}: {each.cause}")
+                given = Answer(reasons=(f"it cannot be read: {each.cause}",))
+            else:
+                now = time.monotonic()
+                budget = Budget(
+                    cpu_seconds=for_a_finding, deadline=now + (start + in_all - now) / (len(loaded) - index)
+                )
+                with _progress(each.label) as progress:
+                    given = checked(lab, each, request.question, budget, progress)
+            answers.append((each.label, given))
             if not json:
-                _show(done[-1], folder)
+                _show(each.label, given, verdicts)
+                verdicts.keep(given.findings)
         cpu_seconds = lab.cpu_seconds() + sum(os.times()[:2])
-    answers = [(each.label, each.answer) for each in done]
-    found = [(each.label, finding) for each in done for finding in each.findings]
+    findings = [finding for _, given in answers for finding in given.findings]
     if json:
-        print_json(
+        seconds = {"seconds": round(time.monotonic() - start, 1), "cpu_seconds": round(cpu_seconds, 1)}
+        print_json(_as_json(answers, verdicts) | seconds)
+        verdicts.keep(findings)
+    verdicts.conclude(
+        findings,
+        is_complete=all(given.is_complete for _, given in answers),
+        is_readable=not any(isinstance(each, Unreadable) for each in loaded),
+    )
+
+
+def _as_json(answers: list[tuple[str, Answer]], verdicts: Verdicts) -> dict[str, Any]:
+    return {
+        "cases": len(answers),
+        "valid": sum(bool(given.compared or given.findings) and not given.failure for _, given in answers),
+        "verdict": overall(given for _, given in answers),
+        "reasons": list(dict.fromkeys(each for _, given in answers for each in given.reasons)),
+        "findings": [
+            verdicts.as_json(each) | {"source": label} for label, given in answers for each in given.findings
+        ],
+        "sources": [
             {
-                "cases": len(answers),
-                "valid": sum(not given.failure for _, given in answers),
-                "seconds": round(time.monotonic() - start, 1),
-                "cpu_seconds": round(cpu_seconds, 1),
-                "verdict": overall(given for _, given in answers),
-                "reasons": list(dict.fromkeys(each for _, given in answers for each in given.reasons)),
-                "findings": [as_json(finding, folder) | {"source": label} for label, finding in found],
-                "sources": [
-                    {
-                        "source": label,
-                        "verdict": given.verdict,
-                        "compared": list(map(dataclasses.asdict, given.compared)),
-                        "failure": given.failure,
-                        "notes": given.notes,
-                        "reasons": given.reasons,
-                    }
-                    for label, given in answers
-                ],
+                "source": label,
+                "verdict": given.verdict,
+                "compared": list(map(dataclasses.asdict, given.compared)),
+                "failure": given.failure,
+                "notes": given.notes,
+                "reasons": given.reasons,
             }
-        )
-    is_sure = all(given.verdict is not Verdict.INCONCLUSIVE for _, given in answers)
-    conclude([finding for _, finding in found], strict=strict, is_sure=is_sure)
+            for label, given in answers
+        ],
+    }
 
 
 @contextlib.contextmanager
@@ -212,23 +232,11 @@ def _progress(subject: str) -> Iterator[Callable[[str], None]]:
         yield update
 
 
-def _show(done: Checked, folder: Folder) -> None:
-    results.print(done.label, style="bold")
-    for line in in_words(done.answer):
+def _show(label: str, given: Answer, verdicts: Verdicts) -> None:
+    results.print(label, style="bold")
+    for line in in_words(given):
         results.print(f"  {line}")
-    for finding in done.findings:
-        show_finding(finding, folder)
-        results.print(f"      Workaround; try it with --without {','.join(finding.cure)}:")
-        results.print(textwrap.indent(finding.workaround.rstrip(), " " * 8))
-    for line in still_wrong(done.findings):
-        results.print(f"  {line}", style="bold")
-
-
-def show_finding(finding: Finding, folder: Folder) -> None:
-    """In the user's model first, and then reduced."""
-    results.print(Text("\n") + headline(finding))
-    for line in where_in_words(finding.where):
-        results.print(f"      {line}")
-    results.print("      On the smallest graph that shows it:")
-    for detail in details(finding, folder).split()[1:]:
-        results.print(Text("  ") + detail)
+    for finding in given.findings:
+        verdicts.show(finding)
+        for line in workaround_in_words(finding, lambda cure: f"--without {','.join(cure)}"):
+            results.print(f"      {line}")

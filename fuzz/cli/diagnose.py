@@ -10,20 +10,17 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from grapfuzz.checking.request import kept
 from grapfuzz.cli import options
-from grapfuzz.cli.check import show_finding
-from grapfuzz.cli.output import as_json, conclude, errors, print_json, results
+from grapfuzz.cli.output import errors, print_json, results
+from grapfuzz.cli.verdicts import Verdicts
 from grapfuzz.diagnose import diagnosis, wording
-from grapfuzz.diagnose.conclusions import Blamed, Compared, findings_of
+from grapfuzz.diagnose.conclusions import Blamed, FailsAnyway, findings_of, is_complete
 from grapfuzz.diagnose.script import Script, check_script
 from grapfuzz.diagnose.subject import Subject
-from grapfuzz.examination.verdict import Verdict
-from grapfuzz.examination.wording import still_wrong
-from grapfuzz.findings.known import id_of, load_known
+from grapfuzz.examination.acceptance import Lists
+from grapfuzz.findings.known import id_of
 from grapfuzz.findings.where import Where
-from grapfuzz.store.folder import DEFAULT, Folder
-from grapfuzz.store.ledger import Ledger
+from grapfuzz.store.folder import DEFAULT
 
 
 def diagnose(
@@ -41,7 +38,7 @@ def diagnose(
         int, typer.Option(min=2, help="Runs that a result must hold in. Raise it for a rare failure.")
     ] = 3,
     out: options.Out = DEFAULT,
-    known: options.KnownFiles = None,
+    known: options.AcceptedFiles = None,
     no_known: options.NoKnown = False,
     strict: options.Strict = False,
     target: options.Target = None,
@@ -49,23 +46,19 @@ def diagnose(
 ) -> None:
     """Say whether a script goes wrong through the optimizer, and which pass. This runs it many times."""
     check_script(script)
-    start, known_bugs = time.monotonic(), load_known(known or (), shipped=not no_known)
+    start, verdicts = time.monotonic(), Verdicts(out, Lists.of(known or (), shipped=not no_known), strict)
     signal.signal(
         signal.SIGTERM, lambda number, _: sys.exit(128 + number)
     )  # So that the script is ended too.
     with options.open_lab(target) as lab:
-        folder = Folder(out)
         errors.print(
             f"{script} will run several times, side effects and all: a dozen if it is the optimizer."
         )
         program = Script(lab.python, script, tuple(arguments or ()))
         subject = Subject(lab, program, runs=runs, timeout=timeout, progress=errors.print)
         conclusion = diagnosis.diagnose(subject)
-    findings = [
-        kept(Ledger(folder, known_bugs, each.version, fresh=True), each) for each in findings_of(conclusion)
-    ]
-    home, outcomes = folder.path / "scripts" / script.stem, subject.trials.outcomes
-    wording.keep(home, conclusion, outcomes)
+    findings, outcomes = findings_of(conclusion), subject.trials.outcomes
+    home = out / "scripts" / script.stem
     blamed = conclusion if isinstance(conclusion, Blamed) else None
     unreduced = [_unreduced(blamed, script, home)] if blamed and not findings else []
     if json:
@@ -76,25 +69,24 @@ def diagnose(
                 "seconds": round(time.monotonic() - start, 1),
                 "cpu_seconds": round(sum(os.times()[:4]), 1),
                 "verdict": wording.verdict_of(conclusion),
-                "reasons": conclusion.reasons if isinstance(conclusion, Compared) else (),
+                "reasons": () if isinstance(conclusion, FailsAnyway) else conclusion.reasons,
                 "explanation": wording.explanation(conclusion, outcomes),
                 "workaround": str(blamed.remedy.workaround) if blamed else "",
                 "workaround_verified": blamed and blamed.remedy.is_verified,
-                "findings": [as_json(each, folder) for each in findings] or unreduced,
+                "findings": list(map(verdicts.as_json, findings)) or unreduced,
             }
         )
     else:
         results.print(f"\n{wording.in_words(conclusion, outcomes)}")
         for finding in findings:
-            show_finding(finding, folder)
+            verdicts.show(finding)
         if blamed:
             results.print(f"\n{wording.workaround_in_words(conclusion)}")
-        for line in still_wrong(findings):
-            results.print(line, style="bold")
         results.print(f"\nWhat each run printed: {home}")
-    if unreduced:
-        raise typer.Exit(int(unreduced[0]["serious"] or strict))
-    conclude(findings, strict=strict, is_sure=wording.verdict_of(conclusion) is not Verdict.INCONCLUSIVE)
+    verdicts.keep(findings)
+    verdicts.write(lambda: wording.keep(home, conclusion, outcomes))
+    is_harmed = any(each["serious"] or strict for each in unreduced)
+    verdicts.conclude(findings, is_complete=is_complete(conclusion), is_harmed=is_harmed)
 
 
 def _unreduced(blamed: Blamed, script: Path, home: Path) -> dict[str, Any]:
@@ -112,6 +104,7 @@ def _unreduced(blamed: Blamed, script: Path, home: Path) -> dict[str, Any]:
         "regression": False,
         "title": f"{cure.guilty} changes what {script.name} does: {difference.actual}",
         "known": False,
+        "accepted": False,
         "path": str(home),
         "ops": [],
         "nodes": 0,

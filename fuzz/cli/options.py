@@ -29,6 +29,12 @@ Strict = Annotated[bool, typer.Option("--strict", help="Let minor findings fail 
 KnownFiles = Annotated[
     list[Path] | None, typer.Option("--known", help="A list of known bugs of your own.", metavar="FILE")
 ]
+AcceptedFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--known", help="A list of the bugs that you accept. Any other fails the command.", metavar="FILE"
+    ),
+]
 NoKnown = Annotated[bool, typer.Option("--no-known", help="Ignore the shipped list of known bugs.")]
 
 

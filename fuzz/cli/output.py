@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 import msgspec
@@ -15,7 +16,7 @@ from rich.text import Text
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.wording import status
-from grapfuzz.store.folder import Folder
+from grapfuzz.store.folder import home_of, private_file
 
 # All that a terminal obeys or that reorders a line, but the tab and the line's end; and undecodable bytes.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -55,7 +56,7 @@ def headline(finding: Finding) -> Text:
     )
 
 
-def details(finding: Finding, folder: Folder) -> Text:
+def details(finding: Finding, out: Path) -> Text:
     lines = [f"off: {finding.expected}", f"on:  {finding.actual}"]
     if finding.is_regression:
         lines.append("a regression: the base target does this case right")
@@ -63,11 +64,18 @@ def details(finding: Finding, folder: Folder) -> Text:
         lines.append("named by its pass alone: the rewrite has no switch on this build")
     if finding.hits < finding.tries:
         lines.append(f"a race, seen in {finding.hits} of {finding.tries} runs")
-    lines.append(str(folder.path_of(finding) / "repro.py"))
+    lines.append(str(home_of(finding, out) / "repro.py"))
+    if finding.needs_private_values:
+        lines.append("the bug needs your own values, so that script has stand-ins and may not show it")
+        lines.append(f"{private_file(home_of(finding, out))} has the real ones: do not share it")
+    elif finding.caveat:
+        lines.append(
+            "no script that was tried shows it on its own, but `grapfuzz check` of its case.json does"
+        )
     return headline(finding) + Text("".join(f"\n      {line}" for line in lines), "dim")
 
 
-def as_json(finding: Finding, folder: Folder) -> dict[str, Any]:
+def as_json(finding: Finding, out: Path) -> dict[str, Any]:
     ops = [node.op for node in finding.case.walk()]
     return {
         "id": finding.id,
@@ -82,7 +90,7 @@ def as_json(finding: Finding, folder: Folder) -> dict[str, Any]:
         "regression": finding.is_regression,
         "title": finding.title,
         "known": finding.known or finding.inherited,
-        "path": str(folder.path_of(finding)),
+        "path": str(home_of(finding, out)),
         "ops": sorted(set(ops)),
         "nodes": len(ops),
         "signature": finding.signature,
@@ -91,7 +99,7 @@ def as_json(finding: Finding, folder: Folder) -> dict[str, Any]:
 
 
 def print_json(fields: dict[str, Any]) -> None:
-    print(json.dumps(fields, indent=1))
+    print(json.dumps(fields, indent=1), flush=True)
 
 
 def conclude(findings: Sequence[Finding], *, strict: bool, is_sure: bool = True) -> NoReturn:

@@ -112,7 +112,8 @@ def run(
                 "damaged": folder.account().damaged,
                 "problem": problem or None,
                 "findings": [
-                    as_json(each, folder) | {"found_after": round(each.found_after, 1)} for each in findings
+                    as_json(each, folder.path) | {"found_after": round(each.found_after, 1)}
+                    for each in findings
                 ],
             }
         )

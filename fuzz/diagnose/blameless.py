@@ -13,7 +13,9 @@ from grapfuzz.examination.explain import explain, explain_error
 from grapfuzz.oracles.checks.refusals import is_refusal
 from grapfuzz.oracles.lab import Call, Observation
 
-_IGNORED = "XLA may ignore assertions and clamp indices. That hides this failure, and mends nothing."
+_IGNORED = (
+    "The program is invalid, yet under XLA it returns a value: XLA may ignore assertions and bad indices."
+)
 _REFUSED = "XLA declines to compile it, as it may: change what its message names, or pass jit_compile=False"
 _TOO_SLOW = "If it merely takes that long, raise --timeout, or pass it arguments that make it shorter."
 
@@ -33,7 +35,7 @@ def fails_anyway(subject: Subject, trials: Trials) -> FailsAnyway | None:
     )
 
 
-def as_xla_may(symptom: Symptom) -> FailsAnyway | Compared | None:
+def as_xla_may(subject: Subject, symptom: Symptom) -> FailsAnyway | Compared | None:
     """If the symptom is one of the two changes to a program's ending that XLA is allowed."""
     baseline, written = symptom.trials.outcome(BASELINE), symptom.outcome
     is_refused = written.journal.asks_to_compile and written.error and is_refusal(written.error, XLA)
@@ -41,7 +43,10 @@ def as_xla_may(symptom: Symptom) -> FailsAnyway | Compared | None:
         return None
     if symptom.is_lost:
         return FailsAnyway(baseline, written, (_IGNORED,))
-    return Compared(baseline, written, reasons=(_REFUSED,), symptom=symptom)
+    # The examination knows the user's own node and line.
+    seen = subject.examined([symptom.call], symptom.trials.draw, symptom.call) if symptom.call else []
+    places = (each.doubt for each in seen if each.doubt.startswith("XLA declines"))
+    return Compared(baseline, written, reasons=(*places, _REFUSED), symptom=symptom)
 
 
 def _advice(subject: Subject, failed: Outcome, draw: int) -> list[str]:

@@ -50,10 +50,12 @@ class Examined:
     doubt: str = ""
     # XLA may draw other numbers for it.
     has_own_random: bool = False
+    # What else there is to say of it, such as that rounding flips a decision.
+    notes: tuple[str, ...] = ()
 
     @property
     def is_guilty(self) -> bool:
-        return any(each.kind.serious for each in self.findings)
+        return any(each.is_serious for each in self.findings)
 
 
 def as_cases(
@@ -88,7 +90,7 @@ def examined(
     findings = tuple(
         each if each.where.lines or not call.place else _at(each, call.place) for each in given.findings
     )
-    return Examined(call, findings, doubt, is_compiled and is_random)
+    return Examined(call, findings, doubt, is_compiled and is_random, given.notes)
 
 
 def _at(finding: Finding, place: str) -> Finding:
@@ -109,7 +111,7 @@ def _is_as_in_the_script(lab: Lab, case: Case, result: Result | None) -> bool:
     for call in (call for each in programs for call in lab.run(each, OPTIMIZED, for_case(each)).calls):
         outputs = tuple(msgspec.convert(folded(each), Value) for each in call.outputs)
         found = gap(replace(result, updates={}), Result(result.call, outputs=outputs))
-        if not (found and found.is_sign):
+        if not (found and found.is_clear):
             return True
     return False
 

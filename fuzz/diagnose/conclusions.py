@@ -22,6 +22,8 @@ class Blamed:
     rewrite: str | None = None
     # What the user sees go wrong, if the cures do not put that right.
     uncured: Symptom | None = None
+    # Why there may be more.
+    reasons: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,19 @@ Conclusion = Blamed | Compared | FailsAnyway
 
 
 def findings_of(conclusion: Conclusion) -> list[Finding]:
-    """Each once, as the first call that shows it gave it."""
+    """Each once, as the first call that it harms most gave it."""
     seen = () if isinstance(conclusion, FailsAnyway) else conclusion.examined
     by_signature: dict[str, Finding] = {}
     for finding in (finding for each in seen for finding in each.findings):
-        by_signature.setdefault(finding.signature, finding)
+        if finding.is_serious > by_signature.setdefault(finding.signature, finding).is_serious:
+            by_signature[finding.signature] = finding
     return list(by_signature.values())
+
+
+def is_complete(conclusion: Conclusion) -> bool:
+    """Whether the script ran, and all that it does was compared or is explained by a finding."""
+    if isinstance(conclusion, FailsAnyway) or conclusion.reasons:
+        return False
+    return isinstance(conclusion, Compared) or not (
+        conclusion.uncured or (conclusion.symptom and conclusion.symptom.is_lost)
+    )

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+from msgspec import structs
+
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.diagnose import doubts
@@ -18,17 +20,21 @@ from grapfuzz.diagnose.subject import Subject
 from grapfuzz.diagnose.switches import AS_WRITTEN, BASELINE, Switches
 from grapfuzz.diagnose.symptoms import Symptom, confirmed, in_results, seen_once, visible
 from grapfuzz.diagnose.trials import Trials
+from grapfuzz.findings.finding import Finding
 
 
 def diagnose(subject: Subject) -> Conclusion:
     baseline = subject.trials.outcome(BASELINE)
     if baseline.succeeded and not (baseline.journal.has_graphs or baseline.has_forks):
-        return Compared(baseline, baseline, reasons=tuple(doubts.out_of_reach(baseline)))
+        reasons = tuple(doubts.out_of_reach(baseline)) or (
+            "it runs no graph, so there is nothing to compare",
+        )
+        return Compared(baseline, baseline, reasons=reasons)
     draws = []
     for trials in _distinct_draws(subject):
         test = visible(trials)
         if test(trials.outcome(AS_WRITTEN)) and (symptom := confirmed(trials, test, subject.runs)):
-            return as_xla_may(symptom) or _explained(subject, symptom)
+            return as_xla_may(subject, symptom) or _explained(subject, symptom)
         if failing := fails_anyway(subject, trials):
             return failing
         draws.append(trials)
@@ -49,12 +55,14 @@ def _explained(subject: Subject, symptom: Symptom) -> Conclusion:
     trials, written = symptom.trials, symptom.outcome
     baseline = trials.outcome(BASELINE)
     calls = [symptom.call] if symptom.call else doubts.doubtful(baseline, written, is_visible=True)
-    seen = subject.examined(calls, trials.draw, fatal=written.last_call)
+    seen = subject.examined(calls, trials.draw, written.last_call, doubts.unsuspected(written, calls))
     # Another value may be legal, or come of a minor bug. A death, or an error inside a graph, is neither.
     is_fatal = bool(written.death or written.last_call)
-    explaining = _keeping(seen, lambda kind: kind.serious if is_fatal else _changes_results(kind))
+    explaining = _keeping(seen, lambda each: each.is_serious if is_fatal else _changes_results(each))
     if (cures := _cures(explaining)) and symptom.is_cured_by(_all_of(cures), surely=True):
-        return _blamed(subject, symptom, explaining)
+        reasons = doubts.reasons(baseline, written, seen, steady_lines=1)
+        explaining = explaining if written.succeeded else list(map(_as_fatal, explaining))
+        return replace(_blamed(subject, symptom, explaining), reasons=tuple(reasons))
     may_be_a_timing = written.has_all_results and symptom.difference.kind is Kind.WRONG_VALUE
     is_unseen = not (may_be_a_timing or any(gaps(baseline, written)))
     if is_fatal or is_unseen or (any(each.doubt for each in seen) and _is_plain(symptom)):
@@ -62,10 +70,22 @@ def _explained(subject: Subject, symptom: Symptom) -> Conclusion:
     return _judged(subject, trials, written, seen, symptom)
 
 
+def _as_fatal(seen: Examined) -> Examined:
+    """However small its error, a bug of which the script fails is serious."""
+    harmful = (
+        each
+        if each.is_serious
+        else structs.replace(each, where=structs.replace(each.where, harm="a script that fails", kind=Kind.WRONG_VALUE))
+        for each in seen.findings
+    )
+    return replace(seen, findings=tuple(harmful))
+
+
 def _looked_into(subject: Subject, trials: Trials) -> Conclusion:
     """Nothing that the user sees is different, but what the graphs return may be."""
     baseline, written = trials.outcome(BASELINE), trials.outcome(AS_WRITTEN)
-    seen = subject.examined(doubts.doubtful(baseline, written), trials.draw)
+    calls = doubts.doubtful(baseline, written)
+    seen = subject.examined(calls, trials.draw, others=doubts.unsuspected(written, calls))
     first = doubts.sudden(baseline, written)
     if first and any(each.call == first.call and each.doubt and not each.findings for each in seen):
         symptom = confirmed(trials, in_results(baseline, first), subject.runs, first.call)
@@ -86,12 +106,13 @@ def _judged(
             "it behaves differently though every graph returns the same, as it would if it timed them",
         )
     # A minor finding must not draw the eye from what could not be judged.
-    harmful = _keeping(seen, lambda kind: kind.serious if reasons else _changes_results(kind))
+    harmful = _keeping(seen, lambda each: each.is_serious if reasons else _changes_results(each))
     guilty = [each.call for each in harmful if each.findings]
     if not guilty:
         return Compared(baseline, written, tuple(seen), reasons, symptom, steady_lines)
     first = next((each for each in gaps(baseline, written) if each.is_sign and each.call in guilty), None)
-    return replace(_blamed(subject, seen_once(trials, first) if first else None, harmful), uncured=symptom)
+    blamed = _blamed(subject, seen_once(trials, first) if first else None, harmful)
+    return replace(blamed, uncured=symptom, reasons=reasons)
 
 
 def _blamed(subject: Subject, symptom: Symptom | None, seen: list[Examined]) -> Blamed:
@@ -126,23 +147,23 @@ def _is_alike(first: Outcome, other: Outcome) -> bool:
     return (
         (first.succeeded, len(first.results)) == (other.succeeded, len(other.results))
         and Reference([first.printed]).difference(other.printed) is None
-        and not any(each.is_sign for each in gaps(first, other))
+        and not any(each.is_clear for each in gaps(first, other))
     )
 
 
 def _size_of_the_first_sign(trials: Trials) -> float:
     found = gaps(trials.outcome(BASELINE), trials.outcome(AS_WRITTEN))
-    return next((each.size for each in found if each.is_sign), 0)
+    return next((each.size for each in found if each.is_clear), 0)
 
 
-def _changes_results(kind: Kind) -> bool:
+def _changes_results(finding: Finding) -> bool:
     """TensorFlow goes on without a pass that fails."""
-    return kind is not Kind.INVALID_GRAPH
+    return finding.kind is not Kind.INVALID_GRAPH
 
 
-def _keeping(seen: Iterable[Examined], counts: Callable[[Kind], bool]) -> list[Examined]:
-    """With only the findings of some kinds."""
-    return [replace(each, findings=tuple(one for one in each.findings if counts(one.kind))) for each in seen]
+def _keeping(seen: Iterable[Examined], counts: Callable[[Finding], bool]) -> list[Examined]:
+    """With only some of the findings."""
+    return [replace(each, findings=tuple(one for one in each.findings if counts(one))) for each in seen]
 
 
 def _cures(seen: Iterable[Examined]) -> tuple[Cure, ...]:

@@ -8,8 +8,10 @@ from grapfuzz.diagnose.results import Gap, gaps
 from grapfuzz.diagnose.switches import has_xla_devices
 from grapfuzz.oracles.checks.outcomes import summary
 
-# Drift by rounding grows from call to call, and is not this far out when it first counts as a sign.
-_SUDDEN = 30
+# Drift by rounding grows from call to call, and is not this far out, about 1% in float32, when it first is clear.
+_SUDDEN = 360
+# Nor does it grow this many times in one call.
+_JUMP = 30
 
 
 def doubtful(baseline: Outcome, written: Outcome, *, is_visible: bool = False) -> list[GraphCall]:
@@ -21,6 +23,7 @@ def doubtful(baseline: Outcome, written: Outcome, *, is_visible: bool = False) -
     compared = {each.call.name for each in baseline.results if not each.error}
     returned = [each.call for each in written.results if not each.error and each.call.runtime != "iterator"]
     calls = [
+        *(each.call for each in found if each.is_clear),
         *(each.call for each in found if each.is_sign),
         *_complaining(written),
         *(each for each in returned if each.name not in compared and not baseline.succeeded),
@@ -31,6 +34,13 @@ def doubtful(baseline: Outcome, written: Outcome, *, is_visible: bool = False) -
     return list(dict.fromkeys([*_one_a_graph(calls), *_one_a_graph(_jumps(found))]))
 
 
+def unsuspected(written: Outcome, doubtful: Iterable[GraphCall]) -> list[GraphCall]:
+    """The first call of each other graph. Equal results may hide a wrong tensor, as an argmax does."""
+    graphs = {each.graph for each in doubtful}
+    calls = (each.call for each in written.results if not each.error and each.call.runtime != "iterator")
+    return [each for each in _one_a_graph(calls) if each.graph not in graphs]
+
+
 def _complaining(outcome: Outcome) -> Iterator[GraphCall]:
     """The call during which each complaint of a pass was logged."""
     for complaint in outcome.complaints:
@@ -38,9 +48,9 @@ def _complaining(outcome: Outcome) -> Iterator[GraphCall]:
 
 
 def sudden(baseline: Outcome, written: Outcome) -> Gap | None:
-    """The first sign, if an output is at once too far out for rounding to be a likely cause."""
+    """The first clear sign, if an output is at once too far out for rounding to be a likely cause."""
     for index, found in enumerate(gaps(baseline, written)):
-        if found.is_sign:
+        if found.is_clear:
             # An integer is infinitely far out as soon as an earlier rounding tips a comparison.
             may_be_a_tie = index and found.size == float("inf")
             return found if found.is_in_an_output and found.size > _SUDDEN and not may_be_a_tie else None
@@ -69,9 +79,9 @@ def out_of_reach(outcome: Outcome) -> Iterator[str]:
 def _jumps(found: Iterable[Gap]) -> Iterator[GraphCall]:
     """A bug that needs certain inputs may strike long after a graph's results have begun to drift."""
     widest: dict[int, float] = {}
-    for each in (each for each in found if each.is_sign):
+    for each in (each for each in found if each.is_clear):
         earlier = widest.get(each.call.graph)
-        if earlier and each.is_in_an_output and each.size > _SUDDEN * earlier:
+        if earlier and each.is_in_an_output and each.size > _JUMP * earlier:
             yield each.call
         # Where a gradient is all but zero, rounding alone decides which way Adam steps.
         widest[each.call.graph] = max(each.size if each.is_in_an_output else 1, earlier or 1)

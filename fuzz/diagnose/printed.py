@@ -66,9 +66,9 @@ class Reference:
             if _is_rounding(ours.text, theirs.text):
                 rounded = [ours.line] if float(ours.text) != float(theirs.text) else rounded
                 continue
-            kind = _kind(ours.text, theirs.text)
+            kind = _kind(ours.text)
             # Training amplifies rounding: a loss that is off in its last digit may be anywhere later on.
-            if kind is Kind.SPECIAL_VALUE or _wording(ours.line) not in drifting:
+            if _is_special(ours.text) or _is_special(theirs.text) or _wording(ours.line) not in drifting:
                 return Difference(kind, _shown(ours), _shown(theirs))
         if len(tokens) == len(self._tokens) or drifting or not self.is_steady:
             return None
@@ -98,11 +98,13 @@ def _shown(token: _Token) -> str:
     return f"it prints {token.line[:_MOST_SHOWN]}"
 
 
-def _kind(expected: str, actual: str) -> Kind:
-    is_special = any(
-        _NUMBER.fullmatch(each) and not math.isfinite(float(each)) for each in (expected, actual)
-    )
-    return Kind.SPECIAL_VALUE if is_special else Kind.WRONG_VALUE
+def _kind(expected: str) -> Kind:
+    """To get NaN or infinity for a number is serious."""
+    return Kind.SPECIAL_VALUE if _is_special(expected) else Kind.WRONG_VALUE
+
+
+def _is_special(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text)) and not math.isfinite(float(text))
 
 
 def _is_rounding(expected: str, actual: str) -> bool:

@@ -22,6 +22,8 @@ class Remedy:
     workaround: Workaround
     # Whether the script did right with it. None if no run of the script could show that.
     is_verified: bool | None
+    # The script also does right with oneDNN off.
+    needs_onednn: bool = False
 
 
 def remedy(
@@ -35,11 +37,14 @@ def remedy(
     candidates = [_workaround(cures, each, journal, target) for each in _places(runtimes, journal)]
     if symptom is None:
         return Remedy(candidates[0], None)
+    # For a race that would take another few dozen runs.
+    is_worth_a_run = symptom.is_certain and any(each.optimizer is not XLA for each in cures)
+    needs_onednn = is_worth_a_run and symptom.is_cured_by(Switches(has_onednn_off=True))
     for each in candidates:
         stopped = frozenset([XLA] if each.by_hand else [])
         if symptom.is_cured_by(Switches(stopped, workaround=each)):
-            return Remedy(each, True)
-    return Remedy(candidates[0], False)
+            return Remedy(each, True, needs_onednn)
+    return Remedy(candidates[0], False, needs_onednn)
 
 
 def _places(runtimes: Collection[str], journal: Journal) -> Iterator[set[str]]:

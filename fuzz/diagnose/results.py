@@ -15,8 +15,11 @@ from grapfuzz.corpus.words import counted
 from grapfuzz.diagnose.outcome import GraphCall, Outcome, Result, Value
 from grapfuzz.diagnose.printed import Difference
 from grapfuzz.diagnose.shim.folding import MOST_KEPT
+from grapfuzz.oracles.rounding.arrays import compare, noise_floor
 
 _MOST_SHOWN = 4
+# Two runs of one graph, on other threads or in another process, commonly differ by up to this size.
+_COMMON_SIZE = 12
 
 
 @dataclass(frozen=True)
@@ -24,14 +27,16 @@ class Gap:
     """How one call differs in two runs, where it differs most."""
 
     call: GraphCall
-    # In units of what rounding commonly does.
+    # Whether it is large enough to look into.
+    is_sign: bool
+    # In units of that, but measured against the tensor's usual element too, as an element near zero says little.
     size: float
     difference: Difference
     is_in_an_output: bool = True
 
     @property
-    def is_sign(self) -> bool:
-        return self.size > 1
+    def is_clear(self) -> bool:
+        return self.size > _COMMON_SIZE
 
 
 def gaps(baseline: Outcome, other: Outcome) -> Iterator[Gap]:
@@ -49,7 +54,7 @@ def gap(expected: Result, actual: Result) -> Gap | None:
         # A dataset's end is one of its values.
         is_an_end = call.runtime == "dataset" and "OutOfRange" in (expected.error, actual.error)
         endings = _ending(expected), _ending(actual)
-        return Gap(call, math.inf, Difference(Kind.WRONG_VALUE if is_an_end else kind, *endings))
+        return Gap(call, True, math.inf, Difference(Kind.WRONG_VALUE if is_an_end else kind, *endings))
     found = [
         Gap(call, *_compared(f"output {index}", ours, theirs))
         for index, (ours, theirs) in enumerate(zip(expected.outputs, actual.outputs, strict=True))
@@ -69,17 +74,25 @@ def _ending(result: Result) -> str:
     )
 
 
-def _compared(what: str, expected: Value, actual: Value) -> tuple[float, Difference]:
+def _compared(what: str, expected: Value, actual: Value) -> tuple[bool, float, Difference]:
     types = [Type(each.dtype, each.shape) for each in (expected, actual)]
     if types[0] != types[1]:
-        return math.inf, Difference(Kind.WRONG_VALUE, *(f"{what} is {each}" for each in types))
+        return True, math.inf, Difference(Kind.WRONG_VALUE, *(f"{what} is {each}" for each in types))
     ours, theirs = _numbers(expected), _numbers(actual)
-    sizes = _distances(ours, theirs, expected)
-    worst = int(sizes.argmax()) if sizes.size else 0
-    is_special = not (np.isfinite(ours[sizes > 1]) & np.isfinite(theirs[sizes > 1])).any()
-    kind = Kind.SPECIAL_VALUE if is_special and (sizes > 1).any() else Kind.WRONG_VALUE
+    own, usual = _floors(ours, expected)
+    # A sum may cancel, and then has the rounding of its terms.
+    comparison = compare(ours, theirs, floor=own + usual if _is_folded(expected) else own)
+    with np.errstate(all="ignore"):
+        sizes = np.where(comparison.distance > 0, comparison.distance / (own + usual), 0)
+    worst = (
+        int(np.argmax(np.where(comparison.apart, sizes, -1) if comparison.differs else sizes))
+        if sizes.size
+        else 0
+    )
+    is_special = comparison.differs and not np.isfinite(ours[comparison.apart]).any()
     shown = (f"{what}, {types[0]}, {_shown(each, worst, expected)}" for each in (ours, theirs))
-    return float(sizes.max(initial=0)), Difference(kind, *shown)
+    difference = Difference(Kind.SPECIAL_VALUE if is_special else Kind.WRONG_VALUE, *shown)
+    return comparison.differs, float(sizes.max(initial=0)), difference
 
 
 def _numbers(value: Value) -> Array:
@@ -88,20 +101,19 @@ def _numbers(value: Value) -> Array:
     )
 
 
-def _distances(ours: Array, theirs: Array, value: Value) -> Array:
-    """Rounding is allowed half of an element's own digits, and a third of those of the usual element."""
-    is_same = (ours == theirs) | ((ours != ours) & (theirs != theirs))
-    if value.dtype not in INEXACT:
-        return np.where(is_same, 0, math.inf)
-    epsilon, finite = float(float_info(value.dtype).eps), np.abs(ours[np.isfinite(ours)])
-    floor = epsilon ** (2 / 3) * (finite.mean() if finite.size else 0) + 2 * epsilon * value.added_to
-    with np.errstate(all="ignore"):
-        distances = np.abs(ours - theirs) / (epsilon**0.5 * np.abs(ours) + floor)
-    return np.where(is_same, 0, np.nan_to_num(distances, nan=math.inf, posinf=math.inf))
+def _floors(numbers: Array, value: Value) -> tuple[Array, float]:
+    """The noise floor of each number, and of the usual one. A change of a variable is rounded as the variable is."""
+    own, finite = noise_floor(numbers, value.dtype), np.isfinite(numbers)
+    added = 2 * float(float_info(value.dtype).eps) * value.added_to if value.dtype in INEXACT else 0
+    return own + added, float(own[finite].mean()) if finite.any() else 0.0
+
+
+def _is_folded(value: Value) -> bool:
+    return value.dtype.startswith("complex") or math.prod(value.shape) > MOST_KEPT
 
 
 def _shown(numbers: Array, worst: int, value: Value) -> str:
-    if value.dtype == "string" or value.dtype.startswith("complex") or math.prod(value.shape) > MOST_KEPT:
+    if value.dtype == "string" or _is_folded(value):
         return f"has the checksum {numbers[worst]:.7g}"
     if numbers.size <= _MOST_SHOWN:
         return f"is {' '.join(f'{each:.7g}' for each in numbers)}"

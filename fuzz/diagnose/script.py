@@ -8,7 +8,6 @@ import shlex
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -24,6 +23,7 @@ from grapfuzz.diagnose.switches import AS_WRITTEN, Switches
 from grapfuzz.oracles import worker
 from grapfuzz.oracles.lab import Death
 from grapfuzz.oracles.lab.observation import PASS_FAILURE
+from grapfuzz.oracles.lab.scratch import scratch_folder
 
 _SHIM = Path(__file__).with_name("shim")
 _POLL_SECONDS = 0.1
@@ -56,9 +56,13 @@ class Script:
     def _run(
         self, orders: dict[str, Any], words: str, seconds: float
     ) -> tuple[Outcome, list[dict[str, Any]]]:
-        with tempfile.TemporaryDirectory(prefix="grapfuzz-") as name, _lifeline() as lifeline:
-            folder, start, family = Path(name), time.monotonic(), Family()
-            places = {"folder": name, "lifeline": lifeline, "worker": str(Path(worker.__file__).parent)}
+        with scratch_folder() as folder, _lifeline() as lifeline:
+            start, family = time.monotonic(), Family()
+            places = {
+                "folder": str(folder),
+                "lifeline": lifeline,
+                "worker": str(Path(worker.__file__).parent),
+            }
             (folder / "orders").write_bytes(pickle.dumps(orders | places, protocol=4))
             with self._started(folder, lifeline) as process:
                 limit = _passed_limit(process, start + seconds, family)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from grapfuzz.corpus.words import counted
 from grapfuzz.diagnose.captured import Captured, Examined, as_cases, examined
@@ -16,7 +17,7 @@ _SLOWDOWN = 10
 _SLACK_SECONDS = 60
 # However low the limit, being this much slower than without the optimizer is no hang.
 _LEAST_SLOWDOWN = 3
-_MOST_EXAMINED = 8
+_MOST_EXAMINED = 32
 
 
 class Subject:
@@ -37,14 +38,21 @@ class Subject:
         return list(as_cases(calls, outcome, records, self.lab.target))
 
     def examined(
-        self, calls: Sequence[GraphCall], draw: int, fatal: GraphCall | None = None
+        self,
+        calls: Sequence[GraphCall],
+        draw: int,
+        fatal: GraphCall | None = None,
+        others: Sequence[GraphCall] = (),
     ) -> list[Examined]:
-        seen: list[Examined] = []
-        for captured in self.captured(calls[:_MOST_EXAMINED], draw, fatal) if calls else ():
+        """The `others` gave the same results on both sides, so only a bug that is found in one counts."""
+        seen, chosen = list[Examined](), [*calls, *others][:_MOST_EXAMINED]
+        for captured in self.captured(chosen, draw, fatal) if chosen else ():
             if any(each.call.graph == captured.call.graph and each.is_guilty for each in seen):
                 continue
             earlier = [finding for each in seen for finding in each.findings]
-            seen.append(examined(self.lab, captured, earlier, self._progress))
+            found = examined(self.lab, captured, earlier, self._progress)
+            if captured.call in calls or found.is_guilty or found.notes:
+                seen.append(found if captured.call in calls else replace(found, doubt=""))
         beyond = f"it is one of {len(calls)} calls to examine, and only {_MOST_EXAMINED} are examined"
         return seen + [Examined(each, doubt=beyond) for each in calls[_MOST_EXAMINED:][:1]]
 

@@ -43,12 +43,15 @@ class Switches:
     # These switch single rewrites off.
     stubs: tuple[Stub, ...] = ()
     workaround: Workaround = Workaround()
+    has_onednn_off: bool = False
 
     def __str__(self) -> str:
         if self.stopped:
             return "optimizer off" if self == BASELINE else f"{min(each.title for each in self.stopped)} off"
         if names := [name for _, name in self.off]:
             return f"{names[0]} off" if len(names) == 1 else f"{len(names)} passes off"
+        if self.has_onednn_off:
+            return "oneDNN off"
         if self.stubs:
             return "some rewrites off"
         return "with the workaround" if str(self.workaround) else "as written"
@@ -78,6 +81,7 @@ class Switches:
                 _COMPILER_FLAGS: "{} " + xla.flags(sorted(name for each, name in self.off if each is XLA)),
                 # Many scripts silence the log, in which a pass that fails says so.
                 "TF_CPP_MIN_LOG_LEVEL": "0",
+                **({"TF_ENABLE_ONEDNN_OPTS": "0"} if self.has_onednn_off else {}),
             },
             "workaround": asdict(self.workaround),
         }

@@ -89,7 +89,9 @@ def visible(trials: Trials) -> Test:
     baseline = trials.outcome(BASELINE)
 
     def test(outcome: Outcome) -> Difference | None:
-        if not outcome.succeeded and gets_further(baseline, outcome):
+        # Even an invalid program has a right to its error. How long a script takes to fail says nothing, though.
+        dies_alone = outcome.death and not baseline.death and (not outcome.hangs or _is_at(outcome, baseline))
+        if not outcome.succeeded and (dies_alone or gets_further(baseline, outcome)):
             return Difference(_kind(outcome), str(baseline), str(outcome))
         if not baseline.succeeded:
             lost = _lost(baseline)
@@ -128,6 +130,11 @@ def gets_further(outcome: Outcome, failed: Outcome) -> bool:
     """How far a run gets before its time is up says nothing."""
     call = failed.last_call
     return outcome.succeeded or (call is not None and not failed.hangs and outcome.gets_through(call))
+
+
+def _is_at(outcome: Outcome, failed: Outcome) -> bool:
+    """Whether both end in the same call."""
+    return bool(outcome.last_call and failed.last_call and outcome.last_call.key == failed.last_call.key)
 
 
 def _lost(baseline: Outcome) -> Kind | None:

@@ -11,6 +11,7 @@ from grapfuzz.diagnose.outcome import Outcome
 from grapfuzz.diagnose.results import gaps
 from grapfuzz.diagnose.search import Cure
 from grapfuzz.diagnose.switches import AS_WRITTEN, uses_xla
+from grapfuzz.examination.collecting import WITHOUT_ONEDNN
 from grapfuzz.examination.verdict import Verdict
 from grapfuzz.store import files
 
@@ -42,14 +43,17 @@ def explanation(conclusion: Conclusion, outcomes: list[Outcome]) -> list[str]:
             lines = _fails_anyway(conclusion)
         case Compared():
             lines = _compared(conclusion, len(outcomes))
-    return [*lines, *_complaints(conclusion, outcomes)]
+    examined = () if isinstance(conclusion, FailsAnyway) else conclusion.examined
+    notes = (f"In {each.call}: {note}" for each in examined for note in each.notes)
+    return [*lines, *notes, *_complaints(conclusion, outcomes)]
 
 
 def workaround_in_words(conclusion: Conclusion) -> str:
     if not isinstance(conclusion, Blamed):
         return ""
     lines = textwrap.indent(str(conclusion.remedy.workaround), "  ")
-    return f"{_VERIFIED[conclusion.remedy.is_verified]}\n{lines}"
+    other = f"\n  {WITHOUT_ONEDNN}" if conclusion.remedy.needs_onednn else ""
+    return f"{_VERIFIED[conclusion.remedy.is_verified]}\n{lines}{other}"
 
 
 def in_words(conclusion: Conclusion, outcomes: list[Outcome]) -> str:
@@ -82,6 +86,8 @@ def _blamed(blamed: Blamed) -> Iterator[str]:
         yield f"on:  {symptom.difference.actual}"
         where = f", in {symptom.call}" if symptom.call else ""
         yield f"Seen in {symptom.hits} of {counted(symptom.tries, 'run')}{where}."
+    if blamed.remedy.needs_onednn:
+        yield "It takes oneDNN too: with TF_ENABLE_ONEDNN_OPTS=0 the script does right."
     if blamed.uncured:
         yield f"Even so it differs from a run without the optimizer: {blamed.uncured.difference.actual}"
     doubts = [each for each in blamed.examined if each.doubt and not each.findings]

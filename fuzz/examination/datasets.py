@@ -3,19 +3,41 @@
 Only behind a case's iterator do tf.data's rewrites follow the side. Elsewhere they are on for both.
 """
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import cast
 
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.inlining import without_calls
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.case import VALUE_DTYPES, Case, Graph, Node, Origin, Shape, Step, Tensor, Type, producer
+from grapfuzz.corpus.case import (
+    MOST_DRAINED,
+    VALUE_DTYPES,
+    Case,
+    Graph,
+    Node,
+    Origin,
+    Settings,
+    Shape,
+    Step,
+    Tensor,
+    Type,
+    producer,
+)
 from grapfuzz.corpus.op_traits import ITERATE, is_dataset
+from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.examination.limits import for_case
+from grapfuzz.examination.locating import is_model
+from grapfuzz.oracles.lab import Call, Lab
+from grapfuzz.triage.reduce.nodes import fresh_names
 
 _DRAINS = 8
+# A window of elements is this many times what has been read before it, and at most this long.
+_GROWTH, _MOST_IN_A_WINDOW, _MOST_WINDOW_BYTES = 2, 48_000, 128 << 20
 # A second epoch shows what the first has left behind.
 _SCHEDULE = (*(Step("drain"),) * _DRAINS, Step("restart"), Step("drain"))
+_UNKNOWN_CARDINALITY = -2
 # A variable of this name is a new one each time that its node runs.
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
@@ -37,6 +59,57 @@ def iterated(case: Case) -> Iterator[Case | Unknown]:
             yield from _reading(_pipeline(case, graph, last), names, case)
         elif names:
             yield Unknown(f"{names[0]} is a {node.outputs[0].dtype}, which cannot be compared")
+
+
+def window(case: Case, start: int, element_bytes: int) -> Case:
+    """Of a case that `iterated` gave, the next elements after the first `start`."""
+    count = min(_GROWTH * start, _MOST_IN_A_WINDOW, _MOST_WINDOW_BYTES // max(element_bytes, 1))
+    return _skipping(case, start, (Step("drain"),) * max(count // MOST_DRAINED, 1))
+
+
+def at_call(case: Case, index: int) -> Case:
+    """Of a case that `iterated` or `window` gave, the one element that this call of its first epoch reads."""
+    return _skipping(case, index, (Step("call"),))
+
+
+def first_epoch(case: Case, calls: Iterable[Call]) -> list[Call]:
+    """Up to the first that fails, as one does at the dataset's end."""
+    steps = steps_of_the_first_epoch(case)
+    return list(itertools.takewhile(lambda call: call.step < steps and not call.error, calls))
+
+
+def steps_of_the_first_epoch(case: Case) -> int:
+    return len(list(itertools.takewhile(lambda step: step.action != "restart", case.schedule)))
+
+
+def is_read_by_element(case: Case) -> bool:
+    return len(case.datasets) == 1 and case.schedule[0].action == "drain" and is_model(case)
+
+
+def is_endless(lab: Lab, case: Case) -> bool:
+    """Where TensorFlow cannot tell, as after a filter, one that repeats for ever is taken to be."""
+    (pipeline,) = case.datasets.values()
+    count = Node("cardinality", "DatasetCardinality", pipeline.results, (Type("int64"),))
+    counting = Case(Graph((*pipeline.nodes, count), (count.name,)), settings=Settings(case.settings.runtime))
+    counts = [
+        int(each) for call in lab.run(counting, BASELINE, for_case(case)).calls for each in call.outputs
+    ]
+    if counts and counts[0] != _UNKNOWN_CARDINALITY:
+        return counts[0] < 0
+    values = {node.name: node.attrs.get("value") for node in pipeline.walk()}
+    repeats = (values[producer(node.inputs[-1])] for node in pipeline.walk() if "RepeatDataset" in node.op)
+    is_random = any(node.op.startswith("RandomDataset") for node in pipeline.walk())
+    return is_random or any(isinstance(each, Tensor) and each.array() < 0 for each in repeats)
+
+
+def _skipping(case: Case, count: int, schedule: tuple[Step, ...]) -> Case:
+    ((name, pipeline),), names = case.datasets.items(), fresh_names(case)
+    reader = next(node for node in case.graph.nodes if node.op == "IteratorGetNext")
+    element = {"output_types": tuple(each.dtype for each in reader.outputs), **reader.attrs}
+    number = Node(next(names), "Const", (), (Type("int64"),), {"value": Tensor("int64", (), (count,))})
+    skip = Node(next(names), "SkipDataset", (*pipeline.results, number.name), (Type("variant"),), element)
+    later = Graph((*pipeline.nodes, number, skip), (skip.name,))
+    return replace(case, datasets={name: later if count else pipeline}, schedule=schedule)
 
 
 def _output_names(node: Node) -> tuple[str, ...]:

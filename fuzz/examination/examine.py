@@ -1,156 +1,183 @@
-"""Judge the variants of one given case, and triage what diverges."""
+"""Run the variants of one program, and follow whatever goes wrong in them to the parts where it starts."""
 
 import dataclasses
-import itertools
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
-from msgspec.structs import replace
-
-from grapfuzz.corpus.analysis.state import has_dataset_functions
-from grapfuzz.corpus.case import Case, producer
-from grapfuzz.examination.limits import for_case, is_large
-from grapfuzz.examination.locating import is_model, located, users_names
-from grapfuzz.examination.narrowing import parts_with
-from grapfuzz.examination.signs import VALUES, compared, gaps, signs, values_differ
+from grapfuzz.corpus.answers import Unknown
+from grapfuzz.corpus.optimizers.xla import LOWERING
+from grapfuzz.examination.bodies import Body, bodies
+from grapfuzz.examination.collecting import Collection, switches_of
+from grapfuzz.examination.comparing import Remark, Uncompared, Wrong, compared
+from grapfuzz.examination.costs import costs
+from grapfuzz.examination.datasets import at_call, is_read_by_element
+from grapfuzz.examination.limits import for_case
+from grapfuzz.examination.locating import is_model
+from grapfuzz.examination.narrowing import narrowed
+from grapfuzz.examination.regions import Regions
+from grapfuzz.examination.signs import HANG, Sign, signs
+from grapfuzz.examination.trial import Trial, trial_of
 from grapfuzz.examination.variants import Variant
 from grapfuzz.findings.finding import Finding
-from grapfuzz.oracles.checks.refusals import refusal
-from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab import Lab, Observation
+from grapfuzz.oracles.checks.values import values
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.pipeline import triage
-from grapfuzz.triage.reduce.reducer import Budget
-from grapfuzz.triage.sorting import Context, Unjudged, sort_out
+from grapfuzz.triage.harm import same_outcome
 
-_MOST_PARTS = 12
-_BEFORE_THE_FIRST_OP = "# Before the first op runs: a dataset's functions keep the options of that moment."
-
-
-@dataclass(frozen=True)
-class Trial:
-    """What the runs of one variant showed, whatever the oracles make of it."""
-
-    variant: Variant
-    # Without its values.
-    baseline: Observation
-    # How many calls gave values on both sides, and whether variables were among those.
-    calls: int
-    has_variables: bool
-    is_exact: bool
-    # By the user's names, what differs and may do so between two right runs.
-    by_chance: tuple[str, ...]
-    # How XLA declines to compile it, if it does.
-    refusal: str
+_UNFINISHED = "the time ran out once a bug was found, so there may be others"
 
 
 class Examination:
-    """`budget` is for reducing each finding. One of the `earlier` findings is not reduced anew."""
+    """After the `deadline`, by `time.monotonic`, it ends at the first serious finding."""
 
     def __init__(
-        self, lab: Lab, budget: Budget, progress: Callable[[str], None], earlier: Iterable[Finding] = ()
+        self, lab: Lab, collection: Collection, progress: Callable[[str], None], deadline: float
     ) -> None:
-        self._lab, self._budget, self._progress = lab, budget, progress
-        self._at_hand = {each.signature: each for each in earlier}
-        self._kinds = {signature: each.kind for signature, each in self._at_hand.items()}
-        self._context = Context(self._kinds)
+        self._lab, self._collection, self._progress, self._deadline = lab, collection, progress, deadline
         self._followed: set[Hashable] = set()
-        self.findings: dict[str, Finding] = {}
-        self.unjudged: list[Unjudged] = []
-        # Values differ clearly, and wherever that starts it is within what the optimizer may do.
-        self.has_legal_differences = False
-        # The sets of passes that cure a finding, and without which the model's values still differ.
-        self.partial_cures: list[tuple[str, ...]] = []
+        self._settled: set[int] = set()
+        self._bodies: dict[Hashable, list[Body | Unknown]] = {}
+        # By the user's names of the outputs.
+        self.uncompared: dict[str, str] = {}
+        self.remarks: dict[str, str] = {}
+        self.costs: list[str] = []
+        self.reasons: list[str] = []
 
     def of(self, variants: Iterable[Variant]) -> list[Trial]:
-        """Their nodes must be named by `renumber`. A large case is left at its first serious finding."""
-        trials = []
+        """Their nodes must be named by `renumber`."""
+        trials: list[Trial] = []
         for variant in variants:
+            if trials and self._is_over():
+                break
             self._progress(f"running it {variant}")
-            runs = Runs(self._lab, variant.case, limits=for_case(variant.case))
-            trials.append(_trial(variant, runs))
-            if trials[-1].refusal:
+            runs = Runs(self._lab, variant.case, limits=for_case(variant.case), is_users=True)
+            if runs.case.settings.xla and any(call.error for call in runs.baseline.calls):
+                # Compiled code that is handed an invalid program may spoil its process for all that follows.
+                runs = dataclasses.replace(runs.again(), fresh=True)
+            trials.append(trial_of(variant, runs))
+            if not runs.baseline.calls or trials[-1].refusal:
                 continue
-            if not is_large(runs.case):
-                # An excuse, such as a tie that rounding turns, covers all that follows it, a bug too.
-                if self._is_cleared(runs, runs) and is_model(runs.case) and values_differ(runs):
-                    self._follow(VALUES, runs)
-                continue
-            for sign in signs(runs):
-                # Values may differ for another reason in each variant.
-                if sign == VALUES or sign not in self._followed:
-                    self._follow(sign, runs)
-                if self._has_serious_finding():
-                    return trials
+            if is_model(runs.case):
+                self._look_at(runs, runs, of_memory=not variant.is_further)
+                self._look_into_bodies(runs)
+            else:  # A stored case is small and odd, and a part of it would be another case.
+                self._collection.take_up(runs, runs)
+            self.costs = self.costs or ([] if variant.is_further else list(costs(runs)))
         return trials
 
-    def _follow(self, sign: Hashable, model: Runs) -> None:
-        self._followed.add(sign)
-        parts, is_legal = parts_with(sign, model, self._progress), True
-        for part in itertools.islice(parts, _MOST_PARTS):
-            is_legal &= self._is_cleared(part, model)
-            if self._has_serious_finding() or sign != VALUES:
-                return
-        if next(parts, None):
-            reason = f"the two sides differ in more than {_MOST_PARTS} places, and only those were judged"
-            self.unjudged.append(Unjudged(model.case, reason))
-        self.has_legal_differences |= is_legal
+    def _is_over(self) -> bool:
+        is_over = time.monotonic() > self._deadline and any(
+            each.is_serious for each in self._collection.findings.values()
+        )
+        self.reasons += [_UNFINISHED] * is_over
+        return is_over
 
-    def _is_cleared(self, runs: Runs, model: Runs) -> bool:
-        """Put the model, or a part of it, before the oracles, and take up what they say."""
-        judgement = judge(runs)
-        if judgement.kernel_bug and runs.baseline.calls:  # The oracles then have nothing to go by.
-            self.unjudged.append(Unjudged(runs.case, judgement.kernel_bug))
-        self.unjudged += [Unjudged(runs.case, each.reason) for each in judgement.unknown]
-        pending = sort_out(runs, judgement.divergences, self._context)
-        for suspect in pending.suspects:  # Triage may add to them.
-            if suspect.cause and self._context.has_named(suspect):
-                self._note(suspect.cause.signature, model)
+    def _is_new(self, *key: Hashable) -> bool:
+        is_new = key not in self._followed
+        self._followed.add(key)
+        return is_new and not self._is_over()
+
+    def _look_at(self, runs: Runs, model: Runs, *, of_memory: bool = False) -> None:
+        """At the model, or at a part of it."""
+        for sign in dict.fromkeys(signs(runs, of_memory=of_memory)):
+            # Each step of the search for a hang waits out the limit, and one for memory makes dozens of runs.
+            if (sign.is_fatal and sign != HANG) or self._is_new(sign):
+                self._follow(sign, runs, model)
+        if not any(pair.has_values for pair in runs.pairs):
+            return
+        for each in compared(runs, self._settled):
+            if isinstance(each, Wrong):
+                self._follow_values(each, runs, model)
+            elif runs.case is model.case:
+                self._keep(each)
+
+    def _keep(self, each: Uncompared | Remark) -> None:
+        if isinstance(each, Uncompared):
+            self.uncompared.setdefault(each.name, each.why)
+        else:
+            self.remarks.setdefault(each.name, each.text)
+
+    def _follow(self, sign: Sign, runs: Runs, model: Runs) -> None:
+        def shows(part: Runs) -> bool:
+            return sign in signs(part, of_memory=not sign.is_fatal)
+
+        for part, is_guilty in narrowed(self._at_the_first_failure(runs, shows), shows, self._progress):
+            if not is_guilty:
+                if sign.is_fatal:  # The whole gave no values, so no other bug could show in it.
+                    self._look_at(part, model)
+            elif self._is_new(
+                sign, part.side, part.case.settings.onednn, *(node.origin for node in part.case.walk())
+            ):
+                found = self._collection.take_up(part, model)
+                if found is None and sign.is_fatal:
+                    self.reasons.append(
+                        f"it {sign.what} with the optimizer alone, perhaps by rounding or by chance"
+                    )
+                if found and sign.is_fatal:
+                    self._look_behind(found, runs if is_read_by_element(runs.case) else part, model)
+
+    @staticmethod
+    def _at_the_first_failure(runs: Runs, shows: Callable[[Runs], bool]) -> Runs:
+        """Of a dataset, the element at which it shows, if it shows on that alone."""
+        if is_read_by_element(runs.case) and runs.pairs:
+            return alone if shows(alone := runs.of(at_call(runs.case, runs.pairs[-1].index))) else runs
+        return runs
+
+    def _follow_values(self, wrong: Wrong, runs: Runs, model: Runs) -> None:
+        def shows(part: Runs) -> bool:
+            kinds = (each.kind for each in values(part) if isinstance(each, Divergence))
+            return any(kind.serious or kind is wrong.kind for kind in kinds)
+
+        if not self._is_new(wrong.pattern):
+            return
+        whole, found = wrong.reproducing(), list[Finding]()
+        if is_read_by_element(whole.case) and shows(alone := whole.of(at_call(whole.case, wrong.call))):
+            # Each experiment on a late element reads all those before it, and one on a function does not.
+            whole, found = alone, self._in_bodies(bodies(alone, with_decisions=False), alone, model)
+        if not any(each.kind.serious for each in found):
+            for part in (part for part, is_guilty in narrowed(whole, shows, self._progress) if is_guilty):
+                taken = self._collection.take_up(part, model, wrong.inner)
+                found += taken or ()
+                if taken is None and wrong.kind.serious:
+                    self.reasons.append("a value inside it was wrong once, and that did not happen again")
+        if is_read_by_element(runs.case):
+            self._look_behind(found, runs, model)
+
+    def _look_behind(self, found: list[Finding], runs: Runs, model: Runs) -> None:
+        """With these bugs' rewrites off, for what they hide."""
+        switches = {name for each in found for name in switches_of(each, runs)} - runs.side.off - {LOWERING}
+        if switches and not same_outcome((cured := runs.without(switches)).optimized, runs.optimized):
+            self._look_at(cured, model)
+
+    def _look_into_bodies(self, model: Runs) -> None:
+        key = (
+            model.case.size,
+            model.case.schedule,
+            *(id(value) for each in model.case.feeds for value in each.values()),
+        )
+        if key not in self._bodies:
+            self._bodies[key] = list(bodies(model, with_decisions=True))
+        self._in_bodies(self._bodies[key], model, model)
+
+    def _in_bodies(self, found: Iterable[Body | Unknown], runs: Runs, model: Runs) -> list[Finding]:
+        """Gives the findings that are new."""
+        before, regions = set(self._collection.findings), Regions(runs)
+        for body in found:
+            if isinstance(body, Unknown):
+                self.reasons.append(body.reason)
                 continue
-            self._progress(f"reducing a divergence of kind {suspect.divergence.kind}")
-            outcome = triage(self._lab, suspect, self._context, self._budget, runs.limits)
-            if finding := outcome.finding:
-                self._at_hand[finding.signature], self._kinds[finding.signature] = finding, finding.kind
-                self.findings.pop(finding.signature, None)  # It had done only minor harm.
-            if signature := finding.signature if finding else outcome.repeat:
-                self._note(signature, model)
-            pending.suspects.extend(outcome.rest.suspects)
-            pending.unjudged.extend(outcome.rest.unjudged)
-        self.unjudged += pending.unjudged
-        return not (judgement.divergences or judgement.unknown or judgement.kernel_bug)
-
-    def _note(self, signature: str, model: Runs) -> None:
-        if signature not in self.findings:
-            finding = self._at_hand[signature]
-            self._progress("trying the workaround on the whole model")
-            cured = model.without(finding.cure)
-            self.findings[signature] = located(_with_its_place(finding, model.case), model, cured)
-            if values_differ(cured):
-                self.partial_cures.append(finding.cure)
-
-    def _has_serious_finding(self) -> bool:
-        return any(each.kind.serious for each in self.findings.values())
+            for alone in map(runs.of, body.cases(runs.case)):
+                for each in (
+                    compared(alone, self._settled) if any(pair.has_values for pair in alone.pairs) else ()
+                ):
+                    # On its own a body may be rewritten as it is not in the model. A dataset's is on its own.
+                    if isinstance(each, Wrong) and (
+                        body.is_per_element or _are_among(each.fates, regions.fates)
+                    ):
+                        self._follow_values(each, alone, model)
+        return [each for name, each in self._collection.findings.items() if name not in before]
 
 
-def _with_its_place(finding: Finding, model: Case) -> Finding:
-    """The reduced case may no longer show that the bug lies in a dataset's function."""
-    is_too_late = "set_experimental_options" in finding.workaround and "first op" not in finding.workaround
-    if is_too_late and has_dataset_functions(model):
-        return replace(finding, workaround=f"{_BEFORE_THE_FIRST_OP}\n{finding.workaround}")
-    return finding
-
-
-def _trial(variant: Variant, runs: Runs) -> Trial:
-    calls = tuple(dataclasses.replace(call, outputs=(), variables={}) for call in runs.baseline.calls)
-    pairs = compared(runs) if calls else []
-    apart = dict.fromkeys(gap.ref for gap in gaps(runs)) if pairs else {}
-    names = users_names(runs.case)
-    return Trial(
-        variant,
-        dataclasses.replace(runs.baseline, calls=calls),
-        calls=len(pairs),
-        has_variables=any(pair.baseline.variables for pair in pairs),
-        is_exact=not apart,
-        by_chance=tuple(names[ref] for ref in apart if producer(ref) in runs.unpredictable),
-        refusal=refusal(runs) if calls else "",
-    )
+def _are_among(fates: Mapping[str, str], real: Mapping[str, str]) -> bool:
+    return all(real.get(name) == fate for name, fate in fates.items() if not fate.endswith("~"))

@@ -1,13 +1,12 @@
 """Help with a failure that is not the optimizer's: which tensors, which variable, which kernel."""
 
 import itertools
-import math
 import re
 from dataclasses import dataclass
 
 from rich.filesize import decimal
 
-from grapfuzz.corpus.case import DTYPES, Case, Ref, Type, numpy_dtype, producer
+from grapfuzz.corpus.case import Case, Ref, Type, producer
 from grapfuzz.corpus.target import Target
 from grapfuzz.examination.inline import as_called
 from grapfuzz.oracles.checks.outcomes import lacks_kernel, raiser
@@ -72,7 +71,7 @@ def explain_error(error: Error, target: Target | None = None) -> list[str]:
         if asked is None:
             return [advice]
         type_ = Type(_dtype(asked[2]), tuple(int(size) for size in asked[1].split(",") if size))
-        return [f"The allocation that failed is {type_}, {_bytes(type_):,} bytes.", advice]
+        return [f"The allocation that failed is {type_}, {type_.bytes:,} bytes.", advice]
     if lacks_kernel(error):
         return _missing_kernel(error, target, None)
     if name := _first(_MISSING_VARIABLE, error.message):
@@ -106,12 +105,12 @@ def held_at_peak(lab: Lab, case: Case, feeds: int = 0) -> list[Held]:
     last.update((buffers[ref], end) for ref in graph.results)
     changes = [0] * (end + 2)
     for ref, time in first.items():
-        changes[time] += _bytes(types[ref])
-        changes[last[ref] + 1] -= _bytes(types[ref])
+        changes[time] += types[ref].bytes
+        changes[last[ref] + 1] -= types[ref].bytes
     totals = list(itertools.accumulate(changes))
     peak, by_name = totals.index(max(totals)), graph.by_name()
     held = (
-        Held(ref, by_name[producer(ref)].op, types[ref], _bytes(types[ref]))
+        Held(ref, by_name[producer(ref)].op, types[ref], types[ref].bytes)
         for ref in first
         if first[ref] <= peak <= last[ref]
     )
@@ -151,9 +150,3 @@ def _first(pattern: re.Pattern[str], text: str) -> str:
 def _dtype(name: str) -> str:
     name = name.removeprefix("DT_").lower()
     return _DTYPE_NAMES.get(name, name)
-
-
-def _bytes(type_: Type) -> int:
-    if type_.shape is None or not type_.is_fixed or type_.dtype not in DTYPES:
-        return 0
-    return math.prod(type_.shape) * numpy_dtype(type_.dtype).itemsize

@@ -1,27 +1,104 @@
 """A finding in the user's terms: the nodes, layers and lines that it strikes, and the outputs it spoils."""
 
-from collections.abc import Iterable, Iterator
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Graph, Node, Ref, port, producer
 from grapfuzz.corpus.case.edits import graphs, map_bodies, map_nodes
+from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import ONLY_READ, PLUMBING
-from grapfuzz.examination.signs import Gap, gaps
+from grapfuzz.corpus.script.verdicts import VALUE_KINDS
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.where import Difference, Where
 from grapfuzz.oracles.checks.outcomes import outcome
-from grapfuzz.oracles.rounding import arrays
+from grapfuzz.oracles.checks.values import Gap, gaps, has_finite_inputs
+from grapfuzz.oracles.rounding.arrays import Comparison, compare, is_inexact, show, widened
 from grapfuzz.oracles.runs import Runs
 
 _VALUES_SHOWN, _MOST_LAYERS_BACK = 6, 3
+NUMBERED = re.compile(r"(?<![A-Za-z0-9])n\d+\b")
 
 
-def located(finding: Finding, model: Runs, cured: Runs) -> Finding:
-    """`model` are the runs of the whole model that led to it, and `cured` those with its passes off."""
+def located(
+    finding: Finding, model: Runs, cured: Runs, inner: Sequence[tuple[str, Comparison]] = ()
+) -> Finding:
+    """`model` are the runs of the whole model that led to it, and `cured` those with its rewrite off.
+
+    `inner` is the tensor inside the model at which it was seen, by the user's name.
+    """
     where = finding.where if finding.where.nodes else _place(finding, model.case)
-    return replace(finding, where=replace(where, outputs=tuple(_differences(model, cured))))
+    own = _own_gaps(model, cured)
+    names = users_names(model.case)
+    outputs = [
+        _difference(names[ref_of(gap, model.case)], gap.comparison) for gap in own if gap.pair is own[0].pair
+    ]
+    outputs = outputs or list(_endings(model))
+    hidden = () if outputs else tuple(itertools.starmap(_difference, inner))
+    harms = (harm_of(gap.comparison, model.case) for gap in own) if is_model(model.case) else ()
+    harm = "" if finding.kind.serious else next(filter(None, harms), "")
+    kind = Kind.WRONG_VALUE if harm else _as_a_failure(finding.kind, model, cured)
+    return replace(finding, where=replace(where, outputs=tuple(outputs), inner=hidden, harm=harm, kind=kind))
+
+
+def _as_a_failure(kind: Kind, model: Runs, cured: Runs) -> Kind | None:
+    """Triage reports the wrong value behind a failure, and the user meets the failure."""
+
+    def failure(runs: Runs) -> Kind | None:
+        if runs.optimized.death:
+            return Kind.CRASH if runs.optimized.death.cause == "crash" else None
+        raises = any(pair.optimized.error and not pair.baseline.error for pair in runs.pairs)
+        return Kind.ERROR if raises and not runs.case.datasets else None
+
+    return failure(model) if kind in VALUE_KINDS and not failure(cured) else None
+
+
+def harm_of(comparison: Comparison, model: Case) -> str:
+    """What is serious about a difference in a model's output, whatever its cause."""
+    if not comparison.is_alike:
+        return "another shape"
+    if not is_inexact(comparison.expected):
+        return "" if comparison.is_identical else "a changed integer, boolean or string"
+    is_lost = comparison.loses_finite_values and has_finite_inputs(model)
+    return "NaN or infinity from finite inputs" if is_lost else ""
+
+
+def output_gaps(runs: Runs) -> Iterator[Gap]:
+    """Up to the call that leaves the variables apart: a later step of training starts from other weights."""
+    for _, group in itertools.groupby(gaps(runs), lambda gap: gap.pair.index):
+        found = sorted(group, key=lambda gap: isinstance(gap.slot.key, str))
+        yield from found
+        if isinstance(found[-1].slot.key, str):
+            return
+
+
+def ref_of(gap: Gap, case: Case) -> Ref:
+    return gap.slot.key if isinstance(gap.slot.key, str) else case.graph.results[gap.slot.key]
+
+
+def extent(comparison: Comparison) -> str:
+    expected, actual = comparison.expected, comparison.actual
+    if not comparison.is_alike:
+        return f"it has another shape, {list(actual.shape)} for {list(expected.shape)}"
+    words = f"{np.count_nonzero(comparison.apart):,} of {expected.size:,} values differ"
+    if expected.dtype.kind in "bO":
+        return words
+    return f"{words}, by up to {compare(widened(expected), widened(actual)).distance.max():.3g}"
+
+
+def in_users_words(node: Node) -> str:
+    """Such as "the node net/argmax (ArgMax), at model.py:12"."""
+    name, line = (node.origin.name, node.origin.line) if node.origin else (node.name, "")
+    return f"the node {name} ({node.op})" + (f", at {line}" if line else "")
+
+
+def with_users_names(text: str, case: Case) -> str:
+    """A message of TensorFlow's about a case whose nodes `renumber` has named."""
+    theirs = {node.name: node.origin.name for node in case.walk() if node.origin}
+    return NUMBERED.sub(lambda name: theirs.get(name[0], name[0]), text)
 
 
 def is_model(case: Case) -> bool:
@@ -93,37 +170,35 @@ def _layer(node: Node) -> str:
     return node.origin.layer if node.origin else ""
 
 
-def _differences(model: Runs, cured: Runs) -> Iterator[Difference]:
-    """Of the first call in which any value differs clearly, and by this bug's doing."""
+def _own_gaps(model: Runs, cured: Runs) -> list[Gap]:
+    """Those that this bug has a part in. Where it changes some clearly, mere rounding is left out."""
+    left = {(gap.pair.index, gap.slot.key): gap.comparison.actual for gap in output_gaps(cured)}
+    own = [
+        gap
+        for gap in output_gaps(model)
+        if gap.comparison.differs and gap.slot.node not in model.unpredictable
+        if (key := (gap.pair.index, gap.slot.key)) not in left
+        or compare(left[key], gap.comparison.actual).differs
+    ]
+    return [gap for gap in own if not gap.comparison.is_roughly_equal] or own
+
+
+def _endings(model: Runs) -> Iterator[Difference]:
     if (death := model.optimized.death) and model.baseline.calls:
         ending = f"{death.cause} {death.signal}".strip()
-        yield Difference("the call", "it gives no result", outcome(model.baseline.calls[0]), ending)
-        return
-    names, first = users_names(model.case), None
-    left = {(gap.call, gap.ref): gap.actual for gap in gaps(cured)}
-    for gap in gaps(model):
-        is_anothers = (gap.call, gap.ref) in left and arrays.identical(left[gap.call, gap.ref], gap.actual)
-        if first in (None, gap.call) and not is_anothers and gap.coarse().any():
-            first = gap.call
-            yield _difference(names[gap.ref], gap)
-    for pair in model.pairs if first is None else ():
+        expected = with_users_names(outcome(model.baseline.calls[0]), model.case)
+        yield Difference("the call", "it gives no result", expected, ending)
+    for pair in model.pairs:
         if pair.settled and bool(pair.baseline.error) != bool(pair.optimized.error):
-            extent = "it fails" if pair.optimized.error else "it should fail"
-            yield Difference("the call", extent, outcome(pair.baseline), outcome(pair.optimized))
+            outcomes = (
+                with_users_names(outcome(each), model.case) for each in (pair.baseline, pair.optimized)
+            )
+            yield Difference("the call", "it fails" if pair.optimized.error else "it should fail", *outcomes)
 
 
-def _difference(name: str, gap: Gap) -> Difference:
-    expected, actual, worst = gap.expected, gap.actual, 0
-    if arrays.alike(expected, actual):
-        extent = f"{np.count_nonzero(gap.coarse()):,} of {expected.size:,} values differ"
-        if expected.dtype.kind in "bO":
-            worst = int(np.argmax(expected != actual))
-        else:
-            distances = arrays.distance(arrays.widened(expected), arrays.widened(actual))
-            worst, extent = int(np.argmax(distances)), f"{extent}, by up to {distances.max():.3g}"
-    else:
-        extent = "it has another shape"
-    return Difference(name, extent, *(arrays.show(each, worst, _VALUES_SHOWN) for each in (expected, actual)))
+def _difference(name: str, comparison: Comparison) -> Difference:
+    shown = (show(each, comparison.worst, _VALUES_SHOWN) for each in (comparison.expected, comparison.actual))
+    return Difference(name, extent(comparison), *shown)
 
 
 def _distinct(names: Iterable[str]) -> tuple[str, ...]:

@@ -1,57 +1,51 @@
-"""From a sign in a whole model to the small parts in which it starts.
+"""Halve a model, to find the small parts in which something starts.
 
-The graph is halved, and the second half is fed what the first gives without the optimizer. So all
-the runs on the way to one part cost about as much as two pairs of runs of the whole.
+The second half is fed what the first gives without the optimizer. So all the runs on the way to one part
+cost about as much as two pairs of runs of the whole.
 """
 
-import contextlib
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.inlining import without_calls
 from grapfuzz.corpus.case import VALUE_DTYPES, Case, Graph, Node, Ref, Step, Tensor, producer
-from grapfuzz.corpus.case.edits import prune, redirect, renumber
+from grapfuzz.corpus.case.edits import prune, redirect
 from grapfuzz.corpus.op_traits import PLUMBING, READ_ONLY_SHAPES
 from grapfuzz.corpus.words import counted
-from grapfuzz.examination.limits import is_large
-from grapfuzz.examination.signs import shows
+from grapfuzz.examination.watching import with_fetches
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.locating import as_compiled
-from grapfuzz.triage.reduce import bodies, context, cuts, nodes
-from grapfuzz.triage.reduce.reducer import Budget, OutOfBudget, Reducer
+from grapfuzz.triage.reduce import nodes
+from grapfuzz.triage.reduce.cuts import fed_nodes
 
 _FEW_OPS = 12
 # The halves share this many ops, or a quarter of all, so that a rewrite's pattern lies whole in one.
 _MOST_SHARED = 40
-_COARSE_PASSES = (
-    context.shorten_schedule,
-    bodies.promote,
-    bodies.inline,
-    nodes.drop_control_edges,
-    nodes.fetch_earlier,
-    cuts.cut,
-)
 
 
-def parts_with(sign: Hashable, runs: Runs, progress: Callable[[str], None]) -> Iterator[Runs]:
-    """In the graph's order. A part that is legal may hide a later one that is not, so they are all given."""
+def narrowed(
+    runs: Runs, shows: Callable[[Runs], bool], progress: Callable[[str], None]
+) -> Iterator[tuple[Runs, bool]]:
+    """Parts that together cover the graph, in its order, each with whether it shows what the whole does.
+
+    Those that do are as small as halving makes them.
+    """
     flat = _flat(runs.case)
     is_flatter = len(flat.graph.nodes) > len(runs.case.graph.nodes)
-    start = flat_runs if is_flatter and shows(flat_runs := runs.of(flat), sign) else runs
-    for part in _halved(sign, start, progress):
-        yield part.of(_coarsely_reduced(sign, part)) if is_large(part.case) else part
+    return _halved(flat_runs if is_flatter and shows(flat_runs := runs.of(flat)) else runs, shows, progress)
 
 
 def _flat(case: Case) -> Case:
     """A saved model is a single call. What XLA compiled as a call, it then compiles as a whole."""
     case = next(as_compiled(case), case) if case.settings.xla == "calls" else case
-    return renumber(
-        replace(case, graph=without_calls(case.graph, compiled_too=case.settings.xla == "compile"))
-    )
+    graph = without_calls(case.graph, compiled_too=case.settings.xla == "compile", scoped=False)
+    return replace(case, graph=graph)
 
 
-def _halved(sign: Hashable, runs: Runs, progress: Callable[[str], None]) -> Iterator[Runs]:
+def _halved(
+    runs: Runs, shows: Callable[[Runs], bool], progress: Callable[[str], None]
+) -> Iterator[tuple[Runs, bool]]:
     case, is_split = runs.case, False
     ops = _ops(case.graph)
     # The edges of a raw loop or branch cannot be fetched.
@@ -62,11 +56,15 @@ def _halved(sign: Hashable, runs: Runs, progress: Callable[[str], None]) -> Iter
         needed_later = _crossing(case.graph, early)
         front = runs.of(_front(case, first, [*needed_later, *_crossing(case.graph, first)]))
         for half in (front, runs.of(_back(case, early, needed_later, front))):
-            if len(_ops(half.case.graph)) < len(ops) and shows(half, sign):
+            if len(_ops(half.case.graph)) >= len(ops):
+                continue
+            if shows(half):
                 is_split = True
-                yield from _halved(sign, half, progress)
+                yield from _halved(half, shows, progress)
+            else:
+                yield half, False
     if not is_split:
-        yield runs
+        yield runs, True
 
 
 def _ops(graph: Graph) -> list[str]:
@@ -91,11 +89,11 @@ def _crossing(graph: Graph, ops: set[str]) -> list[Ref]:
 
 def _front(case: Case, ops: set[str], refs: list[Ref]) -> Case:
     """These ops, with `refs` as their results."""
-    graph, types, names = case.graph, case.graph.types(), nodes.fresh_names(case)
-    fetches = [Node(next(names), "Identity", (ref,), (types[ref],)) for ref in dict.fromkeys(refs)]
-    effects = tuple(node.name for node in graph.nodes if node.name in ops and not node.outputs)
-    results = tuple(node.name for node in fetches)
-    return prune(replace(case, graph=Graph((*graph.nodes, *fetches), results, effects)))
+    effects = tuple(node.name for node in case.graph.nodes if node.name in ops and not node.outputs)
+    graph = with_fetches(
+        Graph(case.graph.nodes, (), effects), list(dict.fromkeys(refs)), nodes.fresh_names(case)
+    )
+    return prune(replace(case, graph=graph))
 
 
 def _back(case: Case, gone: set[str], refs: list[Ref], front: Runs) -> Case:
@@ -112,14 +110,11 @@ def _back(case: Case, gone: set[str], refs: list[Ref], front: Runs) -> Case:
     for index, ref in enumerate(refs):
         seen = {each[index].type for each in values}
         type_ = seen.pop() if len(seen) == 1 and is_static else types[ref]
-        inputs.append(Node(next(names), "Placeholder", (), (type_,), {"shape": type_.shape}))
+        added = fed_nodes(type_, case.settings.runtime, names)
         for given, each in zip(feeds, values, strict=True):
-            given[inputs[-1].name] = each[index]
-        if case.settings.runtime == "session" and type_.shape is not None:
-            inputs.append(
-                Node(next(names), "EnsureShape", (inputs[-1].name,), (type_,), {"shape": type_.shape})
-            )
-        moved[ref] = inputs[-1].name
+            given[added[0].name] = each[index]
+        inputs += added
+        moved[ref] = added[-1].name
     kept = (
         replace(node, after=tuple(each for each in node.after if each not in gone)) for node in graph.nodes
     )
@@ -128,14 +123,3 @@ def _back(case: Case, gone: set[str], refs: list[Ref], front: Runs) -> Case:
     graph = redirect(Graph((*inputs, *kept), results, effects), moved)
     schedule = tuple(Step("call", index) for index in range(len(calls)))
     return prune(replace(case, graph=graph, feeds=tuple(feeds), schedule=schedule))
-
-
-def _coarsely_reduced(sign: Hashable, runs: Runs) -> Case:
-    """For what halving leaves large: a loop, a pipeline, a difference that needs both halves."""
-    budget = Budget(cpu_seconds=runs.limits.cpu_seconds).opened(runs.lab)
-    reducer = Reducer(runs, lambda candidate: shows(runs.of(candidate), sign), budget)
-    with contextlib.suppress(OutOfBudget):
-        for each in _COARSE_PASSES * 2:
-            if is_large(reducer.case):
-                each(reducer)
-    return reducer.case

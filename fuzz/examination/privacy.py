@@ -1,95 +1,95 @@
-"""Keep a model's names and weights out of its repros. Triage itself renames the nodes."""
+"""Write a bug up without the values of the model in which it was found. Triage itself renames the nodes."""
 
+import dataclasses
 import itertools
 
-import numpy as np
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import FLOATS, Case, Graph, Node, Tensor
-from grapfuzz.corpus.case.edits import map_graphs, map_tensors, renumber
-from grapfuzz.examination.limits import for_case
+from grapfuzz.corpus.answers import Unknown
+from grapfuzz.corpus.case import Case, Ref, Tensor, Type
+from grapfuzz.corpus.case.edits import graphs, tensors
+from grapfuzz.examination.stand_ins import stand_ins, telling, with_values
 from grapfuzz.findings.finding import Finding
-from grapfuzz.oracles.judge import judge
-from grapfuzz.oracles.lab import Lab
-from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.pipeline import triage
-from grapfuzz.triage.reduce.reducer import Budget
-from grapfuzz.triage.sorting import Context, Suspect
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.judge import invalidity
+from grapfuzz.triage.confirm import confirmed, unconfirmed
+from grapfuzz.triage.naming import Named
+from grapfuzz.triage.rates import rate
 
-# Attributes that only label, or only need to be told apart.
-_LABELS = (
-    "message",
-    "tensor_name",
-    "tensor_array_name",
-    "shared_name",
-    "container",
-    "debug_name",
-    "frame_name",
-    "stack_name",
+# Past this many runs, the values that are left count as needed.
+_MOST_EXPERIMENTS = 80
+_WITHHELD = "not shown, as it follows from the model's own values"
+_HAS_STAND_INS = (
+    "The bug needs values from the model in which it was found. They are left out, "
+    "so the script has stand-ins for them and may not show it."
 )
-# A few numbers that a bug needs, such as an epsilon, tell nothing of a model.
-_MOST_HARMLESS = 4
+_HAS_NO_SCRIPT = (
+    "The bug shows in grapfuzz's own runs of case.json, but no stand-alone script that was tried shows it."
+)
 
 
-def without_names(case: Case) -> Case:
-    """Layer names also stand in the labels of nodes, and in the messages of assertions."""
-    numbers = itertools.count()
-    labels: dict[str, str] = {}
-
-    def relabelled(node: Node) -> Node:
-        texts = {name: value for name in _LABELS if isinstance(value := node.attrs.get(name), str) and value}
-        numbered = {name: labels.setdefault(text, f"label{next(numbers)}") for name, text in texts.items()}
-        # A dataset's `metadata` is its name.
-        kept = {name: value for name, value in node.attrs.items() if name != "metadata"}
-        return replace(node, attrs=kept | numbered) if texts or "metadata" in node.attrs else node
-
-    def in_graph(graph: Graph) -> Graph:
-        computed_with = {
-            *graph.results,
-            *(ref for node in graph.nodes if node.op != "Assert" for ref in node.inputs),
-        }
-
-        def muted(node: Node) -> Node:
-            value = node.attrs.get("value")
-            if isinstance(value, Tensor) and value.dtype == "string" and node.name not in computed_with:
-                return replace(node, attrs=node.attrs | {"value": replace(value, values=("message",))})
-            return node
-
-        return replace(graph, nodes=tuple(muted(relabelled(node)) for node in graph.nodes))
-
-    return map_graphs(case, in_graph)
+def written_up(bug: Named, *, is_private: bool) -> Finding | Unknown:
+    """A bug that `is_private` gets stand-ins for its values. If it needs the real ones, it keeps those apart."""
+    target, real = bug.runs.lab.target, bug.runs.case
+    new = _stand_ins_that_keep(bug) if is_private else {}
+    needed = [each for each in telling(real, target) if each not in new] if is_private else []
+    if new and not needed:
+        bug = dataclasses.replace(bug, runs=bug.runs.of(with_values(real, target, new)))
+    if not needed and isinstance(finding := confirmed(bug), Finding):
+        return finding
+    seen, _ = rate(dataclasses.replace(bug.runs.of(bug.runs.case), fresh=True), bug.symptom)
+    if not seen:
+        return Unknown("it does not show in a fresh process")
+    if not needed:
+        return unconfirmed(bug, seen[0], _HAS_NO_SCRIPT)
+    case = with_values(real, target, new | next(stand_ins(needed)))
+    shown = Divergence(seen[0].kind, _WITHHELD, _WITHHELD, signal=seen[0].signal)
+    finding = unconfirmed(dataclasses.replace(bug, runs=bug.runs.of(case)), shown, _HAS_STAND_INS)
+    return replace(finding, needs_private_values=True, private_case=seen[0].variant or real)
 
 
-def without_weights(lab: Lab, finding: Finding, budget: Budget) -> tuple[Finding, bool]:
-    """The finding, and whether it is free of weights. A reduction that ran out of budget leaves some in."""
-    random = np.random.default_rng(0)
+def _stand_ins_that_keep(bug: Named) -> dict[Tensor, Tensor]:
+    """For as many values as can be: for all at once, or else for one at a time."""
+    runs, target = bug.runs, bug.runs.lab.target
+    was_invalid, inferred, experiments = invalidity(runs), _types(bug, runs.case), itertools.count()
 
-    def disguised(tensor: Tensor) -> Tensor:
-        if not _could_be_weights(tensor):
-            return tensor
-        # Of about the same size, so that a deep network neither overflows nor fades; and positive if it was.
-        array = tensor.array()
-        sizes = np.abs(array[np.isfinite(array)].astype(np.float64))
-        unit = 2.0 ** np.round(np.log2(sizes.mean() or 1)) if sizes.size else 1.0
-        steps = (
-            random.integers(1, 5, array.shape) if (array >= 0).all() else random.integers(-3, 4, array.shape)
-        )
-        return Tensor.of((steps * unit / 2).astype(array.dtype))
+    def holds(new: dict[Tensor, Tensor]) -> bool:
+        candidate = runs.of(with_values(runs.case, target, new))
+        if next(experiments) >= _MOST_EXPERIMENTS or bug.symptom.shown_by(candidate) is None:
+            return False
+        if (invalidity(candidate) and not was_invalid) or _types(bug, candidate.case) != inferred:
+            return False
+        return not bug.cure or bug.symptom.shown_by(candidate.without(bug.cure)) is None
 
-    case = renumber(map_tensors(finding.case, disguised))
-    if case == renumber(finding.case):
-        return finding, True
-    limits = for_case(case)
-    for divergence in judge(Runs(lab, case, limits=limits), finding.kind).divergences[:1]:
-        clean = triage(lab, Suspect(case, divergence), Context(), budget, limits).finding
-        if clean and (clean.kind, clean.signature) == (finding.kind, finding.signature):
-            return clean, True
-    return finding, False
+    private = telling(runs.case, target)
+    # A few small numbers tell little, but a stand-in for them tells nothing.
+    values = [*private, *(each for each in _data(runs.case) if each not in private and len(each.values) > 1)]
+    styles = list(stand_ins(values)) if values else []
+    new = next(filter(holds, styles), {})
+    for value in () if new else sorted(values, key=lambda each: (each not in private, -each.size)):
+        options = dict.fromkeys(style[value] for style in styles if style[value] != value)
+        new = next(filter(holds, (new | {value: each} for each in options)), new)
+    return new
 
 
-def _could_be_weights(tensor: Tensor) -> bool:
-    if tensor.dtype not in FLOATS or len(tensor.values) <= _MOST_HARMLESS:
-        return False
-    # Made-up inputs and the reducer's own values are multiples of 1/8.
-    array = tensor.array().astype(np.float64)
-    return bool((array[np.isfinite(array)] % 0.125).any())
+def _data(case: Case) -> list[Tensor]:
+    """All its tensors but the constant vectors that say which axes or sizes an op takes."""
+    types = {ref: each for graph in graphs(case) for ref, each in graph.types().items()}
+    later_operands = {
+        ref
+        for node in case.walk()
+        for ref in node.inputs
+        if node.outputs and (ref != node.inputs[0] or types[ref].dtype != node.outputs[0].dtype)
+    }
+    axes = {
+        node.attrs["value"]
+        for node in case.walk()
+        if node.op == "Const" and node.name in later_operands and node.outputs[0].dtype in ("int32", "int64")
+    }
+    return [each for each in dict.fromkeys(tensors(case)) if each not in axes]
+
+
+def _types(bug: Named, case: Case) -> dict[Ref, Type] | None:
+    """A stand-in for a size would make the declared shapes false."""
+    inferred = bug.runs.lab.infer(case)
+    return inferred.graph.types() if inferred else None

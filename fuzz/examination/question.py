@@ -11,8 +11,9 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.case import XlaMode
 from grapfuzz.corpus.case.edits import on_one_cpu
 from grapfuzz.corpus.errors import BadInput, near_miss
-from grapfuzz.corpus.op_traits import PLUMBING, must_compile
+from grapfuzz.corpus.op_traits import PLUMBING, asks_for_xla
 from grapfuzz.corpus.optimizers import GRAPPLER, OPTIMIZERS, XLA
+from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.corpus.target import Target
 from grapfuzz.examination.locating import is_model
 
@@ -35,6 +36,8 @@ class Question:
         for word in (each for each in words if each not in names):
             hint = near_miss(word, names) or "a finding names the pass that it blames"
             raise BadInput(f"there is no pass {word!r}: {hint}")
+        for word in (each for each in words if not can_be_switched_off(names[each])):
+            raise BadInput(f"no option of TensorFlow's switches {word} off, so no program runs without it")
         return Question(chosen, frozenset(names[each] for each in words))
 
     def switched_off(self, case: Case) -> Case:
@@ -62,10 +65,15 @@ class Question:
         modes: list[XlaMode] = []
         if any(each.startswith("XLA") for each in case.devices):
             modes.append(whole)
-        elif own or any(map(must_compile, case.walk())):
+        elif own or any(map(asks_for_xla, case.walk())):
             modes.append(own or "calls")
         return [*modes, ""] if not modes or _has_uncompiled_ops(case) else modes
 
 
+def can_be_switched_off(name: str) -> bool:
+    """Whether a user can run a program without this pass."""
+    return name != LOWERING and not (name in GRAPPLER.passes and GRAPPLER.passes[name].is_applied)
+
+
 def _has_uncompiled_ops(case: Case) -> bool:
-    return any(not (node.op in PLUMBING or must_compile(node)) for node in without_calls(case.graph).nodes)
+    return any(not (node.op in PLUMBING or asks_for_xla(node)) for node in without_calls(case.graph).nodes)

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from grapfuzz.corpus.analysis.state import needs_a_session
 from grapfuzz.corpus.case import Case, Step
 from grapfuzz.corpus.target import Target
-from grapfuzz.examination.limits import is_large
 from grapfuzz.examination.locating import is_model
 
 _THREADS = 2
@@ -24,6 +23,8 @@ class Variant:
     case: Case
     # Its inputs are declared with the shapes of one set of feeds.
     is_static: bool = False
+    # It only has other inputs than an earlier variant, whose memory has been measured.
+    is_further: bool = False
 
     def __str__(self) -> str:
         settings = self.case.settings
@@ -48,8 +49,7 @@ def variants(case: Case, target: Target) -> Iterator[Variant]:
         for runtime in [settings.runtime] if settings.xla == "compile" else runtimes:
             yield Variant(_set(case, runtime=runtime))
         return
-    most_static = 0 if not is_model(case) else 1 if is_large(case) else len(case.feeds)
-    statics = _with_static_shapes(case)[:most_static] if "function" in runtimes else []
+    statics = _with_static_shapes(case) if is_model(case) and "function" in runtimes else []
     for onednn in (settings.onednn, not settings.onednn) if target.has_onednn else (False,):
         for runtime in runtimes:
             yield Variant(_set(case, runtime=runtime, onednn=onednn))
@@ -57,6 +57,17 @@ def variants(case: Case, target: Target) -> Iterator[Variant]:
                 yield Variant(_set(static, runtime=runtime, onednn=onednn), is_static=True)
     if is_model(case) and settings.threads == 1:  # Ops that run at once can collide, and hold more memory.
         yield Variant(_set(statics[0] if statics else case, threads=_THREADS), is_static=bool(statics))
+
+
+def further_variants(case: Case, target: Target) -> Iterator[Variant]:
+    """For more inputs of a program that has been through all its variants: its own, in each oneDNN mode."""
+    own = (each for each in variants(case, target) if each.case.settings.runtime == case.settings.runtime)
+    plain = (
+        each.case
+        for each in own
+        if not each.is_static and each.case.settings.threads == case.settings.threads
+    )
+    return (Variant(each, is_further=True) for each in plain)
 
 
 def _set(case: Case, **changes: object) -> Case:

@@ -1,6 +1,6 @@
 """Is it the optimizer? The answer for one case."""
 
-import re
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,28 +13,32 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.edits import prune, renumber
 from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.optimizers.record import BASELINE
-from grapfuzz.corpus.words import abridged
-from grapfuzz.examination import limits
+from grapfuzz.corpus.words import abridged, counted
 from grapfuzz.examination.chance import pinned
-from grapfuzz.examination.datasets import iterated
-from grapfuzz.examination.examine import Examination, Trial
-from grapfuzz.examination.explain import explain
-from grapfuzz.examination.locating import is_model, with_callers_layers, without_origins
-from grapfuzz.examination.privacy import without_names, without_weights
+from grapfuzz.examination.collecting import Collection
+from grapfuzz.examination.datasets import is_read_by_element, iterated
+from grapfuzz.examination.examine import Examination
+from grapfuzz.examination.failing import Failure, described, doubt_about, failure_of, how_it_fails
+from grapfuzz.examination.further import Further
+from grapfuzz.examination.limits import for_case
+from grapfuzz.examination.locating import (
+    is_model,
+    users_names,
+    with_callers_layers,
+    with_users_names,
+    without_origins,
+)
+from grapfuzz.examination.provenance import Provenance
 from grapfuzz.examination.question import Question
+from grapfuzz.examination.stand_ins import without_names
+from grapfuzz.examination.trial import Trial
 from grapfuzz.examination.variants import Variant, variants
 from grapfuzz.findings.finding import Finding
-from grapfuzz.oracles.checks.outcomes import is_assertion, is_end_of_data, raiser, summary
-from grapfuzz.oracles.lab import Lab, Observation
+from grapfuzz.oracles.checks.outcomes import is_end_of_data
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.reduce.reducer import Budget
 
-_NUMBERED = re.compile(r"\bn\d+\b")
 _MOST_NAMED = 3
-_DEATHS = {
-    "crash": "TensorFlow crashes ({}).",
-    "hang": "It does not finish.",
-    "memory": "It needs more memory than this machine can spare.",
-}
 
 
 class Verdict(StrEnum):
@@ -52,8 +56,9 @@ class Compared:
 
     outputs: int
     variables: int
-    # Each set of feeds, as in "x: float32[2,6]"; for a dataset, how many elements.
+    # Each set of feeds that gave values on both sides, as in "x: float32[2,6]".
     inputs: tuple[str, ...]
+    # Of a dataset's first epoch.
     elements: int
     settings: tuple[str, ...]
     # Bit for bit, and not only within rounding.
@@ -69,10 +74,17 @@ class Answer:
     notes: tuple[str, ...] = ()
     # Why an output was not compared, or a difference that may be serious could not be judged.
     reasons: tuple[str, ...] = ()
+    # Each step is right, and rounding makes an output differ clearly all the same. The notes say how.
+    has_differing_outputs: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the program ran, and all that it gives was compared."""
+        return not (self.failure or self.reasons)
 
     @property
     def verdict(self) -> Verdict:
-        if any(each.kind.serious for each in self.findings):
+        if any(each.is_serious for each in self.findings):
             return Verdict.OPTIMIZER
         if self.reasons:
             return Verdict.INCONCLUSIVE
@@ -93,87 +105,146 @@ def answer(
     progress: Callable[[str], None] = lambda _: None,
     earlier: Iterable[Finding] = (),
     question: Question = Question(),
+    provenance: Provenance = Provenance(),
     as_given: bool = False,
 ) -> Answer:
     """`budget` is for each finding, and `earlier` findings are not reduced anew.
 
-    If `as_given`, only the case's own settings and shapes are tried.
+    If the budget has a deadline, the time until then goes to more inputs. If `as_given`, only the case's own
+    settings and shapes are tried.
     """
     case = prune(replace(case, graph=with_callers_layers(case.graph)))
-    examination = Examination(lab, budget, progress, earlier)
+    collection = Collection(budget, progress, earlier, is_private=provenance.is_private)
+    examination = Examination(lab, collection, progress, budget.deadline)
+    further = Further(lab, examination, budget.deadline)
     # XLA does not compile a dataset's functions.
     datasets = list(iterated(case)) if is_model(case) and question.optimizer != XLA.name else []
-    programs = [each for each in datasets if isinstance(each, Case)]
-    if case.graph.results or not programs or (case.variables and mutates(case)):
-        programs.insert(0, case)
-    programs = [each for program in programs for each in question.cases(program, lab.target)]
-    answers = [_of_one(lab, each, examination, as_given=as_given) for each in programs]
+    pipelines = [each for each in datasets if isinstance(each, Case)]
+    gives_values = case.graph.results or not pipelines or (case.variables and mutates(case))
+    programs = [
+        _Program(lab, each, case, provenance)
+        for program in ([case] if gives_values else []) + pipelines
+        for each in question.cases(program, lab.target)
+    ]
+    for program in programs:
+        program.run(examination, further, as_given=as_given)
+    calls = [each for each in programs if not each.case.datasets]
+    if calls and not any(each.failure for each in programs):
+        rounds = (map(_prepared, question.cases(each, lab.target)) for each in provenance.more_inputs())
+        for index, trials in enumerate(further.inputs(rounds)):
+            calls[index % len(calls)].trials += trials
 
     reasons = [each.reason for each in datasets if isinstance(each, Unknown)]
-    reasons += [each.reason for each in examination.unjudged if each.may_be_serious]
+    reasons += [each.reason for each in collection.unjudged if each.may_be_serious]
     reasons += [] if case.graph.results or datasets or mutates(case) else _nothing_to_compare(case)
-    reasons += [reason for each in answers for reason in each.reasons]
-    notes = [*(note for each in answers for note in each.notes), *_notes(examination)]
-    findings = []
-    for found in examination.findings.values():
-        finding, is_clean = without_weights(lab, found, budget)
-        findings.append(replace(finding, case=without_origins(finding.case), where=found.where))
-        notes += [] if is_clean else [f"The repro of {finding.id} keeps values of the model's own."]
+    reasons += [*examination.reasons, *_by_output(examination.uncompared)]
+    reasons += [
+        reason for each in programs for reason in each.reasons(has_findings=bool(collection.findings))
+    ]
+    notes = [*(note for each in programs for note in each.notes()), *_notes(collection, examination)]
+    compared = (each.compared(examination.uncompared) for each in programs)
     return Answer(
-        tuple(findings),
-        tuple(compared for each in answers for compared in each.compared),
-        next((each.failure for each in answers if each.failure), ()),
+        tuple(map(_without_origins, collection.findings.values())),
+        tuple(filter(None, compared)),
+        next((each.failure.lines for each in programs if each.failure and each.failure.lines), ()),
         tuple(dict.fromkeys(notes)),
         tuple(dict.fromkeys(reasons)),
+        bool(examination.remarks),
     )
 
 
-def _of_one(lab: Lab, case: Case, examination: Examination, *, as_given: bool) -> Answer:
-    """All but the findings, which the examination keeps."""
-    if case.settings.memory_cap_mib:
-        # An allocation that fails waits ten seconds first, so do not learn the same in every setting.
-        once = replace(case, schedule=case.schedule[:1])
-        baseline = lab.run(once, BASELINE, limits.for_case(case))
-        if any(call.error and call.error.code == "ResourceExhausted" for call in baseline.calls):
-            return Answer(failure=_failure(lab, once, baseline))
-    ours = _prepared(case)
-    trials = examination.of([Variant(ours)] if as_given else variants(ours, lab.target))
+@dataclass
+class _Program:
+    """The model or one of its datasets, against one optimizer."""
 
-    failing = [each for each in trials if _how(each.baseline)]
-    if len(failing) == len(trials):
-        return _failing(lab, case, failing[0])
-    theirs = {node.name: node.origin.name for node in ours.walk() if node.origin}
-    notes = [f"It fails without the optimizer {each.variant}: {_how(each.baseline)}" for each in failing]
-    notes = [_NUMBERED.sub(lambda name: theirs.get(name[0], name[0]), note) for note in notes]
-    reasons = [f"XLA declines to compile it: {each.refusal}" for each in trials if each.refusal]
-    if by_chance := list(dict.fromkeys(name for each in trials for name in each.by_chance)):
-        skipped = f"{abridged(by_chance, _MOST_NAMED)} may vary from run to run, and could not be compared"
-        # A case of the fuzzer's has its random results on purpose.
-        reasons += [skipped] if is_model(case) else []
-        notes += [] if is_model(case) else [f"{skipped}."]
-    return Answer(compared=(_compared(case, trials),), notes=tuple(notes), reasons=tuple(reasons))
+    lab: Lab
+    case: Case
+    model: Case
+    provenance: Provenance
+    trials: list[Trial] = dataclasses.field(default_factory=list)
+    failure: Failure | None = None
+    elements: int = 0
+    is_cut_short: bool = False
+
+    def run(self, examination: Examination, further: Further, *, as_given: bool) -> None:
+        if self._is_over_its_cap():
+            return
+        ours = _prepared(self.case)
+        self.trials = last = examination.of([Variant(ours)] if as_given else variants(ours, self.lab.target))
+        if is_read_by_element(ours):
+            self.elements, last, self.is_cut_short = further.elements(ours, self.trials)
+            self.trials = self.trials if last is self.trials else [*self.trials, *last]
+        # That an invalid program crashes is the finding, and it is not to be run again in the user's process.
+        if all(map(_fails, last)) and not any(each.optimized_dies for each in last):
+            self.failure = failure_of(
+                self.lab, self.case, self.model, last[0], self.provenance, self.elements + 1
+            )
+
+    def _is_over_its_cap(self) -> bool:
+        """An allocation that fails waits ten seconds first, so do not learn the same in every setting."""
+        if self.case.settings.memory_cap_mib:
+            once = replace(self.case, schedule=self.case.schedule[:1])
+            baseline = self.lab.run(once, BASELINE, for_case(once))
+            if any(call.error and call.error.code == "ResourceExhausted" for call in baseline.calls):
+                doubt = doubt_about(
+                    replace(self.model, schedule=self.model.schedule[:1]), baseline, self.provenance
+                )
+                lines = described(self.lab, once, baseline)
+                self.failure = Failure(doubt=f"{doubt}: {lines[0]}") if doubt else Failure(tuple(lines))
+        return self.failure is not None
+
+    def reasons(self, *, has_findings: bool) -> Iterator[str]:
+        refusals = [each.refusal for each in self.trials if each.refusal]
+        yield from refusals
+        if self.failure and self.failure.doubt:
+            yield self.failure.doubt
+        if self.is_cut_short:
+            yield f"the time ran out after {counted(self.elements, 'element')} of a dataset: raise --time, or take fewer"
+        elif not (self.failure or refusals or any(each.feeds for each in self.trials)):
+            if not has_findings or all(map(_fails, self.trials)):
+                yield "no call gave values on both sides"
+
+    def notes(self) -> Iterator[str]:
+        for each in filter(_fails, () if self.failure else self.trials):
+            how = with_users_names(how_it_fails(each.baseline), each.variant.case)
+            yield f"It fails without the optimizer {each.variant}: {how}"
+
+    def compared(self, uncompared: Iterable[str]) -> Compared | None:
+        trials, case = [each for each in self.trials if each.feeds], self.case
+        if not trials:
+            return None
+        names, left_out = users_names(case), set(uncompared)
+        inputs = {
+            tuple(map(id, feeds.values())): feeds
+            for each in trials
+            for feeds in map(each.variant.case.feeds.__getitem__, sorted(each.feeds))
+            if feeds
+        }
+        theirs = {node.name: node.origin.name for node in trials[0].variant.case.graph.nodes if node.origin}
+        has_variables = any(each.has_variables for each in trials)
+        return Compared(
+            outputs=sum(names[ref] not in left_out for ref in case.graph.results),
+            variables=sum(names[name] not in left_out for name in case.variables) if has_variables else 0,
+            inputs=tuple(
+                ", ".join(f"{theirs.get(name, name)}: {value.type}" for name, value in each.items())
+                for each in inputs.values()
+            ),
+            elements=self.elements,
+            settings=tuple(dict.fromkeys(str(each.variant) for each in trials)),
+            is_exact=all(each.is_exact for each in trials),
+        )
+
+
+def _fails(trial: Trial) -> bool:
+    """A window of a dataset may begin at its very end."""
+    first = trial.baseline.calls[0].error if trial.baseline.calls else None
+    return bool(how_it_fails(trial.baseline)) and not (
+        trial.variant.is_further and first and is_end_of_data(first)
+    )
 
 
 def _prepared(case: Case) -> Case:
-    # Each call of a training step hands back all of the weights.
-    if limits.is_large(case) and mutates(case) and all(step.action == "call" for step in case.schedule):
-        case = replace(case, schedule=case.schedule[:2])
     return renumber(without_names(pinned(case) if is_model(case) else case))
-
-
-def _compared(case: Case, trials: list[Trial]) -> Compared:
-    schedule = trials[0].variant.case.schedule
-    used = (case.feeds[index] for index in sorted({step.feeds for step in schedule}))
-    return Compared(
-        outputs=len(case.graph.results),
-        variables=len(case.variables) if any(each.has_variables for each in trials) else 0,
-        inputs=tuple(
-            ", ".join(f"{name}: {value.type}" for name, value in each.items()) for each in used if each
-        ),
-        elements=max(each.calls for each in trials) if case.datasets else 0,
-        settings=tuple(dict.fromkeys(str(each.variant) for each in trials if each.baseline.calls)),
-        is_exact=all(each.is_exact for each in trials),
-    )
 
 
 def _nothing_to_compare(case: Case) -> list[str]:
@@ -182,36 +253,25 @@ def _nothing_to_compare(case: Case) -> list[str]:
     return [] if has_checks or not is_model(case) else ["it gives no value, and changes no variable"]
 
 
-def _notes(examination: Examination) -> Iterator[str]:
-    for each in examination.unjudged:
+def _by_output(texts: dict[str, str]) -> Iterator[str]:
+    """Outputs of which the same is to be said share a sentence."""
+    distinct = list(dict.fromkeys(texts.values()))
+    for text in distinct[:_MOST_NAMED]:
+        yield f"{abridged([name for name in texts if texts[name] == text], _MOST_NAMED)} {text}"
+    if rest := [name for name in texts if texts[name] in distinct[_MOST_NAMED:]]:
+        yield f"the like holds for {abridged(rest, _MOST_NAMED)}"
+
+
+def _notes(collection: Collection, examination: Examination) -> Iterator[str]:
+    for each in collection.unjudged:
         if not each.may_be_serious:
             yield f"A minor difference was seen, but {each.reason}."
-    if examination.has_legal_differences:
-        yield "Some values differ clearly, but where that starts it is legal, as rounding is."
-    for cure in examination.partial_cures:
+    yield from (f"The outputs differ: {each}." for each in _by_output(examination.remarks))
+    yield from examination.costs
+    for cure in collection.partial_cures:
         yield f"With {' and '.join(cure)} off, the model's values still differ."
 
 
-def _failing(lab: Lab, case: Case, trial: Trial) -> Answer:
-    """Once more as the user wrote it, so that TensorFlow's message holds the user's names."""
-    named = replace(case, settings=trial.variant.case.settings)
-    baseline = lab.run(named, BASELINE, limits.for_case(case))
-    if not _how(baseline) and is_model(case) and pinned(case) != case:
-        return Answer(reasons=(f"it fails once its random numbers are fixed: {_how(trial.baseline)}",))
-    return Answer(failure=_failure(lab, named, baseline if _how(baseline) else trial.baseline))
-
-
-def _how(baseline: Observation) -> str:
-    """How the baseline fails, if it does."""
-    if baseline.death:
-        return _DEATHS[baseline.death.cause].format(baseline.death.signal)
-    errors = [call.error for call in baseline.calls if call.error]
-    if len(errors) < len(baseline.calls):  # A case may end some of its calls in these ways on purpose.
-        errors = [each for each in errors if not (is_assertion(each) or is_end_of_data(each))]
-    return summary(errors[0]) if errors else baseline.rejected.partition("\n")[0]
-
-
-def _failure(lab: Lab, case: Case, baseline: Observation) -> tuple[str, ...]:
-    raisers = (raiser(case, call.error)[0] for call in baseline.calls if call.error)
-    where = [f"The node that raises is {name!r}." for name in raisers if name][:1]
-    return (_how(baseline), *where, *explain(lab, case, baseline))
+def _without_origins(finding: Finding) -> Finding:
+    private = finding.private_case and without_origins(finding.private_case)
+    return replace(finding, case=without_origins(finding.case), private_case=private)

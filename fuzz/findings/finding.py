@@ -57,6 +57,14 @@ class Finding(Struct, frozen=True, kw_only=True):
     hits: int = 1
     tries: int = 1
     case: Case
+    # It was found in a user's program, and its case is judged as one.
+    is_users: bool = False
+    # The bug needs values of that program's, for which `case` has stand-ins, and so does not show it.
+    needs_private_values: bool = False
+    # The case with those values. A folder keeps it in a file apart, and never in the finding's record.
+    private_case: Case | None = None
+    # Why the script may not show the bug, if it may not.
+    caveat: str = ""
     # The case's graph as the guilty pass leaves it; empty if Grappler dies on it.
     after: tuple[FlatNode, ...] = ()
     # What XLA makes of the case, before its passes; empty if it does not get so far.
@@ -99,6 +107,11 @@ class Finding(Struct, frozen=True, kw_only=True):
     @property
     def is_regression(self) -> bool:
         return bool(self.measured) and Cause.parse(self.measured).is_regression
+
+    @property
+    def is_serious(self) -> bool:
+        """By its kind, or by what it does to the model in which it was found."""
+        return (self.where.kind or self.kind).serious
 
     def fails(self, *, strict: bool) -> bool:
         """Whether it is to fail a run."""

@@ -109,11 +109,18 @@ def shipped_causes() -> Mapping[str, Kind]:
 
 
 def bugs_behind(finding: Finding) -> list[KnownBug]:
-    """The catalogue's entries of its cause. Of several, the one whose case it has; or else all."""
+    """The catalogue's entries of its cause. Of several, the one whose name or case it has; or else all."""
     alike = [bug for bug in shipped_bugs() if bug.signature == finding.measured]
     if len(alike) < 2:
         return alike
-    return [bug for bug in alike if bug.case().graph == finding.case.graph] or alike
+    named = [bug for bug in alike if bug.variant and bug.name == finding.signature]
+    return named or [bug for bug in alike if bug.case().graph == finding.case.graph] or alike
+
+
+def name_by_harm(signature: str, kind: Kind) -> str:
+    """Of several entries with this signature, the name of the only one that does this kind of harm."""
+    alike = [bug for bug in shipped_bugs() if bug.signature == signature and bug.kind is kind]
+    return alike[0].name if len(alike) == 1 else signature
 
 
 def causes_once_called(old_signature: str) -> list[str]:

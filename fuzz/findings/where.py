@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from grapfuzz.corpus.kinds import Kind
+
 
 class Difference(Struct, frozen=True):
     """How one of the model's outputs or variables comes out with the optimizer."""
@@ -21,3 +23,9 @@ class Where(Struct, frozen=True):
     layers: tuple[str, ...] = ()
     lines: tuple[str, ...] = ()
     outputs: tuple[Difference, ...] = ()
+    # The tensor inside the model that first goes wrong, if no output does on these inputs.
+    inner: tuple[Difference, ...] = ()
+    # What makes a bug of a minor kind serious in this model, such as "NaN or infinity from finite inputs".
+    harm: str = ""
+    # What the bug does to this model, where that is not what it does to its smallest case.
+    kind: Kind | None = None

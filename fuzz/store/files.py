@@ -22,12 +22,14 @@ class Damaged(BadInput):
     """The file is there, but holds no record of its kind."""
 
 
-def write(path: Path, content: str | bytes, *, durable: bool = True) -> None:
+def write(path: Path, content: str | bytes, *, durable: bool = True, is_private: bool = False) -> None:
     """A `durable` file is whole after a power cut too, which costs a wait for the disk."""
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
+            if is_private:
+                partial.chmod(0o600)
             file.write(content.encode() if isinstance(content, str) else content)
             if durable:
                 file.flush()

@@ -2,6 +2,7 @@
 
 grapfuzz.json          the format's version
 findings/ID/           finding.json, and for people: case.json, repro.py, issue.md and its attachments
+private/               for a finding that needs a user's own values, its case with those. It is not for sharing.
 corpus/NAME.json       cases that reached something new, and those that a user added
 suspects/DIGEST.json   divergences that wait for the outcome of their triage
 kernel-bugs/           cases that go wrong with the optimizer off
@@ -45,6 +46,22 @@ class _Header(Struct):
     format: int
 
 
+def check_place(path: Path) -> None:
+    """Raise BadInput if no output folder can be there. It writes nothing."""
+    if path.exists() and not path.is_dir():
+        raise BadInput(f"{path}: it is a file, and the output needs a folder")
+    with contextlib.suppress(Damaged):
+        header = path / "grapfuzz.json"
+        if header.exists() and (version := read_record(header, _Header).format) != FORMAT:
+            raise BadInput(
+                f"{path}: it has format {version}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz"
+            )
+
+
+def home_of(finding: Finding, folder: Path) -> Path:
+    return folder / "findings" / finding.id
+
+
 class Folder:
     def __init__(self, path: Path, *, create: bool = True) -> None:
         self.path = path
@@ -54,19 +71,16 @@ class Folder:
         # By the name that it would get today, the file from which a suspect was read.
         self._suspect_files: dict[Path, Path] = {}
         header = path / "grapfuzz.json"
-        if not header.exists():
-            if not create:
-                raise BadInput(f"{path}: it is no output folder of grapfuzz")
-            if path.exists() and not path.is_dir():
-                raise BadInput(f"{path}: it is a file, and the output needs a folder")
-        if (stored := self.damage.record(header, _Header)) is None:
+        if not (create or header.exists()):
+            raise BadInput(f"{path}: it is no output folder of grapfuzz")
+        check_place(path)
+        if self.damage.record(header, _Header) is None:
             write_record(header, _Header(FORMAT))
-        elif stored.format != FORMAT:
-            raise BadInput(
-                f"{path}: it has format {stored.format}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz"
-            )
         if create:
-            parts = (path / name for name in ("corpus", "suspects", "kernel-bugs", "inconclusive", "shares"))
+            parts = (
+                path / name
+                for name in ("corpus", "suspects", "kernel-bugs", "inconclusive", "shares", "private")
+            )
             sweep((path, *parts, *path.glob("findings/*/")))
             self.contributions.trim()
             self.damage.trim()
@@ -82,7 +96,7 @@ class Folder:
             yield
 
     def path_of(self, finding: Finding) -> Path:
-        return self.path / "findings" / finding.id
+        return home_of(finding, self.path)
 
     def findings(self) -> list[Finding]:
         """Worst first."""
@@ -97,6 +111,11 @@ class Folder:
         with self.locked():
             stored = self._finding_in(home)
             finding = finding if stored is None else merge(stored)
+            if finding.private_case:
+                write(private_file(home), dumps(finding.private_case), is_private=True)
+                finding = msgspec.structs.replace(finding, private_case=None)
+            elif stored and stored.needs_private_values and not finding.needs_private_values:
+                private_file(home).unlink(missing_ok=True)
             is_whole = all((home / name).exists() for name in ("case.json", "repro.py", "issue.md"))
             if stored is None or _as_written_up(stored) != _as_written_up(finding) or not is_whole:
                 write(home / "case.json", dumps(finding.case))
@@ -203,6 +222,11 @@ class Folder:
         if sum(1 for _ in self.path.glob(f"{part}/*.json")) < most:
             write(self.path / part / f"{digest(case)}.txt", words + "\n")
             write(self.path / part / f"{digest(case)}.json", dumps(case))
+
+
+def private_file(home: Path) -> Path:
+    """For the finding in the folder `home`. It lies outside that folder, which is made to be passed on."""
+    return home.parent.parent / "private" / f"{home.name}.private-values.json"
 
 
 def _as_written_up(finding: Finding) -> object:

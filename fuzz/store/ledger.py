@@ -12,7 +12,7 @@ from grapfuzz.findings.known import Known, labelled
 from grapfuzz.store.folder import Folder
 
 _EXAMPLE = """kind title case script after rewritten expected actual log signal hits tries memory
-    cure workaround version hlo printed varies needs tests"""
+    cure workaround version hlo printed varies needs tests is_users needs_private_values private_case caveat"""
 
 
 class Ledger:
@@ -106,7 +106,7 @@ def better_example(first: Finding, second: Finding) -> Finding:
     """The one that does worse harm; or else the more ordinary, and then the smaller."""
 
     def order(each: Finding) -> tuple[int, ...]:
-        return each.kind.rank, each.needs is None, len(each.needs or ()), each.case.size
+        return each.kind.rank, bool(each.caveat), each.needs is None, len(each.needs or ()), each.case.size
 
     return min(first, second, key=order)
 

@@ -14,7 +14,7 @@ from grapfuzz.generators.generate import start
 from grapfuzz.generators.ops.surveyed import read_call
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.oracles.rounding.arrays import apart
+from grapfuzz.oracles.rounding.arrays import compare
 from grapfuzz.oracles.runs import Runs
 
 
@@ -78,7 +78,7 @@ def _hold_up(lab: Lab, calls: Sequence[Call]) -> bool:
         return False
     first, second = ([output for call in each.baseline.calls for output in call.outputs] for each in runs)
     return target.ops[calls[0].op].stateful or not any(
-        apart(one, another).any() for one, another in zip(first, second, strict=True)
+        compare(one, another).differs for one, another in zip(first, second, strict=True)
     )
 
 

@@ -1,9 +1,12 @@
 """The last word on a reduced case: fresh processes, and a script that needs only TensorFlow."""
 
+import textwrap
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import chain
+
+from msgspec import structs
 
 from grapfuzz.corpus.analysis.state import mutates
 from grapfuzz.corpus.answers import Unknown
@@ -11,6 +14,7 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.script import Bug, Script, scripts, transcript, workaround
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import causes_once_called
+from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.triage import naming
 from grapfuzz.triage.naming import Named
@@ -21,6 +25,7 @@ from grapfuzz.triage.regressions import regression_tests
 
 _LEAST_LOOPS = 5
 _ENCORES = 2
+_COMMENT_WIDTH = 100
 
 
 def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
@@ -33,8 +38,8 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
     )
     if not seen:
         return Unknown("it does not show in a fresh process")
-    shown, target, rewritten = seen[0], lab.target, naming.rewritten(bug)
-    case, title = shown.variant or runs.case, naming.title(bug, rewritten)
+    shown = seen[0]
+    case = shown.variant or runs.case
     calls = (runs if case is runs.case else runs.aside(case)).baseline.calls
     wanted = Bug(
         bug.symptom.kind,
@@ -51,17 +56,41 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
     if shows is None:
         return Unknown("no stand-alone script shows it, and is cured by the workaround")
     script, output = shows
-    is_compiled, now = bool(case.settings.xla), datetime.now(UTC)
-    hlo = lab.hlo(case) if is_compiled else ""
-    formerly = "" if is_compiled else old_signature(runs, bug.symptom, shown, bug.cure)
+    hlo = lab.hlo(case) if case.settings.xla else ""
+    formerly = "" if case.settings.xla else old_signature(runs, bug.symptom, shown, bug.cure)
+    return structs.replace(
+        _finding(bug, shown),
+        # Where a cause is measured, the catalogue's old signatures are not to overrule it.
+        formerly="" if lab.switches.stubs and causes_once_called(formerly) else formerly,
+        hits=len(seen),
+        tries=tries,
+        hlo=hlo,
+        script=script.text,
+        printed=transcript(output),
+        varies=wanted.is_shifting,
+        needs=needs(case, wanted, script.text),
+        tests=regression_tests(bug, case, wanted, script, hlo),
+    )
+
+
+def unconfirmed(bug: Named, shown: Divergence, caveat: str) -> Finding:
+    """For a bug that is certain, though no script is known to show it. The `caveat` says why not."""
+    finding, lab = _finding(bug, shown), bug.runs.lab
+    script, _ = next(scripts(finding.case, lab.target, Bug(shown.kind, bug.cure), lab.protos))
+    comment = textwrap.fill(caveat, _COMMENT_WIDTH, initial_indent="# ", subsequent_indent="# ")
+    return structs.replace(finding, script=f"{comment}\n{script.text}", caveat=caveat)
+
+
+def _finding(bug: Named, shown: Divergence) -> Finding:
+    """All but its script, and what is learnt by running that."""
+    runs, target, rewritten, now = bug.runs, bug.runs.lab.target, naming.rewritten(bug), datetime.now(UTC)
+    case = shown.variant or runs.case
     return Finding(
         id=bug.cause.id,
         signature=bug.cause.signature,
         measured=bug.cause.signature,
-        # Where a cause is measured, the catalogue's old signatures are not to overrule it.
-        formerly="" if lab.switches.stubs and causes_once_called(formerly) else formerly,
         kind=shown.kind,
-        title=title,
+        title=naming.title(bug, rewritten),
         guilty=bug.cause.guilty,
         optimizer=bug.cause.optimizer,
         rewrite=bug.cause.rewrite or None,
@@ -72,17 +101,10 @@ def confirmed(bug: Named, *, is_shipped: bool = False) -> Finding | Unknown:
         actual=shown.actual,
         log=shown.log,
         signal=shown.signal,
-        hits=len(seen),
-        tries=tries,
         case=case,
+        is_users=runs.is_users,
         after=runs.graph,
-        hlo=hlo,
         memory=shown.memory,
-        script=script.text,
-        printed=transcript(output),
-        varies=wanted.is_shifting,
-        needs=needs(case, wanted, script.text),
-        tests=regression_tests(bug, case, wanted, script, hlo),
         workaround=workaround(case, target, bug.cure),
         version=target.version,
         python=target.python,

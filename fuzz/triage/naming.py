@@ -21,7 +21,7 @@ from grapfuzz.triage.search import smallest_cure
 from grapfuzz.triage.sorting import Context, accounts_for, sort_out
 from grapfuzz.triage.symptom import Symptom
 
-_HARM = {
+HARMS = {
     Kind.WRONG_VALUE: "returns a wrong value",
     Kind.LOST_EFFECT: "skips an assertion or a variable update",
     Kind.CRASH: "crashes",
@@ -158,5 +158,5 @@ def title(named: Named, nodes: tuple[str, ...]) -> str:
             if subject
             else cause.rewrite and f"in {cause.rewrite}"
         )
-    parts = (who, _HARM[named.symptom.kind], where, when and f"with {when}")
+    parts = (who, HARMS[named.symptom.kind], where, when and f"with {when}")
     return " ".join(filter(None, parts))

@@ -48,12 +48,15 @@ def triage(
     limits: Limits = Limits(),
     *,
     hunting: bool = False,
+    is_users: bool = False,
+    write_up: Callable[[Named], Finding | Unknown] = confirmed,
 ) -> Outcome:
     """The case's nodes must be named by `renumber`.
 
     When `hunting`, the case is no user's, and a pass's silent failure is reported as the error it can cause.
+    `is_users` is as for `Runs`.
     """
-    given = Runs(lab, suspect.case, side=OPTIMIZED.without(suspect.off), limits=limits)
+    given = Runs(lab, suspect.case, side=OPTIMIZED.without(suspect.off), limits=limits, is_users=is_users)
     named = _smallest(given, suspect, context, budget.opened(lab), hunting=hunting)
     if isinstance(named, Unknown):
         return Outcome(rest=Sorted(unjudged=[Unjudged(suspect.case, named.reason, suspect.divergence.kind)]))
@@ -64,7 +67,7 @@ def triage(
         rest = sort_out(others, judge(others).divergences, context)
     if named.is_among(context.named):
         return Outcome(repeat=named.cause.signature, rest=rest)
-    finding = confirmed(named)
+    finding = write_up(named)
     if isinstance(finding, Unknown):
         rest.unjudged.append(Unjudged(named.runs.case, finding.reason, named.symptom.kind))
         return Outcome(rest=rest)

@@ -13,6 +13,7 @@ from grapfuzz.corpus.case import (
     INTEGERS,
     NUMBERS,
     UNKNOWN,
+    VALUE_DTYPES,
     Case,
     Graph,
     Node,
@@ -99,7 +100,7 @@ def _screened(case: Case, ports: Callable[[Node], Iterable[int]]) -> Case:
         for node in graph.nodes:
             nodes.append(replace(node, inputs=tuple(screens.get(ref, ref) for ref in node.inputs)))
             for ref in map(node.ref, ports(node)):
-                if ref in read and types[ref].dtype in DTYPES:
+                if ref in read and types[ref].dtype in VALUE_DTYPES:
                     screens[ref] = f"{node.name}_output{port(ref)}"
                     screen = Node(screens[ref], "GuaranteeConst", (ref,), (types[ref],), device=node.device)
                     nodes.append(screen if node.name in top else _stateless(screen))

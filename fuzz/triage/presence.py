@@ -18,16 +18,22 @@ _LEAST_RACE_TRIES = 20
 
 
 def presence(lab: Lab, finding: Finding) -> Presence:
-    return presence_of(lab, finding.case, finding.kind, finding.cure, repeats(finding.hits, finding.tries))
+    if finding.needs_private_values:
+        return "cannot-run"
+    tries = repeats(finding.hits, finding.tries)
+    return presence_of(lab, finding.case, finding.kind, finding.cure, tries, is_users=finding.is_users)
 
 
-def presence_of(lab: Lab, case: Case, kind: Kind, cure: Sequence[str], tries: int = 1) -> Presence:
+def presence_of(
+    lab: Lab, case: Case, kind: Kind, cure: Sequence[str], tries: int = 1, *, is_users: bool = False
+) -> Presence:
     """Messages change between releases, so any divergence counts that is as grave and has the same cure."""
     case = _adapted(case, lab.target)
     if missing_from(lab.target, case):
         return "cannot-run"
-    runs = Runs(lab, case, fresh=True)
-    if not runs.baseline.calls or (invalidity(runs) and kind is not Kind.LOST_ERROR):
+    runs = Runs(lab, case, fresh=True, is_users=is_users)
+    may_be_invalid = kind is Kind.LOST_ERROR or (is_users and kind in (Kind.CRASH, Kind.HANG))
+    if not runs.baseline.calls or (invalidity(runs) and not may_be_invalid):
         return "cannot-run"
     alike = (each for each in Kind if each.serious == kind.serious or each in Harm.of(kind).kinds)
     # What showed a few times out of a few may still be a race, and a rarer one on another release.

@@ -9,6 +9,9 @@ from grapfuzz.oracles.runs import Pair, Runs
 
 def is_excused(runs: Runs, pair: Pair, error: Error) -> Answer:
     """Whether chance, or a decision that rounding can turn, lies between the inputs and this error."""
+    # What XLA was told to compile fails while it is compiled, before it has met any value.
+    if runs.is_users and pair.optimized.error and runs.case.settings.xla in ("compile", "calls"):
+        return False
     name, owner = raiser(runs.case, error)
     if owner in runs.unpredictable or owner in runs.unspecified:
         return True

@@ -71,8 +71,7 @@ def growth(runs: Runs) -> Iterator[Divergence | Unknown]:
 
 def finished_peak(runs: Runs) -> int:
     """The optimized peak of the calls that ran to their end. How far a failing one gets is chance."""
-    whole = (pair for pair in runs.pairs if not (pair.baseline.error or pair.optimized.error))
-    return max((pair.optimized.peak_bytes for pair in whole if pair.settled), default=0)
+    return max((pair.optimized.peak_bytes for pair in runs.pairs if pair.has_values), default=0)
 
 
 def _runs_out(runs: Runs) -> bool:

@@ -5,7 +5,7 @@ import re
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.words import abridged
 from grapfuzz.oracles.lab import Call, Error
-from grapfuzz.oracles.rounding.arrays import identical, show
+from grapfuzz.oracles.rounding.arrays import compare, show
 
 _NODE = re.compile(r"\{\{node ([^}\s]+)\}\}|\[\[(?:node )?([^\]\s{]+)")
 # What TensorFlow puts before the cause: where in Python the node was made, a count of errors, a function.
@@ -29,7 +29,7 @@ def outcome(call: Call) -> str:
 def same_values(one: Call, other: Call) -> bool:
     """Bit for bit."""
     ours, theirs = ([*each.outputs, *each.variables.values()] for each in (one, other))
-    return len(ours) == len(theirs) and all(map(identical, ours, theirs))
+    return len(ours) == len(theirs) and all(each.is_identical for each in map(compare, ours, theirs))
 
 
 def without_preamble(message: str) -> str:

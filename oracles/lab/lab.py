@@ -23,6 +23,7 @@ from grapfuzz.corpus.script.exact import SCOPE, Protos
 from grapfuzz.corpus.target import Target
 from grapfuzz.oracles.lab.observation import PASS_FAILURE, Call, Death, Error, FlatNode, Observation
 from grapfuzz.oracles.lab.processes import Died, ForkServer, Limits, Worker
+from grapfuzz.oracles.lab.scratch import scratch_folder
 from grapfuzz.oracles.lab.spill import Spill, is_heavy
 from grapfuzz.oracles.lab.switches import Stub, Switches, proven_switches
 
@@ -67,7 +68,8 @@ class Lab:
         self._hears_every_failure = False
         self._servers: dict[bool, ForkServer] = {}
         self._pool: dict[object, Worker] = {}
-        self._spill = Spill()
+        # What lives as long as the fork servers do.
+        self._owned = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
         return self
@@ -82,14 +84,26 @@ class Lab:
             server.close()
         self._pool.clear()
         self._servers.clear()
-        self._spill.close()
+        self._owned.close()
+        for name in ("_spill", "_scratch"):
+            vars(self).pop(name, None)
+
+    @functools.cached_property
+    def _spill(self) -> Spill:
+        spill = Spill()
+        self._owned.enter_context(spill.file)
+        return spill
+
+    @functools.cached_property
+    def _scratch(self) -> Path:
+        return self._owned.enter_context(scratch_folder())
 
     def cpu_seconds(self) -> float:
         return sum(server.cpu_seconds() for server in self._servers.values())
 
     @functools.cached_property
     def target(self) -> Target:
-        return msgspec.convert(self.ask("describe", _START), Target)
+        return msgspec.convert(self.ask("describe", _START, device_kinds=_OPTIONAL_DEVICES), Target)
 
     @functools.cached_property
     def switches(self) -> Switches:
@@ -123,7 +137,6 @@ class Lab:
         fresh: bool,
         values: bool = True,
     ) -> Observation:
-        request = plain(self._spill.of(case)) | ({} if values else {"mutates": False, "mute": True})
         if fresh:  # That is where a hang is confirmed, so it gets the benefit of the doubt.
             limits = updated(limits.times(2), idle_seconds=limits.idle_seconds * 3)
         if case.settings.memory_cap_mib:
@@ -131,11 +144,13 @@ class Lab:
         optimized = side.optimized and xla.LOWERING not in case.settings.xla_off
         try:
             with self._worker(case, optimized=optimized, fresh=fresh) as worker:
+                request = plain(self._spill.of(case)) | ({} if values else {"mutates": False, "mute": True})
                 ask = functools.partial(
                     worker.ask, limits, "run", case=request, optimized=optimized, most_drained=MOST_DRAINED
                 )
                 reply = ask(stubs=[*stubs, *self._unthrottled])
                 failure, cpu_seconds = PASS_FAILURE.search(worker.log), worker.cpu_seconds
+                grown_bytes = worker.grown_bytes
                 if failure and failure[1] and self._unthrottled and not self._hears_every_failure:
                     self.reached.update(ask(stubs=[*stubs, *self._unthrottled]).get("blocks", ()))
                     self._hears_every_failure = f"] {failure[1].split()[0]} failed: " in worker.log
@@ -158,6 +173,7 @@ class Lab:
             pass_failure=_RUN_PREFIX.sub("", failure[1] or failure[2]) if failure else "",
             blocks=tuple(reply.get("blocks", ())),
             cpu_seconds=cpu_seconds,
+            grown_bytes=grown_bytes,
         )
 
     def optimize(self, case: Case, side: Side, limits: Limits = Limits()) -> tuple[FlatNode, ...]:
@@ -170,7 +186,8 @@ class Lab:
 
     def hlo(self, case: Case) -> str:
         """The modules that XLA makes of the case, before any pass; nothing if the lowering itself fails."""
-        with tempfile.TemporaryDirectory() as folder:
+        self._server(case.settings.onednn)
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             dump = f"--xla_dump_to='{folder}' --xla_dump_hlo_as_text"
             worker = self._start(
                 case.settings,
@@ -212,8 +229,8 @@ class Lab:
     def run_script(self, text: str, *, onednn: bool = False) -> tuple[int, str]:
         """A script's exit status and output, from a process in which no op has run. Its death gives -1."""
         with (
-            tempfile.TemporaryDirectory() as folder,
             contextlib.closing(Worker(self._server(onednn))) as worker,
+            tempfile.TemporaryDirectory(dir=self._scratch) as folder,
         ):
             path = Path(folder, "repro.py")
             path.write_text(text, encoding="utf-8")
@@ -257,10 +274,19 @@ class Lab:
         except Died:
             return None
 
-    def ask(self, request: str, limits: Limits, **arguments: Any) -> Any:
-        """A request that needs no case, to a fresh worker."""
-        kinds = _OPTIONAL_DEVICES if request == "describe" else ("XLA",)
-        worker = self._start(Settings(), optimized=False, instrumented=False, kinds=kinds)
+    def ask(
+        self,
+        request: str,
+        limits: Limits,
+        *,
+        settings: Settings = Settings(),
+        device_kinds: Sequence[str] = ("XLA",),
+        **arguments: Any,
+    ) -> Any:
+        """A request that needs no case, to a fresh worker that has the CPU and these kinds of device."""
+        worker = self._start(
+            settings, optimized=False, instrumented=False, kinds=device_kinds, is_for_cases=False
+        )
         with contextlib.closing(worker):
             return worker.ask(limits, request, **arguments)
 
@@ -312,7 +338,14 @@ class Lab:
             self.runs += 0 if pooled.is_alive else _RUNS_PER_PROCESS
 
     def _start(
-        self, settings: Settings, *, optimized: bool, instrumented: bool, kinds: Sequence[str], dump: str = ""
+        self,
+        settings: Settings,
+        *,
+        optimized: bool,
+        instrumented: bool,
+        kinds: Sequence[str],
+        dump: str = "",
+        is_for_cases: bool = True,
     ) -> Worker:
         worker = Worker(self._server(settings.onednn))
         breakpoints = self.breakpoints if instrumented else None
@@ -323,6 +356,7 @@ class Lab:
             optimized=optimized,
             breakpoints=breakpoints,
             device_kinds=kinds,
+            is_for_cases=is_for_cases,
             xla_flags={
                 "TF_XLA_FLAGS": xla.CLUSTERING if settings.xla and optimized else "",
                 "XLA_FLAGS": f"{xla.flags(settings.xla_off)} {dump}".strip(),
@@ -336,7 +370,9 @@ class Lab:
         if onednn in self._servers and not self._servers[onednn].is_alive:
             self.close()
         if onednn not in self._servers:
-            self._servers[onednn] = ForkServer(self.python, onednn=onednn)
+            self._servers[onednn] = ForkServer(
+                self.python, self._scratch, self._spill.file.fileno(), onednn=onednn
+            )
         return self._servers[onednn]
 
 
@@ -372,6 +408,7 @@ def calls_of(calls: Any) -> tuple[Call, ...]:
             error=Error(*call["error"]) if "error" in call else None,
             held_bytes=call["held_bytes"],
             peak_bytes=call["peak_bytes"],
+            cpu_seconds=call.get("cpu_seconds", 0.0),
         )
         for call in calls
     )

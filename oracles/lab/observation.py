@@ -51,6 +51,7 @@ class Call:
     held_bytes: int = 0
     # The most that were held at any time in its step so far.
     peak_bytes: int = 0
+    cpu_seconds: float = field(default=0.0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Observation:
     # The blocks of Grappler's code that this process reached for the first time, if it is instrumented.
     blocks: tuple[int, ...] = ()
     cpu_seconds: float = field(default=0.0, compare=False)
+    # How far the process's resident memory rose. Unlike the allocator's count, this has what XLA takes.
+    grown_bytes: int = field(default=0, compare=False)
 
     @property
     def peak_bytes(self) -> int:

@@ -1,6 +1,7 @@
 """The driver's end of the worker: the fork server, and the processes that it forks."""
 
 import contextlib
+import math
 import os
 import pickle
 import re
@@ -55,9 +56,12 @@ class Died(Exception):
 
 
 class ForkServer:
-    """One import of TensorFlow, in one oneDNN mode. It ends, with its workers, when our socket closes."""
+    """One import of TensorFlow, in one oneDNN mode. It ends, with its workers, when our socket closes.
 
-    def __init__(self, python: Path, *, onednn: bool) -> None:
+    Its workers make their temporary files in `scratch`, and can read the open file `shared`.
+    """
+
+    def __init__(self, python: Path, scratch: Path, shared: int, *, onednn: bool) -> None:
         self._socket, theirs = socket.socketpair()
         self._control: Connection[Any, Any] = Connection(os.dup(self._socket.fileno()))
         self._log = _log_file()
@@ -66,13 +70,14 @@ class ForkServer:
         self.spent = 0.0
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_OURS_TO_SET)}
         environment |= {"TF_ENABLE_ONEDNN_OPTS": str(int(onednn)), "OPENBLAS_NUM_THREADS": "1"}
+        environment["TMPDIR"] = str(scratch)
         # Left to itself the first worker that opens a GPU takes all its memory.
         environment["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
         try:
             with theirs:
                 self._process = subprocess.Popen(
                     [python, _PROGRAM, str(theirs.fileno())],
-                    pass_fds=[theirs.fileno()],
+                    pass_fds=[theirs.fileno(), shared],
                     stdin=subprocess.DEVNULL,
                     stdout=self._log,
                     stderr=self._log,
@@ -141,6 +146,8 @@ class Worker:
         # What TensorFlow logged during the last request, and the CPU seconds that the request took.
         self.log, self.cpu_seconds = "", 0.0
         self._clock = 0.0
+        # How far its resident memory rose during the last request, as far as the polls have seen.
+        self.grown_bytes = 0
 
     @property
     def is_alive(self) -> bool:
@@ -171,10 +178,13 @@ class Worker:
 
     def _await_reply(self, limits: Limits, *, watch_log: bool) -> None:
         # Polls are counted, not timed: while the whole machine stalls, there are none.
-        idle_polls, last_progress = 0, self._clock
+        idle_polls, last_progress, least_resident, self.grown_bytes = 0, self._clock, math.inf, 0
         while not self._channel.poll(_POLL_SECONDS):
             process = psutil.Process(self.pid)
-            if process.memory_info().rss > limits.resident_bytes:
+            resident = process.memory_info().rss
+            least_resident = min(least_resident, resident)
+            self.grown_bytes = max(self.grown_bytes, int(resident - least_resident))
+            if resident > limits.resident_bytes:
                 raise self._died("memory")
             if watch_log and self._is_aborting():
                 raise self._died("crash", known_signal=signal.SIGABRT)

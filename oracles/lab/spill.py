@@ -1,17 +1,19 @@
-"""A model's large tensors go to the workers as files, written once, and not through every request."""
+"""A model's large tensors go to the workers in a file, written once, and not through every request."""
 
-import itertools
+import os
 import tempfile
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Tensor
 from grapfuzz.corpus.case.edits import map_tensors, tensors
+from grapfuzz.corpus.errors import Fault
 
 _LEAST_BYTES = 1 << 18
 _LEAST_HEAVY_BYTES = 16 << 20
+# The file starts anew once it holds this many times the largest case.
+_MOST_CASES = 2
 
 
 def is_heavy(case: Case) -> bool:
@@ -19,36 +21,39 @@ def is_heavy(case: Case) -> bool:
 
 
 class Spill:
-    """It holds the files of the last case that it was given, in a folder that only this user can read."""
+    """The file has no name, so nothing is left of it however its owner ends. The workers inherit it."""
 
     def __init__(self) -> None:
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._numbers = itertools.count()
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
         # By the id of the bytes, which are kept so that the id stays theirs.
-        self._files: dict[int, tuple[bytes, Path]] = {}
+        self._offsets: dict[int, tuple[bytes, int]] = {}
+        self._largest_case = 0
 
     def of(self, case: Case) -> Case:
-        """For a request alone: each large tensor has the path of its file in the place of its values."""
+        """For a request alone: each large tensor has its place in the file in the place of its values."""
         large = {id(each): each for each in _large(case)}
-        for key in self._files.keys() - large.keys():
-            self._files.pop(key)[1].unlink()
-        for key in large.keys() - self._files.keys():
-            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="grapfuzz-")
-            path = Path(self._folder.name, str(next(self._numbers)))
-            path.write_bytes(large[key])
-            self._files[key] = large[key], path
-        return map_tensors(case, self._spilled) if large else case
-
-    def close(self) -> None:
-        if self._folder:
-            self._folder.cleanup()
-        self._folder, self._files = None, {}
+        if not large:
+            return case
+        self._largest_case = max(self._largest_case, sum(map(len, large.values())))
+        try:
+            if self.file.seek(0, os.SEEK_END) > _MOST_CASES * self._largest_case:
+                self.file.truncate(self.file.seek(0))
+                self._offsets.clear()
+            for key in large.keys() - self._offsets.keys():
+                self._offsets[key] = large[key], self.file.tell()
+                self.file.write(large[key])
+            self.file.flush()
+        except OSError as error:
+            self._offsets.clear()
+            raise Fault(f"cannot write to {tempfile.gettempdir()}: {error.strerror}") from None
+        return map_tensors(case, self._spilled)
 
     def _spilled(self, tensor: Tensor) -> Tensor:
-        values: Any = (
-            str(self._files[id(tensor.values)][1]) if id(tensor.values) in self._files else tensor.values
-        )
-        return replace(tensor, values=values)
+        if id(tensor.values) not in self._offsets:
+            return tensor
+        content, offset = self._offsets[id(tensor.values)]
+        place: Any = f"{self.file.fileno()} {offset} {len(content)}"
+        return replace(tensor, values=place)
 
 
 def _large(case: Case) -> list[bytes]:

@@ -1,4 +1,7 @@
-"""Element-by-element comparisons of two results of the same type."""
+"""The one comparison of two tensors, and what it needs to know of each."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -6,18 +9,101 @@ from grapfuzz.corpus.case import INEXACT, Array, float_info
 from grapfuzz.corpus.words import abridged
 
 
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What `compare` gives. Each fact is worked out when it is first asked for."""
+
+    expected: Array
+    actual: Array
+    floor_given: Array | None
+
+    @property
+    def is_alike(self) -> bool:
+        """In dtype and shape. The facts about single elements need that."""
+        return self.expected.dtype == self.actual.dtype and self.expected.shape == self.actual.shape
+
+    @cached_property
+    def is_identical(self) -> bool:
+        """Bit for bit."""
+        if self.expected.dtype == object:
+            return self.is_alike and self.expected.tolist() == self.actual.tolist()
+        return self.is_alike and self.expected.tobytes() == self.actual.tobytes()
+
+    @cached_property
+    def distance(self) -> Array:
+        """Zero where they are equal or both NaN, and infinite where they differ without a measure."""
+        if not is_inexact(self.expected):
+            return np.where(self.expected == self.actual, 0.0, np.inf)
+        first, second = widened(self.expected), widened(self.actual)
+        with np.errstate(all="ignore"):
+            gap = np.asarray(np.abs(first - second))
+        if not np.isnan(gap).any():
+            return gap
+        same = (first == second) | (np.isnan(first) & np.isnan(second))
+        return np.where(same, 0.0, np.where(np.isnan(gap), np.inf, gap))
+
+    @cached_property
+    def floor(self) -> Array:
+        return noise_floor(self.expected) if self.floor_given is None else self.floor_given
+
+    @cached_property
+    def apart(self) -> Array:
+        """The elements whose difference is large enough to look into."""
+        return np.asarray(self.distance > self.floor)
+
+    @cached_property
+    def differs(self) -> bool:
+        return not self.is_identical and (not self.is_alike or bool(self.apart.any()))
+
+    @property
+    def worst(self) -> int:
+        """The flat index of the largest difference."""
+        return int(np.argmax(self.distance)) if self.is_alike and self.expected.size else 0
+
+    @property
+    def is_roughly_equal(self) -> bool:
+        """Whether they agree in the first third of the digits of the largest element."""
+        if not (self.is_alike and is_inexact(self.expected)):
+            return False
+        largest = np.abs(widened(self.expected))[finite(self.expected)].max(initial=0)
+        return bool(
+            (self.distance <= largest * float(float_info(self.expected.dtype.name).eps) ** 0.35).all()
+        )
+
+    @property
+    def zeros_differ_in_sign(self) -> bool:
+        if not (self.is_alike and is_inexact(self.expected)):
+            return False
+        ours, theirs = (
+            np.ascontiguousarray(widened(each)).reshape(-1).view(np.float64)
+            for each in (self.expected, self.actual)
+        )
+        return bool(((ours == 0) & (theirs == 0) & (np.signbit(ours) != np.signbit(theirs))).any())
+
+    @property
+    def loses_finite_values(self) -> bool:
+        """Whether an element that should be finite is NaN or infinite."""
+        return self.is_alike and bool((finite(self.expected) & ~finite(self.actual)).any())
+
+
+def compare(expected: Array, actual: Array, *, floor: Array | None = None) -> Comparison:
+    """`floor` takes the place of the `noise_floor`, for numbers that stand for others, as sums do."""
+    return Comparison(expected, actual, floor)
+
+
+def noise_floor(array: Array, dtype: str = "") -> Array:
+    """A difference too small to look into: the last third of the dtype's digits, or a flushed subnormal."""
+    dtype = dtype or array.dtype.name
+    if dtype not in INEXACT:
+        return np.zeros(array.shape)
+    info = float_info(dtype)
+    with np.errstate(all="ignore"):
+        size = np.abs(widened(array))
+    return np.asarray(np.where(np.isfinite(size), size, 0.0) * float(info.eps) ** 0.7 + float(info.tiny))
+
+
 def is_inexact(array: Array) -> bool:
     return array.dtype.name in INEXACT
-
-
-def alike(first: Array, second: Array) -> bool:
-    return first.dtype == second.dtype and first.shape == second.shape
-
-
-def identical(first: Array, second: Array) -> bool:
-    if first.dtype == object:
-        return alike(first, second) and first.tolist() == second.tolist()
-    return alike(first, second) and first.tobytes() == second.tobytes()
 
 
 def widened(array: Array) -> Array:
@@ -31,48 +117,6 @@ def finite(array: Array) -> Array:
 
 def infinite(array: Array) -> Array:
     return np.asarray(np.isinf(widened(array))) if is_inexact(array) else np.zeros(array.shape, bool)
-
-
-def distance(first: Array, second: Array) -> Array:
-    """Zero where they are equal or both NaN, and infinite where they differ without a measure."""
-    if not is_inexact(first):
-        return np.where(first == second, 0.0, np.inf)
-    first, second = widened(first), widened(second)
-    with np.errstate(all="ignore"):
-        gap = np.abs(first - second)
-    same = (first == second) | (np.isnan(first) & np.isnan(second))
-    return np.where(same, 0.0, np.where(np.isnan(gap), np.inf, gap))
-
-
-def noise_floor(array: Array) -> Array:
-    """A difference too small to look into: the last third of the digits, or a flushed subnormal."""
-    if not is_inexact(array):
-        return np.zeros(array.shape)
-    info = float_info(array.dtype.name)
-    with np.errstate(all="ignore"):
-        size = np.nan_to_num(np.abs(widened(array)), nan=0.0, posinf=0.0)
-    return np.asarray(size * float(info.eps) ** 0.7 + float(info.tiny))
-
-
-def apart(first: Array, second: Array) -> Array:
-    return np.asarray(distance(first, second) > noise_floor(first))
-
-
-def roughly_equal(first: Array, second: Array) -> bool:
-    """Whether they agree in the first third of the digits of the largest element."""
-    if not is_inexact(first):
-        return False
-    largest = np.abs(widened(first))[finite(first)].max(initial=0)
-    return bool((distance(first, second) <= largest * float(float_info(first.dtype.name).eps) ** 0.35).all())
-
-
-def zeros_differ_in_sign(first: Array, second: Array) -> bool:
-    if not is_inexact(first):
-        return False
-    ours, theirs = (
-        np.ascontiguousarray(widened(each)).reshape(-1).view(np.float64) for each in (first, second)
-    )
-    return bool(((ours == 0) & (theirs == 0) & (np.signbit(ours) != np.signbit(theirs))).any())
 
 
 def show(array: Array, around: int = 0, most: int = 12) -> str:

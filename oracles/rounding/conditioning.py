@@ -27,6 +27,8 @@ class Conditioning:
     scrubbed: list[tuple[Call, ...]]
     # After a decision (a Floor, a comparison, an ArgMax) that a nudge flips.
     flipped: set[str]
+    # Those decisions, at any depth, each with the top-level node that is it or holds it.
+    flips: dict[str, str]
     # After a NaN, an infinity or a subnormal; and after a decision that those, or a zero's sign, sway.
     special: set[str]
     swayed: set[str]
@@ -60,13 +62,15 @@ def condition(
     deciders = [tap for tap in seen.taps if tap.request.watch]
     special = after(tap for tap, each in facts if each.special or _casts_out_of_range(tap, each))
     extremes = [tap for tap, each in facts if tap.request.nudge and _is_extreme(tap, each)]
-    flipped, extreme = after(_moved(seen, plain, nudged)), after(extremes)
+    flips = _moved(seen, plain, nudged)
+    flipped, extreme = after(flips), after(extremes)
     swayed = after([*_moved(seen, plain, scrubbed), *(tap for tap in deciders if tap.owner in special)])
     return Conditioning(
         plain=plain.calls,
         nudged=[trial.calls for trial in nudged],
         scrubbed=[trial.calls for trial in scrubbed],
         flipped=flipped,
+        flips={tap.node.name: tap.owner for tap in flips},
         special=special,
         swayed=swayed,
         extreme=extreme,
@@ -84,7 +88,8 @@ def has_decisions(case: Case) -> bool:
 
 
 def _plan(node: Node, inputs: list[Type], is_input: bool, index: int) -> Request | None:
-    is_float = (inputs if is_input else node.outputs)[index].dtype in INEXACT
+    dtype = (inputs if is_input else node.outputs)[index].dtype
+    is_float = dtype in INEXACT
     is_decision = decides(node, inputs)
     tests_equality = node.op in EQUALITY_TESTS or (node.op == "Cast" and node.outputs[0].dtype == "bool")
     if is_input:
@@ -93,7 +98,7 @@ def _plan(node: Node, inputs: list[Type], is_input: bool, index: int) -> Request
         nudge = rounds(node) and (node.op, index) != ("Pow", 1)
         wanted = is_float and (nudge or is_decision)
         return Request(nudge=nudge, watch=is_decision and tests_equality) if wanted else None
-    if node.op == "Empty" or not (is_float or is_decision):
+    if node.op == "Empty" or dtype == "string" or not (is_float or is_decision):
         return None
     # Of an op such as TopK, which gives both values and their indices, only the indices step.
     steps = is_decision and (not is_float or len(node.outputs) == 1) and node.op != "CheckNumerics"

@@ -8,9 +8,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import (
-    DTYPES,
     INEXACT,
     MOST_DRAINED,
+    VALUE_DTYPES,
     Case,
     Graph,
     Node,
@@ -37,8 +37,9 @@ class Request:
     nudge: bool = False
     absolute: bool = False
     watch: bool = False
-    # How many of the first values to hand back.
+    # How many of the first values to hand back, and how many of the last.
     keep: int = 0
+    keep_last: int = 0
 
 
 # Given a node, the types of its inputs, and whether the edge is one of those or an output, by its number.
@@ -116,7 +117,7 @@ def values_seen(lab: Lab, case: Case, most_elements: int, limits: Limits) -> dic
     """The first value that each small output takes on the baseline. Names must be unique across bodies."""
 
     def plan(node: Node, _: list[Type], is_input: bool, index: int) -> Request | None:
-        if is_input or node.op == "Empty":
+        if is_input or node.op == "Empty" or node.outputs[index].dtype == "string":
             return None
         size = math.prod(map(abs, node.outputs[index].shape or ()))
         return Request(keep=1) if size <= most_elements else None
@@ -140,7 +141,7 @@ def _tapped(
         is_fixed = (
             node.op.endswith(("NextIteration", "Merge", "Enter", "LoopCond")) or producer(ref) in references
         )
-        request = None if is_fixed or type_.dtype not in DTYPES else plan(node, inputs, is_input, index)
+        request = None if is_fixed or type_.dtype not in VALUE_DTYPES else plan(node, inputs, is_input, index)
         if request is None:
             return ref
         token = f"tap{len(taps)}"

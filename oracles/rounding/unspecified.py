@@ -73,6 +73,12 @@ def unspecified(lab: Lab, case: Case, limits: Limits) -> set[str]:
     return descendants(case.graph, {owners[name] for name in names if name in owners})
 
 
+def may_be_open(node: Node) -> bool:
+    """Whether its op leaves some result open, for some operands. A norm's scratch space is no result."""
+    is_listed = node.op in _BY_VALUES or (node.op in _FIRST_OPEN_OUTPUT and "BatchNorm" not in node.op)
+    return is_listed or node.attrs.get("sorted") is False
+
+
 def _by_wiring(graph: Graph) -> Iterator[str]:
     nodes = graph.by_name()
 
@@ -102,8 +108,9 @@ def _by_wiring(graph: Graph) -> Iterator[str]:
 
 
 def _by_values(lab: Lab, case: Case, limits: Limits) -> Iterator[str]:
-    def plan(node: Node, _: list[Type], is_input: bool, index: int) -> Request | None:
-        return Request(keep=_MOST_PASSAGES) if is_input and node.op in _BY_VALUES else None
+    def plan(node: Node, inputs: list[Type], is_input: bool, index: int) -> Request | None:
+        is_wanted = is_input and node.op in _BY_VALUES and inputs[index].dtype != "string"
+        return Request(keep=_MOST_PASSAGES) if is_wanted else None
 
     nodes = [node for node in case.graph.walk() if node.op in _BY_VALUES]
     seen = probe(lab, case, plan, ["plain"], limits) if nodes else None

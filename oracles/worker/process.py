@@ -22,8 +22,12 @@ def start(
     breakpoints: Any,
     xla_flags: dict[str, str],
     device_kinds: list[str],
+    is_for_cases: bool,
 ) -> str:
-    """Set this process up before its first op. Gives the reason if it cannot be instrumented."""
+    """Set this process up before its first op. Gives the reason if it cannot be instrumented.
+
+    A user's own code may still set flags and threads, unless the process `is_for_cases`.
+    """
     global _breakpoints, _counts_bytes
     # A GPU that it sees gets a context of its own, and every node that names no device.
     if "GPU" not in device_kinds:
@@ -40,7 +44,8 @@ def start(
         # Dataset functions follow the context's config, whatever the call's config says.
         with contextlib.suppress(ValueError):  # Each run then refuses the bad option itself.
             context._set_context(context.Context(config=config(settings, optimized and not settings["xla"])))
-        context.context().ensure_initialized()
+        if is_for_cases:
+            context.context().ensure_initialized()
     if breakpoints is not None:
         from .breakpoints import Breakpoints
 

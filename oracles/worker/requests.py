@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from . import analysis, calls, failures, process, scripts
-from .models import load
+from .models import examples, load
 from .protos import registry
 from .runtimes import schedule, taps
 
@@ -20,6 +20,8 @@ HANDLERS: dict[str, Callable[..., Any]] = {
     "differentiate": analysis.differentiate,
     "attempt": calls.attempt,
     "load": load.load,
+    "fails": load.fails,
+    "examples": examples.serialized,
     "script": scripts.run,
     "homes": scripts.homes,
     "provoke": failures.provoke,

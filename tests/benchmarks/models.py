@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from grapfuzz.checking.load import cases_of
+from grapfuzz.checking.load import load
 from grapfuzz.checking.sources import sources
 from grapfuzz.examination.verdict import answer
 from grapfuzz.oracles.lab import Lab
@@ -39,10 +39,10 @@ def checked(lab, call, folder):
     """The answer for the function that `call` makes from the zoo."""
     script, start = Path(folder, "model.py"), lab.cpu_seconds() + time.process_time()
     script.write_text(f"import runpy\nstep = runpy.run_path({str(ZOO)!r})[{call[0]!r}](*{call[1:]!r})\n")
-    ((_, case),) = cases_of(lab, *sources(f"{script}:step"), None, ())
-    given = answer(lab, case, Budget(cpu_seconds=45))
+    (loaded,) = load(lab, *sources(f"{script}:step"), None, ())
+    case, given = loaded.case, answer(lab, loaded.case, Budget(cpu_seconds=45), provenance=loaded.provenance)
     seconds = lab.cpu_seconds() + time.process_time() - start
-    print(f"{call[1]:<14}{call[0]:<11}{case.size:>6} nodes  {given.verdict:<15}{seconds:>5.0f} CPU s")
+    print(f"{call[1]:<14}{call[0]:<11}{case.size:>6} nodes  {given.verdict:<15}{seconds:>6.1f} CPU s")
     findings = (f"{each.kind}: {each.title} {each.where.layers}" for each in given.findings)
     for line in (*findings, *given.reasons, *given.failure, *given.notes):
         print(f"    {line}")
@@ -51,7 +51,7 @@ def checked(lab, call, folder):
 
 
 def is_cleared(given):
-    return not (given.reasons or given.failure or any(each.kind.serious for each in given.findings))
+    return not (given.reasons or given.failure or any(each.is_serious for each in given.findings))
 
 
 def is_reduced(given):

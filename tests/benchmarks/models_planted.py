@@ -175,7 +175,7 @@ def is_found(lab, entry, way):
     own = [
         each
         for each in given.findings
-        if each.kind.serious and Cause.parse(each.measured).under(()) == entry.cause.under(())
+        if each.is_serious and Cause.parse(each.measured).under(()) == entry.cause.under(())
     ]
     is_located = any("suspect" in each.where.layers for each in own)
     outcome = "located" if is_located else "found" if own else "MISSED"

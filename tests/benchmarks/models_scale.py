@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from grapfuzz.checking.load import cases_of
+from grapfuzz.checking.load import load
 from grapfuzz.checking.sources import sources
 from grapfuzz.examination.verdict import Verdict, answer
 from grapfuzz.oracles.lab import Lab, Limits
@@ -96,8 +96,9 @@ def costs(body, expected):
         with measured(lab, figures):
             run(lab, folder, PAIR.format(path))
         with measured(lab, figures):
-            ((_, case),) = cases_of(lab, *sources(path), None, ())
-            assert answer(lab, case, Budget(cpu_seconds=45)).verdict is expected
+            (loaded,) = load(lab, *sources(path), None, ())
+            given = answer(lab, loaded.case, Budget(cpu_seconds=45), provenance=loaded.provenance)
+            assert given.verdict is expected
     return np.array(figures)
 
 

@@ -175,7 +175,7 @@ def test_an_import_ends_with_its_driver(tmp_path):
     (package,) = python.parents[1].glob("lib/*/site-packages/tensorflow/__init__.py")
     os.mkfifo(begun := tmp_path / "begun")
     package.write_text(f"import time; open({str(begun)!r}, 'w').close(); time.sleep(600)")
-    with contextlib.closing(ForkServer(python, onednn=False)) as server:
+    with contextlib.closing(ForkServer(python, tmp_path, 0, onednn=False)) as server:
         begun.read_text()
         server._control.close(), server._socket.close()
         assert server._process.wait(60) == -signal.SIGIO

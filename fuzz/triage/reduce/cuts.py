@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Tensor, Type, numpy_dtype, producer
+from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Runtime, Tensor, Type, numpy_dtype, producer
 from grapfuzz.corpus.case.edits import map_graphs, redirect, tensors, with_node
 from grapfuzz.corpus.op_traits import READ_ONLY_SHAPES
 from grapfuzz.oracles.rounding.taps import values_seen
@@ -63,6 +63,17 @@ def as_input(case: Case, constant: Node) -> Case:
     return replace(case, feeds=tuple({constant.name: value} | feeds for feeds in case.feeds))
 
 
+def fed_nodes(type_: Type, runtime: Runtime, names: Iterator[str]) -> list[Node]:
+    """A new input, and last the node to read it through. In a Session a fed node loses its shape."""
+    placeholder = Node(next(names), "Placeholder", (), (type_,), {"shape": type_.shape})
+    if runtime == "function" or type_.shape is None:
+        return [placeholder]
+    return [
+        placeholder,
+        Node(next(names), "EnsureShape", (placeholder.name,), (type_,), {"shape": type_.shape}),
+    ]
+
+
 def stand_in(type_: Type) -> Tensor | None:
     """A value of the type, for a tensor whose own value is not to be had."""
     if type_.shape is None or not type_.is_fixed or type_.dtype not in DTYPES:
@@ -79,14 +90,9 @@ def _cut(case: Case, names: set[str], seen: Mapping[Ref, Tensor], *, as_constant
     def leaves(value: Tensor, is_input: bool) -> list[Node]:
         if not is_input:
             return [Node(next(fresh), "Const", (), (value.type,), {"value": value})]
-        placeholder = Node(next(fresh), "Placeholder", (), (value.type,), {"shape": value.shape})
-        fed[placeholder.name] = value
-        if case.settings.runtime == "function":
-            return [placeholder]
-        return [
-            placeholder,
-            Node(next(fresh), "EnsureShape", (placeholder.name,), (value.type,), {"shape": value.shape}),
-        ]
+        nodes = fed_nodes(value.type, case.settings.runtime, fresh)
+        fed[nodes[0].name] = value
+        return nodes
 
     def in_graph(graph: Graph) -> Graph:
         nodes, refs, gone = [], {}, set()

@@ -31,11 +31,13 @@ class OutOfBudget(Exception):
 
 @dataclass(frozen=True)
 class Budget:
-    """For a reduction. Neither measure depends on what else the machine does."""
+    """For a reduction or a search. Only a deadline, which a user sets, depends on the machine's load."""
 
     # As the Lab counts them.
     runs: float = math.inf
     cpu_seconds: float = math.inf
+    # By `time.monotonic`.
+    deadline: float = math.inf
 
     def opened(self, lab: Lab) -> Callable[[], bool]:
         """Says whether it is spent, counting from now."""
@@ -44,7 +46,7 @@ class Budget:
             return time.process_time() + lab.cpu_seconds() if math.isfinite(self.cpu_seconds) else 0.0
 
         runs, seconds = lab.runs + self.runs, clock() + self.cpu_seconds
-        return lambda: lab.runs >= runs or clock() >= seconds
+        return lambda: lab.runs >= runs or clock() >= seconds or time.monotonic() >= self.deadline
 
 
 class Reducer:

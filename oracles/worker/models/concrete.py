@@ -10,15 +10,14 @@ from tensorflow.python.ops import resource_variable_ops
 from tensorflow.python.util import nest
 
 from ..protos import values
-from ..protos.decode import Decoder, Unreadable
+from ..protos.decode import Decoder, Unreadable, function_hints, is_marked
+from ..protos.encode import MUST_COMPILE
 from . import datasets, origins, tables
-
-_TABLE_WRITERS = ("LookupTableInsertV2", "LookupTableRemoveV2", "LookupTableImportV2")
 
 
 def case_of(function: Any, args: Any = None, kwargs: Any = None) -> dict[str, Any]:
     """A ConcreteFunction as a case in plain data. Without `args` its one set of feeds is left empty."""
-    return case_of_call(function, [] if args is None else _flat(function, args, kwargs or {}))
+    return case_of_call(function, [] if args is None else flat_arguments(function, args, kwargs or {}))
 
 
 def case_of_call(function: Any, flat: list[Any], iterated: Mapping[int, Any] | None = None) -> dict[str, Any]:
@@ -57,10 +56,10 @@ def case_of_call(function: Any, flat: list[Any], iterated: Mapping[int, Any] | N
             node.update(op="Const", attrs={"value": values.plain(value.numpy())})
 
     options = [datasets.take_options(each) for each in (*case["datasets"].values(), graph)]
-    attrs = function.function_def.attr
+    graph["attrs"] = function_hints(function.function_def)
     case["settings"] = {
         "data": {field: value for each in options for field, value in each.items()},
-        "xla": "compile" if "_XlaMustCompile" in attrs and attrs["_XlaMustCompile"].b else "",
+        "xla": "compile" if is_marked(function.function_def, MUST_COMPILE) else "",
     }
     return case
 
@@ -85,13 +84,7 @@ def _adopt_state(
     contents = tables.contents_of(handle)
     if contents is None:
         raise Unreadable(f"the function uses {name!r}: an iterator, a queue or the like, made outside it")
-    is_written = any(
-        each["op"] in _TABLE_WRITERS and "origin" in each for each in datasets.walk(case["graph"])
-    )
-    node.update(
-        op="MutableHashTableV2" if is_written else "HashTableV2",
-        attrs={"key_dtype": contents[0]["dtype"], "value_dtype": contents[1]["dtype"]},
-    )
+    tables.declare(case["graph"], node, handle, contents)
     tables.fill(case["graph"], node, contents)
 
 
@@ -114,7 +107,7 @@ def _output_names(function: Any) -> list[list[str]]:
     return names if len(names) == count else [[f"output[{index}]"] for index in range(count)]
 
 
-def _flat(function: Any, args: Any, kwargs: Any) -> list[Any]:
+def flat_arguments(function: Any, args: Any, kwargs: Any) -> list[Any]:
     # Here, as the worker also runs on releases that lack the module, and have no such functions either.
     from tensorflow.python.eager.polymorphic_function import function_type_utils
 

@@ -14,7 +14,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..protos.decode import Unreadable
-from . import datasets, options, saved_graphs
+from . import datasets, natively, options, saved_graphs
 from .concrete import case_of
 from .tracing import is_keras_model, traced
 
@@ -23,20 +23,39 @@ _HDF5 = (".h5", ".hdf5")
 
 def load(path: str, function: str, fed: dict[str, Any]) -> dict[str, Any]:
     """{"case": ...} or {"unreadable": cause}. `fed` has the dtype and shape of each feed, by name."""
-    specs = {name: tf.TensorSpec(shape, dtype) for name, (dtype, shape) in fed.items()} if fed else {}
-    name = os.path.basename(path).lower()
     try:
-        if name.endswith(".py"):
-            return _from_script(path, function, specs)
-        if name.endswith((".keras", *_HDF5)):
-            return _model(_keras_model(path), specs)
-        if name.startswith("saved_model.pb"):
-            return saved_graphs.saved_model(path)
-        return saved_graphs.graph_file(path)
+        before = options.rewriter() if path.lower().endswith(".py") else None
+        program = _program(path, function, fed)
+        if isinstance(program, saved_graphs.Saved):
+            return saved_graphs.model_of(program)
+        return _model(program) if before is None else _as_the_script_sets_it(_model(program), before)
     except Unreadable as error:
         return {"unreadable": str(error)}
+    except saved_graphs.Damaged as error:
+        return {"unreadable": str(error), "raised": "its checkpoint is damaged, or is another model's"}
     except (Exception, SystemExit) as error:  # The user's own code runs here, and may raise anything.
         return {"unreadable": _cause(error), "raised": type(error).__name__}
+
+
+def fails(path: str, function: str, fed: dict[str, Any], call: dict[str, Any]) -> bool:
+    """Whether the model that `load` reads fails when TensorFlow runs it with no optimizer."""
+    program = _program(path, function, fed)
+    if isinstance(program, saved_graphs.Saved):
+        return saved_graphs.fails(program, call)
+    return natively.function_fails(program, [], call)
+
+
+def _program(path: str, function: str, fed: dict[str, Any]) -> Any:
+    """A saved graph, or a ConcreteFunction."""
+    name = os.path.basename(path).lower()
+    if name.startswith("saved_model.pb"):
+        return saved_graphs.saved_model(path)
+    if not name.endswith((".py", ".keras", *_HDF5)):
+        return saved_graphs.graph_file(path)
+    fn = _from_script(path, function) if name.endswith(".py") else _keras_model(path)
+    specs = {key: tf.TensorSpec(shape, dtype) for key, (dtype, shape) in fed.items()}
+    args, kwargs = ([_keras_inputs(fn, specs)], {}) if is_keras_model(fn) else ([], _arguments(fn, specs))
+    return traced(fn, args, kwargs)[0]
 
 
 def _cause(error: BaseException) -> str:
@@ -47,15 +66,16 @@ def _cause(error: BaseException) -> str:
     return text
 
 
-def _from_script(path: str, name: str, specs: dict[str, Any]) -> dict[str, Any]:
-    """With the optimizer as the script sets it."""
+def _from_script(path: str, name: str) -> Any:
     sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
     sys.argv = [path]
-    before = options.rewriter()
     fn = runpy.run_path(path, run_name="grapfuzz_model").get(name)
     if not (callable(fn) or isinstance(fn, tf.data.Dataset)):
         raise Unreadable(f"it defines no function {name!r}")
-    model = _model(fn, specs)
+    return fn
+
+
+def _as_the_script_sets_it(model: dict[str, Any], before: dict[str, Any]) -> dict[str, Any]:
     # Whether it set them early enough for a dataset's functions cannot be told here.
     if not datasets.has_functions(model["case"]["graph"]):
         changed = {field: value for field, value in options.rewriter().items() if before.get(field) != value}
@@ -80,13 +100,13 @@ def _keras_model(path: str) -> Any:
     if is_archive:
         with zipfile.ZipFile(path) as archive:
             compiled = json.loads(archive.read("config.json")).get("compile_config") or {}
-        model.jit_compile = compiled.get("jit_compile") is True
+        # Otherwise Keras chooses by the machine's devices, as it does in the user's process.
+        if isinstance(compiled.get("jit_compile"), bool):
+            model.jit_compile = compiled["jit_compile"]
     return model
 
 
-def _model(fn: Any, specs: dict[str, Any]) -> dict[str, Any]:
-    args, kwargs = ([_keras_inputs(fn, specs)], {}) if is_keras_model(fn) else ([], _arguments(fn, specs))
-    concrete = traced(fn, args, kwargs)[0]
+def _model(concrete: Any) -> dict[str, Any]:
     # A placeholder's name is its argument's, but for case and punctuation.
     named = [each.op for each in concrete.inputs if "_user_specified_name" in each.op.node_def.attr]
     inputs = {op.get_attr("_user_specified_name").decode(): op.name for op in named}

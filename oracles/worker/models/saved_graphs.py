@@ -7,7 +7,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 from google.protobuf import message, text_format
@@ -19,7 +19,7 @@ from .. import process
 from ..protos import values
 from ..protos.decode import Decoder, Unreadable, check_nesting, device_name, imported
 from ..protos.registry import OP_DEFS
-from . import datasets, origins, tables
+from . import datasets, natively, origins, tables
 
 VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 _INIT_SIGNATURE = "__saved_model_init_op"
@@ -28,7 +28,17 @@ _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer
 _CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x19]")
 
 
-def graph_file(path: str) -> dict[str, Any]:
+class Damaged(Exception):
+    """A checkpoint cannot be restored."""
+
+
+class Saved(NamedTuple):
+    meta: Any
+    checkpoint: str
+    debug_info: Any = None
+
+
+def graph_file(path: str) -> Saved:
     """A GraphDef or a MetaGraph. The checkpoint of `model.meta` is `model`, or the folder's latest."""
     with open(path, "rb") as file:
         data = file.read()
@@ -44,10 +54,10 @@ def graph_file(path: str) -> dict[str, Any]:
     checkpoint = os.path.splitext(path)[0]
     if meta.HasField("saver_def") and not os.path.exists(checkpoint + ".index"):
         checkpoint = tf.train.latest_checkpoint(os.path.dirname(os.path.abspath(path))) or checkpoint
-    return _model(meta, checkpoint)
+    return Saved(meta, checkpoint)
 
 
-def saved_model(path: str) -> dict[str, Any]:
+def saved_model(path: str) -> Saved:
     """`path` is the saved_model.pb. Of several MetaGraphs, the one for serving is taken."""
     with open(path, "rb") as file:
         metas = _parsed(file.read(), saved_model_pb2.SavedModel()).meta_graphs
@@ -65,10 +75,9 @@ def saved_model(path: str) -> dict[str, Any]:
     checkpoint = os.path.join(folder, "variables", "variables")
     if any(node.op in VARIABLES for node in nodes.values()) and not os.path.exists(checkpoint + ".index"):
         raise Unreadable("its variables are missing: there is no variables/variables.index")
-    model = _model(meta, checkpoint, _debug_info(folder))
-    if not model["signatures"] and meta.HasField("object_graph_def"):
+    if meta.HasField("object_graph_def") and all(name.startswith("__") for name in meta.signature_def):
         raise Unreadable("it was saved without signatures: pass `signatures=` to tf.saved_model.save")
-    return model
+    return Saved(meta, checkpoint, _debug_info(folder))
 
 
 def _debug_info(folder: str) -> Any:
@@ -88,16 +97,25 @@ def _parsed(data: bytes, proto: Any) -> Any:
     return proto
 
 
-def _model(meta: Any, checkpoint: str, debug_info: Any = None) -> dict[str, Any]:
-    proto = meta.graph_def
+def fails(saved: Saved, call: dict[str, Any]) -> bool:
+    proto = saved.meta.graph_def
+    natively.unoptimized(proto)
+    for node in proto.node:
+        node.device = f"/device:{call['device']}" if call["device"] else ""
+    with _session(imported(proto), saved) as session:
+        return natively.session_fails(session, call)
+
+
+def model_of(saved: Saved) -> dict[str, Any]:
+    meta, proto = saved.meta, saved.meta.graph_def
     _check_ops(proto)
     check_nesting(proto.node, proto.library)
     devices = {node.name: node.device for node in proto.node}
     for node in proto.node:  # The machine that saved it may have had other jobs and devices.
         node.device = ""
     source = imported(proto)
-    graph = Decoder(proto.library, origins.saved(proto, debug_info)).graph(source, [])
-    variables, contents = _restored(source, meta, checkpoint)
+    graph = Decoder(proto.library, origins.saved(proto, saved.debug_info)).graph(source, [])
+    variables, contents = _state(source, saved)
     for node in list(graph["nodes"]):
         node["device"] = device_name(devices[node["name"]])
         if node["name"] in variables:
@@ -146,30 +164,39 @@ def _initializers(meta: Any) -> list[str]:
     return [name.partition(":")[0] for name in names]
 
 
-def _restored(graph: Any, meta: Any, checkpoint: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """As a server loads it: the value of each variable that gets one, and the contents of each table."""
-    handles = [op for op in graph.get_operations() if op.type in VARIABLES]
+@contextlib.contextmanager
+def _session(graph: Any, saved: Saved) -> Iterator[Any]:
+    """As a server loads it. What is left without a value fails where it is read, and the verdict says so."""
+    handles, saver = [op for op in graph.get_operations() if op.type in VARIABLES], saved.meta.saver_def
     with graph.as_default():
-        readers = {op.name: variable_reader(op) for op in handles}
-        exporters = {
-            op.name: tables.exporter(op) for op in graph.get_operations() if tables.is_table(op.type)
-        }
-    if not (readers or exporters):
-        return {}, {}
+        tests = {op.name: variable_reader(op)[0] for op in handles}
     config = process.config({"threads": 1}, optimized=False)
     config.allow_soft_placement = True
     with tf.compat.v1.Session(graph=graph, config=config) as session:
-        saver = meta.saver_def
-        if saver.restore_op_name and os.path.exists(checkpoint + ".index"):
-            session.run(saver.restore_op_name, {saver.filename_tensor_name: checkpoint})
-        is_set = session.run({name: test for name, (test, _) in readers.items()})
-        # What is left without a value fails where it is read, and the verdict says so.
+        if saver.restore_op_name and os.path.exists(saved.checkpoint + ".index"):
+            try:
+                session.run(saver.restore_op_name, {saver.filename_tensor_name: saved.checkpoint})
+            except tf.errors.OpError as error:
+                raise Damaged(error.message) from None
+        is_set = session.run(tests)
         for op in handles:  # One by one, as an initial value may read an earlier variable.
             own = [each for each in op.outputs[0].consumers() if each.name == op.name + "/Assign"]
             if own and not is_set[op.name]:
                 with contextlib.suppress(tf.errors.OpError):
                     session.run(own)
-        session.run(_initializers(meta))
+        session.run(_initializers(saved.meta))
+        yield session
+
+
+def _state(graph: Any, saved: Saved) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The value of each variable that gets one, and the contents of each table."""
+    ops = graph.get_operations()
+    with graph.as_default():
+        readers = {op.name: variable_reader(op) for op in ops if op.type in VARIABLES}
+        exporters = {op.name: tables.exporter(op) for op in ops if tables.is_table(op.type)}
+    if not (readers or exporters):
+        return {}, {}
+    with _session(graph, saved) as session:
         is_set = session.run({name: test for name, (test, _) in readers.items()})
         read = session.run({name: value for name, (_, value) in readers.items() if is_set[name]})
         contents = {}

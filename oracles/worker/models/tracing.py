@@ -12,7 +12,11 @@ from .concrete import case_of
 
 def case_of_callable(fn: Any, args: Any, kwargs: Any) -> dict[str, Any]:
     """One call, with these arguments as its feeds, and the optimizer as this process has set it."""
-    concrete, args, kwargs = traced(fn, args, kwargs)
+    return case_of_traced(fn, *traced(fn, args, kwargs))
+
+
+def case_of_traced(fn: Any, concrete: Any, args: Any, kwargs: Any) -> dict[str, Any]:
+    """From what `traced` gives for `fn`."""
     case = case_of(concrete, args, kwargs)
     fields, has_datasets = options.rewriter(), datasets.has_functions(case["graph"])
     case["settings"]["rewriter"] = options.in_force_for_datasets(fields) if has_datasets else fields

@@ -10,12 +10,15 @@ import numpy as np
 import tensorflow as tf
 
 from . import values
-from .encode import unprefixed
-from .registry import OP_DEFS, implied_attrs, signature
+from .encode import MUST_COMPILE, unprefixed
+from .registry import OP_DEFS, implied_attrs, is_a_list, signature
 
-# Of the attributes that no op declares, these change how a node runs.
-_KEPT_HINTS = ("_lower_using_switch_merge", "_grappler_do_not_remove", "_XlaMustCompile")
-_KEPT_ATTRS = ("_nospecialize",)
+# Any attribute with a leading underscore may change how a node runs, except these. They are Python's own
+# notes on tracing and gradients, or name nodes and arguments that an edit may remove.
+_NOTES = """
+    _class _collective_manager_ids _construction_context _gradient_op_type _has_manual_control_dependencies
+    _num_original_outputs _original_func_name _read_only_resource_inputs _user_specified_name
+""".split()  # noqa: SIM905
 _SET_BY_THE_WORKER = ("config_proto", "config", "executor_type")
 # As for a case, in which each call holds its own copy of the function.
 _MOST_NESTING, _MOST_NODES = 32, 1_000_000
@@ -144,10 +147,7 @@ class Decoder:
         body = self._graph(imported(proto), results, effects, name)
         arguments = {argument.name: index for index, argument in enumerate(function.signature.input_arg)}
         body["nodes"].sort(key=lambda node: arguments.get(node["name"], len(arguments)))
-        body["attrs"] = {
-            name: values.read_attr(function.attr[name], str) for name in _KEPT_ATTRS if name in function.attr
-        }
-        return dict(body, noinline="_noinline" in function.attr and function.attr["_noinline"].b)
+        return dict(body, attrs=function_hints(function), noinline=is_marked(function, "_noinline"))
 
     def _graph_def(self, function: Any) -> tuple[Any, dict[str, str]]:
         """A function's nodes as a GraphDef, and the GraphDef's name for each of their outputs."""
@@ -205,13 +205,17 @@ class Decoder:
             "after": sorted(each.name for each in op.control_inputs),
             "device": device_name(op.device),
         }
+        hints = _hints(proto)
+        callee = proto.attr["f"].func.name if op.type.endswith("PartitionedCall") else op.type
+        if callee in self._functions and is_marked(self._functions[callee], MUST_COMPILE):
+            hints[MUST_COMPILE] = True
         if op.type in self._functions:  # A function that is used as an op.
-            return dict(node, op="StatefulPartitionedCall", attrs={"f": self.body(op.type)})
+            return dict(node, op="StatefulPartitionedCall", attrs=dict(hints, f=self.body(op.type)))
         spec = signature(op.type)
         attrs = {
             name: self._attr(proto.attr[name])
             for name in sorted(proto.attr)
-            if (name in spec.kinds or name in _KEPT_HINTS)
+            if name in spec.kinds
             and name not in _SET_BY_THE_WORKER
             and not (
                 name in spec.defaults.attr
@@ -220,10 +224,12 @@ class Decoder:
             )
         }
         implied = implied_attrs(node, [tensor.dtype.base_dtype.name for tensor in op.inputs])
-        lists = [each for each in spec.inputs if each["number_attr"] or each["type_list_attr"]]
-        if len(lists) < 2 or all(attrs.get(name, value) == value for name, value in implied.items()):
-            attrs = {name: value for name, value in attrs.items() if implied.get(name) != value}
-        return dict(node, attrs=attrs)
+        follow = [name for name in attrs if name in implied and implied[name] == attrs[name]]
+        is_told_by_types = not spec.has_two_lists or len(follow) == len(attrs.keys() & implied.keys())
+        # Of several lists of outputs, only the attributes tell where each ends.
+        if is_told_by_types and sum(map(is_a_list, spec.outputs)) < 2:
+            attrs = {name: value for name, value in attrs.items() if name not in follow}
+        return dict(node, attrs={**attrs, **hints})
 
     def _attr(self, proto: Any) -> Any:
         if not proto.HasField("tensor") or proto.tensor.tensor_content:
@@ -236,7 +242,7 @@ class Decoder:
         scalar.CopyFrom(proto.tensor)
         scalar.ClearField("tensor_shape")
         if stored:
-            (value,) = tf.make_ndarray(scalar).reshape(1).tolist()
+            (value,) = stored[0] if scalar.dtype == tf.string else tf.make_ndarray(scalar).reshape(1).tolist()
         else:  # No value stands for zeros, which TensorFlow 1 cannot read back.
             dtype_of_zero = "S" if scalar.dtype == tf.string else tf.as_dtype(scalar.dtype).as_numpy_dtype
             value = np.zeros((), dtype_of_zero).item()
@@ -250,6 +256,31 @@ class Decoder:
             "shape": shape,
             "values": [spelled if is_number else repr(value)],
         }
+
+
+def is_marked(function: Any, attr: str) -> bool:
+    return attr in function.attr and bool(function.attr[attr].b)
+
+
+def function_hints(function: Any) -> dict[str, Any]:
+    """A case holds `_noinline` as a field of the function, and the order to compile on its calls."""
+    return {
+        name: value
+        for name, value in _hints(function).items()
+        if name not in ("_noinline", MUST_COMPILE) and not isinstance(value, list)
+    }
+
+
+def _hints(proto: Any) -> dict[str, Any]:
+    """The attributes of a node or a function that no op declares. Shapes and dtypes only describe it."""
+
+    def is_plain(value: Any) -> bool:
+        is_list = value.HasField("list") and not (value.list.shape or value.list.type or value.list.func)
+        return is_list or value.WhichOneof("value") in ("b", "i", "f", "s")
+
+    names = sorted(name for name in proto.attr if name.startswith("_") and name not in _NOTES)
+    found = {name: values.read_attr(proto.attr[name], str) for name in names if is_plain(proto.attr[name])}
+    return {name: value for name, value in found.items() if value != []}
 
 
 def _is_length(spec: Any, name: str) -> bool:

@@ -19,6 +19,8 @@ from .registry import implied_attrs, signature, split
 # An argument's name is more restricted than a node's.
 _PLAIN_NAME = re.compile(r"[a-z][0-9]+")
 MUST_COMPILE = "_XlaMustCompile"
+# By these `jit_compile=True` and `jit_scope` ask for XLA.
+ASK_FOR_XLA = (MUST_COMPILE, "_XlaCompile")
 # Marks that say how to spell a node. corpus/case/marks.py tells of each.
 _AS_OP, _APPLIES, _SIDES_OPTIONS = "_as_op", "_applies", "_side_options"
 _MOST_SHARED = 32
@@ -104,6 +106,7 @@ class Encoder:
         if graph.get("noinline"):
             function.attr["_noinline"].b = True
         _set_function_attrs(function, graph.get("attrs", {}), name)
+        self._unmark(function)
         for index, attrs in enumerate(graph.get("twins", ())):
             twin = self.proto.library.function.add()
             twin.CopyFrom(function)
@@ -170,8 +173,7 @@ class Encoder:
             define = self._callee
         for name, value in attrs.items():
             values.set_attr(proto.attr[name], op.kinds.get(name) or values.kind_of(value), value, define)
-        if MUST_COMPILE in attrs and self.settings["xla"] and not self.optimized:
-            del proto.attr[MUST_COMPILE]
+        self._unmark(proto)
         if "config_proto" in op.kinds:  # Left empty, a call is optimized on the baseline too.
             proto.attr["config_proto"].s = self.config.SerializeToString()
         if _SIDES_OPTIONS in attrs:
@@ -180,6 +182,12 @@ class Encoder:
         if _AS_OP in attrs and self.follows_marks:
             proto.op = proto.attr["f"].func.name
             for name in (_AS_OP, *op.kinds):
+                proto.attr.pop(name, None)
+
+    def _unmark(self, proto: Any) -> None:
+        """The baseline of a case of XLA's compiles nothing."""
+        if self.settings["xla"] and not self.optimized:
+            for name in ASK_FOR_XLA:
                 proto.attr.pop(name, None)
 
     def _add_argument(self, function: Any, node: dict[str, Any]) -> str:

@@ -36,10 +36,7 @@ class Signature:
         self.inputs = [_argument(arg) for arg in op.input_arg]
         self.outputs = [_argument(arg) for arg in op.output_arg]
         self.kinds = {attr.name: attr.type for attr in op.attr}
-        self.has_two_lists = any(
-            sum(bool(each["number_attr"] or each["type_list_attr"]) for each in side) > 1
-            for side in (self.inputs, self.outputs)
-        )
+        self.has_two_lists = any(sum(map(is_a_list, side)) > 1 for side in (self.inputs, self.outputs))
         self.stateful = op.is_stateful
         self.defaults = tf.compat.v1.NodeDef(op=op.name)
         for attr in op.attr:
@@ -50,6 +47,10 @@ class Signature:
 @functools.lru_cache(maxsize=None)
 def signature(op: str) -> Signature:
     return Signature(OP_DEFS[op])
+
+
+def is_a_list(argument: dict[str, str]) -> bool:
+    return bool(argument["number_attr"] or argument["type_list_attr"])
 
 
 def split(arguments: list[dict[str, str]], count: int, attrs: dict[str, Any]) -> list[range]:

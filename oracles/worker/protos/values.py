@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from pathlib import Path
+import mmap
 from typing import Any, Callable
 
 import numpy as np
@@ -45,7 +45,12 @@ def array(tensor: dict[str, Any]) -> Any:
         return np.frombuffer(values, numpy_type).reshape(tensor["shape"]).copy()
     parse: Any = _latin1 if dtype == "string" else complex if dtype.startswith("complex") else float
     flat = np.array([parse(each) if isinstance(each, str) else each for each in values], numpy_type)
-    return np.full(tensor["shape"], flat[0], numpy_type) if len(flat) == 1 else flat.reshape(tensor["shape"])
+    # `np.full` would take a string for one of a fixed width, and drop the zeros at its end.
+    return (
+        np.broadcast_to(flat.reshape(()), tensor["shape"]).copy()
+        if len(flat) == 1
+        else flat.reshape(tensor["shape"])
+    )
 
 
 def plain(value: Any) -> dict[str, Any]:
@@ -155,9 +160,13 @@ def kind_of(value: Any) -> str:
 
 
 def _stored(tensor: dict[str, Any]) -> Any:
-    """A large tensor comes as the path of a file with its bytes."""
+    """A large tensor comes as the place of its bytes: a file descriptor, an offset and a length."""
     values = tensor["values"]
-    return Path(values).read_bytes() if isinstance(values, str) else values
+    if not isinstance(values, str):
+        return values
+    file, offset, length = map(int, values.split())
+    with mmap.mmap(file, 0, access=mmap.ACCESS_READ) as stored:
+        return stored[offset : offset + length]
 
 
 def _scalar(kind: str, value: Any) -> Any:

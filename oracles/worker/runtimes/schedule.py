@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Union
 
@@ -63,9 +64,12 @@ def play(
         return {}
 
     def call(inputs: dict[str, Any], alone: bool = True) -> dict[str, Any]:
+        start = time.process_time()
         outputs = runtime.call(inputs, watch=watch and alone and not runtime.graphs)
+        seconds = time.process_time() - start
         variables = runtime.variables() if alone and case["mutates"] else {}
         return {
+            "cpu_seconds": seconds,
             "outputs": [] if "mute" in case else [values.plain(output) for output in outputs],
             "variables": {name: values.plain(value) for name, value in variables.items()},
         }

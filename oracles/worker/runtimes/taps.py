@@ -62,8 +62,8 @@ class _Tap:
         if self._spec["watch"]:
             # A sum, as iterations and dataset elements may come by in any order.
             self.digest += zlib.crc32((value + 0 if self._spec["eps"] else value).tobytes())
-        if mode == "plain" and len(self.facts["values"]) < self._spec["keep"]:
-            self.facts["values"].append(values.plain(value))
+        if mode == "plain":
+            self._keep(value)
         if not self._spec["eps"]:
             return value
         wide = value.astype(np.complex128 if value.dtype.kind == "c" else np.float64)
@@ -73,6 +73,13 @@ class _Tap:
                 return value
             disturbed = self._scrubbed(wide) if mode.startswith("scrub") else self._nudged(wide)
             return np.asarray(disturbed).astype(value.dtype)
+
+    def _keep(self, value: Any) -> None:
+        kept, first, last = self.facts["values"], self._spec["keep"], self._spec["keep_last"]
+        if last or len(kept) < first:
+            kept.append(values.plain(value))
+        if len(kept) > first + last:
+            del kept[first]
 
     def _note(self, value: Any, wide: Any) -> None:
         parts, facts = _parts(wide), self.facts

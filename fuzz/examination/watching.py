@@ -1,0 +1,187 @@
+"""Where to look inside a model, and the model with those tensors among its results.
+
+A model's outputs hide most of what goes wrong in it: behind an argmax, beside larger values, or within the
+rounding of a deep network. So the tensors around each rewritten region and each decision are fetched too.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.analysis.deadness import cannot_be_fetched
+from grapfuzz.corpus.analysis.inlining import without_calls
+from grapfuzz.corpus.analysis.state import on_changing_state
+from grapfuzz.corpus.case import INEXACT, VALUE_DTYPES, Case, Graph, Node, Ref, Type, port, producer
+from grapfuzz.corpus.case.edits import map_bodies
+from grapfuzz.corpus.op_traits import CALLS, PLUMBING, decides, gives_reference
+from grapfuzz.coverage.rewrites import sources_of
+from grapfuzz.oracles.lab import FlatNode
+from grapfuzz.oracles.rounding.unspecified import may_be_open
+from grapfuzz.triage.reduce.nodes import fresh_names
+
+# XLA may be a little off beside a tensor's largest element, so what is joined is compared on its own.
+_JOINS = ("Concat", "ConcatV2", "Pack")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A model's graph with its calls written out. Its nodes keep their names, which `renumber` gave."""
+
+    case: Case
+
+    @cached_property
+    def graph(self) -> Graph:
+        # Grappler leaves a compiled function alone.
+        return without_calls(self.case.graph, compiled_too=bool(self.case.settings.xla), scoped=False)
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        return self.graph.by_name()
+
+    @cached_property
+    def types(self) -> dict[Ref, Type]:
+        return self.graph.types()
+
+    @cached_property
+    def enclosed(self) -> set[str]:
+        return cannot_be_fetched(self.graph)
+
+    @cached_property
+    def stateful(self) -> set[str]:
+        return on_changing_state(self.graph)
+
+    @cached_property
+    def flipping(self) -> set[str]:
+        return {node.name for node in self.graph.nodes if may_flip(node, self.types)}
+
+    @cached_property
+    def decisions(self) -> set[str]:
+        """The nodes whose results may hide a wrong operand."""
+        return self.flipping.union(node.name for node in self.graph.nodes if _selects(node))
+
+    @cached_property
+    def edges(self) -> list[tuple[Ref, Node]]:
+        """Each tensor that can be watched, with each op that reads it. Identities are looked through."""
+        sources: dict[Ref, Ref] = {}
+        found = []
+        for node in self.graph.nodes:
+            inputs = [sources.get(ref, ref) for ref in node.inputs]
+            if node.op == "Identity":
+                sources[node.name] = inputs[0]
+            else:
+                found += [(ref, node) for ref in inputs if self._can_be_watched(ref)]
+        return found
+
+    def _can_be_watched(self, ref: Ref) -> bool:
+        source = self.nodes[producer(ref)]
+        is_given = source.op in ("Const", "Placeholder") or (
+            source.op == "ReadVariableOp" and source.name not in self.stateful
+        )
+        is_a_value = self.types[ref].dtype in VALUE_DTYPES and not gives_reference(source.op)
+        return is_a_value and not is_given and source.name not in self.enclosed
+
+
+def may_flip(node: Node, types: Mapping[Ref, Type]) -> bool:
+    """Whether two right runs may get results from it that are a whole step apart."""
+    return decides(node, [types[ref] for ref in node.inputs]) or may_be_open(node)
+
+
+def _selects(node: Node) -> bool:
+    """On integers too, these give the same for many wrong operands."""
+    return node.op.startswith(("ArgMax", "ArgMin", "TopK", "Less", "Greater", "Equal", "NotEqual"))
+
+
+def around_decisions(layout: Layout) -> list[Ref]:
+    """For XLA, whose result cannot be read as a graph."""
+
+    def is_wanted(ref: Ref, reader: Node) -> bool:
+        is_joined = reader.op in _JOINS and layout.types[ref].dtype in INEXACT
+        return is_joined or producer(ref) in layout.flipping or reader.name in layout.decisions
+
+    return list(dict.fromkeys(ref for ref, reader in layout.edges if is_wanted(ref, reader)))
+
+
+def around_rewrites(layout: Layout, optimized: Sequence[FlatNode], fates: Mapping[str, str]) -> list[Ref]:
+    """What enters or leaves a rewritten region or a decision, and is still computed in the optimized graph.
+
+    `fates` are those of `rewrites`.
+    """
+    ops = {node.name.rpartition("/")[2]: node.op for node in optimized if not node.function}
+
+    def is_wanted(ref: Ref, reader: Node) -> bool:
+        source = producer(ref)
+        if source in layout.stateful:
+            return True
+        # What is only computed from constants belongs to each region that reads it.
+        if ops.get(source) == "Const" and reader.name not in layout.decisions:
+            return False
+        is_still_read = reader.name in ops and ">" not in fates.get(reader.name, "")
+        is_a_border = any(each in fates or each in layout.decisions for each in (source, reader.name))
+        return is_a_border and (is_still_read or source in ops)
+
+    return list(dict.fromkeys(ref for ref, reader in layout.edges if is_wanted(ref, reader)))
+
+
+def watched(case: Case, refs: Sequence[Ref]) -> Case:
+    """With these tensors as more results. One inside a called function becomes a result of that call too."""
+    names, order = fresh_names(case), {ref: index for index, ref in enumerate(refs)}
+
+    def exposing(graph: Graph) -> tuple[Graph, list[Ref]]:
+        nodes: list[Node] = []
+        local: dict[Ref, Ref] = {}
+        for node in graph.nodes:
+            local |= {ref: ref for ref in map(node.ref, range(len(node.outputs))) if ref in order}
+            if node.op in CALLS:
+                body, inner = exposing(next(node.bodies()))
+                local |= {ref: node.ref(index) for index, ref in enumerate(inner, len(node.outputs))}
+                types = body.types()
+                added = (types[ref] for ref in body.results[len(body.results) - len(inner) :])
+                node = replace(map_bodies(node, lambda _, new=body: new), outputs=(*node.outputs, *added))  # type: ignore[misc]
+            nodes.append(node)
+        graph, found = replace(graph, nodes=tuple(nodes)), sorted(local, key=order.__getitem__)
+        return with_fetches(graph, [local[ref] for ref in found], names), found
+
+    return replace(case, graph=exposing(case.graph)[0])
+
+
+def with_fetches(graph: Graph, refs: Sequence[Ref], names: Iterator[str]) -> Graph:
+    """Most rewrites skip a fetched node, so each is read through an identity."""
+    types = graph.types()
+    fetches = [Node(next(names), "Identity", (ref,), (types[ref],)) for ref in refs]
+    results = (*graph.results, *(node.name for node in fetches))
+    return replace(graph, nodes=(*graph.nodes, *fetches), results=results)
+
+
+def disturbed(optimized: Sequence[FlatNode], while_watched: Sequence[FlatNode]) -> set[str]:
+    """The nodes that are rewritten in another way once more tensors are fetched."""
+    real, other = _outline(optimized), _outline(while_watched)
+    return {name for name, *_ in real ^ other} if real - other else set()
+
+
+def undisturbing(layout: Layout, refs: list[Ref], nodes: Collection[str], *, gently: bool) -> list[Ref]:
+    """Without those that lie inside the rewrites of these nodes. `gently`, a decision keeps its operands."""
+    inside = {ref for ref, reader in layout.edges if producer(ref) in nodes and reader.name in nodes}
+    decided = {ref for ref, reader in layout.edges if reader.name in layout.decisions}
+    dropped = (gently and inside - decided) or inside or {ref for ref in refs if producer(ref) in nodes}
+    return [ref for ref in refs if ref not in dropped]
+
+
+def _outline(graph: Sequence[FlatNode]) -> set[tuple[str, ...]]:
+    """Each op that computes something, with what it reads, by the names of the nodes that they came from."""
+    nodes = {node.name: node for node in graph if not node.function}
+
+    def source(name: str) -> str:
+        return max(sources_of([name.rpartition("/")[2]]), default="")
+
+    def operand(ref: Ref) -> str:
+        while (node := nodes[producer(ref)]).op == "Identity":
+            ref = node.inputs[0]
+        return node.op if node.op in ("Const", "_Arg") else f"{source(node.name)}:{port(ref)}"
+
+    return {
+        (source(node.name), node.op, *(operand(ref) for ref in node.inputs if ref[0] != "^"))
+        for node in nodes.values()
+        if node.op not in (*PLUMBING, "IdentityN", "_Arg", "_Retval", "_Send", "_Recv")
+    }
