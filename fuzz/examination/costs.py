@@ -11,6 +11,8 @@ from grapfuzz.oracles.runs import Runs
 _MANY_TIMES = 5
 # Below these, a pause of the machine or the compiler's own memory could be the cause.
 _LEAST_SECONDS, _LEAST_BYTES = 0.02, 400 << 20
+# Of the limit on one run.
+_SHARE_TO_OPTIMIZE = 0.005
 
 
 def costs(runs: Runs) -> Iterator[str]:
@@ -20,18 +22,18 @@ def costs(runs: Runs) -> Iterator[str]:
     grown, needed = runs.optimized.grown_bytes, max(runs.baseline.grown_bytes, runs.baseline.peak_bytes)
     if grown > _LEAST_BYTES + _MANY_TIMES * needed:
         yield f"With {who} it needs {decimal(grown - needed)} more memory."
-    # The first call on each shape also optimizes and compiles, so only a repeated call tells.
-    if _is_slower(runs) and _is_slower(
-        again := runs.of(replace(runs.case, schedule=runs.case.schedule[:1] * 3))
-    ):
+    # The first call on a shape also optimizes and compiles, which takes longer the larger the program is.
+    is_repeated = len(runs.case.feeds) < len(runs.pairs) or (len(runs.pairs) > 1 and not runs.case.settings.xla)
+    if not _is_slower(runs, _LEAST_SECONDS if is_repeated else runs.limits.cpu_seconds * _SHARE_TO_OPTIMIZE):
+        return
+    again = runs.of(replace(runs.case, schedule=runs.case.schedule[:1] * 3))
+    if _is_slower(again, _LEAST_SECONDS):
         on, off = _quickest(again.optimized), _quickest(again.baseline)
         yield f"With {who} a call takes {on / off:,.0f} times the CPU time: {on:.2g} s for {off:.2g} s."
 
 
-def _is_slower(runs: Runs) -> bool:
-    return (
-        _quickest(runs.optimized) > _LEAST_SECONDS + _MANY_TIMES * _quickest(runs.baseline) > _LEAST_SECONDS
-    )
+def _is_slower(runs: Runs, margin: float) -> bool:
+    return _quickest(runs.optimized) > margin + _MANY_TIMES * _quickest(runs.baseline) > margin
 
 
 def _quickest(seen: Observation) -> float:

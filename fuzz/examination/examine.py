@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Mapping
 
 from grapfuzz.corpus.answers import Unknown
+from grapfuzz.corpus.case import Tensor
 from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.examination.bodies import Body, bodies
 from grapfuzz.examination.collecting import Collection, switches_of
@@ -18,6 +19,7 @@ from grapfuzz.examination.regions import Regions
 from grapfuzz.examination.signs import HANG, Sign, signs
 from grapfuzz.examination.trial import Trial, trial_of
 from grapfuzz.examination.variants import Variant
+from grapfuzz.examination.watching import Layout, outline
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.checks.values import values
 from grapfuzz.oracles.divergence import Divergence
@@ -84,13 +86,25 @@ class Examination:
             # Each step of the search for a hang waits out the limit, and one for memory makes dozens of runs.
             if (sign.is_fatal and sign != HANG) or self._is_new(sign):
                 self._follow(sign, runs, model)
-        if not any(pair.has_values for pair in runs.pairs):
+        if not any(pair.has_values for pair in runs.pairs) or (runs is model and self._repeats_earlier_calls(runs)):
             return
         for each in compared(runs, self._settled):
             if isinstance(each, Wrong):
                 self._follow_values(each, runs, model)
             elif runs.case is model.case:
                 self._keep(each)
+
+    def _repeats_earlier_calls(self, model: Runs) -> bool:
+        """Whether other variants had the same optimized graph, and gave the same for the same feeds."""
+        case, graph = model.case, frozenset(outline(Layout(model.case), model.optimized.graph))
+        calls = set()
+        for pair in model.pairs if graph else ():
+            feeds = case.feeds[case.schedule[pair.baseline.step].feeds]
+            arrays = (each for call in (pair.baseline, pair.optimized) for each in (*call.outputs, *call.variables.values()))
+            calls.add(hash((graph, case.settings.onednn, *feeds.values(), *map(Tensor.of, arrays))))
+        is_repeated = bool(calls) and calls <= self._settled
+        self._settled |= calls
+        return is_repeated
 
     def _keep(self, each: Uncompared | Remark) -> None:
         if isinstance(each, Uncompared):

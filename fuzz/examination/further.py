@@ -12,18 +12,21 @@ from grapfuzz.examination.variants import further_variants
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.reduce.reducer import Budget
 
-# Without a deadline. The first is counted from the start of the program's check, so only a cheap one has any left.
-_FOR_INPUTS, _FOR_A_DATASET = Budget(runs=60), Budget(cpu_seconds=60)
+# Without a deadline, a dataset gets this. More inputs get what the variants have left of a number of runs,
+# which is lower for a larger program. So the same inputs are tried on every machine.
+_FOR_A_DATASET = Budget(cpu_seconds=60)
+_MOST_RUNS, _MOST_RUNS_TIMES_NODES = 80, 8000
 _LEAST_OF_THE_ENDLESS = 1000
 
 
 class Further:
     """The user's `deadline` is by `time.monotonic`. Make it before the program's first run."""
 
-    def __init__(self, lab: Lab, examination: Examination, deadline: float) -> None:
+    def __init__(self, lab: Lab, examination: Examination, deadline: float, nodes: int) -> None:
         self._lab, self._examination, self._has_deadline = lab, examination, math.isfinite(deadline)
         self._for_a_dataset = Budget(deadline=deadline) if self._has_deadline else _FOR_A_DATASET
-        self._is_spent = (Budget(deadline=deadline) if self._has_deadline else _FOR_INPUTS).opened(lab)
+        for_inputs = Budget(runs=min(_MOST_RUNS, _MOST_RUNS_TIMES_NODES / nodes))
+        self._is_spent = (Budget(deadline=deadline) if self._has_deadline else for_inputs).opened(lab)
 
     def inputs(self, rounds: Iterable[Iterable[Case]]) -> Iterator[list[Trial]]:
         """Each round has the same new inputs for each optimizer that the program is judged against."""

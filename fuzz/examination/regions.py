@@ -62,7 +62,7 @@ class Regions:
     def __init__(self, runs: Runs) -> None:
         self.runs, self.layout = runs, Layout(runs.case)
         self.flat = replace(runs.case, graph=self.layout.graph)
-        # Its outputs are not those of the model, or its graph is not, once tensors are watched.
+        # Its outputs are not those of the model once tensors are watched.
         self.is_disturbed = False
 
     @cached_property
@@ -114,13 +114,13 @@ class Regions:
                 bool(call.error) for call in runs.optimized.calls
             ]:
                 break
-            moved = disturbed(runs.optimized.graph, seen.optimized.graph)
+            moved = disturbed(self.layout, runs.optimized.graph, seen.optimized.graph)
             fewer = undisturbing(self.layout, refs, moved, gently=not attempt) if moved else refs
             if fewer != refs and attempt < _MOST_TRIES - 1:
                 refs = fewer
                 continue
             watch = Watch(self, seen, refs, judged, moved)
-            self.is_disturbed |= bool(moved) or not watch.has_the_models_outputs
+            self.is_disturbed |= not watch.has_the_models_outputs
             if watch.can_be_taken_apart:
                 return watch
             break

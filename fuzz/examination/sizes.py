@@ -12,13 +12,16 @@ from grapfuzz.oracles.runs import Runs
 
 # Of one batch in all calls. The worker, its reply and the baseline's feeds each hold a copy.
 _MOST_BYTES = 256 << 20
+# A bound that takes each tensor for the largest is far above their sum.
+_MOST_BY_THE_BOUND = 8 * _MOST_BYTES
 
 
 def in_batches(runs: Runs, layout: Layout, refs: list[Ref]) -> Iterator[tuple[list[Ref], set[Ref]]]:
     """The tensors to fetch in one run, and those of them and of the model's results to compare in it."""
     results, calls = set(layout.graph.results), len(runs.case.schedule)
-    # No tensor is larger than the peak, so most models need no shapes worked out.
-    if runs.baseline.peak_bytes * len(refs) * calls <= _MOST_BYTES:
+    # No tensor is larger than what a call takes and gives back, so most models need no shapes worked out.
+    largest = max(call.peak_bytes - call.held_bytes for call in runs.baseline.calls)
+    if largest * len(refs) * calls <= _MOST_BY_THE_BOUND:
         batches = [refs] if refs else []
     else:
         totals = itertools.accumulate(size * calls for size in _sizes(runs, layout, refs))

@@ -116,7 +116,7 @@ def answer(
     case = prune(replace(case, graph=with_callers_layers(case.graph)))
     collection = Collection(budget, progress, earlier, is_private=provenance.is_private)
     examination = Examination(lab, collection, progress, budget.deadline)
-    further = Further(lab, examination, budget.deadline)
+    further = Further(lab, examination, budget.deadline, case.size)
     # XLA does not compile a dataset's functions.
     datasets = list(iterated(case)) if is_model(case) and question.optimizer != XLA.name else []
     pipelines = [each for each in datasets if isinstance(each, Case)]

@@ -4,13 +4,15 @@ A model's outputs hide most of what goes wrong in it: behind an argmax, beside l
 rounding of a deep network. So the tensors around each rewritten region and each decision are fetched too.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.deadness import cannot_be_fetched
+from grapfuzz.corpus.analysis.folding import foldable
 from grapfuzz.corpus.analysis.inlining import without_calls
 from grapfuzz.corpus.analysis.state import on_changing_state
 from grapfuzz.corpus.case import INEXACT, VALUE_DTYPES, Case, Graph, Node, Ref, Type, port, producer
@@ -23,6 +25,7 @@ from grapfuzz.triage.reduce.nodes import fresh_names
 
 # XLA may be a little off beside a tensor's largest element, so what is joined is compared on its own.
 _JOINS = ("Concat", "ConcatV2", "Pack")
+_CHAINS = ({"Add", "AddV2", "AddN", "Sub"}, {"Mul", "RealDiv"}, {"Reshape"})
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,10 @@ class Layout:
         return self.flipping.union(node.name for node in self.graph.nodes if _selects(node))
 
     @cached_property
+    def foldable(self) -> set[str]:
+        return foldable(self.graph)
+
+    @cached_property
     def edges(self) -> list[tuple[Ref, Node]]:
         """Each tensor that can be watched, with each op that reads it. Identities are looked through."""
         sources: dict[Ref, Ref] = {}
@@ -73,6 +80,21 @@ class Layout:
             else:
                 found += [(ref, node) for ref in inputs if self._can_be_watched(ref)]
         return found
+
+    @cached_property
+    def readers(self) -> Counter[str]:
+        return Counter(producer(ref) for ref, _ in self.edges)
+
+    @cached_property
+    def twins(self) -> dict[str, str]:
+        """For each node the first that computes the same. Which of them Grappler keeps is chance."""
+        first: dict[Hashable, str] = {}
+        twins: dict[str, str] = {}
+        for node in self.graph.nodes:
+            inputs = ((twins.get(producer(ref)), port(ref)) for ref in node.inputs)
+            is_own = any(node.bodies()) or not (node.inputs or node.op == "Const")
+            twins[node.name] = first.setdefault(node.name if is_own else (node.op, *inputs, *node.attrs.items()), node.name)
+        return twins
 
     def _can_be_watched(self, ref: Ref) -> bool:
         source = self.nodes[producer(ref)]
@@ -110,18 +132,28 @@ def around_rewrites(layout: Layout, optimized: Sequence[FlatNode], fates: Mappin
     """
     ops = {node.name.rpartition("/")[2]: node.op for node in optimized if not node.function}
 
-    def is_wanted(ref: Ref, reader: Node) -> bool:
+    touched, refs = set(fates), dict[Ref, None]()
+    for ref, reader in layout.edges:
         source = producer(ref)
-        if source in layout.stateful:
-            return True
-        # What is only computed from constants belongs to each region that reads it.
-        if ops.get(source) == "Const" and reader.name not in layout.decisions:
-            return False
         is_still_read = reader.name in ops and ">" not in fates.get(reader.name, "")
-        is_a_border = any(each in fates or each in layout.decisions for each in (source, reader.name))
-        return is_a_border and (is_still_read or source in ops)
+        is_a_border = not touched.isdisjoint((source, reader.name)) or source in layout.decisions
+        # What follows from constants and shapes belongs to each region that reads it. Grappler may change
+        # it to suit its readers, as when it leaves axes of length one out of a gradient's sum.
+        is_a_result = source not in layout.foldable or reader.name in layout.decisions
+        is_wanted = (is_a_border or reader.name in layout.decisions) and is_a_result
+        is_wanted &= not _may_regroup(layout, source, reader, ops)
+        if source in layout.stateful or (is_wanted and (is_still_read or source in ops)):
+            refs[ref] = None
+        elif source in touched:
+            touched.add(reader.name)
+    return list(refs)
 
-    return list(dict.fromkeys(ref for ref, reader in layout.edges if is_wanted(ref, reader)))
+
+def _may_regroup(layout: Layout, source: str, reader: Node, ops: Mapping[str, str]) -> bool:
+    """Grappler regroups a chain of sums, products or reshapes, and an inner node may keep its name."""
+    own = layout.nodes[source].op
+    is_a_chain = any({own, ops.get(source, own), reader.op} <= each for each in _CHAINS)
+    return is_a_chain and layout.readers[source] == 1
 
 
 def watched(case: Case, refs: Sequence[Ref]) -> Case:
@@ -154,10 +186,11 @@ def with_fetches(graph: Graph, refs: Sequence[Ref], names: Iterator[str]) -> Gra
     return replace(graph, nodes=(*graph.nodes, *fetches), results=results)
 
 
-def disturbed(optimized: Sequence[FlatNode], while_watched: Sequence[FlatNode]) -> set[str]:
+def disturbed(layout: Layout, optimized: Sequence[FlatNode], while_watched: Sequence[FlatNode]) -> set[str]:
     """The nodes that are rewritten in another way once more tensors are fetched."""
-    real, other = _outline(optimized), _outline(while_watched)
-    return {name for name, *_ in real ^ other} if real - other else set()
+    real, other = outline(layout, optimized), outline(layout, while_watched)
+    names = {name for name, *_ in real ^ other} if real - other else set()
+    return {name for name, twin in layout.twins.items() if twin in names}
 
 
 def undisturbing(layout: Layout, refs: list[Ref], nodes: Collection[str], *, gently: bool) -> list[Ref]:
@@ -168,12 +201,15 @@ def undisturbing(layout: Layout, refs: list[Ref], nodes: Collection[str], *, gen
     return [ref for ref in refs if ref not in dropped]
 
 
-def _outline(graph: Sequence[FlatNode]) -> set[tuple[str, ...]]:
-    """Each op that computes something, with what it reads, by the names of the nodes that they came from."""
+def outline(layout: Layout, graph: Sequence[FlatNode]) -> set[tuple[str, ...]]:
+    """Each op that computes something, with what it reads, by the names of the nodes that they came from.
+
+    Grappler sorts the operands of a sum by their names, so their order is left out.
+    """
     nodes = {node.name: node for node in graph if not node.function}
 
     def source(name: str) -> str:
-        return max(sources_of([name.rpartition("/")[2]]), default="")
+        return layout.twins.get(max(sources_of([name.rpartition("/")[2]]), default=""), "")
 
     def operand(ref: Ref) -> str:
         while (node := nodes[producer(ref)]).op == "Identity":
@@ -181,7 +217,7 @@ def _outline(graph: Sequence[FlatNode]) -> set[tuple[str, ...]]:
         return node.op if node.op in ("Const", "_Arg") else f"{source(node.name)}:{port(ref)}"
 
     return {
-        (source(node.name), node.op, *(operand(ref) for ref in node.inputs if ref[0] != "^"))
+        (source(node.name), node.op, *sorted(operand(ref) for ref in node.inputs if ref[0] != "^"))
         for node in nodes.values()
         if node.op not in (*PLUMBING, "IdentityN", "_Arg", "_Retval", "_Send", "_Recv")
     }

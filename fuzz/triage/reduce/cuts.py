@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from msgspec.structs import replace
 
+from grapfuzz.corpus.analysis.folding import foldable
 from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Runtime, Tensor, Type, numpy_dtype, producer
 from grapfuzz.corpus.case.edits import map_graphs, redirect, tensors, with_node
-from grapfuzz.corpus.op_traits import READ_ONLY_SHAPES
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.triage.reduce.nodes import LEAVES, fresh_names
 from grapfuzz.triage.reduce.reducer import Reducer
@@ -32,20 +32,13 @@ def cut(reducer: Reducer) -> None:
         nodes = [node for node in reducer.case.walk() if node.op not in (*LEAVES, "EnsureShape")]
         return [node.name for node in nodes if node.name not in fetched and all(map(is_small, node.outputs))]
 
-    def foldable() -> list[str]:
-        """What Grappler may take for a constant, which an input cannot stand in for."""
-        known: set[str] = set()
-        for node in reducer.case.graph.nodes:
-            if (
-                node.op == "Const"
-                or node.op in READ_ONLY_SHAPES
-                or (node.inputs and known.issuperset(map(producer, node.inputs)))
-            ):
-                known.add(node.name)
+    def constant() -> list[str]:
+        """An input cannot stand in for these."""
+        known = foldable(reducer.case.graph)
         return [name for name in cuttable() if name in known]
 
     reducer.in_chunks(cuttable, lambda names: _cut(reducer.case, set(names), seen, as_constants=False))
-    reducer.in_chunks(foldable, lambda names: _cut(reducer.case, set(names), seen, as_constants=True))
+    reducer.in_chunks(constant, lambda names: _cut(reducer.case, set(names), seen, as_constants=True))
 
 
 def constants_to_inputs(reducer: Reducer) -> None:
