@@ -80,12 +80,17 @@ def prune(case: Case) -> Case:
     )
 
 
-def renumber(case: Case) -> Case:
-    """Name the nodes n0, n1... across all bodies, so that a name finds one node and gives nothing away."""
-    counter = itertools.count()
+def renumber(case: Case, *, sorting_alike: bool = False) -> Case:
+    """Name the nodes n0, n1... across all bodies, so that a name finds one node and gives nothing away.
+
+    Grappler sorts the operands of a sum or a product by their names, and a pattern may match only one order.
+    If `sorting_alike`, the new names sort as the old ones did.
+    """
+    counter = itertools.count(10 ** len(str(case.size)) if sorting_alike else 0)
 
     def renamed(graph: Graph) -> Graph:
-        names = {node.name: f"n{next(counter)}" for node in graph.nodes}
+        old = [node.name for node in graph.nodes]
+        names = {name: f"n{next(counter)}" for name in (sorted(old) if sorting_alike else old)}
 
         def refs(inputs: tuple[Ref, ...]) -> tuple[Ref, ...]:
             return tuple(

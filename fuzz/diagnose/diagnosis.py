@@ -75,7 +75,9 @@ def _as_fatal(seen: Examined) -> Examined:
     harmful = (
         each
         if each.is_serious
-        else structs.replace(each, where=structs.replace(each.where, harm="a script that fails", kind=Kind.WRONG_VALUE))
+        else structs.replace(
+            each, where=structs.replace(each.where, harm="a script that fails", kind=Kind.WRONG_VALUE)
+        )
         for each in seen.findings
     )
     return replace(seen, findings=tuple(harmful))

@@ -58,9 +58,6 @@ class Collection:
             self.unjudged.append(Unjudged(part.case, judgement.kernel_bug))
         self.unjudged += [Unjudged(part.case, each.reason) for each in judgement.unknown]
         pending = sort_out(part, judgement.divergences, Context(hunches=self._hunches))
-        for each in pending.unjudged:
-            unblamed = (Suspect(part.case, one) for one in judgement.divergences if one.kind is each.kind)
-            found += self._or_else(next(unblamed, None), part, [each])
         for suspect in pending.suspects:  # Triage may add to them.
             kind = suspect.divergence.kind
             context = Context(self._named(kind), hunches=self._hunches)
@@ -83,9 +80,20 @@ class Collection:
                 self.unjudged += outcome.rest.unjudged
             else:
                 found += self._or_else(suspect, part, outcome.rest.unjudged)
+        for each in pending.unjudged:
+            # What reads garbage comes and goes, so beside a bug that was named it is most likely the same.
+            unblamed = (Suspect(part.case, one) for one in judgement.divergences if one.kind is each.kind)
+            is_explained = any(one.kind.serious for one in found) or self._holds_a_bug(part.case)
+            found += self._or_else(None if is_explained else next(unblamed, None), part, [each])
         for finding in found:
             self._note(finding, model, inner)
         return found if judgement.divergences or judgement.unknown or judgement.kernel_bug else None
+
+    def _holds_a_bug(self, case: Case) -> bool:
+        names = {node.origin.name for node in case.walk() if node.origin}
+        return any(
+            each.is_serious and names.intersection(each.where.nodes) for each in self.findings.values()
+        )
 
     def _named(self, kind: Kind) -> dict[str, Kind]:
         """The catalogue may have two bugs under one signature, which differ in the harm that they do."""

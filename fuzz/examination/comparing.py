@@ -76,7 +76,7 @@ def compared(runs: Runs, settled: set[int]) -> Iterator[Wrong | Uncompared | Rem
 
 def _wrong(regions: Regions, result: Result, kind: Kind) -> Wrong:
     layout, names = regions.layout, result.watch.region(result.ref)
-    nodes = sorted((layout.nodes[name] for name in names), key=lambda node: int(node.name[1:]))
+    nodes = [node for node in layout.graph.nodes if node.name in names]
     pattern = (
         (
             node.op,

@@ -23,7 +23,9 @@ def costs(runs: Runs) -> Iterator[str]:
     if grown > _LEAST_BYTES + _MANY_TIMES * needed:
         yield f"With {who} it needs {decimal(grown - needed)} more memory."
     # The first call on a shape also optimizes and compiles, which takes longer the larger the program is.
-    is_repeated = len(runs.case.feeds) < len(runs.pairs) or (len(runs.pairs) > 1 and not runs.case.settings.xla)
+    is_repeated = len(runs.case.feeds) < len(runs.pairs) or (
+        len(runs.pairs) > 1 and not runs.case.settings.xla
+    )
     if not _is_slower(runs, _LEAST_SECONDS if is_repeated else runs.limits.cpu_seconds * _SHARE_TO_OPTIMIZE):
         return
     again = runs.of(replace(runs.case, schedule=runs.case.schedule[:1] * 3))

@@ -25,7 +25,6 @@ from grapfuzz.oracles.checks.values import values
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.harm import same_outcome
 
 _UNFINISHED = "the time ran out once a bug was found, so there may be others"
 
@@ -38,6 +37,7 @@ class Examination:
     ) -> None:
         self._lab, self._collection, self._progress, self._deadline = lab, collection, progress, deadline
         self._followed: set[Hashable] = set()
+        self._found: dict[Hashable, list[Finding]] = {}
         self._settled: set[int] = set()
         self._bodies: dict[Hashable, list[Body | Unknown]] = {}
         # By the user's names of the outputs.
@@ -84,9 +84,11 @@ class Examination:
         """At the model, or at a part of it."""
         for sign in dict.fromkeys(signs(runs, of_memory=of_memory)):
             # Each step of the search for a hang waits out the limit, and one for memory makes dozens of runs.
-            if (sign.is_fatal and sign != HANG) or self._is_new(sign):
+            if (sign.is_fatal and sign != HANG) or self._is_new(sign, runs.side):
                 self._follow(sign, runs, model)
-        if not any(pair.has_values for pair in runs.pairs) or (runs is model and self._repeats_earlier_calls(runs)):
+        if not any(pair.has_values for pair in runs.pairs) or (
+            runs is model and self._repeats_earlier_calls(runs)
+        ):
             return
         for each in compared(runs, self._settled):
             if isinstance(each, Wrong):
@@ -100,7 +102,11 @@ class Examination:
         calls = set()
         for pair in model.pairs if graph else ():
             feeds = case.feeds[case.schedule[pair.baseline.step].feeds]
-            arrays = (each for call in (pair.baseline, pair.optimized) for each in (*call.outputs, *call.variables.values()))
+            arrays = (
+                each
+                for call in (pair.baseline, pair.optimized)
+                for each in (*call.outputs, *call.variables.values())
+            )
             calls.add(hash((graph, case.settings.onednn, *feeds.values(), *map(Tensor.of, arrays))))
         is_repeated = bool(calls) and calls <= self._settled
         self._settled |= calls
@@ -116,20 +122,26 @@ class Examination:
         def shows(part: Runs) -> bool:
             return sign in signs(part, of_memory=not sign.is_fatal)
 
+        found: list[Finding] = []
         for part, is_guilty in narrowed(self._at_the_first_failure(runs, shows), shows, self._progress):
-            if not is_guilty:
-                if sign.is_fatal:  # The whole gave no values, so no other bug could show in it.
-                    self._look_at(part, model)
-            elif self._is_new(
-                sign, part.side, part.case.settings.onednn, *(node.origin for node in part.case.walk())
-            ):
-                found = self._collection.take_up(part, model)
-                if found is None and sign.is_fatal:
-                    self.reasons.append(
-                        f"it {sign.what} with the optimizer alone, perhaps by rounding or by chance"
-                    )
-                if found and sign.is_fatal:
-                    self._look_behind(found, runs if is_read_by_element(runs.case) else part, model)
+            if is_guilty:
+                found += self._taken_up(sign, part, model)
+            elif sign.is_fatal:  # The whole gave no values, so no other bug could show in it.
+                self._look_at(part, model)
+        if sign.is_fatal:
+            self._look_behind(found, runs, model)
+
+    def _taken_up(self, sign: Sign, part: Runs, model: Runs) -> list[Finding]:
+        """Each variant leads to the same parts, and those are triaged once."""
+        key = (sign, part.side, part.case.settings.onednn, *(node.origin for node in part.case.walk()))
+        if self._is_new(*key):
+            found = self._collection.take_up(part, model)
+            self._found[key] = found or []
+            if found is None and sign.is_fatal:
+                self.reasons.append(
+                    f"with the optimizer alone it {sign.what}, perhaps by rounding or by chance"
+                )
+        return self._found.get(key, [])
 
     @staticmethod
     def _at_the_first_failure(runs: Runs, shows: Callable[[Runs], bool]) -> Runs:
@@ -161,8 +173,8 @@ class Examination:
     def _look_behind(self, found: list[Finding], runs: Runs, model: Runs) -> None:
         """With these bugs' rewrites off, for what they hide."""
         switches = {name for each in found for name in switches_of(each, runs)} - runs.side.off - {LOWERING}
-        if switches and not same_outcome((cured := runs.without(switches)).optimized, runs.optimized):
-            self._look_at(cured, model)
+        if switches:
+            self._look_at(runs.without(switches), model)
 
     def _look_into_bodies(self, model: Runs) -> None:
         key = (

@@ -209,7 +209,8 @@ class Watch:
         """The decisions that come out otherwise than in the whole baseline, in the graph's order."""
         made = [ref for ref in self._all if self._decider(ref)]
         pairs = [pair for pair in self._seen.pairs if pair.has_values] if made else []
-        for ref in sorted(set(made), key=lambda each: int(self._decider(each)[1:])):
+        order = {name: position for position, name in enumerate(self._layout.nodes)}
+        for ref in sorted(set(made), key=lambda each: order[self._decider(each)]):
             index = self._places[ref]
             if any(
                 compare(pair.baseline.outputs[index], pair.optimized.outputs[index]).differs for pair in pairs

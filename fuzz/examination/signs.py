@@ -19,14 +19,17 @@ class Sign:
     is_fatal: bool = False
 
 
-HANG = Sign("hang", is_fatal=True)
+HANG = Sign("ends in a hang", is_fatal=True)
 
 
 def signs(runs: Runs, *, of_memory: bool = True) -> Iterator[Sign]:
     if not runs.baseline.calls:
         return
     if runs.optimized.rejected or runs.optimized.death:
-        yield Sign(runs.optimized.death.cause if runs.optimized.death else "rejected", is_fatal=True)
+        yield Sign(
+            f"ends in a {runs.optimized.death.cause}" if runs.optimized.death else "is rejected",
+            is_fatal=True,
+        )
         return
     for pair in (each for each in runs.pairs if each.settled):
         expected, actual = pair.baseline.error, pair.optimized.error

@@ -11,6 +11,8 @@ from grapfuzz.corpus.target import Target
 from grapfuzz.examination.locating import is_model
 
 _THREADS = 2
+# The first two sets of made-up inputs have a batch of several and a batch of one, which is what rewrites tell apart.
+_MOST_STATIC = 2
 _UNDER_XLA = {
     "compile": "compiled by XLA",
     "cluster": "auto-clustered by XLA",
@@ -49,7 +51,7 @@ def variants(case: Case, target: Target) -> Iterator[Variant]:
         for runtime in [settings.runtime] if settings.xla == "compile" else runtimes:
             yield Variant(_set(case, runtime=runtime))
         return
-    statics = _with_static_shapes(case) if is_model(case) and "function" in runtimes else []
+    statics = _with_static_shapes(case)[:_MOST_STATIC] if is_model(case) and "function" in runtimes else []
     for onednn in (settings.onednn, not settings.onednn) if target.has_onednn else (False,):
         for runtime in runtimes:
             yield Variant(_set(case, runtime=runtime, onednn=onednn))
@@ -60,14 +62,13 @@ def variants(case: Case, target: Target) -> Iterator[Variant]:
 
 
 def further_variants(case: Case, target: Target) -> Iterator[Variant]:
-    """For more inputs of a program that has been through all its variants: its own, in each oneDNN mode."""
-    own = (each for each in variants(case, target) if each.case.settings.runtime == case.settings.runtime)
-    plain = (
-        each.case
-        for each in own
-        if not each.is_static and each.case.settings.threads == case.settings.threads
-    )
-    return (Variant(each, is_further=True) for each in plain)
+    """For more inputs of a program that has been through all its variants: its own runtime and threads."""
+    for each in variants(case, target):
+        if (each.case.settings.runtime, each.case.settings.threads) == (
+            case.settings.runtime,
+            case.settings.threads,
+        ):
+            yield Variant(each.case, each.is_static, is_further=True)
 
 
 def _set(case: Case, **changes: object) -> Case:

@@ -244,7 +244,7 @@ def _fails(trial: Trial) -> bool:
 
 
 def _prepared(case: Case) -> Case:
-    return renumber(without_names(pinned(case) if is_model(case) else case))
+    return renumber(without_names(pinned(case) if is_model(case) else case), sorting_alike=is_model(case))
 
 
 def _nothing_to_compare(case: Case) -> list[str]:

@@ -93,7 +93,9 @@ class Layout:
         for node in self.graph.nodes:
             inputs = ((twins.get(producer(ref)), port(ref)) for ref in node.inputs)
             is_own = any(node.bodies()) or not (node.inputs or node.op == "Const")
-            twins[node.name] = first.setdefault(node.name if is_own else (node.op, *inputs, *node.attrs.items()), node.name)
+            twins[node.name] = first.setdefault(
+                node.name if is_own else (node.op, *inputs, *node.attrs.items()), node.name
+            )
         return twins
 
     def _can_be_watched(self, ref: Ref) -> bool:

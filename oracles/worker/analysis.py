@@ -21,7 +21,7 @@ def optimize(case: dict[str, Any]) -> list[Any]:
     """Close to what a run would execute, for a run that failed and so handed back no graph."""
     graph = _as_function(case["graph"]) if case["settings"]["runtime"] == "function" else case["graph"]
     encoder = Encoder(dict(case, graph=graph), optimized=True)
-    add_case(encoder)
+    add_case(encoder, {})
     for node in encoder.proto.node:
         node.device = "/job:localhost/replica:0/task:0" + (node.device or "/device:CPU:0")
     meta_graph = meta_graph_pb2.MetaGraphDef(graph_def=encoder.proto)

@@ -30,6 +30,7 @@ from grapfuzz.corpus.case.edits import map_nodes
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.script.exact import SCOPE
 from grapfuzz.examination.adopting import case_from
+from grapfuzz.examination.chance import pinned
 from grapfuzz.examination.variants import variants
 from grapfuzz.examination.verdict import answer
 from grapfuzz.findings.catalogue import catalogue
@@ -152,8 +153,11 @@ def host(lab, case, way):
 
 
 def strikes(lab, entry):
-    """Some bugs of XLA's need an operand that is an argument, and the host computes each."""
-    for variant in variants(host(lab, entry.case(), "plain"), lab.target):
+    """Some bugs of XLA's need an operand that is an argument, and the host computes each.
+
+    Dropout is pinned, as XLA draws its own random numbers.
+    """
+    for variant in variants(pinned(host(lab, entry.case(), "plain")), lab.target):
         runs = Runs(lab, variant.case, limits=AMPLE)
         right, seen = runs.baseline.calls[0], runs.optimized
         if refusal(runs):

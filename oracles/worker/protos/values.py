@@ -159,12 +159,15 @@ def kind_of(value: Any) -> str:
     return {bool: "bool", int: "int", float: "float", str: "string"}[type(value)]
 
 
-def _stored(tensor: dict[str, Any]) -> Any:
+def is_large(tensor: dict[str, Any]) -> bool:
     """A large tensor comes as the place of its bytes: a file descriptor, an offset and a length."""
-    values = tensor["values"]
-    if not isinstance(values, str):
-        return values
-    file, offset, length = map(int, values.split())
+    return isinstance(tensor["values"], str)
+
+
+def _stored(tensor: dict[str, Any]) -> Any:
+    if not is_large(tensor):
+        return tensor["values"]
+    file, offset, length = map(int, tensor["values"].split())
     with mmap.mmap(file, 0, access=mmap.ACCESS_READ) as stored:
         return stored[offset : offset + length]
 

@@ -15,8 +15,14 @@ from ..protos.registry import c_api
 from ..release import NEEDS_RUN_METADATA, c_graph
 
 
-def add_case(encoder: Encoder) -> tuple[list[str], dict[str, str]]:
-    """Encode the case as one GraphDef. Gives the nodes that start an epoch, and each variable's reader."""
+def add_case(
+    encoder: Encoder, initial_values: dict[str, Any] | None = None
+) -> tuple[list[str], dict[str, str]]:
+    """Encode the case as one GraphDef. Gives the nodes that start an epoch, and each variable's reader.
+
+    Grappler takes seconds over a model's weights. So those are inputs, which are added to `initial_values`,
+    if that is given.
+    """
     case = encoder.case
     protos = encoder.add_graph(case["graph"])
     starters: list[str] = []
@@ -35,7 +41,11 @@ def add_case(encoder: Encoder) -> tuple[list[str], dict[str, str]]:
         handle.attr["shared_name"].s = f"{encoder.prefix[:-1]}v{len(readers)}".encode()
         handle.attr["dtype"].type = values.enum(value["dtype"])
         values.set_attr(handle.attr["shape"], "shape", value["shape"], encoder.define)
-        initial = add(handle, "Const", [], {"dtype": dtype, "value": ("tensor", value)})
+        if initial_values is not None and values.is_large(value):
+            initial = add(handle, "Placeholder", [], {"dtype": dtype})
+            initial_values[initial] = value
+        else:
+            initial = add(handle, "Const", [], {"dtype": dtype, "value": ("tensor", value)})
         if handle.op == "VariableV2":
             starters.append(add(handle, "Assign", [handle.name, initial], {"T": dtype}))
             readers[name] = add(handle, "Identity", [handle.name], {"T": dtype})
@@ -59,7 +69,8 @@ class SessionRuntime:
         if encoder.optimized and encoder.settings["xla"] == "compile":
             raise ValueError("only a function can be compiled as a whole")
         graph, prefix = encoder.case["graph"], encoder.prefix
-        self._starters, self._readers = add_case(encoder)
+        self._initial: dict[str, Any] = {}
+        self._starters, self._readers = add_case(encoder, self._initial)
         self._parameters = list(encoder.case["feeds"][0])
         self._main = {
             "feed": [prefix + name for name in self._parameters],
@@ -73,7 +84,8 @@ class SessionRuntime:
 
     def restart(self) -> None:
         if self._starters:
-            self._callable("restart", target=self._starters)()
+            start = self._callable("restart", feed=list(self._initial), target=self._starters)
+            start(*map(values.array, self._initial.values()))
 
     def call(self, feeds: dict[str, Any], watch: bool = False) -> list[Any]:
         options = config_pb2.RunOptions(output_partition_graphs=self._wants_graphs)
