@@ -62,8 +62,8 @@ _File: TypeAlias = str | Path
 def check(fn: object, /, *args: Any, **kwargs: Any) -> list[Finding]:
     """What the optimizer changes about `fn(*args, **kwargs)`, a dataset or a case. Worst first, minor too.
 
-    Unless there is a serious finding that is not accepted, it raises BadInput if the program fails without the
-    optimizer as well, and Inconclusive if some of it could not be compared.
+    Unless there is a serious finding that is not accepted, it raises BadInput if the program fails without
+    the optimizer as well, and Inconclusive if some of it could not be compared.
     """
     lists = Lists.of(_known.get())
     return sorted(map(lists.as_met, _findings(fn, args, kwargs, lists)), key=lambda each: each.kind.rank)
@@ -84,7 +84,7 @@ def assert_equivalent(fn: object, /, *args: Any, **kwargs: Any) -> None:
 def options(
     *, optimizer: str | None = None, without: str | Iterable[str] = (), known: _File | Iterable[_File] = ()
 ) -> Iterator[None]:
-    """Within it, judge against this optimizer, with these passes off, and accept the bugs that these files list.
+    """Within it, judge against this optimizer, with these passes off, and accept the `known` files' bugs.
 
     It decorates a test too. By default the optimizer is the one that the program runs under in this process.
     """

@@ -60,7 +60,7 @@ class Request:
         )
 
     def loaded(self, lab: Lab) -> list[Loaded | Unreadable]:
-        """All at once, so that bad input is told before the long part begins. Raises if nothing can be read."""
+        """All at once, so that bad input is told before the long part begins. A lone one raises."""
         found: list[Loaded | Unreadable] = []
         for source in self.sources:
             try:

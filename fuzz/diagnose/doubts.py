@@ -8,7 +8,8 @@ from grapfuzz.diagnose.results import Gap, gaps
 from grapfuzz.diagnose.switches import has_xla_devices
 from grapfuzz.oracles.checks.outcomes import summary
 
-# Drift by rounding grows from call to call, and is not this far out, about 1% in float32, when it first is clear.
+# Drift by rounding grows from call to call, and is not this far out when it first is clear.
+# In float32 that is about 1%.
 _SUDDEN = 360
 # Nor does it grow this many times in one call.
 _JUMP = 30

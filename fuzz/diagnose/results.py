@@ -29,7 +29,7 @@ class Gap:
     call: GraphCall
     # Whether it is large enough to look into.
     is_sign: bool
-    # In units of that, but measured against the tensor's usual element too, as an element near zero says little.
+    # In units of the noise floor. That of the usual element counts too, as one near zero says little.
     size: float
     difference: Difference
     is_in_an_output: bool = True
@@ -102,7 +102,7 @@ def _numbers(value: Value) -> Array:
 
 
 def _floors(numbers: Array, value: Value) -> tuple[Array, float]:
-    """The noise floor of each number, and of the usual one. A change of a variable is rounded as the variable is."""
+    """The noise floor of each number, and of the usual one. An update is rounded as its variable is."""
     own, finite = noise_floor(numbers, value.dtype), np.isfinite(numbers)
     added = 2 * float(float_info(value.dtype).eps) * value.added_to if value.dtype in INEXACT else 0
     return own + added, float(own[finite].mean()) if finite.any() else 0.0

@@ -89,7 +89,7 @@ def visible(trials: Trials) -> Test:
     baseline = trials.outcome(BASELINE)
 
     def test(outcome: Outcome) -> Difference | None:
-        # Even an invalid program has a right to its error. How long a script takes to fail says nothing, though.
+        # Even an invalid program has a right to its error. A hang counts only in the call that should raise.
         dies_alone = outcome.death and not baseline.death and (not outcome.hangs or _is_at(outcome, baseline))
         if not outcome.succeeded and (dies_alone or gets_further(baseline, outcome)):
             return Difference(_kind(outcome), str(baseline), str(outcome))

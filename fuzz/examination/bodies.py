@@ -91,10 +91,17 @@ def bodies(runs: Runs, *, with_decisions: bool) -> Iterator[Body | Unknown]:
         )
         return
     values = {tap.node.ref(tap.index): facts.values for tap, facts in zip(seen.taps, seen.facts, strict=True)}
-    for body in (each for each in found if values.keys() >= set(each.inputs)):
-        rows = dict.fromkeys(zip(*(values[ref] for ref in body.inputs), strict=False))
-        if passages := tuple(dict(zip(body.inputs, row, strict=True)) for row in rows):
-            yield Body(body.graph, body.pure, body.inputs, body.is_per_element, passages)
+    for body in found:
+        # The runtime leaves out what no result needs, such as a loop's own counter.
+        idle = {ref for ref in body.inputs if not values.get(ref)}
+        for node in body.graph.nodes:
+            if node.name in body.pure and not idle.isdisjoint(node.inputs):
+                idle.update(map(node.ref, range(len(node.outputs))))
+        inputs = tuple(ref for ref in body.inputs if values.get(ref))
+        rows = dict.fromkeys(zip(*(values[ref] for ref in inputs), strict=False))
+        if (pure := body.pure - idle) and rows:
+            passages = tuple(dict(zip(inputs, row, strict=True)) for row in rows)
+            yield Body(body.graph, pure, inputs, body.is_per_element, passages)
 
 
 def _within_reach(case: Case) -> Iterator[tuple[Node, Graph]]:

@@ -1,4 +1,4 @@
-"""What there is to say of one variant's values: which regions are wrong, and which outputs were not compared."""
+"""One variant's values: which regions are wrong, and which outputs were not compared."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
@@ -141,12 +141,12 @@ def _by_rounding(regions: Regions, gap: Gap, flips: list[str]) -> Iterator[Wrong
         regions.layout.graph.ancestors([regions.node_of(gap)]),
     )
     flip = next((regions.layout.nodes[each] for each in flips if each in before), None)
-    differs = f"differs ({extent(comparison)})"
     if flip and not comparison.is_alike:
-        yield Uncompared(name, f"{differs}, as rounding flips the decision of {in_users_words(flip)}")
+        why = f"as rounding flips the decision of {in_users_words(flip)}"
+        yield Uncompared(name, f"differs ({extent(comparison)}), {why}")
     elif harm_of(comparison, case) and (is_inexact(comparison.expected) or not flip):
         yield from _as_a_whole(regions, [gap])
     elif flip:
-        yield Remark(name, f"{differs}, as rounding flips the decision of {in_users_words(flip)}")
+        yield Remark(name, f"({extent(comparison)}), as it flips the decision of {in_users_words(flip)}")
     elif isinstance(gap.slot.key, int):
-        yield Remark(name, f"{differs}, as the model magnifies the rounding of its steps")
+        yield Remark(name, f"({extent(comparison)}), as the model magnifies it")

@@ -21,7 +21,7 @@ from grapfuzz.examination.trial import Trial, trial_of
 from grapfuzz.examination.variants import Variant
 from grapfuzz.examination.watching import Layout, outline
 from grapfuzz.findings.finding import Finding
-from grapfuzz.oracles.checks.values import values
+from grapfuzz.oracles.checks.values import gaps, values
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
@@ -90,11 +90,35 @@ class Examination:
             runs is model and self._repeats_earlier_calls(runs)
         ):
             return
+        if is_read_by_element(runs.case) and (cured := self._without_its_functions_bugs(runs, model)):
+            self._look_at(cured, model)
+            return
         for each in compared(runs, self._settled):
             if isinstance(each, Wrong):
                 self._follow_values(each, runs, model)
             elif runs.case is model.case:
                 self._keep(each)
+
+    def _without_its_functions_bugs(self, runs: Runs, model: Runs) -> Runs | None:
+        """If bugs in a dataset's functions account for the element that differs most.
+
+        Each probe of a late element reads all those before it, and one of a function does not.
+        """
+
+        def sizes(runs: Runs) -> dict[int, float]:
+            found = (gap for gap in gaps(runs) if gap.comparison.differs)
+            return {
+                gap.pair.index: gap.comparison.size
+                for gap in sorted(found, key=lambda gap: gap.comparison.size)
+            }
+
+        if not (differing := sizes(runs)):
+            return None
+        worst = max(sorted(differing), key=differing.__getitem__)
+        alone = runs.of(at_call(runs.case, worst))
+        self._in_bodies(bodies(alone, with_decisions=False), alone, model)
+        switches = _switches(self._collection.findings.values(), runs)
+        return cured if switches and worst not in sizes(cured := runs.without(switches)) else None
 
     def _repeats_earlier_calls(self, model: Runs) -> bool:
         """Whether other variants had the same optimized graph, and gave the same for the same feeds."""
@@ -159,21 +183,18 @@ class Examination:
             return
         whole, found = wrong.reproducing(), list[Finding]()
         if is_read_by_element(whole.case) and shows(alone := whole.of(at_call(whole.case, wrong.call))):
-            # Each experiment on a late element reads all those before it, and one on a function does not.
-            whole, found = alone, self._in_bodies(bodies(alone, with_decisions=False), alone, model)
-        if not any(each.kind.serious for each in found):
-            for part in (part for part, is_guilty in narrowed(whole, shows, self._progress) if is_guilty):
-                taken = self._collection.take_up(part, model, wrong.inner)
-                found += taken or ()
-                if taken is None and wrong.kind.serious:
-                    self.reasons.append("a value inside it was wrong once, and that did not happen again")
+            whole = alone
+        for part in (part for part, is_guilty in narrowed(whole, shows, self._progress) if is_guilty):
+            taken = self._collection.take_up(part, model, wrong.inner)
+            found += taken or ()
+            if taken is None and wrong.kind.serious:
+                self.reasons.append("a value inside it was wrong once, and that did not happen again")
         if is_read_by_element(runs.case):
             self._look_behind(found, runs, model)
 
     def _look_behind(self, found: list[Finding], runs: Runs, model: Runs) -> None:
         """With these bugs' rewrites off, for what they hide."""
-        switches = {name for each in found for name in switches_of(each, runs)} - runs.side.off - {LOWERING}
-        if switches:
+        if switches := _switches(found, runs):
             self._look_at(runs.without(switches), model)
 
     def _look_into_bodies(self, model: Runs) -> None:
@@ -186,9 +207,8 @@ class Examination:
             self._bodies[key] = list(bodies(model, with_decisions=True))
         self._in_bodies(self._bodies[key], model, model)
 
-    def _in_bodies(self, found: Iterable[Body | Unknown], runs: Runs, model: Runs) -> list[Finding]:
-        """Gives the findings that are new."""
-        before, regions = set(self._collection.findings), Regions(runs)
+    def _in_bodies(self, found: Iterable[Body | Unknown], runs: Runs, model: Runs) -> None:
+        regions = Regions(runs)
         for body in found:
             if isinstance(body, Unknown):
                 self.reasons.append(body.reason)
@@ -202,7 +222,12 @@ class Examination:
                         body.is_per_element or _are_among(each.fates, regions.fates)
                     ):
                         self._follow_values(each, alone, model)
-        return [each for name, each in self._collection.findings.items() if name not in before]
+
+
+def _switches(findings: Iterable[Finding], runs: Runs) -> set[str]:
+    """Those that put these bugs right, and are still on. To be without the lowering is to do without XLA."""
+    own = (each for each in findings if each.optimizer == runs.optimizer.name)
+    return {name for each in own for name in switches_of(each, runs)} - runs.side.off - {LOWERING}
 
 
 def _are_among(fates: Mapping[str, str], real: Mapping[str, str]) -> bool:

@@ -62,9 +62,7 @@ def failure_of(
     lines = described(lab, named, baseline)
     lines = [with_users_names(line, ours) for line in lines] if named is ours else lines
     if trial.value_for_an_error:
-        lines.append(
-            f"The program is invalid, yet the optimized one raises no error and gives {trial.value_for_an_error}."
-        )
+        lines.append(f"The program is invalid, yet with the optimizer it returns {trial.value_for_an_error}.")
     return Failure(tuple(lines))
 
 

@@ -36,7 +36,7 @@ class Further:
                 yield self._examination.of(further_variants(case, self._lab.target))
 
     def elements(self, case: Case, first: list[Trial]) -> tuple[int, list[Trial], bool]:
-        """Read a dataset on. Gives the elements compared, the last trials, and whether the time cut it short."""
+        """Read a dataset on. Gives the elements compared, the last trials, and whether time ran out."""
         is_spent: Callable[[], bool] = self._for_a_dataset.opened(self._lab)
         count, trials, most = min(each.elements for each in first), first, None
         while all(map(_is_full, trials)):

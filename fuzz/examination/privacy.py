@@ -29,7 +29,7 @@ _HAS_NO_SCRIPT = (
 
 
 def written_up(bug: Named, *, is_private: bool) -> Finding | Unknown:
-    """A bug that `is_private` gets stand-ins for its values. If it needs the real ones, it keeps those apart."""
+    """A bug that `is_private` gets stand-ins for its values. Real ones that it needs are kept apart."""
     target, real = bug.runs.lab.target, bug.runs.case
     new = _stand_ins_that_keep(bug) if is_private else {}
     needed = [each for each in telling(real, target) if each not in new] if is_private else []

@@ -25,6 +25,7 @@ from grapfuzz.examination.watching import (
     around_decisions,
     around_rewrites,
     disturbed,
+    in_calls_that_stay,
     undisturbing,
     watched,
     with_fetches,
@@ -67,7 +68,16 @@ class Regions:
 
     @cached_property
     def fates(self) -> dict[str, str]:
-        return rewrites(self.flat, self.runs.optimized.graph)
+        fates = rewrites(self.flat, self.runs.optimized.graph)
+        return {name: fate for name, fate in fates.items() if name not in self.unseen}
+
+    @cached_property
+    def unseen(self) -> set[str]:
+        """The nodes of which the optimized graph tells nothing."""
+        case = self.runs.case
+        if case.settings.xla:
+            return {node.name for node in case.walk()}
+        return in_calls_that_stay(case, self.runs.optimized.graph)
 
     @cached_property
     def by_chance(self) -> set[str]:
@@ -97,10 +107,8 @@ class Regions:
         runs = self.runs
         if any(step.action != "call" for step in runs.case.schedule):
             return
-        if runs.case.settings.xla:
-            refs = around_decisions(self.layout)
-        else:
-            refs = around_rewrites(self.layout, runs.optimized.graph, self.fates) if self.fates else []
+        seen = around_rewrites(self.layout, runs.optimized.graph, self.fates) if self.fates else []
+        refs = list(dict.fromkeys((*seen, *around_decisions(self.layout, self.unseen))))
         for batch, judged in in_batches(runs, self.layout, refs):
             if watch := self._watch(batch, judged):
                 yield watch
@@ -244,7 +252,7 @@ class Watch:
         return frozenset(self._refs)
 
     def _before(self, refs: Iterable[Ref], depth: int) -> tuple[set[str], list[Ref]]:
-        """The nodes of their regions and of `depth` regions before, and the watched tensors that those read."""
+        """The nodes of their regions and of `depth` regions before, and the watched tensors they read."""
         nodes, names, border = self._layout.nodes, set[str](), list(refs)
         for _ in range(depth + 1):
             pending, border = [producer(ref) for ref in border], []

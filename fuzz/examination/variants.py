@@ -11,7 +11,7 @@ from grapfuzz.corpus.target import Target
 from grapfuzz.examination.locating import is_model
 
 _THREADS = 2
-# The first two sets of made-up inputs have a batch of several and a batch of one, which is what rewrites tell apart.
+# The first two sets of made-up inputs have a batch of several and a batch of one. Rewrites tell those apart.
 _MOST_STATIC = 2
 _UNDER_XLA = {
     "compile": "compiled by XLA",

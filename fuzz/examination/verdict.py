@@ -141,7 +141,9 @@ def answer(
     reasons += [
         reason for each in programs for reason in each.reasons(has_findings=bool(collection.findings))
     ]
-    notes = [*(note for each in programs for note in each.notes()), *_notes(collection, examination)]
+    blamed = {output.name for each in collection.findings.values() for output in each.where.outputs}
+    remarks = {name: text for name, text in examination.remarks.items() if name not in blamed}
+    notes = [*(note for each in programs for note in each.notes()), *_notes(collection, examination, remarks)]
     compared = (each.compared(examination.uncompared) for each in programs)
     return Answer(
         tuple(map(_without_origins, collection.findings.values())),
@@ -149,7 +151,7 @@ def answer(
         next((each.failure.lines for each in programs if each.failure and each.failure.lines), ()),
         tuple(dict.fromkeys(notes)),
         tuple(dict.fromkeys(reasons)),
-        bool(examination.remarks),
+        bool(remarks),
     )
 
 
@@ -199,10 +201,15 @@ class _Program:
         if self.failure and self.failure.doubt:
             yield self.failure.doubt
         if self.is_cut_short:
-            yield f"the time ran out after {counted(self.elements, 'element')} of a dataset: raise --time, or take fewer"
-        elif not (self.failure or refusals or any(each.feeds for each in self.trials)):
-            if not has_findings or all(map(_fails, self.trials)):
+            read = counted(self.elements, "element")
+            yield f"the time ran out after {read} of a dataset: raise --time, or take fewer"
+        # A valid program that the optimizer breaks gives no values, and its finding says so.
+        is_explained = self.failure or refusals or (has_findings and not all(map(_fails, self.trials)))
+        if not (is_explained or any(each.feeds for each in self.trials)):
+            if not is_read_by_element(self.case):
                 yield "no call gave values on both sides"
+            elif not self.model.graph.results:
+                yield "the dataset gives no element to compare"
 
     def notes(self) -> Iterator[str]:
         for each in filter(_fails, () if self.failure else self.trials):
@@ -236,11 +243,10 @@ class _Program:
 
 
 def _fails(trial: Trial) -> bool:
-    """A window of a dataset may begin at its very end."""
-    first = trial.baseline.calls[0].error if trial.baseline.calls else None
-    return bool(how_it_fails(trial.baseline)) and not (
-        trial.variant.is_further and first and is_end_of_data(first)
-    )
+    """A dataset may be empty, and a window of one may begin at its very end."""
+    errors = [call.error for call in trial.baseline.calls]
+    is_empty = errors and all(each and is_end_of_data(each) for each in errors)
+    return bool(how_it_fails(trial.baseline)) and not (is_empty and is_read_by_element(trial.variant.case))
 
 
 def _prepared(case: Case) -> Case:
@@ -262,11 +268,11 @@ def _by_output(texts: dict[str, str]) -> Iterator[str]:
         yield f"the like holds for {abridged(rest, _MOST_NAMED)}"
 
 
-def _notes(collection: Collection, examination: Examination) -> Iterator[str]:
+def _notes(collection: Collection, examination: Examination, remarks: dict[str, str]) -> Iterator[str]:
     for each in collection.unjudged:
         if not each.may_be_serious:
             yield f"A minor difference was seen, but {each.reason}."
-    yield from (f"The outputs differ: {each}." for each in _by_output(examination.remarks))
+    yield from (f"The outputs differ by rounding: {each}." for each in _by_output(remarks))
     yield from examination.costs
     for cure in collection.partial_cures:
         yield f"With {' and '.join(cure)} off, the model's values still differ."

@@ -5,7 +5,7 @@ rounding of a deep network. So the tensors around each rewritten region and each
 """
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -117,14 +117,22 @@ def _selects(node: Node) -> bool:
     return node.op.startswith(("ArgMax", "ArgMin", "TopK", "Less", "Greater", "Equal", "NotEqual"))
 
 
-def around_decisions(layout: Layout) -> list[Ref]:
-    """For XLA, whose result cannot be read as a graph."""
+def around_decisions(layout: Layout, readers: Container[str]) -> list[Ref]:
+    """Of what these nodes read. It serves where the optimizer's result cannot be read as a graph."""
 
     def is_wanted(ref: Ref, reader: Node) -> bool:
         is_joined = reader.op in _JOINS and layout.types[ref].dtype in INEXACT
         return is_joined or producer(ref) in layout.flipping or reader.name in layout.decisions
 
-    return list(dict.fromkeys(ref for ref, reader in layout.edges if is_wanted(ref, reader)))
+    return list(
+        dict.fromkeys(ref for ref, node in layout.edges if node.name in readers and is_wanted(ref, node))
+    )
+
+
+def in_calls_that_stay(case: Case, optimized: Sequence[FlatNode]) -> set[str]:
+    """A function that is not inlined is optimized when it is called, out of sight."""
+    staying = {node.name.rpartition("/")[2] for node in optimized if node.op in CALLS and not node.function}
+    return {inner.name for node in case.graph.walk() if node.name in staying for inner in node.walk()}
 
 
 def around_rewrites(layout: Layout, optimized: Sequence[FlatNode], fates: Mapping[str, str]) -> list[Ref]:

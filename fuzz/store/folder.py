@@ -2,7 +2,7 @@
 
 grapfuzz.json          the format's version
 findings/ID/           finding.json, and for people: case.json, repro.py, issue.md and its attachments
-private/               for a finding that needs a user's own values, its case with those. It is not for sharing.
+private/               not for sharing: the case of each finding that needs a user's own values
 corpus/NAME.json       cases that reached something new, and those that a user added
 suspects/DIGEST.json   divergences that wait for the outcome of their triage
 kernel-bugs/           cases that go wrong with the optimizer off

@@ -1,5 +1,6 @@
 """The one comparison of two tensors, and what it needs to know of each."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -59,6 +60,13 @@ class Comparison:
     def worst(self) -> int:
         """The flat index of the largest difference."""
         return int(np.argmax(self.distance)) if self.is_alike and self.expected.size else 0
+
+    @property
+    def size(self) -> float:
+        """The largest distance, in units of the largest floor."""
+        if not (self.is_alike and is_inexact(self.expected)):
+            return 0.0 if self.is_identical else math.inf
+        return float(self.distance.max(initial=0) / self.floor.max(initial=np.finfo(float).tiny))
 
     @property
     def is_roughly_equal(self) -> bool:

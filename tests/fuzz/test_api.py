@@ -67,9 +67,34 @@ def test_variables_structures_and_keywords_are_taken_and_not_changed():
 
 def test_a_function_that_fails_anyway_is_not_passed_off_as_clean():
     arguments = tf.gather, tf.ones(2), tf.constant(5)
-    with pytest.raises(grapfuzz.BadInput, match=r"(?s)fails without the optimizer too.*5 is not in"):
-        grapfuzz.check(*arguments)
-    assert grapfuzz.assert_equivalent(*arguments) is None
+    for call in (grapfuzz.check, grapfuzz.assert_equivalent):
+        with pytest.raises(grapfuzz.BadInput, match=r"(?s)fails without the optimizer too.*5 is not in"):
+            call(*arguments)
+
+
+def test_to_confirm_a_failure_changes_no_variable():
+    total = tf.Variable([1.0, 2.0])
+    with pytest.raises(grapfuzz.BadInput, match="fails without the optimizer too"):
+        grapfuzz.check(lambda index: tf.gather(total.assign_add([1.0, 1.0]), index), tf.constant(5))
+    assert total.numpy().tolist() == [1, 2]
+
+
+def test_only_the_users_own_list_accepts_a_bug(tmp_path):
+    x = np.float32([1, 2, 3, 4])
+    (finding,) = grapfuzz.check(second_half_twice, x)
+    assert finding.known
+    with pytest.raises(AssertionError, match="a known bug"):
+        grapfuzz.assert_equivalent(second_half_twice, x)
+    (tmp_path / "known.toml").write_text(f'[[bug]]\nsignature = "{finding.signature}"\n')
+    with grapfuzz.options(known=tmp_path / "known.toml"):
+        grapfuzz.assert_equivalent(second_half_twice, x)
+        with pytest.raises(grapfuzz.Inconclusive, match="may vary"):
+            grapfuzz.assert_equivalent(lambda x: (second_half_twice(x), tf.random.gamma([4], x)), x)
+
+
+def test_a_minor_bug_that_gives_an_infinity_is_of_a_serious_kind():
+    (finding,) = grapfuzz.check(lambda p: -tf.math.log(1.0 - p + 1e-9), np.float32([0.5, 1]))
+    assert (finding.kind.serious, finding.known, finding.upstream[-5:]) == (True, True, "52045")
 
 
 def test_outside_state_is_refused():

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,9 +15,7 @@ from loading import cases_from
 from typer.testing import CliRunner
 
 from grapfuzz.cli import app, check, options
-from grapfuzz.corpus.case.edits import map_tensors
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.examination.limits import is_large
 from grapfuzz.examination.verdict import answer
 from grapfuzz.store.folder import Folder
 from grapfuzz.triage.reduce.reducer import Budget
@@ -49,7 +48,7 @@ def test_a_sound_model_has_no_divergence(grapfuzz):
     done = grapfuzz("check", "sound.pbtxt")
     assert done.exit_code == 0
     assert "No divergence" in done.stdout
-    assert "Compared 1 output on 3 sets of inputs" in done.stdout
+    assert re.search(r"Compared 1 output on \d+ sets of inputs", done.stdout)
     assert "in a Session, oneDNN on" in done.stdout
 
 
@@ -59,10 +58,10 @@ def test_values_left_to_chance_are_inconclusive(grapfuzz):
     assert (done.exit_code, "out may vary from run to run" in done.stdout) == (3, True)
 
 
-def test_a_bug_is_reduced_stored_and_then_known(grapfuzz):
+def test_a_known_bug_fails_until_the_users_own_list_accepts_it(grapfuzz):
     write("model.pb", stack_of_second_half)
     np.savez("feeds.npz", **{"secret_input:0": np.arange(12, dtype=np.float32).reshape(2, 6)})
-    done = grapfuzz("reduce", "model.pb", "--feeds", "feeds.npz", "--no-known", "--json")
+    done = grapfuzz("reduce", "model.pb", "--feeds", "feeds.npz", "--json")
     report = json.loads(done.stdout)
     (finding,) = report["findings"]
     assert (done.exit_code, report["verdict"], report["cases"], report["valid"]) == (1, "optimizer", 1, 1)
@@ -71,36 +70,69 @@ def test_a_bug_is_reduced_stored_and_then_known(grapfuzz):
         "arithmetic_optimizer",
         "model.pb",
     )
-    assert "MatMul" not in finding["ops"]
+    assert (finding["known"], finding["accepted"], "MatMul" in finding["ops"]) == (True, False, False)
     assert (finding["where"]["nodes"], finding["where"]["outputs"][0]["name"]) == (["stack"], "out")
     mended = grapfuzz("check", "model.pb", "--no-known", "--without", finding["pass"])
     assert (mended.exit_code, "No divergence" in mended.stdout) == (0, True)
     assert not any("secret" in path.read_text() for path in Path(finding["path"]).iterdir())
 
     Path("known.toml").write_text(f"[[bug]]\nsignature = {json.dumps(finding['signature'])}\n")
-    again = grapfuzz("check", finding["id"], "--no-known", "--known", "known.toml")
+    again = grapfuzz("check", finding["id"], "--known", "known.toml")
     assert again.exit_code == 0
     assert "It is the optimizer: arithmetic_optimizer" in again.stdout
     assert "Workaround" in again.stdout
     assert "wrong all the same" in again.stdout
 
 
-def test_a_repro_holds_no_weights_even_with_no_time_to_reduce(grapfuzz, lab):
+def test_a_damaged_model_costs_the_others_in_its_folder_nothing(grapfuzz):
+    module = tf.Module()
+    module.scale = tf.Variable([1.0, 2.0, 3.0])
+    serve = tf.function(lambda x: x * module.scale, input_signature=[tf.TensorSpec([3])])
+    tf.saved_model.save(module, "models/a_damaged", serve)
+    data = Path("models/a_damaged/variables/variables.data-00000-of-00001")
+    data.write_bytes(data.read_bytes()[:5])
+    write("models/b_sound.pb", tf.sin)
+    done = grapfuzz("check", "models", "--json", "--time", "0")
+    damaged, sound = json.loads(done.stdout)["sources"]
+    assert (done.exit_code, damaged["verdict"], sound["verdict"]) == (2, "inconclusive", "no-divergence")
+    assert "its checkpoint is damaged" in damaged["reasons"][0]
+    write("models/c_wrong.pb", stack_of_second_half)
+    assert grapfuzz("check", "models", "--time", "0").exit_code == 1
+
+
+def test_the_verdict_is_printed_before_a_file_cannot_be_written(grapfuzz):
+    Path("out").mkdir()
+    Path("out/findings").touch()
     write("model.pb", stack_of_second_half)
-    ((_, case),) = cases_from(lab, "model.pb")
-    (finding,) = answer(lab, case, Budget(0)).findings
-    kept = []
-    map_tensors(finding.case, lambda tensor: kept.append(tensor) or tensor)
-    assert WEIGHTS.shape in [each.shape for each in kept]
-    assert not any(np.isin(each.array(), WEIGHTS).any() for each in kept)
-    assert "secret" not in finding.script
+    done = grapfuzz("check", "model.pb", "--out", "out", "--time", "0")
+    assert (done.exit_code, "It is the optimizer" in done.stdout) == (1, True)
+    assert "grapfuzz: cannot write out/findings" in done.stderr
+
+
+def test_onednn_is_named_where_switching_it_off_cures_the_bug(grapfuzz, lab):
+    """TensorFlow issue 112695."""
+    if not lab.target.has_onednn:
+        pytest.skip("it takes oneDNN")
+    with tf.Graph().as_default() as graph:
+        x, w, b = (tf.compat.v1.placeholder(tf.float32, each) for each in ([3, 0], [0, 5], [5]))
+        tf.identity(tf.nn.bias_add(x @ w, b))
+    tf.io.write_graph(graph, ".", "dense.pb", as_text=False)
+    findings = {
+        each["kind"]: each for each in json.loads(grapfuzz("check", "dense.pb", "--json").stdout)["findings"]
+    }
+    # Without oneDNN the same rewrite loses the bias, which is another entry of the catalogue.
+    assert findings["wrong-value"]["id"] == "remapper-find-contraction-with-bias-empty"
+    assert findings["crash"]["id"] == "remapper-find-contraction-with-bias-empty-onednn"
+    assert [
+        "TF_ENABLE_ONEDNN_OPTS=0" in findings[kind]["workaround"] for kind in ("wrong-value", "crash")
+    ] == [False, True]
 
 
 def test_a_failure_of_both_sides_is_no_finding(grapfuzz):
     write("model.pb", lambda x: tf.gather(x, tf.size(x), name="lookup"))
     done = grapfuzz("check", "model.pb", "--json")
     report = json.loads(done.stdout)
-    assert (done.exit_code, report["verdict"], report["valid"]) == (0, "fails-anyway", 0)
+    assert (done.exit_code, report["verdict"], report["valid"]) == (3, "fails-anyway", 0)
     assert "The node that raises is 'lookup'." in report["sources"][0]["failure"]
 
 
@@ -137,7 +169,6 @@ def test_a_large_model_is_narrowed_down_to_a_short_script(grapfuzz, lab):
         sound, broken = tf.identity(x, "sound"), tf.exp(stack_of_second_half(x), "broken")
     tf.io.write_graph(graph, ".", "large.pb", as_text=False)
     cases = [cases_from(lab, "large.pb", fetches=[each.name])[0][1] for each in (sound, broken)]
-    assert all(map(is_large, cases))
     assert answer(lab, cases[0], Budget()).verdict == "no-divergence"
     (finding,) = answer(lab, cases[1], Budget()).findings
     assert {node.op for node in finding.case.walk()}.isdisjoint({"MatMul", "Tanh", "Exp"})

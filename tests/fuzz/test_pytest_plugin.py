@@ -84,6 +84,16 @@ def test_cases_and_findings_are_regression_tests(tmp_path):
     assert ended.stdout.count("[XPASS(strict)]") >= 2
 
 
+def test_the_shipped_list_excuses_no_case_and_the_users_own_does(tmp_path):
+    (tmp_path / "cases").mkdir()
+    (tmp_path / "cases" / "stacks.json").write_text(dumps(stack_of_half(1)))
+    assert outcomes(run_pytest(tmp_path, "--grapfuzz-cases=cases")) == {"stacks": "FAILED"}
+    signature = "arithmetic_optimizer | ReplacePackWithTileReshape | later output"
+    (tmp_path / "known.toml").write_text(f'[[bug]]\nsignature = "{signature}"\n')
+    ended = run_pytest(tmp_path, "--grapfuzz-cases=cases", "--grapfuzz-known=known.toml")
+    assert outcomes(ended) == {"stacks": "XFAIL"}
+
+
 def test_nothing_is_collected_or_imported_unless_asked(tmp_path):
     (tmp_path / "case.json").write_text(dumps(stack_of_half(1)))
     (tmp_path / "test_own.py").write_text(

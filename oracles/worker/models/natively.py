@@ -6,6 +6,7 @@ Nothing here goes through a case, so a fault in our copy of the program cannot s
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -74,7 +75,7 @@ def function_fails(function: Any, flat: list[Any], call: dict[str, Any]) -> bool
     try:
         with _without_grappler():
             for feeds in call["feeds"]:
-                outputs = tf.compat.v1.wrap_function(lambda feeds=feeds: run(feeds), [])()
+                outputs: Any = tf.compat.v1.wrap_function(functools.partial(run, feeds), [], name="own")()
                 datasets = outputs[len(outputs) - len(opaque) :] if len(specs) == len(opaque) else []
                 for variant, spec in zip(datasets, specs):
                     _read(tf.data.experimental.from_variant(variant, spec), call["elements"])
@@ -104,7 +105,7 @@ def _copy_of(handle: Any) -> Any:
     """None for all but a variable."""
     if getattr(handle, "dtype", None) is not tf.resource:
         return None
-    held = getattr(resource_variable_ops.get_eager_safe_handle_data(handle), "shape_and_type", ())
+    held: Any = getattr(resource_variable_ops.get_eager_safe_handle_data(handle), "shape_and_type", ())
     if len(held) != 1:
         return None
     return tf.Variable(tf.raw_ops.ReadVariableOp(resource=handle, dtype=held[0].dtype), trainable=False)

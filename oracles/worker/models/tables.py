@@ -50,7 +50,7 @@ def declare(graph: dict[str, Any], node: dict[str, Any], handle: Any, contents: 
     """Make the node a table of the same kind as the one behind the handle."""
     keys, found = contents
     owners = (each for each in gc.get_objects() if issubclass(type(each), lookup_ops.LookupInterface))
-    owner = next((each for each in owners if vars(each).get("_resource_handle") is handle), None)
+    owner = next((each for each in owners if any(one is handle for one in vars(each).values())), None)
     attrs = node["attrs"] = {"key_dtype": keys["dtype"], "value_dtype": found["dtype"]}
     if isinstance(owner, lookup_ops.DenseHashTable):
         markers = [
@@ -83,10 +83,17 @@ def fill(graph: dict[str, Any], table: dict[str, Any], contents: Any) -> None:
     table["attrs"].pop("shared_name", None)
     table["attrs"]["use_node_name_sharing"] = True
     constants = [_constant(f"{name}/{part}/filled", each) for part, each in zip(("keys", "values"), contents)]
+    if (
+        len(contents[0]["shape"]) > 1
+    ):  # TensorFlow takes a dense table's buckets only if it cannot see their rank.
+        keys = dict(
+            constants[0], name=f"{name}/keys/hidden", op="PlaceholderWithDefault", attrs={"shape": None}
+        )
+        constants.insert(1, dict(keys, inputs=[constants[0]["name"]]))
     filler = {
         "name": f"{name}/filled",
         "op": "LookupTableImportV2" if table["outputs"][0][0] == "resource" else "LookupTableImport",
-        "inputs": [name, *(each["name"] for each in constants)],
+        "inputs": [name, *(each["name"] for each in constants[-2:])],
     }
     for node in nodes:
         if name in node.get("inputs", ()):

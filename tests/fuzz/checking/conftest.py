@@ -3,6 +3,21 @@ import pytest
 import tensorflow as tf
 
 from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.examination.adopting import case_from
+from grapfuzz.examination.verdict import answer
+from grapfuzz.oracles.worker.models.tracing import case_of_callable
+from grapfuzz.triage.reduce.reducer import Budget
+
+
+@pytest.fixture
+def traced(lab):
+    return lambda fn, *args: case_from(case_of_callable(fn, args, {}), lab.target)
+
+
+@pytest.fixture
+def verdict(lab, traced):
+    """In the first setting alone."""
+    return lambda fn, *args: answer(lab, traced(fn, *args), Budget(cpu_seconds=20), as_given=True)
 
 
 @pytest.fixture

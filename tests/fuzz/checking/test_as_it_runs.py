@@ -11,11 +11,9 @@ from sketch import with_settings
 import grapfuzz
 from grapfuzz.checking.feeds import Feeds
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
-from grapfuzz.examination.adopting import case_from
 from grapfuzz.examination.chance import pinned
 from grapfuzz.examination.datasets import iterated
 from grapfuzz.examination.verdict import Verdict, answer
-from grapfuzz.oracles.worker.models.tracing import case_of_callable
 from grapfuzz.triage.reduce.reducer import Budget
 
 keras = tf.keras
@@ -29,17 +27,6 @@ def second_row_twice(x):
 
 
 STACKING_LINE = f"{__file__}:{inspect.getsourcelines(second_row_twice)[1] + 2}"
-
-
-@pytest.fixture
-def traced(lab):
-    return lambda fn, *args: case_from(case_of_callable(fn, args, {}), lab.target)
-
-
-@pytest.fixture
-def verdict(lab, traced):
-    """In the first setting alone."""
-    return lambda fn, *args: answer(lab, traced(fn, *args), Budget(cpu_seconds=20), as_given=True)
 
 
 def test_a_keras_file_is_tried_with_the_batch_size_that_predict_would_trace(lab, tmp_path):
@@ -126,7 +113,7 @@ def test_a_given_dataset_keeps_its_tables_variables_options_and_ragged_parts(lab
     assert case.settings.data == {"map_fusion": True}
     given = verdict(dataset)
     assert given.verdict is Verdict.NO_DIVERGENCE
-    assert (given.compared[0].outputs, given.compared[0].elements) == (3, 12)
+    assert (given.compared[0].outputs, given.compared[0].elements) == (3, 6)
     assert not list(tmp_path.iterdir())
 
 

@@ -69,7 +69,7 @@ model.fit(data.shuffle(8).batch(4, drop_remainder=True), verbose=0)
 def test_an_unseeded_fit_that_prints_nothing_gets_its_known_bug_and_its_layer(tmp_path):
     status, report = report_on(tmp_path, TRAINS_IN_SILENCE)
     (finding,) = report["findings"]
-    assert (status, report["verdict"], report["workaround_verified"]) == (0, "optimizer", True)
+    assert (status, report["verdict"], report["workaround_verified"]) == (1, "optimizer", True)
     assert (finding["rewrite"], finding["known"]) == ("ReplacePackWithTileReshape", True)
     assert "projection" in " ".join(finding["where"]["layers"])
 
@@ -99,10 +99,26 @@ print(tf.function(lambda x: x * tf.random.uniform([4], seed=3), jit_compile=True
     assert "XLA draws its own random numbers" in " ".join(report["explanation"])
 
 
+HIDES_IT = """
+import tensorflow as tf
+
+@tf.function
+def label(x):
+    return tf.argmax(tf.stack([tf.unstack(x)[1]] * 2) + [0.0, 50.0], 1)
+
+print(label(tf.constant([[1.0, 2.0], [3.0, 4.0]])))
+"""
+
+
+def test_a_wrong_tensor_behind_equal_results_is_found(tmp_path):
+    status, report = report_on(tmp_path, HIDES_IT)
+    assert (status, [each["rewrite"] for each in report["findings"]]) == (1, ["ReplacePackWithTileReshape"])
+
+
 def test_an_uninitialized_variable_is_named(tmp_path):
     ended = diagnose(tmp_path, EXAMPLES / "variable_in_second_session.py")
     report = json.loads(ended.stdout)
-    assert (ended.returncode, report["verdict"], report["findings"]) == (0, "fails-anyway", [])
+    assert (ended.returncode, report["verdict"], report["findings"]) == (3, "fails-anyway", [])
     assert report["explanation"][1].startswith("off: FailedPrecondition: Could not find variable")
     assert "The variable 'dense/kernel' has no value where it is read." in report["explanation"]
 
@@ -111,7 +127,7 @@ def test_arguments_reach_a_script_that_runs_no_graph(tmp_path):
     (tmp_path / "plain.py").write_text("import sys; assert sys.argv[1:] == ['--out', 'x']")
     ended = diagnose(tmp_path / "out", tmp_path / "plain.py", "--", "--out", "x")
     report = json.loads(ended.stdout)
-    assert (ended.returncode, report["verdict"], report["cases"]) == (0, "no-divergence", 1)
+    assert (ended.returncode, report["verdict"], report["valid"]) == (3, "inconclusive", 1)
 
 
 @pytest.mark.parametrize("content", [None, b"", b"\x08\x00"])

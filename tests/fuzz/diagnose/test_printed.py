@@ -41,10 +41,10 @@ def test_other_values_are_a_difference(baseline, optimized):
     assert difference(baseline, optimized).kind is Kind.WRONG_VALUE
 
 
-def test_a_new_nan_is_minor_and_shown_with_its_line():
+def test_a_new_nan_is_serious_and_shown_with_its_line():
     found = difference("start\nloss 0.5", "start\nloss nan")
     assert (found.kind, found.expected, found.actual) == (
-        Kind.SPECIAL_VALUE,
+        Kind.WRONG_VALUE,
         "it prints loss 0.5",
         "it prints loss nan",
     )

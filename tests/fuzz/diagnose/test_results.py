@@ -31,6 +31,7 @@ def edited(array, edits):
     ("expected", "actual"),
     [
         (np.float32([1, 2]), np.float32([1, 2.01])),
+        (np.float32([1e6, 0.505]), np.float32([1e6, 0.5])),
         (np.float32([1, 2]), np.float32([[1, 2]])),
         (np.int64([2**62]), np.int64([2**62 + 1])),
         (np.complex64([1j]), np.complex64([-1j])),
@@ -51,7 +52,7 @@ def test_one_wrong_element_is_a_sign_at_any_size(expected, actual):
 @pytest.mark.parametrize(
     ("expected", "actual"),
     [
-        (np.float32([1, 0]), np.float32([1.000001, 1e-7])),
+        (np.float32([1, 0]), np.float32([1.000001, 0])),
         (np.float16([1, 2]), np.float16([1.002, 2])),
         (LARGE, np.nextafter(LARGE, np.float32(2))),
     ],
@@ -64,9 +65,13 @@ def test_the_same_is_no_gap():
     assert gap(returning(np.float32([np.nan])), returning(np.float32([np.nan]))) is None
 
 
-def test_a_new_nan_is_minor_and_shown_with_its_place():
+def test_a_new_nan_is_serious_and_shown_with_its_place():
     found = gap(returning(np.ones((2, 3))), returning(edited(np.ones((2, 3)), {(1, 2): np.nan})))
-    assert found.difference.kind is Kind.SPECIAL_VALUE
+    assert found.difference.kind is Kind.WRONG_VALUE
+    assert (
+        gap(returning(np.float32([np.inf])), returning(np.float32([np.nan]))).difference.kind
+        is Kind.SPECIAL_VALUE
+    )
     assert found.difference.actual == "output 0, float64[2,3], has nan at [1, 2]"
 
 

@@ -21,6 +21,7 @@ from grapfuzz.diagnose.diagnosis import diagnose
 from grapfuzz.diagnose.outcome import Complaint, GraphCall, Journal, Outcome, Result, Value
 from grapfuzz.diagnose.shim.folding import folded
 from grapfuzz.diagnose.subject import Subject
+from grapfuzz.diagnose.switches import BASELINE
 from grapfuzz.oracles.lab import Death, Error
 
 SWITCHED = [each for each in GRAPPLER.pipeline if not each.is_applied]
@@ -44,6 +45,7 @@ class Running(set):
 def running(switches, draw, ignores_workarounds):
     on, pasted = Running(), "" if ignores_workarounds else str(switches.workaround)
     on.draw = draw
+    on.update([] if switches.has_onednn_off or switches == BASELINE else ["onednn"])
     for optimizer, prefix in ((GRAPPLER, ""), (XLA, "xla:")):
         if optimizer in switches.stopped or (optimizer, LOWERING) in switches.off:
             continue
@@ -223,6 +225,17 @@ def test_a_script_that_compiles_gets_its_whole_timeout(compiles, limit):
     script = Limited(lambda on: "sum 3", {"asks_to_compile": compiles})
     diagnose(Subject(LAB, script, runs=2, timeout=600, progress=lambda _: None))
     assert limits == [600, limit, limit]
+
+
+def test_a_crash_counts_though_the_script_raises_without_the_optimizer():
+    crash = Death("crash", "SIGABRT", "")
+    blamed, _ = diagnosed(lambda on: crash if "remapper" in on else Error("InvalidArgument", "bad shape"))
+    assert (blamed.symptom.difference.kind, blamed.cures[0].passes) == (Kind.CRASH, ("remapper",))
+
+
+@pytest.mark.parametrize("needed", [{"remapper"}, {"remapper", "onednn"}])
+def test_onednn_is_named_if_the_script_does_right_without_it(needed):
+    assert ("oneDNN" in words_of(lambda on: BOOM if needed <= on else "")) == ("onednn" in needed)
 
 
 def test_failing_either_way_takes_two_runs():
