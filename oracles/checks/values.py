@@ -149,6 +149,8 @@ def _by_elimination(runs: Runs, slot: Slot, comparison: Comparison) -> Ruling:
         return UNMEASURED
     slack = _slack(slot, conditioning, expected)
     if slot.node in conditioning.flipped or slack is None:
+        if runs.is_users and _differs_far_from_its_steps(runs, slot, conditioning, comparison):
+            return Kind.WRONG_VALUE
         return None if _is_within(slack, comparison) else _by_rounding(runs, slot, conditioning)
     if isinstance(slack, Unknown):
         return slack
@@ -174,6 +176,23 @@ def _by_elimination(runs: Runs, slot: Slot, comparison: Comparison) -> Ruling:
     if exact is not None and (worse & collapsed & finite(expected) & ~compare(expected, exact).apart).any():
         return Kind.PRECISION if _agrees_when_wide(runs, slot, exact) and _rewritten_alike(runs) else None
     return None
+
+
+def _differs_far_from_its_steps(
+    runs: Runs, slot: Slot, conditioning: Conditioning, comparison: Comparison
+) -> bool:
+    """A decision's own result is decided element by element, so one that flips excuses no other."""
+    graph = runs.case.graph
+    nodes, before, source = graph.by_name(), graph.ancestors([slot.node]), slot.node
+    while nodes[source].op == "Identity":
+        source = producer(nodes[source].inputs[0])
+    flips = [name for name, owner in conditioning.flips.items() if owner in before]
+    spread = _spread(slot, conditioning.nudged, comparison.expected)
+    if flips != [source] or spread is None or not comparison.is_alike:
+        return False
+    # The nudges are a sample and may miss an element, but not most.
+    differs = comparison.apart & finite(comparison.expected) & finite(comparison.actual)
+    return bool(2 * (differs & (spread == 0)).sum() > comparison.apart.sum())
 
 
 def _by_rounding(runs: Runs, slot: Slot, conditioning: Conditioning) -> Excuse:

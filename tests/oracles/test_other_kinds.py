@@ -23,6 +23,15 @@ def negation():
     return s.case(s.op("Neg", s.input(1)), steps=("call", "call"))
 
 
+@pytest.mark.parametrize(("cause", "kind"), [("hang", "hang"), ("crash", "crash")])
+def test_an_invalid_program_has_a_right_to_a_clean_error_if_it_is_a_users(lab, cause, kind):
+    s = Sketch()
+    case = s.case(s.op("FloorDiv", s.input(1, "int32"), s.input(0, "int32")))
+    died = Observation(death=Death(cause, "SIGSEGV", ""))
+    assert kinds(Runs(lab, case, stand_in=died, is_users=True)) == [kind]
+    assert kinds(Runs(lab, case, stand_in=died)) == kinds(Runs(lab, case, is_users=True)) == []
+
+
 @pytest.mark.parametrize(("cause", "kind"), [("hang", "hang"), ("memory", "oom")])
 def test_a_worker_that_passes_a_limit_on_the_optimized_side_alone(lab, cause, kind):
     assert kinds(Runs(lab, negation()).against(Observation(death=Death(cause, "", "")))) == [kind]

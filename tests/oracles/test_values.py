@@ -14,9 +14,9 @@ from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 
 
-def verdict(lab, case, output):
+def verdict(lab, case, output, is_users=False):
     """The kinds that the case gets if the optimized side returns this."""
-    runs = Runs(lab, case)
+    runs = Runs(lab, case, is_users=is_users)
     (call,) = runs.baseline.calls
     claimed = dataclasses.replace(call, outputs=(np.array(output, call.outputs[0].dtype),))
     return [each.kind for each in values(runs.against(dataclasses.replace(runs.baseline, calls=(claimed,))))]
@@ -49,6 +49,21 @@ def test_cancellation_excuses_as_much_as_it_can_cause(lab, output, kinds):
 def test_a_small_error_in_a_well_conditioned_result_is_wrong(lab):
     s = Sketch()
     assert verdict(lab, s.case(s.op("Mul", s.input(3), s.input(5))), 15.01) == ["wrong-value"]
+
+
+@pytest.mark.parametrize(("output", "kinds"), [([1, 2, 4], []), ([2, 3, 4.5], ["wrong-value"])])
+def test_in_a_users_program_an_element_on_a_step_excuses_no_other(lab, output, kinds):
+    s = Sketch()
+    case = s.case(s.op("Floor", s.op("Mul", s.input([1, 1.5, 2.25]), s.const(2))))
+    assert verdict(lab, case, output, is_users=True) == kinds
+
+
+def test_in_a_users_program_no_tensor_is_too_large_to_probe(lab):
+    s, many = Sketch(), np.linspace(1, 2, 300_000, dtype="f")
+    case = s.case(s.op("Mul", s.input(many), s.const(3)))
+    off_in_one_place = np.concatenate([[3.01], many[1:] * 3])
+    assert verdict(lab, case, off_in_one_place, is_users=True) == ["wrong-value"]
+    assert verdict(lab, case, np.nextafter(many * 3, np.float32(9)), is_users=True) == []
 
 
 def test_a_flipped_decision_excuses_what_follows_even_if_no_nudge_reaches_the_result(lab):

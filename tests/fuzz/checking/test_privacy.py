@@ -136,16 +136,16 @@ def test_the_pieces_of_a_model_in_the_corpus_have_no_mark(lab, traced, tmp_path)
 def test_values_that_the_bug_needs_are_kept_in_one_file_apart(lab, traced, tmp_path):
     """Only for one string do the two rows differ."""
     secret = f"{MARK}@acme.example"
-    digest = tf.strings.to_hash_bucket_fast(secret, 1 << 40).numpy()
+    digest = tf.fingerprint([secret]).numpy()
 
     def model(text):
-        is_it = tf.cast(tf.strings.to_hash_bucket_fast(text, 1 << 40) == digest, tf.float32)
+        is_it = tf.cast(tf.reduce_all(tf.fingerprint(text) == digest), tf.float32)
         return tf.stack([tf.unstack(is_it * np.float32([[1], [2]]))[1]] * 2)
 
-    case = without_origins(traced(model, tf.constant(secret)))
+    case = without_origins(traced(model, tf.constant([secret])))
     (finding,) = answer(lab, case, Budget(runs=0), as_given=True).findings
     out = tmp_path / "out"
-    assert_unmarked(shared_files(out, [finding]), np.int64([digest]))
+    assert_unmarked(shared_files(out, [finding]), digest)
     (private,) = (out / "private").iterdir()
     assert private.name == f"{finding.id}.private-values.json"
     assert (stat.S_IMODE(private.stat().st_mode), secret in private.read_text()) == (0o600, True)
