@@ -2,7 +2,6 @@
 
 import pickle
 
-import numpy as np
 import pytest
 from planting import OF_FLOW, cases
 
@@ -14,7 +13,7 @@ from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.script import Bug, scripts
 from grapfuzz.corpus.script.schedule import watched
 from grapfuzz.generators.generate import case_at
-from grapfuzz.oracles.rounding.arrays import alike, apart
+from grapfuzz.oracles.rounding.arrays import compare
 
 
 def baseline_of(lab, script, case, path):
@@ -44,7 +43,7 @@ def assert_same(case, target, calls, outcomes):
         expected = [*call.outputs, *(call.variables.get(name) for name in watched(case))]
         for name, theirs, ours in zip(names, expected, outcome, strict=True):
             if name not in by_chance and theirs is not None:
-                assert alike(theirs, ours) and not np.any(apart(theirs, ours)), (name, theirs, ours)
+                assert not compare(theirs, ours).differs, (name, theirs, ours)
     assert len(outcomes) == len(calls)
 
 

@@ -74,7 +74,7 @@ def test_checks_that_share_a_name_are_told_apart_by_their_cases_alone(lab):
     finding = labelled(reproduce(lab, entry), known)
     assert (finding.id, finding.known, entries_of(finding)) == (entry.id, True, [entry])
     assert "BiasAdd" not in finding.cause
-    of_a_user = labelled(replace(finding, case=ENTRIES[0].case()), known)
+    of_a_user = labelled(replace(finding, signature=finding.measured, case=ENTRIES[0].case()), known)
     assert len(entries_of(of_a_user)) > 1
     assert "one of these" in of_a_user.cause
 

@@ -75,8 +75,9 @@ def test_check_says_so_with_its_reasons(shared, failing_probe, tmp_path):
 
 
 def test_a_difference_that_triage_cannot_confirm_fails_the_assertion(shared, monkeypatch):
-    monkeypatch.setattr("grapfuzz.triage.pipeline.reproduced", lambda *_: None)
-    with pytest.raises(grapfuzz.Inconclusive, match="did not happen again"):
+    for module in ("triage.confirm", "examination.privacy"):
+        monkeypatch.setattr(f"grapfuzz.{module}.rate", lambda *_, **__: ([], 1))
+    with pytest.raises(grapfuzz.Inconclusive, match="does not show in a fresh process"):
         grapfuzz.assert_equivalent(reference.load(WRONG))
 
 
