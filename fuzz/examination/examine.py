@@ -55,8 +55,7 @@ class Examination:
             self._progress(f"running it {variant}")
             runs = Runs(self._lab, variant.case, limits=for_case(variant.case), is_users=True)
             if runs.case.settings.xla and any(call.error for call in runs.baseline.calls):
-                # Compiled code that is handed an invalid program may spoil its process for all that follows.
-                runs = dataclasses.replace(runs.again(), fresh=True)
+                runs = _in_a_process_of_its_own(runs)
             trials.append(trial_of(variant, runs))
             if not runs.baseline.calls or trials[-1].refusal:
                 continue
@@ -222,6 +221,18 @@ class Examination:
                         body.is_per_element or _are_among(each.fates, regions.fates)
                     ):
                         self._follow_values(each, alone, model)
+
+
+def _in_a_process_of_its_own(runs: Runs) -> Runs:
+    """Compiled code that is handed an invalid program may spoil its process for all that follows.
+
+    Now and then a spoilt heap locks the allocator up, where it mostly crashes.
+    """
+    alone = dataclasses.replace(runs.again(), fresh=True)
+    if alone.optimized.death and alone.optimized.death.cause == "hang":
+        other = dataclasses.replace(runs.again(), fresh=True)
+        return other if other.optimized.death else alone
+    return alone
 
 
 def _switches(findings: Iterable[Finding], runs: Runs) -> set[str]:

@@ -106,6 +106,8 @@ def in_the_lowering(place: Location) -> Location:
     case = place.runs.case
     if place.has_dynamic_size or case.settings.xla == "cluster" or any(place.node.bodies()):
         return place
+    if place.node.name not in case.graph.by_name():  # What was left of the case showed it without the node.
+        return place
     before, ops = case.graph.ancestors([place.node.name], control=False), place.runs.lab.target.ops
     needed = [node for node in case.graph.nodes if node.name in before and node.op not in _COMPUTE_NOTHING]
     is_pure = not any(ops[node.op].stateful or any(node.bodies()) for node in needed)
