@@ -46,7 +46,8 @@ def report(
     strict: options.Strict = False,
 ) -> None:
     """Report on an output folder."""
-    if (path / "grapfuzz.json").exists() or path == DEFAULT:
+    is_of_all = (path / "grapfuzz.json").exists() or path == DEFAULT
+    if is_of_all:
         folder = Folder(path, create=False)
         findings = folder.findings()
     else:
@@ -68,7 +69,8 @@ def report(
         case Format.MARKDOWN:
             print(markdown(findings, account, strict=strict))
         case Format.KNOWN:
-            print(publishing.accepting(findings, strict=strict), end="")
+            # One that is named is meant, even if it is minor: it may be serious in a user's program.
+            print(publishing.accepting(findings, strict=strict or not is_of_all), end="")
     if exit_code:
         # Even beside a finding, as a job may be told to pass over those.
         if account.problems:

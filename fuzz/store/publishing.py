@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.optimizers.sources import stem_of
 from grapfuzz.findings.finding import Finding
@@ -19,7 +21,9 @@ from grapfuzz.store.page import write_page
 
 
 def accepting(findings: Sequence[Finding], *, strict: bool) -> str:
-    return as_known(each for each in findings if each.fails(strict=strict))
+    """A bug in a user's program fails `check` though the shipped list has it."""
+    unlisted = (replace(each, known=each.known and not each.is_users) for each in findings)
+    return as_known(each for each in unlisted if each.fails(strict=strict))
 
 
 def sarif(findings: Sequence[Finding], account: Account, anchor: Path | None, *, strict: bool) -> str:

@@ -76,7 +76,7 @@ def test_a_known_bug_fails_until_the_users_own_list_accepts_it(grapfuzz):
     assert (mended.exit_code, "No divergence" in mended.stdout) == (0, True)
     assert not any("secret" in path.read_text() for path in Path(finding["path"]).iterdir())
 
-    Path("known.toml").write_text(f"[[bug]]\nsignature = {json.dumps(finding['signature'])}\n")
+    Path("known.toml").write_text(grapfuzz("report", "--format", "known").stdout)
     again = grapfuzz("check", finding["id"], "--known", "known.toml")
     assert again.exit_code == 0
     assert "It is the optimizer: arithmetic_optimizer" in again.stdout
