@@ -1,4 +1,5 @@
 import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +18,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def lab():
     with Lab() as lab:
         yield lab
+
+
+@pytest.fixture(autouse=True)
+def without_a_global_seed():
+    """With one that an earlier test has left, both sides would draw the same numbers."""
+    if tf := sys.modules.get("tensorflow"):
+        tf.random.set_seed(None)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -76,7 +76,6 @@ def test_fixed_random_numbers_keep_their_ranges_and_differ_from_op_to_op(lab, tr
 
 
 def test_an_output_that_was_not_compared_is_inconclusive(verdict):
-    tf.random.set_seed(None)  # With a seed that another test has left, both sides draw the same numbers.
     noisy = verdict(lambda x: {"noise": tf.random.gamma([4], x), "plain": -x}, X)
     assert noisy.verdict is Verdict.INCONCLUSIVE
     assert noisy.reasons == ("output['noise'] may vary from run to run, and could not be compared",)
