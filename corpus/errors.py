@@ -11,6 +11,11 @@ class BadInput(Exception):
 class Fault(Exception):
     """grapfuzz, the target or the machine failed."""
 
+    @property
+    def last_line(self) -> str:
+        """A worker's traceback ends with the cause."""
+        return str(self).strip().splitlines()[-1]
+
 
 class Killed(Fault):
     """A process of ours was ended from outside, as by the kernel when memory is short. Another may live."""

@@ -93,14 +93,15 @@ class CaseTest(pytest.Item):
     """Passes if the optimizer does the case no harm."""
 
     def setup(self) -> None:
+        from grapfuzz.checking.sources import Source
         from grapfuzz.findings.finding import Finding
         from grapfuzz.findings.known import id_of
         from grapfuzz.store.files import read_record
 
-        self.lists, record = self.config.stash[_LISTS], self.path.with_name("finding.json")
+        self.lists, self.source = self.config.stash[_LISTS], Source(self.name, self.path)
         self.finding: Finding | None = None
-        if self.path.name == "case.json" and record.is_file():
-            self.finding = read_record(record, Finding)
+        if self.source.is_a_finding:
+            self.finding = read_record(self.path.with_name("finding.json"), Finding)
             self.is_accepted = self.lists.accepts(self.finding) and not self.finding.fixed
         else:
             bugs = (bug for bug in self.lists.own.values() if bug.status.lower() != "fixed")
@@ -121,14 +122,13 @@ class CaseTest(pytest.Item):
         def is_accepted(finding: "Finding") -> bool:
             return self.is_accepted if self.finding else self.lists.accepts(finding)
 
-        findings = [
-            each for each in self._findings() if each.kind.serious or self.finding or self.is_accepted
-        ]
-        if harmful := [
-            each for each in findings if not is_accepted(each) and (each.kind.serious or self.finding)
-        ]:
+        findings = self._findings()
+        others = (each for each in findings if not is_accepted(each))
+        if harmful := [each for each in others if each.kind.serious or self.finding]:
             raise AssertionError("\n\n".join(map(explanation, harmful)))
-        if accepted := list(filter(is_accepted, findings)):
+        if accepted := [
+            each for each in filter(is_accepted, findings) if each.kind.serious or self.is_accepted
+        ]:
             if self.is_accepted:
                 raise KnownBugShows(accepted[0].title)
             pytest.xfail(f"a known bug of TensorFlow's: {accepted[0].title}")
@@ -146,16 +146,14 @@ class CaseTest(pytest.Item):
         from msgspec.structs import replace
 
         from grapfuzz.api import check, shared_lab
-        from grapfuzz.checking.sources import Source, case_file
+        from grapfuzz.checking.sources import case_file
         from grapfuzz.corpus.case.file import read_case
         from grapfuzz.corpus.errors import Inconclusive
         from grapfuzz.corpus.target import missing_from
         from grapfuzz.examination.question import Question
         from grapfuzz.triage.presence import presence
 
-        case = Question.of(None, _without(self.config)).switched_off(
-            read_case(case_file(Source(self.name, self.path)))
-        )
+        case = Question.of(None, _without(self.config)).switched_off(read_case(case_file(self.source)))
         with shared_lab() as lab:
             if lack := missing_from(lab.target, case):
                 pytest.skip(lack)

@@ -10,7 +10,7 @@ from grapfuzz.corpus.case.case import (
     XlaMode,
     fed_intermediates,
 )
-from grapfuzz.corpus.case.graph import Attr, Graph, Node, Origin, Ref, port, producer
+from grapfuzz.corpus.case.graph import Attr, Graph, Node, Origin, Ref, behind_identities, port, producer
 from grapfuzz.corpus.case.tensor import (
     COMPLEX,
     DTYPES,
@@ -33,6 +33,6 @@ from grapfuzz.corpus.case.tensor import (
 __all__ = [
     "COMPLEX", "DTYPES", "FLOATS", "INEXACT", "INTEGERS", "MOST_DRAINED", "NUMBERS", "UNKNOWN", "UNSIGNED",
     "VALUE_DTYPES", "Array", "Attr", "Case", "Element", "Graph", "Node", "Option", "Origin", "Ref", "Runtime",
-    "Settings", "Shape", "Step", "Tensor", "Type", "XlaMode", "fed_intermediates", "float_info",
-    "numpy_dtype", "port", "producer",
+    "Settings", "Shape", "Step", "Tensor", "Type", "XlaMode", "behind_identities", "fed_intermediates",
+    "float_info", "numpy_dtype", "port", "producer",
 ]  # fmt: skip

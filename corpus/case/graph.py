@@ -1,6 +1,6 @@
 """A generic op graph, with functions nested in the attributes that name them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -117,3 +117,11 @@ def producer(ref: Ref) -> str:
 
 def port(ref: Ref) -> int:
     return int(ref.partition(":")[2] or 0)
+
+
+def behind_identities(nodes: Mapping[str, Node], ref: Ref) -> Node:
+    """The node that computes it."""
+    node = nodes[producer(ref)]
+    while node.op == "Identity":
+        node = nodes[producer(node.inputs[0])]
+    return node

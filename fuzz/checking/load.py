@@ -45,12 +45,13 @@ def load(lab: Lab, source: Source, feeds: Feeds | None, fetches: Sequence[str]) 
     """One for each signature."""
     feeds = feeds or (read_feeds(source.feeds) if source.feeds else Feeds())
     fetches = fetches or feeds.fetches
-    stored = read_case(case_file(source)) if source.is_case else None
+    file = case_file(source)
+    stored = read_case(file) if source.is_case else None
     try:
         if stored is None:
             found = list(_signatures(lab, source, feeds.values, fetches))
         else:
-            is_shared = source.is_a_finding and case_file(source) == source.file
+            is_shared = source.is_a_finding and file == source.file
             provenance = Provenance(is_private=bool(feeds.values) or not is_shared)
             found = [Loaded(source.label, _changed(stored, readings(feeds.values)[0], fetches), provenance)]
         for each in found:
@@ -129,9 +130,7 @@ def _fails_natively(lab: Lab, place: Mapping[str, Any], case: Case, elements: in
     except Died:
         return True
     except Fault as fault:
-        return Unknown(
-            f"the program itself could not be run beside it ({str(fault).strip().splitlines()[-1]})"
-        )
+        return Unknown(f"the program itself could not be run beside it ({fault.last_line})")
 
 
 def _users_devices() -> tuple[str, ...]:

@@ -93,7 +93,7 @@ def checked(
             lab, loaded.case, budget, question=question, provenance=loaded.provenance, progress=progress
         )
     except Fault as fault:  # The other models can still have their verdicts.
-        return Answer(reasons=(f"grapfuzz itself failed on it: {str(fault).strip().splitlines()[-1]}",))
+        return Answer(reasons=(f"grapfuzz itself failed on it: {fault.last_line}",))
 
 
 def keep(out: Path, findings: Iterable[Finding], known: Known) -> None:

@@ -10,6 +10,7 @@ from grapfuzz.diagnose.switches import AS_WRITTEN, BASELINE
 from grapfuzz.diagnose.symptoms import Symptom, gets_further
 from grapfuzz.diagnose.trials import Trials
 from grapfuzz.examination.explain import explain, explain_error
+from grapfuzz.examination.trial import DECLINES
 from grapfuzz.oracles.checks.refusals import is_refusal
 from grapfuzz.oracles.lab import Call, Observation
 
@@ -45,7 +46,7 @@ def as_xla_may(subject: Subject, symptom: Symptom) -> FailsAnyway | Compared | N
         return FailsAnyway(baseline, written, (_IGNORED,))
     # The examination knows the user's own node and line.
     seen = subject.examined([symptom.call], symptom.trials.draw, symptom.call) if symptom.call else []
-    places = (each.doubt for each in seen if each.doubt.startswith("XLA declines"))
+    places = (each.doubt for each in seen if each.doubt.startswith(DECLINES))
     return Compared(baseline, written, reasons=(*places, _REFUSED), symptom=symptom)
 
 

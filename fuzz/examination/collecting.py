@@ -162,7 +162,7 @@ def _still_differs(cured: Runs) -> bool:
         for gap in gaps(cured)
         if isinstance(gap.slot.key, int) and gap.slot.node not in cured.unpredictable
     )
-    return any(gap.comparison.differs and not gap.comparison.is_roughly_equal for gap in results)
+    return any(gap.comparison.differs_clearly for gap in results)
 
 
 def _with_its_place(finding: Finding, model: Case) -> Finding:

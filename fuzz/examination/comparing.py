@@ -46,15 +46,15 @@ class Remark:
     text: str
 
 
-def compared(runs: Runs, settled: set[int]) -> Iterator[Wrong | Uncompared | Remark]:
+def compared(regions: Regions, settled: set[int]) -> Iterator[Wrong | Uncompared | Remark]:
     """`settled` holds the differences that earlier variants have shown to be rounding."""
-    regions, names = Regions(runs), users_names(runs.case)
-    gaps = list(output_gaps(runs))
+    runs = regions.runs
+    gaps, names = list(output_gaps(runs)), users_names(runs.case)
     by_chance = [gap for gap in gaps if regions.node_of(gap) in regions.by_chance]
     for gap in by_chance:
         yield Uncompared(names[ref_of(gap, runs.case)], "may vary from run to run, and could not be compared")
     gaps = [gap for gap in gaps if regions.node_of(gap) not in regions.by_chance]
-    visible = [gap for gap in gaps if gap.comparison.differs and not gap.comparison.is_roughly_equal]
+    visible = [gap for gap in gaps if gap.comparison.differs_clearly]
     is_watched, is_harmed, is_excused, flips = False, False, False, list[str]()
     for watch in regions.watches():
         is_watched = True

@@ -85,14 +85,15 @@ class Examination:
             # Each step of the search for a hang waits out the limit, and one for memory makes dozens of runs.
             if (sign.is_fatal and sign != HANG) or self._is_new(sign, runs.side):
                 self._follow(sign, runs, model)
-        if not any(pair.has_values for pair in runs.pairs) or (
-            runs is model and self._repeats_earlier_calls(runs)
-        ):
+        if not any(pair.has_values for pair in runs.pairs):
+            return
+        regions = Regions(runs)
+        if runs is model and self._repeats_earlier_calls(model, regions.layout):
             return
         if is_read_by_element(runs.case) and (cured := self._without_its_functions_bugs(runs, model)):
             self._look_at(cured, model)
             return
-        for each in compared(runs, self._settled):
+        for each in compared(regions, self._settled):
             if isinstance(each, Wrong):
                 self._follow_values(each, runs, model)
             elif runs.case is model.case:
@@ -119,9 +120,9 @@ class Examination:
         switches = _switches(self._collection.findings.values(), runs)
         return cured if switches and worst not in sizes(cured := runs.without(switches)) else None
 
-    def _repeats_earlier_calls(self, model: Runs) -> bool:
+    def _repeats_earlier_calls(self, model: Runs, layout: Layout) -> bool:
         """Whether other variants had the same optimized graph, and gave the same for the same feeds."""
-        case, graph = model.case, frozenset(outline(Layout(model.case), model.optimized.graph))
+        case, graph = model.case, frozenset(outline(layout, model.optimized.graph))
         calls = set()
         for pair in model.pairs if graph else ():
             feeds = case.feeds[case.schedule[pair.baseline.step].feeds]
@@ -213,9 +214,9 @@ class Examination:
                 self.reasons.append(body.reason)
                 continue
             for alone in map(runs.of, body.cases(runs.case)):
-                for each in (
-                    compared(alone, self._settled) if any(pair.has_values for pair in alone.pairs) else ()
-                ):
+                if not any(pair.has_values for pair in alone.pairs):
+                    continue
+                for each in compared(Regions(alone), self._settled):
                     # On its own a body may be rewritten as it is not in the model. A dataset's is on its own.
                     if isinstance(each, Wrong) and (
                         body.is_per_element or _are_among(each.fates, regions.fates)

@@ -180,7 +180,7 @@ def _own_gaps(model: Runs, cured: Runs) -> list[Gap]:
         if (key := (gap.pair.index, gap.slot.key)) not in left
         or compare(left[key], gap.comparison.actual).differs
     ]
-    return [gap for gap in own if not gap.comparison.is_roughly_equal] or own
+    return [gap for gap in own if gap.comparison.differs_clearly] or own
 
 
 def _endings(model: Runs) -> Iterator[Difference]:

@@ -31,8 +31,9 @@ _HAS_NO_SCRIPT = (
 def written_up(bug: Named, *, is_private: bool) -> Finding | Unknown:
     """A bug that `is_private` gets stand-ins for its values. Real ones that it needs are kept apart."""
     target, real = bug.runs.lab.target, bug.runs.case
-    new = _stand_ins_that_keep(bug) if is_private else {}
-    needed = [each for each in telling(real, target) if each not in new] if is_private else []
+    private = telling(real, target) if is_private else []
+    new = _stand_ins_that_keep(bug, private) if is_private else {}
+    needed = [each for each in private if each not in new]
     if new and not needed:
         bug = dataclasses.replace(bug, runs=bug.runs.of(with_values(real, target, new)))
     if not needed and isinstance(finding := confirmed(bug), Finding):
@@ -48,7 +49,7 @@ def written_up(bug: Named, *, is_private: bool) -> Finding | Unknown:
     return replace(finding, needs_private_values=True, private_case=seen[0].variant or real)
 
 
-def _stand_ins_that_keep(bug: Named) -> dict[Tensor, Tensor]:
+def _stand_ins_that_keep(bug: Named, private: list[Tensor]) -> dict[Tensor, Tensor]:
     """For as many values as can be: for all at once, or else for one at a time."""
     runs, target = bug.runs, bug.runs.lab.target
     was_invalid, inferred, experiments = invalidity(runs), _types(bug, runs.case), itertools.count()
@@ -61,7 +62,6 @@ def _stand_ins_that_keep(bug: Named) -> dict[Tensor, Tensor]:
             return False
         return not bug.cure or bug.symptom.shown_by(candidate.without(bug.cure)) is None
 
-    private = telling(runs.case, target)
     # A few small numbers tell little, but a stand-in for them tells nothing.
     values = [*private, *(each for each in _data(runs.case) if each not in private and len(each.values) > 1)]
     styles = list(stand_ins(values)) if values else []

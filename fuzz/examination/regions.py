@@ -14,7 +14,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.state import mutates
-from grapfuzz.corpus.case import Graph, Node, Ref, Step, Tensor, Type, producer
+from grapfuzz.corpus.case import Graph, Node, Ref, Step, Tensor, Type, behind_identities, producer
 from grapfuzz.corpus.case.edits import prune
 from grapfuzz.corpus.op_traits import CALLS
 from grapfuzz.coverage.rewrites import rewrites
@@ -226,9 +226,7 @@ class Watch:
                 yield self._decider(ref)
 
     def _decider(self, ref: Ref) -> str:
-        node = self._layout.nodes[producer(ref)]
-        while node.op == "Identity":
-            node = self._layout.nodes[producer(node.inputs[0])]
+        node = behind_identities(self._layout.nodes, ref)
         return node.name if node.name in self._layout.flipping else ""
 
     @cached_property

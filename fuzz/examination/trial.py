@@ -11,6 +11,9 @@ from grapfuzz.oracles.checks.refusals import refusal
 from grapfuzz.oracles.lab import Observation
 from grapfuzz.oracles.runs import Runs
 
+# A refusal begins with this.
+DECLINES = "XLA declines to compile"
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -69,4 +72,4 @@ def _refusal(runs: Runs) -> str:
     # The message also names the calls and the loops around the op.
     place = min(named, key=lambda node: any(node.bodies()), default=None)
     said = with_users_names(said, runs.case).rstrip(". ")
-    return f"XLA declines to compile {in_users_words(place) if place else 'it'}: {said}"
+    return f"{DECLINES} {in_users_words(place) if place else 'it'}: {said}"

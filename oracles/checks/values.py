@@ -8,7 +8,7 @@ import numpy as np
 
 from grapfuzz.corpus.analysis.extrema import after_empty_extrema
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.case import Array, Case, producer
+from grapfuzz.corpus.case import Array, Case, behind_identities, producer
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import writes_variable
 from grapfuzz.oracles.checks import oracle
@@ -182,22 +182,22 @@ def _differs_far_from_its_steps(
     runs: Runs, slot: Slot, conditioning: Conditioning, comparison: Comparison
 ) -> bool:
     """A decision's own result is decided element by element, so one that flips excuses no other."""
-    graph = runs.case.graph
-    nodes, before, source = graph.by_name(), graph.ancestors([slot.node]), slot.node
-    while nodes[source].op == "Identity":
-        source = producer(nodes[source].inputs[0])
-    flips = [name for name, owner in conditioning.flips.items() if owner in before]
+    source = behind_identities(runs.case.graph.by_name(), slot.node)
     spread = _spread(slot, conditioning.nudged, comparison.expected)
-    if flips != [source] or spread is None or not comparison.is_alike:
+    if _flips_before(runs, slot, conditioning) != [source.name] or spread is None or not comparison.is_alike:
         return False
     # The nudges are a sample and may miss an element, but not most.
     differs = comparison.apart & finite(comparison.expected) & finite(comparison.actual)
     return bool(2 * (differs & (spread == 0)).sum() > comparison.apart.sum())
 
 
-def _by_rounding(runs: Runs, slot: Slot, conditioning: Conditioning) -> Excuse:
+def _flips_before(runs: Runs, slot: Slot, conditioning: Conditioning) -> list[str]:
     before = runs.case.graph.ancestors([slot.node])
-    flips = [name for name, owner in conditioning.flips.items() if owner in before]
+    return [name for name, owner in conditioning.flips.items() if owner in before]
+
+
+def _by_rounding(runs: Runs, slot: Slot, conditioning: Conditioning) -> Excuse:
+    flips = _flips_before(runs, slot, conditioning)
     return Excuse("rounding", tuple(flips or conditioning.flips if slot.node in conditioning.flipped else ()))
 
 

@@ -186,7 +186,7 @@ class Lab:
 
     def hlo(self, case: Case) -> str:
         """The modules that XLA makes of the case, before any pass; nothing if the lowering itself fails."""
-        self._server(case.settings.onednn)
+        self._server(case.settings.onednn)  # To replace a dead one removes the scratch folder.
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             dump = f"--xla_dump_to='{folder}' --xla_dump_hlo_as_text"
             worker = self._start(

@@ -79,6 +79,10 @@ class Comparison:
         )
 
     @property
+    def differs_clearly(self) -> bool:
+        return self.differs and not self.is_roughly_equal
+
+    @property
     def zeros_differ_in_sign(self) -> bool:
         if not (self.is_alike and is_inexact(self.expected)):
             return False

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Attr, Case, Graph, Node, Ref, Tensor, Type, producer
+from grapfuzz.corpus.case import Attr, Case, Graph, Node, Ref, Tensor, Type, behind_identities
 from grapfuzz.corpus.case.edits import map_graphs
 from grapfuzz.corpus.op_traits import LOOPS
 from grapfuzz.corpus.optimizers.record import BASELINE
@@ -72,15 +72,15 @@ def _is_counted(loop: Node) -> bool:
     assert isinstance(condition, Graph) and isinstance(body, Graph)
     tests, steps = condition.by_name(), body.by_name()
     bounded = [
-        {_source(tests, ref).name for ref in node.inputs}
+        {behind_identities(tests, ref).name for ref in node.inputs}
         for node in _conjuncts(tests, condition.results[0])
         if node.op in _ORDERINGS
     ]
     for tested, parameter, result in zip(
         condition.parameters(), body.parameters(), body.results, strict=False
     ):
-        step = _source(steps, result)
-        operands = [_source(steps, ref) for ref in step.inputs]
+        step = behind_identities(steps, result)
+        operands = [behind_identities(steps, ref) for ref in step.inputs]
         moves = (
             step.op in ("Add", "AddV2", "Sub")
             and parameter in operands
@@ -92,16 +92,9 @@ def _is_counted(loop: Node) -> bool:
 
 
 def _conjuncts(nodes: dict[str, Node], ref: Ref) -> list[Node]:
-    node = _source(nodes, ref)
+    node = behind_identities(nodes, ref)
     return (
         [each for ref in node.inputs for each in _conjuncts(nodes, ref)]
         if node.op == "LogicalAnd"
         else [node]
     )
-
-
-def _source(nodes: dict[str, Node], ref: Ref) -> Node:
-    node = nodes[producer(ref)]
-    while node.op == "Identity":
-        node = nodes[producer(node.inputs[0])]
-    return node

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from miscompiled import TABLE, rows_moved_down
 
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.kinds import Kind
@@ -12,7 +13,6 @@ from grapfuzz.examination.verdict import Verdict, answer
 from grapfuzz.examination.wording import workaround_in_words
 from grapfuzz.triage.reduce.reducer import Budget
 
-TABLE = np.arange(128, dtype=np.int32).reshape(8, 16)
 MATRIX = np.random.default_rng(0).normal(size=(4, 4)).astype("f")
 
 
@@ -24,15 +24,6 @@ def compiled(lab, traced):
 
 def as_met(given):
     return [(each.kind, each.guilty) for each in map(Lists.of().as_met, given.findings)]
-
-
-def rows_moved_down(x):
-    """openxla/xla#49176."""
-    tripled = x * 3
-    moved = tf.raw_ops.TensorStridedSliceUpdate(
-        input=tripled, begin=[1], end=[8], strides=[1], value=tripled[:-1]
-    )
-    return tf.reshape(moved, [1, 8, 16])
 
 
 def test_a_wrong_tensor_behind_an_argmax(compiled):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from loading import cases_from
+from miscompiled import TABLE, rows_moved_down
 
 import grapfuzz
 from grapfuzz.checking.feeds import Feeds
@@ -15,22 +16,12 @@ from grapfuzz.examination.verdict import Verdict, answer
 from grapfuzz.triage.reduce.reducer import Budget
 
 X = np.float32([[1, 2], [3, 4]])
-TABLE = np.arange(128, dtype=np.int32).reshape(8, 16)
 
 
 def second_row_twice(x):
     """Grappler gets it wrong, and XLA right."""
     _, second = tf.unstack(x, 2)
     return tf.stack([second, second]) + 1.0
-
-
-def rows_moved_down(x):
-    """openxla/xla#49176: XLA reads rows that it has already overwritten."""
-    tripled = x * 3
-    moved = tf.raw_ops.TensorStridedSliceUpdate(
-        input=tripled, begin=[1], end=[8], strides=[1], value=tripled[:-1]
-    )
-    return tf.reshape(moved, [1, 8, 16])
 
 
 def appended_rows(x):
