@@ -3,7 +3,7 @@ description: Fuzz Grappler or XLA, TensorFlow's optimizers. Reports go to grapfu
 
 inputs:
   job:
-    description: pull-request, nightly-shard, nightly-merge or weekly.
+    description: pull-request, nightly-compare, nightly-shard, nightly-merge or weekly.
     required: true
   optimizer:
     description: grappler or xla.
@@ -11,7 +11,7 @@ inputs:
   target:
     description: The TensorFlow to test, as a wheel, an interpreter's path, a release or nightly.
   base-target:
-    description: What this TensorFlow shows too does not fail the job.
+    description: The TensorFlow to compare it with. What that shows too does not fail the job.
   base-ref:
     description: For pull-request, the commit that the change is based on. Most new cases aim at what it touches.
   time:

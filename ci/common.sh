@@ -32,19 +32,26 @@ echo "## grapfuzz could not finish: see the job's log" >"$reports/summary.md"
 
 report=(grapfuzz report --into="$reports" ${anchor:+"--anchor=$anchor"})
 
-# fuzz ARGUMENTS...: replay, fuzz, report, and exit with the run's status.
-fuzz() {
+# campaign COMMAND ARGUMENTS...: run `grapfuzz COMMAND`, report, and exit with its status.
+campaign() {
   local argument status
   for argument; do
     if [[ $argument == --strict ]]; then report+=(--strict); fi
   done
   # A run that fails before it opens the folder would leave the record of the one before.
   rm -f -- "$out/last-run.json"
-  relayed grapfuzz run --replay --out="$out" \
+  relayed grapfuzz "$1" --out="$out" \
     ${GRAPFUZZ_OPTIMIZER:+"--optimizer=$GRAPFUZZ_OPTIMIZER"} \
-    ${GRAPFUZZ_TARGET:+"--target=$GRAPFUZZ_TARGET"} \
-    ${GRAPFUZZ_BASE_TARGET:+"--base-target=$GRAPFUZZ_BASE_TARGET"} \
-    ${GRAPFUZZ_KNOWN:+"--known=$GRAPFUZZ_KNOWN"} "$@"
+    ${GRAPFUZZ_KNOWN:+"--known=$GRAPFUZZ_KNOWN"} "${@:2}"
   if [[ -f $out/last-run.json ]]; then "${report[@]}" -- "$out"; fi
   exit $((status > 2 ? 3 : status))
+}
+
+fuzz() {
+  campaign run --replay ${GRAPFUZZ_TARGET:+"--target=$GRAPFUZZ_TARGET"} \
+    ${GRAPFUZZ_BASE_TARGET:+"--base-target=$GRAPFUZZ_BASE_TARGET"} "$@"
+}
+
+compare() {
+  campaign compare "$@" -- "$GRAPFUZZ_BASE_TARGET" ${GRAPFUZZ_TARGET:+"$GRAPFUZZ_TARGET"}
 }

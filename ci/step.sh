@@ -6,10 +6,10 @@ here=$(dirname -- "$0")
 source "$here/signals.sh"
 
 case $JOB in
-  pull-request | nightly-shard | weekly) set -- ;;
+  pull-request | nightly-compare | nightly-shard | weekly) set -- ;;
   # download-artifact gives an artifact a folder of its own only if there are several.
   nightly-merge) if [[ -f $SHARDS/grapfuzz.json ]]; then set -- "$SHARDS"; else set -- "$SHARDS"/*/; fi ;;
-  *) echo "job takes pull-request, nightly-shard, nightly-merge or weekly" >&2 && exit 2 ;;
+  *) echo "job takes pull-request, nightly-compare, nightly-shard, nightly-merge or weekly" >&2 && exit 2 ;;
 esac
 
 # Code scanning shows an alert only on a file of the repository, and the workflow is sure to be one.

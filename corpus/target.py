@@ -1,5 +1,6 @@
 """What one installation of TensorFlow has: devices, ops and kernels."""
 
+import re
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -60,6 +61,17 @@ class Target(Struct, frozen=True):
     kernels: dict[str, tuple[Kernel, ...]]
     # What a survey of this build has found, if there was one.
     calls: Calls | None = None
+    # As `git describe` gives it, such as "v1.12.1-136029-g9a4c5f2d1e7".
+    git_version: str = ""
+
+    @property
+    def commit(self) -> str:
+        found = re.search(r"-g([0-9a-f]+)$", self.git_version)
+        return found[1] if found else ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.version} ({self.commit})" if self.commit else self.version
 
     @property
     def known_calls(self) -> Calls:

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from grapfuzz.corpus.calls import shipped
 from grapfuzz.corpus.case import Option, Settings
 from grapfuzz.corpus.errors import BadInput, near_miss
 from grapfuzz.corpus.kinds import Kind
@@ -13,6 +14,7 @@ from grapfuzz.corpus.target import Target
 from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.growth import Plan
+from grapfuzz.generators.ops import OPS
 from grapfuzz.generators.pattern import Pattern
 from grapfuzz.generators.patterns import PATTERNS, XLA_PATTERNS
 
@@ -62,19 +64,23 @@ def focuses(optimizer: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*OPTIMIZERS[optimizer].passes, *kinds, *traits)))
 
 
+def focusable_ops() -> list[str]:
+    return [*OPS, *(op for op, calls in shipped().calls.items() if calls)]
+
+
 def focus_named(given: str, optimizer: str = GRAPPLER.name) -> str:
     """In any letter case."""
     listed = focuses(optimizer)
-    names = {name.lower(): name for name in (*OPTIMIZERS[optimizer].pass_of, *listed)}
+    names = {name.lower(): name for name in (*focusable_ops(), *OPTIMIZERS[optimizer].pass_of, *listed)}
     if given.strip().lower() not in names:
-        hint = near_miss(given, names.values()) or f"choose a rewrite, or one of {', '.join(listed)}"
+        hint = near_miss(given, names.values()) or f"choose a rewrite, an op, or one of {', '.join(listed)}"
         raise BadInput(f"--focus: nothing to focus on is called {given!r}; {hint}")
     return names[given.strip().lower()]
 
 
 @dataclass(frozen=True)
 class Focus:
-    """What cases are for: an optimizer, and the passes, rewrites, features and traits to dwell on."""
+    """What cases are for: an optimizer, and the passes, rewrites, ops, features and traits to dwell on."""
 
     optimizer: str = GRAPPLER.name
     names: frozenset[str] = frozenset()
@@ -184,7 +190,14 @@ def draw_plan(choices: Choices, settings: Settings, focus: Focus, elsewhere: str
     more = {
         each: weight * weights.FOCUSED_PATTERN for each, weight in patterns.items() if each.trait in focus
     }
-    return Plan(steps, patterns | more, elsewhere)
+    if ops := _aimed_ops(focus):
+        steps["aimed op"] = weights.FOCUSED_OP
+    return Plan(steps, patterns | more, elsewhere, ops=ops)
+
+
+@functools.cache
+def _aimed_ops(focus: Focus) -> tuple[str, ...]:
+    return tuple(op for op in focusable_ops() if op in focus) if focus.names else ()
 
 
 @functools.cache

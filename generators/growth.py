@@ -9,7 +9,7 @@ from grapfuzz.generators import hazards
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import containers, control, datasets, lists, memory, references, state
-from grapfuzz.generators.ops import FAMILIES, surveyed
+from grapfuzz.generators.ops import FAMILIES, OPS, surveyed
 from grapfuzz.generators.pattern import Pattern, plant
 
 _MOST_MISFITS = 12
@@ -33,6 +33,8 @@ class Plan:
     # Where some steps go, if the case is spread over two devices.
     elsewhere: str = ""
     planter: Planter = plant_any
+    # Those that the focus names.
+    ops: tuple[str, ...] = ()
 
 
 def grow(b: Builder, plan: Plan, size: int) -> None:
@@ -77,6 +79,14 @@ def add_surveyed_op(b: Builder, plan: Plan, size: int) -> None:
     for each in surveyed.any_call(b):
         if ":" in each.ref:
             b.identity(each)
+
+
+def add_aimed_op(b: Builder, plan: Plan, size: int) -> None:
+    op = b.choices.pick(plan.ops)
+    if op in OPS:
+        b.offer(b.op(op))
+    else:
+        _have_read(b, surveyed.read_call(b, b.choices.pick(b.kernels.calls.get(op, ()))))
 
 
 def add_pattern(b: Builder, plan: Plan, size: int) -> None:
@@ -217,6 +227,7 @@ def add_invalid_operand(b: Builder) -> None:
 STEPS: dict[str, Callable[[Builder, Plan, int], None]] = {
     "op": add_op,
     "surveyed op": add_surveyed_op,
+    "aimed op": add_aimed_op,
     "pattern": add_pattern,
     "hazard": add_hazard,
     "sums": add_sum,

@@ -1,19 +1,17 @@
-"""Write the corpus that ships, from the output folders of some campaigns on one TensorFlow.
+"""Write the corpus that ships for an optimizer, from the output folders of some campaigns on one TensorFlow.
 
 python tools/pack_corpus.py OUT...
 
 It keeps few cases that reach the same blocks and fire the same rewrites, the most useful first.
 """
 
-import json
-import lzma
 import sys
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case.file import dumps
-from grapfuzz.findings.catalogue import STARTING_CORPUS
+from grapfuzz.corpus.optimizers import optimizer_of
+from grapfuzz.findings.shipped_cases import pack_file, write_pack
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.pruning import cover
 
@@ -24,6 +22,7 @@ if __name__ == "__main__":
         for entry in Folder(Path(path), create=False).corpus()
         if not entry.is_users
     ]
-    lines = [json.dumps(json.loads(dumps(each.case)), separators=(",", ":")) for each in cover(entries)]
-    STARTING_CORPUS.write_bytes(lzma.compress("\n".join(lines).encode(), preset=9))
-    print(f"{len(lines):,} of {len(entries):,} cases, {STARTING_CORPUS.stat().st_size:,} bytes")
+    for name in sorted({optimizer_of(each.case).name for each in entries}):
+        kept = cover([each for each in entries if optimizer_of(each.case).name == name])
+        write_pack(name, (each.case for each in kept))
+        print(f"{name}: {len(kept):,} cases, {pack_file(name).stat().st_size:,} bytes")

@@ -1,4 +1,5 @@
-# Copy this file to .github/workflows/, and fill in `env`.
+# Copy this file to .github/workflows/ of a private repository, and fill in `env`. The output folder holds bugs
+# that nobody has reported yet. It lives in that repository's branch grapfuzz-grappler or grapfuzz-xla.
 name: grapfuzz nightly
 
 on:
@@ -17,17 +18,71 @@ env:
 permissions:
   contents: read
 
-# Shared with the weekly workflow, as both write the cached folder.
+# Shared with the weekly workflow, as both write the stored folder.
 concurrency: grapfuzz-folder
 
 jobs:
+  compare:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        # Add xla, here and below, to fuzz it too. Each optimizer has a folder of its own.
+        optimizer: [grappler]
+    steps:
+      - name: Refuse to publish the findings
+        if: ${{ !github.event.repository.private }}
+        run: echo "Anyone can read the branches, logs and artifacts of a public repository." >&2 && exit 2
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/checkout@v7
+        with:
+          repository: ${{ env.GRAPFUZZ_REPOSITORY || github.repository }}
+          ref: ${{ env.GRAPFUZZ_REF }}
+          token: ${{ secrets.GRAPFUZZ_TOKEN || github.token }}
+          path: .grapfuzz
+          persist-credentials: false
+      - id: restore
+        name: Restore the folder
+        env:
+          GRAPFUZZ_OPTIMIZER: ${{ matrix.optimizer }}
+          GRAPFUZZ_STORE: ${{ github.server_url }}/${{ github.repository }}
+          GRAPFUZZ_STORE_TOKEN: ${{ github.token }}
+        run: .grapfuzz/ci/store.sh restore
+      - uses: ./.grapfuzz/ci
+        with:
+          job: nightly-compare
+          optimizer: ${{ matrix.optimizer }}
+          known: ${{ env.GRAPFUZZ_KNOWN }}
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: grapfuzz-comparison-${{ matrix.optimizer }}
+          path: grapfuzz-reports
+          overwrite: true
+      # Also after a regression or a failure. The file beside the folder makes an artifact of an empty one too.
+      - if: ${{ always() && steps.restore.outcome == 'success' }}
+        run: date >restored.txt
+      - if: ${{ always() && steps.restore.outcome == 'success' }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: start-${{ matrix.optimizer }}
+          path: |
+            restored.txt
+            grapfuzz-out
+          overwrite: true
+          retention-days: 2
+
   shard:
+    needs: compare
+    if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     timeout-minutes: 80
     strategy:
       fail-fast: false
       matrix:
-        # Add xla to fuzz it too. Each optimizer has a folder of its own.
         optimizer: [grappler]
         shard: [1, 2, 3, 4]
     steps:
@@ -41,11 +96,10 @@ jobs:
           token: ${{ secrets.GRAPFUZZ_TOKEN || github.token }}
           path: .grapfuzz
           persist-credentials: false
-      - uses: actions/cache/restore@v5
+      # Without it the shard fails, and so never starts from nothing by mistake.
+      - uses: actions/download-artifact@v8
         with:
-          path: grapfuzz-out
-          key: grapfuzz-${{ matrix.optimizer }}-${{ github.run_id }}
-          restore-keys: grapfuzz-${{ matrix.optimizer }}-
+          name: start-${{ matrix.optimizer }}
       - uses: ./.grapfuzz/ci
         with:
           job: nightly-shard
@@ -71,10 +125,9 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The same as above.
         optimizer: [grappler]
     permissions:
-      contents: read
+      contents: write
       security-events: write
       # The upload of SARIF needs it in a private repository.
       actions: read
@@ -98,11 +151,13 @@ jobs:
         with:
           job: nightly-merge
           shard-count: 4
-      - if: ${{ always() && steps.grapfuzz.outputs.reported }}
-        uses: actions/cache/save@v5
-        with:
-          path: grapfuzz-out
-          key: grapfuzz-${{ matrix.optimizer }}-${{ github.run_id }}-${{ github.run_attempt }}
+      - name: Save the folder
+        if: ${{ always() && steps.grapfuzz.outputs.reported }}
+        env:
+          GRAPFUZZ_OPTIMIZER: ${{ matrix.optimizer }}
+          GRAPFUZZ_STORE: ${{ github.server_url }}/${{ github.repository }}
+          GRAPFUZZ_STORE_TOKEN: ${{ github.token }}
+        run: .grapfuzz/ci/store.sh save
       - if: ${{ always() }}
         uses: actions/upload-artifact@v7
         with:

@@ -14,7 +14,7 @@ env:
   GRAPFUZZ_REF: ""
 
 permissions:
-  contents: read
+  contents: write
 
 concurrency: grapfuzz-folder
 
@@ -35,21 +35,23 @@ jobs:
           token: ${{ secrets.GRAPFUZZ_TOKEN || github.token }}
           path: .grapfuzz
           persist-credentials: false
-      - uses: actions/cache/restore@v5
-        with:
-          path: grapfuzz-out
-          key: grapfuzz-${{ matrix.optimizer }}-${{ github.run_id }}
-          restore-keys: grapfuzz-${{ matrix.optimizer }}-
-          fail-on-cache-miss: true
+      - name: Restore the folder
+        env:
+          GRAPFUZZ_OPTIMIZER: ${{ matrix.optimizer }}
+          GRAPFUZZ_STORE: ${{ github.server_url }}/${{ github.repository }}
+          GRAPFUZZ_STORE_TOKEN: ${{ github.token }}
+        run: .grapfuzz/ci/store.sh restore
       - id: grapfuzz
         uses: ./.grapfuzz/ci
         with:
           job: weekly
-      - if: ${{ !cancelled() && steps.grapfuzz.outputs.finished }}
-        uses: actions/cache/save@v5
-        with:
-          path: grapfuzz-out
-          key: grapfuzz-${{ matrix.optimizer }}-${{ github.run_id }}-${{ github.run_attempt }}
+      - name: Save the folder
+        if: ${{ !cancelled() && steps.grapfuzz.outputs.finished }}
+        env:
+          GRAPFUZZ_OPTIMIZER: ${{ matrix.optimizer }}
+          GRAPFUZZ_STORE: ${{ github.server_url }}/${{ github.repository }}
+          GRAPFUZZ_STORE_TOKEN: ${{ github.token }}
+        run: .grapfuzz/ci/store.sh save
       - if: ${{ always() }}
         uses: actions/upload-artifact@v7
         with:

@@ -1,6 +1,6 @@
 """The stored and shipped cases that a campaign is to run, and what follows once one has run."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest
@@ -28,6 +28,13 @@ class Agenda:
         left = {name: case for case in seeds if (name := digest(case)) not in done}
         self._seeds.update(left)
         self.waiting += left.values()
+
+    def put_first(self, cases: Iterable[Case], *, ops: Collection[str]) -> None:
+        """Whether or not they have run on this folder. Those that hold one of the ops go before the rest."""
+        distinct = {digest(case): case for case in (*cases, *self.waiting)}.values()
+        self.waiting = sorted(
+            distinct, key=lambda case: bool(ops) and all(n.op not in ops for n in case.walk())
+        )
 
     def take(self, count: int) -> tuple[Case, ...]:
         taken, self.waiting = self.waiting[:count], self.waiting[count:]

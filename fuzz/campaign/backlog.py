@@ -18,10 +18,11 @@ class Backlog:
     def add(self, suspects: Iterable[Suspect]) -> None:
         self.waiting = sorted((*self.waiting, *suspects), key=_patience)
 
-    def take(self, under_way: Collection[Cause | None]) -> Suspect | None:
+    def take(self, under_way: Collection[Cause | None], *, only_serious: bool = False) -> Suspect | None:
         """Not a second one of a cause: it will be a repeat once the first is done."""
         for index, suspect in enumerate(self.waiting):
-            if suspect.cause is None or suspect.cause not in under_way:
+            is_due = suspect.divergence.kind.serious or not only_serious
+            if is_due and (suspect.cause is None or suspect.cause not in under_way):
                 return self.waiting.pop(index)
         return None
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from grapfuzz.campaign.agenda import Agenda
 from grapfuzz.campaign.backlog import Backlog, is_regression
+from grapfuzz.campaign.comparison import Comparison
 from grapfuzz.campaign.executor import Executor
 from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost
 from grapfuzz.campaign.tally import Tally
@@ -36,6 +37,11 @@ _NEWS_PER_BATCH = 500
 _GRACE_SECONDS = 15.0
 _GRACE_AFTER_SIGNAL = 3.0
 _SAVE_EVERY_SECONDS = 10.0
+# Once a graph has changed, one batch in so many breeds from it while stored cases still wait.
+_BATCHES_PER_BROOD = 4
+# What is left of a comparison's time goes first to writing up its fixes and changes.
+_LATE = 0.85
+_LEAST_REDUCTION_SECONDS = 3.0
 _MOST_LOST_AT_START = 5
 _MOST_LOST_ON_A_CASE = 3
 
@@ -51,6 +57,8 @@ class Plan:
     # Run the stored corpus, and the stored findings, again even if TensorFlow is the same as last time.
     replay: bool = False
     recheck: bool = False
+    # Whether cases that add coverage are kept, with the counts. If not, the corpus is only read.
+    grows_corpus: bool = True
     # The TensorFlow that jobs must have. With none, the first job's.
     version: str = ""
     # What is known of the run as it starts. With a focus, new cases take turns with the stored ones.
@@ -72,6 +80,7 @@ class _Work:
     batch: Batch | None = None
     suspect: Suspect | None = None
     recheck: Finding | None = None
+    is_a_fix: bool = False
 
 
 @dataclass
@@ -129,6 +138,11 @@ class Campaign:
         left = self.plan.seconds - self.tally.seconds
         promised = sum(work.batch.cases for work in self._running.values() if work.batch)
         cases = min(self.plan.cases - self.tally.cases - promised, _BATCH_CASES)
+        comparison, is_late = (
+            self.tally.comparison,
+            cases <= 0 or self.tally.seconds > self.plan.seconds * _LATE,
+        )
+        is_replaying = bool(comparison and self._agenda.waiting and not is_late)
         if self.stop.is_set():
             return
         if job not in self._told and left > 0:
@@ -139,21 +153,33 @@ class Campaign:
             finding = self._to_recheck.pop()
             future = self.executor.submit(job, "recheck", finding, self.ledger.kinds())
             self._running[future] = _Work(job, recheck=finding)
-        elif suspect := self._next_suspect():
-            future = self.executor.submit(job, "triage", suspect, self.ledger.kinds())
+        elif suspect := self._next_suspect(only_serious=is_replaying):
+            # A regression that is written up before it is minimal still fails the run.
+            seconds = max(left, _LEAST_REDUCTION_SECONDS) if is_regression(suspect) else math.inf
+            future = self.executor.submit(job, "triage", suspect, self.ledger.kinds(), seconds)
             self._running[future] = _Work(job, suspect=suspect)
+        elif comparison and not is_replaying and (entry := comparison.take_cured()):
+            self._running[self.executor.submit(job, "confirm_fix", entry)] = _Work(job, is_a_fix=True)
+        elif comparison and is_late and (example := comparison.take_untraced()):
+            self._running[self.executor.submit(job, "trace", example)] = _Work(job)
         elif cases > 0 and left > 0:
             self._start_batch(job, int(cases), min(_BATCH_SECONDS, left))
 
-    def _next_suspect(self) -> Suspect | None:
+    def _next_suspect(self, *, only_serious: bool) -> Suspect | None:
         # A stored finding may turn out to have the suspect's cause.
         if any(work.recheck for work in self._running.values()):
             return None
-        return self._backlog.take([work.suspect.cause for work in self._running.values() if work.suspect])
+        under_way = [work.suspect.cause for work in self._running.values() if work.suspect]
+        return self._backlog.take(under_way, only_serious=only_serious)
 
     def _start_batch(self, job: int, cases: int, seconds: float) -> None:
         self._batches += 1
-        is_aimed = self.plan.run.focus and self._batches % 2 == 0
+        if comparison := self.tally.comparison:
+            is_aimed = (
+                bool(comparison.changed or self.plan.run.focus) and self._batches % _BATCHES_PER_BROOD == 0
+            )
+        else:
+            is_aimed = bool(self.plan.run.focus) and self._batches % 2 == 0
         replay = () if is_aimed else self._agenda.take(min(cases, _REPLAYED_PER_BATCH))
         # With --cases no index may be skipped, so batches are small and run to their end.
         if math.isfinite(self.plan.cases):
@@ -181,6 +207,9 @@ class Campaign:
             else:
                 self._absorb(result)
                 self._agenda.settle(work.batch.replay if work.batch else (), result.unplayed)
+                if comparison := self.tally.comparison:
+                    comparison.replayed += len(work.batch.replay if work.batch else ()) - len(result.unplayed)
+                    comparison.confirming -= work.is_a_fix
                 if work.suspect and work.suspect not in result.suspects:
                     self.folder.remove_suspect(work.suspect)
         if self._ledger is not None:
@@ -213,8 +242,11 @@ class Campaign:
         if self._ledger is None and greeting.version == wanted:
             self.tally.version, self.tally.build = greeting.version, greeting.build
             self._resume(greeting.version)
-            self._agenda.add_seeds(filter(self.plan.covers, self.plan.seeds))
-            self.audience.note(f"Fuzzing TensorFlow {greeting.version}.")
+            if greeting.base:
+                self._begin_comparison(greeting)
+            else:
+                self._agenda.add_seeds(self.plan.seeds)
+                self.audience.note(f"Fuzzing TensorFlow {greeting.version}.")
             if greeting.uninstrumented:
                 self.audience.note(
                     f"No native coverage, so only rewrites guide the fuzzer: {greeting.uninstrumented}"
@@ -225,6 +257,21 @@ class Campaign:
             self.executor.dismiss(job, f"it has another build of TensorFlow {wanted} than the first job")
         else:
             self._told[job] = 0
+
+    def _begin_comparison(self, greeting: Greeting) -> None:
+        """The user's own cases go first, and the shipped ones before those that earlier runs have kept."""
+        kept = (
+            [] if self.plan.fresh else [each for each in self.folder.corpus() if self.plan.covers(each.case)]
+        )
+        users = [each.case for each in kept if each.is_users]
+        cases = [*users, *self.plan.seeds, *(each.case for each in kept)]
+        self._agenda.put_first(cases, ops=self.plan.run.focus)
+        code = {name for names in greeting.functions.values() for name in names}
+        unmapped = tuple(name for name, names in greeting.functions.items() if not names)
+        self.tally.comparison = Comparison(
+            greeting.base, greeting.title, dict.fromkeys(code, False), unmapped, len(self._agenda.waiting)
+        )
+        self.audience.note(f"Comparing TensorFlow {greeting.title} with its base, {greeting.base}.")
 
     def _resume(self, version: str) -> None:
         self._ledger = Ledger(self.folder, self.known, version, fresh=self.plan.fresh)
@@ -240,7 +287,8 @@ class Campaign:
             if recheck_all or version not in each.releases or not (each.measured or each.fixed)
         ]
         self._backlog.add(each for each in self.folder.suspects() if self.plan.covers(each.case))
-        entries = (each for each in self.folder.corpus() if self.plan.covers(each.case))
+        stored = self.folder.corpus() if self.plan.grows_corpus else ()
+        entries = (each for each in stored if self.plan.covers(each.case))
         for entry in sorted(entries, key=lambda each: not each.is_users):
             if entry.build == self.tally.build:
                 self._keep(entry)
@@ -270,6 +318,9 @@ class Campaign:
             self.ledger.mark_fixed(finding)
             if not finding.fixed:
                 self.audience.note(f"Fixed in {self.tally.version}: {finding.id}")
+        for finding in map(self.ledger.add_fix, harvest.fixes):
+            if self.tally.comparison and self.tally.comparison.add_fix(finding):
+                self.audience.note(f"Fixed in {self.tally.version}: {finding.id}")
         for case, what in harvest.kernel_bugs:
             self.folder.keep_kernel_bug(case, what)
         for each in harvest.unjudged:
@@ -283,7 +334,8 @@ class Campaign:
         self._saved_at = self.tally.seconds
         self._count_untriaged()
         self.ledger.save()
-        self.folder.update_progress(self._added_to)
+        if self.plan.grows_corpus:
+            self.folder.update_progress(self._added_to)
         self.folder.record_runs(self.tally.entered_in(self.plan.run))
 
     def _added_to(self, stored: Progress) -> Progress:

@@ -11,6 +11,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, Protocol
 
+from grapfuzz.campaign.comparing import ComparingJob
 from grapfuzz.campaign.job import Job
 from grapfuzz.campaign.messages import JobLost, Setup
 
@@ -32,7 +33,7 @@ _jobs: dict[tuple[Setup, int], Job] = {}
 def work(setup: Setup, number: int, method: str, *arguments: Any) -> Any:
     """The one function that an executor runs in a job's process."""
     if (setup, number) not in _jobs:
-        _jobs[setup, number] = Job(setup, number)
+        _jobs[setup, number] = (Job if setup.base_target is None else ComparingJob)(setup, number)
     return getattr(_jobs[setup, number], method)(*arguments)
 
 

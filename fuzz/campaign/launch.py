@@ -13,16 +13,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from grapfuzz.campaign.changes import touched_by
 from grapfuzz.campaign.coordinator import Audience, Campaign, Plan
+from grapfuzz.campaign.diffs import Touched, touched_by
 from grapfuzz.campaign.executor import Executor, local_jobs
 from grapfuzz.campaign.messages import Setup
 from grapfuzz.campaign.tally import Tally
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.engines import DEFAULT_ENGINE, ENGINES
-from grapfuzz.findings.catalogue import starting_corpus
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import Known
+from grapfuzz.findings.shipped_cases import comparing_corpus, starting_corpus
 from grapfuzz.generators.focus import focus_named
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.reports.account import Run
@@ -41,21 +42,22 @@ _AIMED_AT_A_DIFF = 2 / 3
 
 @dataclass(frozen=True)
 class Request:
-    """The options of `grapfuzz run`. None leaves one to its default."""
+    """The options of `run` and `compare`. None leaves one to its default."""
 
-    seconds: float | None
-    cases: int | None
-    seed: int | None
-    jobs: int | None
-    focus: tuple[str, ...]
-    engine: str | None
-    target: str | None
-    base_target: str | None
-    cluster: str | None
-    fresh: bool
-    replay: bool
-    optimizer: str
-    diff: Path | None
+    seconds: float | None = None
+    cases: int | None = None
+    seed: int | None = None
+    jobs: int | None = None
+    focus: tuple[str, ...] = ()
+    engine: str | None = None
+    target: str | None = None
+    base_target: str | None = None
+    cluster: str | None = None
+    fresh: bool = False
+    replay: bool = False
+    optimizer: str = "grappler"
+    diff: Path | None = None
+    grows_corpus: bool = True
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def setup(self) -> Setup:
@@ -69,15 +71,17 @@ class Request:
         check_target(self.target)
         check_target(self.base_target)
         focus = [focus_named(each, self.optimizer) for each in self.focus]
-        touched = touched_by(self.diff, self.optimizer) if self.diff else []
+        touched = touched_by(self.diff, self.optimizer) if self.diff else Touched()
         return Setup(
             random.randrange(1 << 31) if self.seed is None else self.seed,
             self.engine or DEFAULT_ENGINE,
-            tuple(dict.fromkeys((*focus, *touched))),
+            tuple(dict.fromkeys((*focus, *touched.focus))),
             self.target,
             self.base_target,
             optimizer=self.optimizer,
-            aimed_share=_AIMED_AT_A_DIFF if touched else 1.0,
+            aimed_share=_AIMED_AT_A_DIFF if touched.focus else 1.0,
+            grows_corpus=self.grows_corpus,
+            functions=touched.functions if self.base_target else (),
         )
 
 
@@ -115,7 +119,9 @@ def _fuzz(
     plan = _plan(request, run, audience)
     audience.note(f"Seed {setup.seed}, engine {setup.engine}, jobs {request.cluster or count}.")
     if request.diff:
-        audience.note(f"The change touches {', '.join(setup.focus) or 'no pass or rewrite in particular'}.")
+        audience.note(
+            f"The change touches {', '.join(setup.focus) or 'no pass, rewrite or op in particular'}."
+        )
     with pool as executor:
         campaign = Campaign(plan, executor, folder, known, audience)
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -136,12 +142,21 @@ def _plan(request: Request, run: Run, audience: Audience) -> Plan:
         usual if request.seconds is None else request.seconds,
         request.cases or math.inf,
         request.fresh,
-        seeds=() if request.fresh or request.focus else starting_corpus(),
+        seeds=_seeds(request),
         replay=request.replay,
         recheck=request.replay or request.base_target is not None,
+        grows_corpus=request.grows_corpus,
         version=version,
         run=run,
     )
+
+
+def _seeds(request: Request) -> tuple[Case, ...]:
+    if request.fresh:
+        return ()
+    if request.base_target:
+        return comparing_corpus(request.optimizer)
+    return () if request.focus else starting_corpus(request.optimizer)
 
 
 def _cluster_jobs(setup: Setup, address: str, audience: Audience) -> AbstractContextManager[Executor]:

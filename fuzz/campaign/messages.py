@@ -3,9 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from grapfuzz.compare.changes import Change
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.coverage.rewrites import Pair
+from grapfuzz.findings import catalogue
 from grapfuzz.findings.finding import Finding
 from grapfuzz.store.records import Entry
 from grapfuzz.triage.sorting import Suspect, Unjudged
@@ -30,6 +32,10 @@ class Setup:
     optimizer: str = "grappler"
     # Of the new cases, those that follow the focus.
     aimed_share: float = 1.0
+    # Whether to measure coverage and keep what adds to it. A comparison that is to be quick does not.
+    grows_corpus: bool = True
+    # Those that a diff has changed.
+    functions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,11 @@ class Greeting:
     uninstrumented: str
     # Tells two builds of one version apart, where native coverage can.
     build: str = ""
+    # The version and commit of the target, and of the base if there is one.
+    title: str = ""
+    base: str = ""
+    # For each function that a diff has changed, the build's functions that hold its code.
+    functions: dict[str, set[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -82,3 +93,12 @@ class Harvest:
     faults: list[str] = field(default_factory=list)
     # Cases of the batch's `replay` for which there was no time.
     unplayed: tuple[Case, ...] = ()
+    # The changed functions that have been reached.
+    functions: set[str] = field(default_factory=set)
+    # The rest is a comparison's: how many graphs differ, those that do no harm, and the rewrites behind some.
+    changed: int = 0
+    harmless: list[Change] = field(default_factory=list)
+    traced: list[tuple[Change, str]] = field(default_factory=list)
+    # Entries of the catalogue that seem fixed, and the bugs that only the base is sure to show.
+    cured: list[catalogue.Entry] = field(default_factory=list)
+    fixes: list[Finding] = field(default_factory=list)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from grapfuzz.campaign.comparison import Comparison
 from grapfuzz.campaign.messages import Harvest
 from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.reports.account import Run
@@ -34,6 +35,7 @@ class Tally:
     # By reason, the differences that could not be judged.
     inconclusive: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
+    comparison: Comparison | None = None
     _saved_cases: int = 0
     _saved_seconds: float = 0.0
 
@@ -65,6 +67,7 @@ class Tally:
             inconclusive=self.inconclusive.total(),
             untriaged=self.untriaged,
             faults=self.faults.total(),
+            compared=self.comparison.record() if self.comparison else None,
         )
 
     def add(self, harvest: Harvest) -> None:
@@ -82,6 +85,8 @@ class Tally:
         self.kernel_bugs += len(harvest.kernel_bugs)
         self.inconclusive.update(each.reason for each in harvest.unjudged)
         self.faults.update(harvest.faults)
+        if self.comparison:
+            self.comparison.add(harvest)
 
     def added_to(self, stored: Progress, findings: int) -> Progress:
         """The folder's progress, with what this campaign has done since it last asked."""

@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from grapfuzz.cli import bisect, bugs, check, corpus, coverage, diagnose, doctor, report, run
+from grapfuzz.cli import bisect, bugs, check, compare, corpus, coverage, diagnose, doctor, report, run
 from grapfuzz.cli.output import Warnings, errors
 from grapfuzz.corpus.errors import BadInput, Fault
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for command in (
     run.run,
+    compare.compare,
     check.check,
     check.reduce,
     diagnose.diagnose,

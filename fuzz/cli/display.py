@@ -10,6 +10,7 @@ from rich.text import Text
 from grapfuzz.campaign.tally import Tally
 from grapfuzz.cli.output import details, errors, headline, results
 from grapfuzz.findings.finding import Finding
+from grapfuzz.reports.account import Compared
 from grapfuzz.store.folder import Folder
 
 _SECONDS_BETWEEN_LINES = 15.0
@@ -58,6 +59,8 @@ def summarize(tally: Tally, findings: list[Finding], folder: Folder) -> None:
             results.print(f"\n{title}", style="bold")
             for finding in group:
                 results.print(Text(f"{finding.count:>6}x ", "dim") + headline(finding))
+    if tally.comparison:
+        _summarize_comparison(tally.comparison.record(), tally.comparison.fixes)
     results.print(f"\n{_figures(tally, findings)}", style="bold")
     asides = (
         (
@@ -75,10 +78,23 @@ def summarize(tally: Tally, findings: list[Finding], folder: Folder) -> None:
     for count, what in asides:
         if count:
             results.print(f"{count:>7,} {what}")
-    if findings:
+    if findings or (tally.comparison and tally.comparison.fixes):
         results.print(
             f"Scripts and issue drafts: {folder.path / 'findings'}\nReport: {folder.path / 'report.html'}"
         )
+
+
+def _summarize_comparison(compared: Compared, fixes: list[Finding]) -> None:
+    results.print(f"\nFixed: {len(fixes) or 'nothing'}", style="bold")
+    for finding in fixes:
+        results.print(f"  {finding.kind:<13} {finding.title}")
+    results.print(f"\nGraphs that changed: {compared.changed:,}", style="bold")
+    for group in compared.groups:
+        results.print(f"{group.count:>6}x without harm: {group.rewrite}. In a case of {group.nodes} nodes:")
+        results.print(textwrap.indent(group.example, " " * 10), style="dim")
+    results.print(f"\nBase:   TensorFlow {compared.base}\nTarget: TensorFlow {compared.target}")
+    for gap in compared.gaps:
+        results.print(gap, style="yellow")
 
 
 def _figures(tally: Tally, findings: list[Finding]) -> str:
@@ -90,6 +106,7 @@ def _figures(tally: Tally, findings: list[Finding]) -> str:
         f"{tally.cases / max(tally.seconds, 1):.0f}/s",
         f"{tally.valid / max(tally.cases, 1):.1%} valid",
         f"{len(tally.blocks):,} blocks" if tally.blocks else "",
+        f"{tally.comparison.changed:,} changed" if tally.comparison else "",
         f"findings: {len(findings)} ({new} new)",
     )
     return "  ".join(filter(None, parts))

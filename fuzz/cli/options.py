@@ -10,16 +10,17 @@ import humanfriendly
 import typer
 
 from grapfuzz.cli.output import errors
+from grapfuzz.engines import DEFAULT_ENGINE, ENGINES
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.targets.environments import interpreter
 
-_TARGET = "An interpreter's path, a wheel, a release such as 2.18.1, or nightly."
+A_BUILD = "An interpreter's path, a wheel, a release such as 2.18.1, nightly, or a nightly's version."
 
 Target = Annotated[
-    str | None, typer.Option(help=f"The TensorFlow to test. {_TARGET}", show_default="this one")
+    str | None, typer.Option(help=f"The TensorFlow to test. {A_BUILD}", show_default="this one")
 ]
 Targets = Annotated[
-    list[str], typer.Option("--target", help=f"A TensorFlow to try; give it several times. {_TARGET}")
+    list[str] | None, typer.Option("--target", help=f"A TensorFlow to try; give it several times. {A_BUILD}")
 ]
 Out = Annotated[Path, typer.Option(help="The output folder.", metavar="DIR")]
 Json = Annotated[
@@ -36,11 +37,35 @@ AcceptedFiles = Annotated[
     ),
 ]
 NoKnown = Annotated[bool, typer.Option("--no-known", help="Ignore the shipped list of known bugs.")]
+Cases = Annotated[int | None, typer.Option(min=1, help="Stop after this many cases.")]
+Seed = Annotated[int | None, typer.Option(min=0, help="Where generation starts.", show_default="random")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, help="Cases to run at once.", show_default="one a core, up to 8")
+]
+Focus = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A pass, a rewrite, an op, a kind of finding or a feature."),
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Use no shipped or stored case.")]
+Engine = Annotated[
+    str | None,
+    typer.Option(metavar="|".join(ENGINES), help="What chooses the cases.", show_default=DEFAULT_ENGINE),
+]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler: one job on each of its workers.")
+]
+Diff = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A diff of TensorFlow's source: aim most cases at what it touches."),
+]
 
 
 class Optimizer(StrEnum):
     GRAPPLER = "grappler"
     XLA = "xla"
+
+
+Tested = Annotated[Optimizer, typer.Option(case_sensitive=False, help="What to test.")]
 
 
 def duration(text: str) -> float:

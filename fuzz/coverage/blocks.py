@@ -63,6 +63,10 @@ class BlockMap:
     def __len__(self) -> int:
         return len(self._owners)
 
+    @property
+    def function_names(self) -> set[str]:
+        return {owner.name for owner in self._owners}
+
     def function_of(self, block: int) -> str:
         return self._owners[block - self.numbers.start].name
 
@@ -82,14 +86,17 @@ class BlockMap:
 
         return _tally(names(self._own(covered)), Counter(names(self.numbers)))
 
-    def plan(self, skip: Collection[int] = ()) -> dict[str, Any]:
-        """What the worker's Breakpoints needs to arm all blocks but those in `skip`, as plain data."""
+    def plan(self, skip: Collection[int] = (), *, rearms: bool = False) -> dict[str, Any]:
+        """What the worker's Breakpoints needs to arm all blocks but those in `skip`, as plain data.
+
+        If it `rearms`, each run tells all blocks that it reaches, and takes three times as long.
+        """
         from grapfuzz.coverage.handler import machine_code  # It needs iced-x86.
 
         armed = np.ones(self.numbers.stop, bool)
         armed[list(self._own(skip))] = False
         libraries = [asdict(each) | {"path": str(self._package / each.name)} for each in self._libraries]
-        return {"handler": machine_code(), "libraries": libraries, "armed": armed.tobytes()}
+        return {"handler": machine_code(), "libraries": libraries, "armed": armed.tobytes(), "rearms": rearms}
 
     def _own(self, blocks: Iterable[int]) -> set[int]:
         return {block for block in blocks if block in self.numbers}

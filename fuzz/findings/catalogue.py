@@ -1,18 +1,15 @@
-"""What ships with grapfuzz: the known bugs with their reduced cases, and a corpus to start from."""
+"""The known bugs that ship with grapfuzz, with their reduced cases."""
 
-import lzma
 import re
 from dataclasses import dataclass
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.case.file import loads
 from grapfuzz.corpus.errors import BadInput, near_miss
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import (
-    SHIPPED,
     Family,
     KnownBug,
     bugs_behind,
@@ -21,8 +18,6 @@ from grapfuzz.findings.known import (
     shipped_families,
 )
 
-# One case a line.
-STARTING_CORPUS = SHIPPED.with_name("start.jsonl.xz")
 INCIDENTAL = ("Placeholder", "Const", "Identity", "EnsureShape", "NoOp", "VarHandleOp", "IteratorV2")
 
 
@@ -86,10 +81,6 @@ def entries_with(op: str) -> list[Entry]:
     """Those whose case holds the op, in any letter case and version."""
     stem = op_stem(op.strip().upper())
     return [each for each in catalogue() if stem in map(str.upper, each.ops())]
-
-
-def starting_corpus() -> tuple[Case, ...]:
-    return tuple(map(loads, lzma.decompress(STARTING_CORPUS.read_bytes()).splitlines()))
 
 
 def entry_named(part: str) -> Entry:

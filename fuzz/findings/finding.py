@@ -24,6 +24,34 @@ class Tests(Struct, frozen=True):
     cpp: str = ""
 
 
+class Build(Struct, frozen=True):
+    version: str
+    # Empty if the build does not say.
+    commit: str
+    shows: bool
+
+
+class Turn(Struct, frozen=True):
+    """The two neighbouring builds across which a bug came or went."""
+
+    before: Build
+    after: Build
+    # The versions between them that could not be installed, or gave no answer.
+    untried: tuple[str, ...] = ()
+
+    @property
+    def commits(self) -> str:
+        """The page on which GitHub lists them."""
+        span = f"{self.before.commit}...{self.after.commit}"
+        is_known = self.before.commit and self.after.commit
+        return f"https://github.com/tensorflow/tensorflow/compare/{span}" if is_known else ""
+
+    def __str__(self) -> str:
+        verb = "Introduced" if self.after.shows else "Fixed"
+        gaps = f" These lie between them, and gave no answer: {', '.join(self.untried)}." * bool(self.untried)
+        return f"{verb} after {self.before.version}, by {self.after.version}.{gaps}"
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     # A slug of the signature, and the name of the finding's folder.
     id: str
@@ -86,6 +114,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     platform: str
     # By TensorFlow version. A nightly's holds "dev".
     releases: dict[str, Presence] = {}
+    turn: Turn | None = None
     # From the lists of known bugs.
     known: bool = False
     upstream: str = ""

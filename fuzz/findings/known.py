@@ -4,7 +4,7 @@ import functools
 import hashlib
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
 from pathlib import Path
 
@@ -60,7 +60,10 @@ class KnownBug(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return f"{self.signature} ({self.variant})" if self.variant else self.signature
 
     def case(self) -> Case:
-        return read_case(CASES / f"{self.cases[0]}.json")
+        return next(self.all_cases())
+
+    def all_cases(self) -> Iterator[Case]:
+        return (read_case(CASES / f"{name}.json") for name in self.cases)
 
 
 class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

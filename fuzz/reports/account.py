@@ -10,8 +10,58 @@ from grapfuzz.corpus.words import counted
 _NOTHING = "nothing was fuzzed"
 
 
+class Group(Struct, frozen=True):
+    """Graphs that one rewrite has changed without harm, with the lines that differ in the smallest."""
+
+    rewrite: str
+    count: int
+    nodes: int
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+
+    @property
+    def example(self) -> str:
+        lines = [*(f"- {each}" for each in self.before), *(f"+ {each}" for each in self.after)]
+        return "\n".join(lines) or "The same instructions are wired in another way."
+
+
+class Compared(Struct, frozen=True, kw_only=True):
+    """What a run with a base has learnt beside its findings."""
+
+    # Each build's version and commit.
+    base: str
+    target: str
+    # The stored and shipped cases that there were to run, and those that ran.
+    stored: int
+    replayed: int
+    # The cases whose graphs differ, with harm or without. Their children are not counted.
+    changed: int
+    groups: tuple[Group, ...]
+    # The title of each by its id; and how many more bugs seemed fixed when the time was up.
+    fixes: dict[str, str]
+    unconfirmed_fixes: int
+    # The functions of the diff that no case ran, and those of which that cannot be told.
+    unreached: tuple[str, ...]
+    unmapped: tuple[str, ...]
+
+    @property
+    def gaps(self) -> list[str]:
+        """In sentences, what a green result does not cover."""
+        sentences = (
+            self.replayed < self.stored
+            and f"The replay was cut short: {self.replayed:,} of {self.stored:,} stored cases ran.",
+            self.unconfirmed_fixes
+            and f"There was no time to confirm {counted(self.unconfirmed_fixes, 'more bug')} as fixed.",
+            self.unreached and f"Changed, and reached by no case: {', '.join(self.unreached)}.",
+            self.unmapped
+            and "Changed, and inlined or outside of the optimizer's code, so that it is not known whether "
+            f"a case reached them: {', '.join(self.unmapped)}.",
+        )
+        return [each for each in sentences if isinstance(each, str)]
+
+
 class Run(Struct, frozen=True, kw_only=True):
-    """One `grapfuzz run`. It is on disk from its start, so that one that is killed shows as such."""
+    """One `run` or `compare`. It is on disk from its start, so that one that is killed shows as such."""
 
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     optimizer: str = "grappler"
@@ -31,6 +81,7 @@ class Run(Struct, frozen=True, kw_only=True):
     stopped: bool = False
     # The name of the folder from which it was merged.
     shard: str = ""
+    compared: Compared | None = None
 
     @property
     def name(self) -> str:
@@ -43,9 +94,10 @@ class Run(Struct, frozen=True, kw_only=True):
     def __str__(self) -> str:
         if self.seed is None:  # It stands in for a run that there should have been.
             return "0 cases"
+        builds = f"{self.compared.target} against {self.compared.base}" if self.compared else self.tensorflow
         parts = (
             f"{counted(self.cases, 'case')} ({self.valid:,} valid) of {self.optimizer}"
-            + (f" on TensorFlow {self.tensorflow}" if self.tensorflow else ""),
+            + (f" on TensorFlow {builds}" if builds else ""),
             f"seed {self.seed}",
             f"aimed at {' and '.join(self.focus)}" if self.focus else "",
             f"{self.seconds:,.0f} s from {self.started:%Y-%m-%d %H:%M %Z}",

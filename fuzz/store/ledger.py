@@ -65,14 +65,20 @@ class Ledger:
             self.sightings[signature] += times
             self._unsaved[signature] += times
 
-    def mark_fixed(self, finding: Finding) -> None:
-        self._folder.update_finding(
+    def mark_fixed(self, finding: Finding) -> Finding:
+        finding = self._folder.update_finding(
             finding,
             lambda stored: replace(stored, fixed=True, releases=stored.releases | {self._version: "absent"}),
         )
         self.named.pop(finding.signature, None)
         # Another job may have taken something for it meanwhile.
         del self.sightings[finding.signature], self._unsaved[finding.signature]
+        return finding
+
+    def add_fix(self, finding: Finding) -> Finding:
+        """Store a bug that the base shows as one that is fixed, unless the folder has it already."""
+        finding = replace(labelled(finding, self._known), count=0)
+        return self.mark_fixed(self._folder.update_finding(finding, lambda stored: stored))
 
     def relabel(self) -> None:
         """Store what this command's lists say of each finding: the last one may have had other lists."""

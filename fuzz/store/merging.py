@@ -62,6 +62,7 @@ def _joined(theirs: Finding, sightings: int, ours: Finding) -> Finding:
         count=max(ours.count + sightings, theirs.count),
         first_seen=min(ours.first_seen, theirs.first_seen),
         releases=older.releases | newer.releases,
+        turn=newer.turn or older.turn,
     )
 
 

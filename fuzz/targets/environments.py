@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import platformdirs
@@ -20,10 +20,12 @@ from packaging.version import Version
 from grapfuzz.corpus.errors import BadInput, Fault
 
 _RELEASE = re.compile(r"(\d+)\.(\d+)(\.\d+)?(rc\d+)?(\.post\d+)?", re.ASCII)
+# TensorFlow itself writes a hyphen where the index has the dot.
+_DATED = re.compile(r"(\d+\.\d+\.\d+)[.-]dev(\d+)", re.ASCII)
 _WHEEL = re.compile(r"[^-]+-(\d+)\.(\d+)[^-]*(?:-\d[^-]*)?-(?:cp3(\d+)|[^-]+)-[^-]+-[^-]+\.whl")
 # How uv says so of one version, and of a range.
 _NO_SUCH_RELEASE = re.compile(
-    r"(there is no version of|only|only the following versions of) tensorflow[ =<>]"
+    r"(there is no version of|only|only the following versions of) (tensorflow|tf-nightly)[ =<>]"
 )
 _DAY = 24 * 60 * 60
 _LOG_LINES = 8
@@ -37,6 +39,9 @@ _ERAS = (
     ((2, 2), 8, ("numpy<1.20", "protobuf<3.21")),
     ((1, 13), 7, ("numpy<1.17", "protobuf<3.21")),
 )
+OLDEST_RELEASE = _ERAS[-1][0]
+# Dated nightlies, and the releases that a search passes through, take 2 GB each. So few are kept.
+_PASSING, _MOST_PASSING = "passing", 4
 # Each release has wheels for this many Pythons at least. The worker needs 3.7.
 _PYTHONS_PER_RELEASE, _OLDEST_PYTHON = 3, 7
 
@@ -50,16 +55,20 @@ class _Recipe:
     requirements: tuple[str, ...]
     life: float = float("inf")
     wheel: Path | None = None
+    is_passing: bool = False
 
 
-def interpreter(spec: str | None, progress: Callable[[str], None]) -> Path:
-    """`spec` is a release, "nightly", or the path of a wheel, an interpreter or a virtual environment.
+def interpreter(spec: str | None, progress: Callable[[str], None], *, is_passing: bool = False) -> Path:
+    """`spec` is a release, a dated nightly, "nightly", or a wheel, an interpreter or a virtual environment.
 
-    None is the current interpreter. `progress` gets a line before each step that takes long.
+    None is the current interpreter. `progress` gets a line before each step that takes long. What
+    `is_passing` makes room for others, unless it is installed for good already.
     """
     recipe = _meant_by(spec)
     if isinstance(recipe, Path):
         return recipe
+    if is_passing and not (_targets() / recipe.folder).exists():
+        recipe = replace(recipe, is_passing=True)
     try:
         return _python_in(_cached(recipe, progress))
     except OSError as error:
@@ -75,7 +84,12 @@ def _meant_by(spec: str | None) -> _Recipe | Path:
     if spec is None:
         return Path(sys.executable)
     if spec == "nightly":
-        return _Recipe("tf-nightly", "nightly", _pythons(_ERAS[0][1]), ("tf-nightly",), _DAY)
+        return _Recipe("tf-nightly", "nightly", pythons_of(None), ("tf-nightly",), _DAY)
+    if dated := _DATED.fullmatch(spec):
+        version = f"{dated[1]}.dev{dated[2]}"
+        return _Recipe(
+            f"tf-nightly {version}", version, pythons_of(None), (f"tf-nightly=={version}",), is_passing=True
+        )
     if release := _RELEASE.fullmatch(spec):
         return _release_recipe(release)
     return _wheel_recipe(Path(spec).expanduser().absolute()) if spec.endswith(".whl") else _existing(spec)
@@ -116,6 +130,11 @@ def _wheel_recipe(wheel: Path) -> _Recipe:
     return _Recipe(wheel.name, f"wheel-{digest[:16]}", pythons, (f"./{wheel.name}", *limits), wheel=wheel)
 
 
+def pythons_of(release: tuple[int, ...] | None) -> tuple[str, ...]:
+    """Those that will do for a release such as (2, 18), or for a nightly. The best is first."""
+    return _era(*(release or _ERAS[0][0]))[0]
+
+
 def _era(major: int, minor: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
     for since, newest, limits in _ERAS:
         if (major, minor) >= since:
@@ -129,10 +148,18 @@ def _pythons(newest: int) -> tuple[str, ...]:
     return tuple(f"3.{each}" for each in sorted(minors, key=lambda each: each != sys.version_info.minor))
 
 
+def _targets() -> Path:
+    return platformdirs.user_cache_path("grapfuzz") / "targets"
+
+
 def _cached(recipe: _Recipe, progress: Callable[[str], None]) -> Path:
     """Each build gets a folder of its own, and the link `current` moves there only once it is complete."""
-    home = platformdirs.user_cache_path("grapfuzz") / "targets" / recipe.folder
+    home = _targets() / (_PASSING if recipe.is_passing else "") / recipe.folder
     home.mkdir(parents=True, exist_ok=True)
+    if recipe.is_passing:
+        home.touch()
+        for unused in sorted(home.parent.iterdir(), key=lambda each: each.stat().st_mtime)[:-_MOST_PASSING]:
+            shutil.rmtree(unused, ignore_errors=True)
     current, lock = home / "current", FileLock(home / "lock")
     try:
         lock.acquire(blocking=False)
@@ -171,7 +198,9 @@ def _build(recipe: _Recipe, folder: Path, scratch: Path, progress: Callable[[str
     if recipe.wheel:  # uv would read its path as a URL, and cut it at a "#".
         shutil.copy(recipe.wheel, scratch)
     _make_environment(recipe, folder, scratch)
-    failure = _run(scratch, installer, "pip", "install", "--quiet", "--python", python, *recipe.requirements)
+    # uv's own cache would keep a copy of each build that has passed.
+    options = ("--quiet", f"--python={python}", *(["--no-cache"] if recipe.is_passing else []))
+    failure = _run(scratch, installer, "pip", "install", *options, *recipe.requirements)
     if _NO_SUCH_RELEASE.search(failure) and not recipe.wheel:
         raise BadInput(f"there is no {recipe.title} in the package index")
     if failure:

@@ -13,6 +13,8 @@ FETCH_DIRECTLY = 0.1
 FOCUS = 0.6
 # How many times as often a pattern is planted under a focus on its trait.
 FOCUSED_PATTERN = 20
+# The weight, among the steps, of adding an op that a focus names.
+FOCUSED_OP = 40
 
 # Settings
 SESSION = 0.4

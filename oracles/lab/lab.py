@@ -21,7 +21,7 @@ from grapfuzz.corpus.optimizers import optimizer_of, settings_on, xla
 from grapfuzz.corpus.optimizers.record import Side
 from grapfuzz.corpus.script.exact import SCOPE, Protos
 from grapfuzz.corpus.target import Target
-from grapfuzz.oracles.lab.observation import PASS_FAILURE, Call, Death, Error, FlatNode, Observation
+from grapfuzz.oracles.lab.observation import PASS_FAILURE, Call, Death, Error, FlatNode, Listing, Observation
 from grapfuzz.oracles.lab.processes import Died, ForkServer, Limits, Worker
 from grapfuzz.oracles.lab.scratch import scratch_folder
 from grapfuzz.oracles.lab.spill import Spill, is_heavy
@@ -51,11 +51,15 @@ _HLO_CLUTTER = re.compile(
 
 
 class Lab:
-    """Not for use from two threads at once. `breakpoints` instruments the pooled optimized workers."""
+    """Not for use from two threads at once. `breakpoints` instruments the pooled optimized workers.
 
-    def __init__(self, python: Path | None = None, *, breakpoints: Any = None) -> None:
+    Only a lab that `lists` can give the listing of a run.
+    """
+
+    def __init__(self, python: Path | None = None, *, breakpoints: Any = None, lists: bool = False) -> None:
         self.python = python or Path(sys.executable)
         self.breakpoints = breakpoints
+        self._lists = lists
         # Why the breakpoints could not be set, if they could not.
         self.uninstrumented = ""
         # The blocks that any run has reached, for the owner to take away.
@@ -85,7 +89,7 @@ class Lab:
         self._pool.clear()
         self._servers.clear()
         self._owned.close()
-        for name in ("_spill", "_scratch"):
+        for name in ("_spill", "_scratch", "_dumps"):
             vars(self).pop(name, None)
 
     @functools.cached_property
@@ -97,6 +101,11 @@ class Lab:
     @functools.cached_property
     def _scratch(self) -> Path:
         return self._owned.enter_context(scratch_folder())
+
+    @functools.cached_property
+    def _dumps(self) -> Path | None:
+        """All workers share it, as only one runs at a time."""
+        return Path(tempfile.mkdtemp(dir=self._scratch)) if self._lists else None
 
     def cpu_seconds(self) -> float:
         return sum(server.cpu_seconds() for server in self._servers.values())
@@ -122,10 +131,11 @@ class Lab:
         *,
         fresh: bool = False,
         values: bool = True,
+        listed: bool = False,
     ) -> Observation:
-        """Without `values`, neither results nor variables come back."""
-        case = replace(case, settings=settings_on(side, case))
-        return self._run(case, side, self._stubs(side, case), limits, fresh=fresh, values=values)
+        """Without `values`, neither results nor variables come back. If `listed`, the listing does."""
+        case, stubs = replace(case, settings=settings_on(side, case)), self._stubs(side, case)
+        return self._run(case, side, stubs, limits, fresh=fresh, values=values, listed=listed)
 
     def _run(
         self,
@@ -136,6 +146,7 @@ class Lab:
         *,
         fresh: bool,
         values: bool = True,
+        listed: bool = False,
     ) -> Observation:
         if fresh:  # That is where a hang is confirmed, so it gets the benefit of the doubt.
             limits = updated(limits.times(2), idle_seconds=limits.idle_seconds * 3)
@@ -148,7 +159,7 @@ class Lab:
                 ask = functools.partial(
                     worker.ask, limits, "run", case=request, optimized=optimized, most_drained=MOST_DRAINED
                 )
-                reply = ask(stubs=[*stubs, *self._unthrottled])
+                reply = ask(stubs=[*stubs, *self._unthrottled], listed=listed)
                 failure, cpu_seconds = PASS_FAILURE.search(worker.log), worker.cpu_seconds
                 grown_bytes = worker.grown_bytes
                 if failure and failure[1] and self._unthrottled and not self._hears_every_failure:
@@ -170,6 +181,7 @@ class Lab:
             calls=calls,
             rejected=reply.get("rejected", ""),
             graph=msgspec.convert(reply.get("graph", ()), tuple[FlatNode, ...]),
+            listing=Listing(*reply.get("listing", ())),
             pass_failure=_RUN_PREFIX.sub("", failure[1] or failure[2]) if failure else "",
             blocks=tuple(reply.get("blocks", ())),
             cpu_seconds=cpu_seconds,
@@ -188,13 +200,12 @@ class Lab:
         """The modules that XLA makes of the case, before any pass; nothing if the lowering itself fails."""
         self._server(case.settings.onednn)  # To replace a dead one removes the scratch folder.
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            dump = f"--xla_dump_to='{folder}' --xla_dump_hlo_as_text"
             worker = self._start(
                 case.settings,
                 optimized=True,
                 instrumented=False,
                 kinds=_device_kinds(case),
-                dump=dump,
+                dumps=Path(folder),
             )
             with contextlib.closing(worker), contextlib.suppress(Died):
                 worker.ask(Limits(), "run", case=plain(case), optimized=True, most_drained=MOST_DRAINED)
@@ -344,11 +355,15 @@ class Lab:
         optimized: bool,
         instrumented: bool,
         kinds: Sequence[str],
-        dump: str = "",
+        dumps: Path | None = None,
         is_for_cases: bool = True,
     ) -> Worker:
         worker = Worker(self._server(settings.onednn))
         breakpoints = self.breakpoints if instrumented else None
+        dumps = dumps or self._dumps
+        dump = (
+            f"--xla_dump_to='{dumps}' --xla_dump_hlo_as_text" if dumps and optimized and settings.xla else ""
+        )
         refusal = worker.ask(
             _START,
             "start",
@@ -371,7 +386,7 @@ class Lab:
             self.close()
         if onednn not in self._servers:
             self._servers[onednn] = ForkServer(
-                self.python, self._scratch, self._spill.file.fileno(), onednn=onednn
+                self.python, self._scratch, self._spill.file.fileno(), onednn=onednn, dumps=self._dumps
             )
         return self._servers[onednn]
 

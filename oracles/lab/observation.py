@@ -1,6 +1,7 @@
 """What the worker saw in one run of one side of a case. Nothing here is a judgement."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -65,6 +66,16 @@ class Death:
 
 
 @dataclass(frozen=True)
+class Listing:
+    """All that the optimizer made in one run: graphs, function bodies and pipelines, or HLO modules."""
+
+    # It ignores the order of nodes and the names that passes make up. Empty if nothing was optimized.
+    digest: str = ""
+    # One for each node or instruction.
+    lines: Sequence[str] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
 class Observation:
     calls: tuple[Call, ...] = ()
     death: Death | None = None
@@ -72,6 +83,7 @@ class Observation:
     rejected: str = ""
     # The graph after Grappler: on the optimized side, if a call succeeded.
     graph: tuple[FlatNode, ...] = ()
+    listing: Listing = Listing()
     # The complaint of a pass that failed, which Grappler hides from its users.
     pass_failure: str = ""
     # The blocks of Grappler's code that this process reached for the first time, if it is instrumented.

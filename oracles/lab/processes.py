@@ -20,7 +20,7 @@ import psutil
 from grapfuzz.corpus.errors import Fault, Killed
 from grapfuzz.oracles.lab.observation import Death
 
-_PROGRAM = Path(__file__).parent.with_name("worker")
+WORKER_PROGRAM = Path(__file__).parent.with_name("worker")
 _IMPORT_SECONDS = 300
 # Exit codes by signals that no process of ours sends itself.
 FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM)
@@ -32,7 +32,9 @@ _STACK_TRACE = "*** Check failure stack trace: ***"
 _FRAME = re.compile(r'^(Traceback \(most recent.*|  File ".*(\n    .*)*)', re.MULTILINE)
 _LOG_BYTES = 1 << 16
 # Inherited, these would change what a run does behind the case's back.
-_OURS_TO_SET = ("TF_XLA_FLAGS", "TF_CPU_", "TF_NUM_", "TF_CPP_", "PYTHONPATH", "PYTHONHOME")
+_OURS_TO_SET = ("TF_XLA_FLAGS", "TF_CPU_", "TF_NUM_", "TF_CPP_", "TF_DUMP_", "PYTHONPATH", "PYTHONHOME")
+# Grappler dumps its result at this level of logging, which is read at import. The log itself is not wanted.
+_DUMPING = {"TF_CPP_VMODULE": "meta_optimizer=1", "TF_CPP_MIN_LOG_LEVEL": "1", "TF_DUMP_GRAPH_FMT": "BIN"}
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,11 @@ class Died(Exception):
 class ForkServer:
     """One import of TensorFlow, in one oneDNN mode. It ends, with its workers, when our socket closes.
 
-    Its workers make their temporary files in `scratch`, and can read the open file `shared`.
+    Its workers make their temporary files in `scratch`, and can read the open file `shared`. Given a
+    folder for `dumps`, Grappler writes each graph that it has optimized there.
     """
 
-    def __init__(self, python: Path, scratch: Path, shared: int, *, onednn: bool) -> None:
+    def __init__(self, python: Path, scratch: Path, shared: int, *, onednn: bool, dumps: Path | None) -> None:
         self._socket, theirs = socket.socketpair()
         self._control: Connection[Any, Any] = Connection(os.dup(self._socket.fileno()))
         self._log = _log_file()
@@ -71,12 +74,13 @@ class ForkServer:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_OURS_TO_SET)}
         environment |= {"TF_ENABLE_ONEDNN_OPTS": str(int(onednn)), "OPENBLAS_NUM_THREADS": "1"}
         environment["TMPDIR"] = str(scratch)
+        environment |= _DUMPING | {"TF_DUMP_GRAPH_PREFIX": str(dumps)} if dumps else {}
         # Left to itself the first worker that opens a GPU takes all its memory.
         environment["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
         try:
             with theirs:
                 self._process = subprocess.Popen(
-                    [python, _PROGRAM, str(theirs.fileno())],
+                    [python, WORKER_PROGRAM, str(theirs.fileno())],
                     pass_fds=[theirs.fileno(), shared],
                     stdin=subprocess.DEVNULL,
                     stdout=self._log,

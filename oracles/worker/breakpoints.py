@@ -35,12 +35,16 @@ class Breakpoints:
         columns = (_immortal(column[armed].tobytes()) for column in (addresses, originals))
         _install(plan["handler"] + struct.pack("4Q", len(armed), *columns, hits))
         start = int(addresses.min())
-        memory(start, int(addresses.max()) + 1 - start)[addresses[armed] - start] = _INT3
+        self._code, self._offsets = memory(start, int(addresses.max()) + 1 - start), addresses[armed] - start
+        self._code[self._offsets] = _INT3
+        self._rearms = plan["rearms"]
 
     def take(self) -> list[int]:
-        """The blocks that were hit since the last call. Their breakpoints are gone."""
+        """The blocks hit since the last call. Their breakpoints are gone, unless the plan rearms them."""
         found = np.flatnonzero(self._hits)
         self._hits[found] = False
+        if self._rearms:
+            self._code[self._offsets[found]] = _INT3
         return sorted(set(self._blocks[found].tolist()))
 
 

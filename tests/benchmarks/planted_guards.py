@@ -28,17 +28,15 @@ class Guard:
     right: list
     # From TensorFlow's v1 module, and a function that makes a fed tensor, to the fetches.
     graph: Callable
-    # A part of the mangled parameters, where the function has overloads.
-    overload: str
 
 
 # Most rewrites skip a node that is fetched, so most graphs end in an Identity.
 GUARDS = {}
 
 
-def guard(function, returns, pass_name, *, right, overload=""):
+def guard(function, returns, pass_name, *, right):
     def register(graph):
-        GUARDS[function.rpartition("::")[2]] = Guard(function, returns, pass_name, right, graph, overload)
+        GUARDS[function.rpartition("::")[2]] = Guard(function, returns, pass_name, right, graph)
         return graph
 
     return register
@@ -71,9 +69,7 @@ def lookup_of_columns(tf, fed):
     return [tf.identity(tf.sparse.segment_sum(columns, positions, fed([0, 1], tf.int32)))]
 
 
-@guard(
-    "ShapesSymbolicallyEqual", True, "constant folding", right=[[[2, 3], [2, 3]]], overload="TensorShapeProto"
-)
+@guard("ShapesSymbolicallyEqual", True, "constant folding", right=[[[2, 3], [2, 3]]])
 def ones_that_broadcast(tf, fed):
     return [tf.identity(fed([2.0, 3.0]) * tf.ones([2, 2]))]
 

@@ -42,7 +42,8 @@ class Encoder:
         self.proto = tf.compat.v1.GraphDef()
         self.proto.versions.producer = tf.version.GRAPH_DEF_VERSION
         # A leaked resource is filed under its node's name, and would fail every later case that reused it.
-        self.prefix = f"run{next(_runs)}_/"
+        # Its length is fixed, so that it can be blanked in a serialized graph.
+        self.prefix = f"run{next(_runs):06}_/"
         # Whether loops, branches and calls are spelled as their marks say. Python differentiates no others.
         self.follows_marks = True
         self._rewrites_data = optimized and not self.settings["xla"]

@@ -98,6 +98,7 @@ def describe() -> dict[str, Any]:
             by_op.setdefault(kernel.op, []).append({"device": kernel.device_type, "constraints": constraints})
     return {
         "version": tf.__version__,
+        "git_version": tf.version.GIT_VERSION,
         "python": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
         "devices": devices,

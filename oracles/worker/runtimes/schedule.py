@@ -10,6 +10,7 @@ from typing import Any, Union
 import tensorflow as tf
 
 from .. import process
+from ..listings import dumps
 from ..protos import values
 from ..protos.decode import flattened
 from ..protos.encode import Encoder, unprefixed
@@ -22,7 +23,8 @@ Runtime = Union[FunctionRuntime, SessionRuntime]
 REFUSALS = (tf.errors.OpError, ValueError, TypeError, KeyError)
 
 
-def run(case: dict[str, Any], optimized: bool, most_drained: int) -> dict[str, Any]:
+def run(case: dict[str, Any], optimized: bool, most_drained: int, listed: bool = False) -> dict[str, Any]:
+    dumps.clear()
     before = process.memory()["current"]
     try:
         runtime = open_runtime(case, optimized)
@@ -34,7 +36,8 @@ def run(case: dict[str, Any], optimized: bool, most_drained: int) -> dict[str, A
     for call in calls:
         call["held_bytes"] -= before
         call["peak_bytes"] -= before
-    return {"calls": calls, "graph": graph, "blocks": process.new_blocks()}
+    listing = dumps.listing(case) if listed else ()
+    return {"calls": calls, "graph": graph, "blocks": process.new_blocks(), "listing": listing}
 
 
 def open_runtime(case: dict[str, Any], optimized: bool) -> Runtime:

@@ -1,0 +1,87 @@
+"""A job that has a base. It judges only what the two builds do differently, and breeds from that."""
+
+import random
+from dataclasses import replace
+
+from grapfuzz.campaign.job import Job, open_lab
+from grapfuzz.campaign.messages import Greeting, Harvest, Setup
+from grapfuzz.compare.breeding import Breeder
+from grapfuzz.compare.builds import Builds, Compared
+from grapfuzz.compare.changes import Change
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.file import digest
+from grapfuzz.findings.catalogue import Entry, catalogue
+from grapfuzz.findings.finding import Finding, Presence
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.naming import harm_in
+from grapfuzz.triage.presence import presence, presence_of
+from grapfuzz.triage.shipped import reproduce
+
+# Of the cases that are not stored ones, once any graph has changed.
+_BRED_SHARE = 0.75
+# One case in so many goes before all oracles though the builds agree on it, as they would on a new leak.
+_JUDGED_ANYWAY = 25
+
+
+class ComparingJob(Job):
+    def __init__(self, setup: Setup, number: int) -> None:
+        base = open_lab(setup, setup.base_target)
+        try:
+            super().__init__(setup, number, base)
+        except BaseException:
+            base.close()
+            raise
+        self._builds = Builds(base, self.lab)
+        self._rng = random.Random(f"comparing {setup.seed} {number}")
+        self._breeder = Breeder(self.lab.target, self._rng)
+        self._last_child: Case | None = None
+        entries = (each for each in catalogue() if each.cause.optimizer == setup.optimizer)
+        self._entries = {digest(each.case()): each for each in entries}
+
+    def greet(self) -> Greeting:
+        return replace(super().greet(), base=self._builds.base.target.title)
+
+    def trace(self, example: Change) -> Harvest:
+        with self._harvest() as harvest:
+            harvest.traced.append((example, self._builds.rewrite_behind(example.case)))
+        return harvest
+
+    def confirm_fix(self, entry: Entry) -> Harvest:
+        """In fresh processes. The finding is the one that the entry gives on the base."""
+        with self._harvest() as harvest, self._triaging(harvest, entry.case(), entry.kind):
+            if presence_of(self.lab, entry.case(), entry.kind, (entry.cause.guilty,)) == "absent":
+                harvest.fixes += filter(None, [reproduce(self._builds.base, entry)])
+        return harvest
+
+    def _presences(self, finding: Finding) -> tuple[Presence, Presence | None]:
+        if not finding.needs_private_values:
+            compared = self._builds.compare(finding.case, is_stored=True)
+            if not compared.differs and Harm.of(finding.kind).shows(compared.runs) is True:
+                return "shows", "shows"
+        return presence(self.lab, finding), presence(self._builds.base, finding)
+
+    def _next_case(self, index: int) -> Case:
+        if self._breeder and self._rng.random() < _BRED_SHARE:
+            self._last_child = self._breeder.child()
+            return self._last_child
+        return super()._next_case(index)
+
+    def _judged(self, case: Case, harvest: Harvest, *, is_stored: bool) -> Compared:
+        anyway = self._rng.randrange(_JUDGED_ANYWAY) == 0
+        compared = self._builds.compare(case, is_stored=is_stored, judge_anyway=anyway)
+        entry = self._entries.get(digest(case)) if is_stored and compared.differs else None
+        if entry and self._seems_fixed(entry, compared.runs):
+            harvest.cured.append(entry)
+        if (change := compared.change) and case is self._last_child:
+            self._breeder.adopt(change, is_child=True)  # To count it would count its parent's change again.
+        elif change and self._builds.is_steady(change):
+            self._breeder.adopt(change, is_child=False)
+            harvest.changed += 1
+            harvest.harmless += [] if compared.judgement.divergences else [change]
+        return compared
+
+    def _seems_fixed(self, entry: Entry, ours: Runs) -> bool:
+        is_gone = not isinstance(Harm.of(entry.kind).seen_in(ours), Divergence)
+        return is_gone and isinstance(harm_in(Runs(self._builds.base, ours.case), entry.kind), Divergence)

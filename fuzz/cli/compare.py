@@ -1,0 +1,74 @@
+"""`grapfuzz compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from grapfuzz.campaign.launch import Request
+from grapfuzz.cli import options
+from grapfuzz.cli.campaigns import conduct
+from grapfuzz.corpus.errors import BadInput
+from grapfuzz.store.folder import DEFAULT, Folder
+
+_DEFAULT_SECONDS = 120.0
+
+
+def compare(
+    base: Annotated[
+        str,
+        typer.Argument(
+            help=f"The TensorFlow before the change. {options.A_BUILD} "
+            "`last` is what the output folder was last fuzzed on."
+        ),
+    ],
+    target: Annotated[
+        str | None, typer.Argument(help="The TensorFlow after it.", show_default="this one")
+    ] = None,
+    time: Annotated[
+        float | None,
+        typer.Option(
+            parser=options.duration,
+            metavar="DURATION",
+            help="Such as 90s, 10m or 8h.",
+            show_default="2m, or none with --cases",
+        ),
+    ] = None,
+    cases: options.Cases = None,
+    seed: options.Seed = None,
+    jobs: options.Jobs = None,
+    focus: options.Focus = None,
+    diff: options.Diff = None,
+    optimizer: options.Tested = options.Optimizer.GRAPPLER,
+    out: options.Out = DEFAULT,
+    fresh: options.Fresh = False,
+    engine: options.Engine = None,
+    known: options.KnownFiles = None,
+    no_known: options.NoKnown = False,
+    strict: options.Strict = False,
+    cluster: options.Cluster = None,
+    json: options.Json = False,
+) -> None:
+    """Say what a change to TensorFlow broke, what it fixed, and which graphs it changed without harm."""
+    request = Request(
+        seconds=_DEFAULT_SECONDS if time is None and cases is None else time,
+        cases=cases,
+        seed=seed,
+        jobs=jobs,
+        target=target,
+        base_target=_last_fuzzed(out) if base == "last" else base,
+        focus=tuple(focus or ()),
+        engine=engine,
+        cluster=cluster,
+        fresh=fresh,
+        optimizer=optimizer.value,
+        diff=diff,
+        grows_corpus=False,
+    )
+    conduct(request, out, known or (), no_known=no_known, strict=strict, json=json)
+
+
+def _last_fuzzed(out: Path) -> str:
+    if version := Folder(out, create=False).progress().version:
+        return version
+    raise BadInput(f"{out}: nothing has been fuzzed in this folder, so there is no last build")
