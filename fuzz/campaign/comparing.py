@@ -1,6 +1,8 @@
 """A job that has a base. It judges only what the two builds do differently, and breeds from that."""
 
+import contextlib
 import random
+from collections.abc import Iterator
 from dataclasses import replace
 
 from grapfuzz.campaign.job import Job, open_lab
@@ -81,6 +83,16 @@ class ComparingJob(Job):
             harvest.changed += 1
             harvest.harmless += [] if compared.judgement.divergences else [change]
         return compared
+
+    @contextlib.contextmanager
+    def _harvest(self) -> Iterator[Harvest]:
+        with super()._harvest() as harvest:
+            yield harvest
+            # Triage may fail on a regression that is plain to see, and the run must not pass then.
+            doubts = {digest(each.case): each for each in harvest.unjudged if each.kind and each.kind.serious}
+            harvest.unnamed_regressions = sum(
+                self._builds.has_regressed(each.case, each.kind) for each in doubts.values() if each.kind
+            )
 
     def _seems_fixed(self, entry: Entry, ours: Runs) -> bool:
         is_gone = not isinstance(Harm.of(entry.kind).seen_in(ours), Divergence)

@@ -21,6 +21,7 @@ class Comparison:
     stored: int
     replayed: int = 0
     changed: int = 0
+    unnamed_regressions: int = 0
     fixes: list[Finding] = field(default_factory=list)
     _groups: Groups = field(default_factory=Groups)
     # Entries that seem fixed and wait for a job, and the number of those that jobs have taken up.
@@ -29,6 +30,7 @@ class Comparison:
 
     def add(self, harvest: Harvest) -> None:
         self.changed += harvest.changed
+        self.unnamed_regressions += harvest.unnamed_regressions
         self.functions |= dict.fromkeys(harvest.functions & self.functions.keys(), True)
         self._cured = sorted((*self._cured, *harvest.cured), key=lambda each: each.kind.rank)
         for change in harvest.harmless:

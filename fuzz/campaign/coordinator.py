@@ -286,7 +286,9 @@ class Campaign:
             if self.plan.covers(each.case)
             if recheck_all or version not in each.releases or not (each.measured or each.fixed)
         ]
-        self._backlog.add(each for each in self.folder.suspects() if self.plan.covers(each.case))
+        # What a hunt has left waiting is not for a quick comparison to take up.
+        waiting = (each for each in self.folder.suspects() if self.plan.grows_corpus or is_regression(each))
+        self._backlog.add(each for each in waiting if self.plan.covers(each.case))
         stored = self.folder.corpus() if self.plan.grows_corpus else ()
         entries = (each for each in stored if self.plan.covers(each.case))
         for entry in sorted(entries, key=lambda each: not each.is_users):

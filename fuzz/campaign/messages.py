@@ -99,6 +99,8 @@ class Harvest:
     changed: int = 0
     harmless: list[Change] = field(default_factory=list)
     traced: list[tuple[Change, str]] = field(default_factory=list)
+    # Cases among the `unjudged` that the target harms each time, and the base never.
+    unnamed_regressions: int = 0
     # Entries of the catalogue that seem fixed, and the bugs that only the base is sure to show.
     cured: list[catalogue.Entry] = field(default_factory=list)
     fixes: list[Finding] = field(default_factory=list)

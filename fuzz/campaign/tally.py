@@ -55,6 +55,8 @@ class Tally:
                 "the time was up in the triage of a serious divergence that the base target does not show: "
                 "run again on this folder"
             )
+        if self.comparison and self.comparison.unnamed_regressions:
+            return "a case goes wrong on the target alone, and could not be written up: see inconclusive/"
         return ""
 
     def entered_in(self, run: Run) -> Run:

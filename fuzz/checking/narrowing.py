@@ -11,13 +11,16 @@ from grapfuzz.targets import index
 from grapfuzz.targets.environments import interpreter
 from grapfuzz.triage.presence import presence
 
+_STEPS = (0, 3, 15)
+
 
 class Narrowing:
     def __init__(self, finding: Finding, note: Callable[[str], None]) -> None:
         self._finding, self._note = finding, note
         # The answer of each version that was tried.
         self.tried: dict[str, Presence] = {}
-        self._silent: set[Version] = set()
+        # None for one that could not be installed, or gave no answer.
+        self._builds: dict[Version, Build | None] = {}
 
     def between(self, first: str, second: str) -> Turn:
         """Each is what `--target` takes, in either order. Raises Inconclusive if the two answer alike."""
@@ -35,22 +38,27 @@ class Narrowing:
         elif _age(before).is_devrelease and not _age(after).is_devrelease:
             after = self._alike(after, [each for each in nightlies if each > _age(before)])
         before, after = self._halved(before, after, nightlies)
-        untried = sorted(each for each in self._silent if _age(before) < each < _age(after))
+        silent = (version for version, build in self._builds.items() if build is None)
+        untried = sorted(each for each in silent if _age(before) < each < _age(after))
         return Turn(before, after, tuple(map(str, untried)))
 
     def _halved(self, before: Build, after: Build, versions: Sequence[Version]) -> tuple[Build, Build]:
-        while left := [
-            each for each in versions if _age(before) < each < _age(after) and each not in self._silent
-        ]:
-            self._note(f"Builds left between {before.version} and {after.version}: {len(left)}")
-            if build := self._tried(left[len(left) // 2]):
+        passed = set[Version]()
+        while left := [each for each in versions if _age(before) < each < _age(after) and each not in passed]:
+            # What has been tried already narrows the search for nothing.
+            version = next((each for each in left if each in self._builds), left[len(left) // 2])
+            if version not in self._builds:
+                self._note(f"Builds left between {before.version} and {after.version}: {len(left)}")
+            passed.add(version)
+            if build := self._tried(version):
                 before, after = (build, after) if build.shows == before.shows else (before, build)
         return before, after
 
     def _alike(self, release: Build, nightlies: Sequence[Version]) -> Build:
-        """A nightly that answers as the release does, sought in steps that double. Else the release."""
-        steps = (2**power - 1 for power in range(len(nightlies).bit_length()))
-        builds = (self._tried(nightlies[step]) for step in steps)
+        """A nightly that answers as the release does, sought in steps that grow. Else the release."""
+        builds = map(
+            self._tried, [*(nightlies[step] for step in _STEPS if step < len(nightlies)), *nightlies[-1:]]
+        )
         return next((each for each in builds if each and each.shows == release.shows), release)
 
     def _end(self, target: str) -> Build:
@@ -60,13 +68,13 @@ class Narrowing:
         return build
 
     def _tried(self, version: Version) -> Build | None:
-        try:
-            build, _ = self._asked(str(version), is_passing=True)
-        except (BadInput, Fault) as error:  # Its neighbours can still say something.
-            self._note(f"grapfuzz: {version}: {error}")
-            build = None
-        self._silent |= set() if build else {version}
-        return build
+        if version not in self._builds:
+            try:
+                self._builds[version], _ = self._asked(str(version), is_passing=True)
+            except (BadInput, Fault) as error:  # Its neighbours can still say something.
+                self._note(f"grapfuzz: {version}: {error}")
+                self._builds[version] = None
+        return self._builds[version]
 
     def _asked(self, target: str, *, is_passing: bool) -> tuple[Build | None, Presence]:
         with Lab(interpreter(target, self._note, is_passing=is_passing)) as lab:

@@ -13,6 +13,7 @@ from grapfuzz.compare.imprints import Imprint, KeptImprints
 from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest
+from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.corpus.optimizers.record import OPTIMIZED, Side
 from grapfuzz.corpus.target import missing_from
@@ -30,6 +31,7 @@ _GLANCE = Limits(cpu_seconds=2)
 _DOUBTED_CHANGES, _ENCORES_IN_DOUBT = 3, 9
 # Under the same graph, a divergence that the base has not shown yet is most likely a race of both.
 _TRIES_UNDER_ONE_GRAPH = 30
+_REGRESSED_RUNS = 3
 UNTRACED = "no single rewrite"
 
 
@@ -79,6 +81,12 @@ class Builds:
         )
         self._changes += is_steady
         return is_steady
+
+    def has_regressed(self, case: Case, kind: Kind) -> bool:
+        """Whether the target does the case such harm again and again, and the base never."""
+        ours = (Harm.of(kind).shows(Runs(self.target, case, limits=_GLANCE)) for _ in range(_REGRESSED_RUNS))
+        never = Harm.of(kind, _TRIES_UNDER_ONE_GRAPH)
+        return all(each is True for each in ours) and never.shows(Runs(self.base, case)) is False
 
     def rewrite_behind(self, case: Case) -> str:
         """The rewrite or pass that first makes the graphs differ, as all are switched on one by one."""

@@ -35,7 +35,7 @@ def optimize(case: dict[str, Any]) -> list[Any]:
     meta_graph.collection_def["train_op"].node_list.value.extend(encoder.prefix + name for name in kept)
     try:
         nodes = flattened([tf_optimizer.OptimizeGraph(encoder.config, meta_graph)])
-    except REFUSALS:
+    except (*REFUSALS, IndexError, RuntimeError, MemoryError):  # A C++ exception comes as one of these.
         return []
     # Without what `_as_function` has added.
     return [

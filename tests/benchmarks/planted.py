@@ -1,6 +1,6 @@
 """Planted regressions: does `grapfuzz compare` catch a build of TensorFlow that lacks one check?
 
-python tests/benchmarks/planted.py [named|guards|branches|xla] [--only NAME ...] [--time 2m] [--warm] [--core N]
+python tests/benchmarks/planted.py [named|guards|branches|xla] [--only NAME ...] [--time 2m] [--warm]
 python tests/benchmarks/planted.py unchanged [--optimizer xla] [--times 10]
 
 A planted build is this interpreter's environment with its own copy of TensorFlow's library, which has one

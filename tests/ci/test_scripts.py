@@ -97,6 +97,19 @@ def test_a_bug_that_is_back_does_not_fail_a_pull_request_whose_base_shows_it(hom
     assert [(each.fixed, each.inherited) for each in folder.findings()] == [(False, True)]
 
 
+def test_a_night_compares_with_the_build_that_the_folder_was_last_fuzzed_on(home, tmp_path):
+    assert status_of(tmp_path, "nightly-compare") == 0
+    assert "first night" in report(tmp_path, "summary.md")
+    # No index has this one, so the message shows what was asked for.
+    Folder(home / OUT).update_progress(lambda stored: replace(stored, version="0.1.0"))
+    job = start(home, "nightly-compare", *BRIEFLY, target=sys.executable)
+    assert "TensorFlow 0.1 is too old" in job.communicate()[1]
+    assert (
+        status_of(home, "nightly-compare", *BRIEFLY, target=sys.executable, base_target=sys.executable) == 0
+    )
+    assert "Graphs that changed: 0" in report(home, "summary.md")
+
+
 def test_a_broken_target_is_neither_a_pass_nor_a_finding(home):
     broken = home / "python"
     broken.write_text("#!/bin/sh\necho 'No module named tensorflow' >&2\nexit 1\n")

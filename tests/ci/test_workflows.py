@@ -43,12 +43,19 @@ def test_a_fork_gets_the_same_settings():
 
 
 def test_the_night_is_whole_in_a_private_repository_too():
-    shard, merge = yaml.safe_load((CI / "workflows/grapfuzz-nightly.yml").read_text())["jobs"].values()
+    compare, shard, merge = yaml.safe_load((CI / "workflows/grapfuzz-nightly.yml").read_text())[
+        "jobs"
+    ].values()
     (inputs,) = (step["with"] for step in merge["steps"] if step.get("id") == "grapfuzz")
     assert inputs["shard-count"] == len(shard["strategy"]["matrix"]["shard"])
-    assert merge["strategy"]["matrix"]["optimizer"] == shard["strategy"]["matrix"]["optimizer"]
+    assert len({tuple(each["strategy"]["matrix"]["optimizer"]) for each in (compare, shard, merge)}) == 1
     assert merge["permissions"]["actions"] == "read"
     assert all("token" in step["with"] for step in STEPS if "repository" in step.get("with", ()))
+
+
+def test_no_cache_holds_the_output_folder():
+    cached = [step["with"]["path"] for step in STEPS if step.get("uses", "").startswith("actions/cache")]
+    assert cached == ["wheels/base", "~/.cache/grapfuzz/graphs"]
 
 
 def test_no_action_needs_node_20():

@@ -9,20 +9,20 @@ from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from grapfuzz.cli import app, options
+from grapfuzz.corpus.case.file import digest
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.optimizers import OPTIMIZERS
+from grapfuzz.corpus.optimizers import OPTIMIZERS, optimizer_of
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.catalogue import (
-    STARTING_CORPUS,
     catalogue,
     entries_of,
     entry_named,
     relatives,
-    starting_corpus,
 )
 from grapfuzz.findings.census import Census, census
 from grapfuzz.findings.known import CASES, labelled, load_known, shipped_families
+from grapfuzz.findings.shipped_cases import comparing_corpus, pack_file, starting_corpus
 from grapfuzz.reports.bugs import bugs_page
 from grapfuzz.triage.shipped import reproduce
 
@@ -91,10 +91,18 @@ def test_the_page_is_the_catalogues():
     assert (Path(__file__).parents[2] / "docs" / "bugs.md").read_text() == bugs_page(ENTRIES)
 
 
-def test_the_starting_corpus_is_small_and_suits_this_tensorflow(lab):
-    cases = starting_corpus()
-    assert cases
-    assert STARTING_CORPUS.stat().st_size < 2_000_000
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_a_comparison_replays_each_case_of_the_catalogue(optimizer):
+    cases = {digest(each) for each in comparing_corpus(optimizer)}
+    entries = [each for each in ENTRIES if each.cause.optimizer == optimizer]
+    assert cases > {digest(case) for each in entries for case in each.bug.all_cases()}
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_the_starting_corpus_is_small_and_suits_this_tensorflow(lab, optimizer):
+    cases = starting_corpus(optimizer)
+    assert {optimizer_of(each).name for each in cases} == {optimizer}
+    assert pack_file(optimizer).stat().st_size < 2_000_000
     assert not any(missing_from(lab.target, each) for each in cases)
 
 

@@ -9,12 +9,14 @@ from pathlib import Path
 
 import pytest
 import uv
+from packaging.version import Version
 
 from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.processes import ForkServer
 from grapfuzz.targets.distributions import distributions_in
 from grapfuzz.targets.environments import interpreter
+from grapfuzz.targets.index import nightlies, releases_between
 
 
 @pytest.fixture(autouse=True)
@@ -137,6 +139,34 @@ def test_nightly_is_refreshed_after_a_day_and_yesterdays_stays_usable(index):
     assert version_in(old) == "2.23.0.dev1"
 
 
+def test_few_dated_nightlies_are_kept_and_no_release_makes_room_for_them(index, tmp_path):
+    wheel(index, "2.21.0")
+    release = interpreter("2.21.0", print)
+    for day in range(1, 7):
+        wheel(index, f"2.23.0.dev{day}", name="tf_nightly")
+        assert version_in(interpreter(f"2.23.0-dev{day}", print)) == f"2.23.0.dev{day}"
+        interpreter("2.23.0.dev1", silent)
+    kept = sorted(each.name for each in tmp_path.glob("cache/grapfuzz/targets/passing/*"))
+    assert kept == [f"2.23.0.dev{day}" for day in (1, 4, 5, 6)]
+    assert interpreter("2.21.0", silent, is_passing=True) == release
+    with pytest.raises(BadInput, match=r"no tf-nightly 2\.23\.0\.dev9 in"):
+        interpreter("2.23.0.dev9", print)
+
+
+def test_the_index_is_listed_oldest_first(index, monkeypatch):
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.delenv("PIP_FIND_LINKS", raising=False)
+    monkeypatch.setenv("PIP_INDEX_URL", index.as_uri())
+    with pytest.raises(Fault, match="cannot list the versions of tf-nightly"):
+        nightlies()
+    for version in ("2.9.0", "2.10.0", "2.11.0rc1", "2.21.0", "2.22.0"):
+        wheel(index, version)
+    for version in ("2.23.0.dev10", "2.22.0.dev9"):
+        wheel(index, version, name="tf_nightly")
+    assert list(map(str, releases_between(Version("2.9.0"), Version("2.22.0")))) == ["2.10.0", "2.21.0"]
+    assert list(map(str, nightlies())) == ["2.22.0.dev9", "2.23.0.dev10"]
+
+
 @pytest.mark.parametrize(
     ("flaw", "cause"),
     [({"requires": "Requires-Dist: absent\n"}, "absent"), ({"code": "raise OSError('no AVX')"}, "no AVX")],
@@ -175,7 +205,7 @@ def test_an_import_ends_with_its_driver(tmp_path):
     (package,) = python.parents[1].glob("lib/*/site-packages/tensorflow/__init__.py")
     os.mkfifo(begun := tmp_path / "begun")
     package.write_text(f"import time; open({str(begun)!r}, 'w').close(); time.sleep(600)")
-    with contextlib.closing(ForkServer(python, tmp_path, 0, onednn=False)) as server:
+    with contextlib.closing(ForkServer(python, tmp_path, 0, onednn=False, dumps=None)) as server:
         begun.read_text()
         server._control.close(), server._socket.close()
         assert server._process.wait(60) == -signal.SIGIO

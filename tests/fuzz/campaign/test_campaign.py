@@ -3,11 +3,11 @@
 import contextlib
 import json
 import shutil
-from concurrent.futures import Future
 from pathlib import Path
 
 import pytest
 import reference
+from campaigning import Mended, OneJob
 from typer.testing import CliRunner
 
 from grapfuzz.campaign.job import Job
@@ -15,46 +15,11 @@ from grapfuzz.campaign.messages import JobLost, Setup
 from grapfuzz.cli import app
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.corpus.errors import Fault
-from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.records import Entry
 
 FORMAT_1 = Path(__file__).parents[2] / "format-1"
 STACKING = "arithmetic_optimizer | ReplacePackWithTileReshape | later output"
-
-
-class OneJob:
-    def __init__(self, job):
-        self.job = job
-
-    def jobs(self):
-        return [0]
-
-    def submit(self, _, method, *arguments):
-        future = Future()
-        try:
-            future.set_result(getattr(self.job, method)(*arguments))
-        except JobLost as lost:
-            future.set_exception(lost)
-        return future
-
-    def dismiss(self, *_):
-        pass
-
-
-class Mended:
-    """A base target on which one rewrite never fires."""
-
-    def __init__(self, lab, rewrite):
-        self._lab, self._rewrite = lab, rewrite
-
-    def run(self, case, side, *arguments, **options):
-        return self._lab.run(
-            case, side if side == BASELINE else side.without([self._rewrite]), *arguments, **options
-        )
-
-    def __getattr__(self, name):
-        return getattr(self._lab, name)
 
 
 @pytest.fixture(scope="module")
@@ -92,19 +57,9 @@ def test_a_known_bug_that_the_base_lacks_is_a_regression(run, job, monkeypatch):
     monkeypatch.setitem(job.__dict__, "base", Mended(job.lab, "ReplacePackWithTileReshape"))
     status, result = run("stack_of_second_output", "bitcast_narrow_twice")
     assert status == 1
-    assert {each["signature"]: each["known"] for each in result["findings"]} == {
-        f"{STACKING} | regression": False,
-        "arithmetic_optimizer | RemoveRedundantBitcastStage": True,
-    }
-
-
-def test_a_stored_known_bug_that_the_base_lacks_is_a_regression(run, job, tmp_path, monkeypatch):
-    assert run("stack_of_second_output")[0] == 0
-    shutil.rmtree(tmp_path / "corpus")
-    monkeypatch.setitem(job.__dict__, "base", Mended(job.lab, "ReplacePackWithTileReshape"))
-    status, result = run("legal_log1p", options=["--replay"])
-    new = [each["signature"] for each in result["findings"] if not each["known"]]
-    assert (status, new) == (1, [f"{STACKING} | regression"])
+    assert [(each["signature"], each["known"]) for each in result["findings"]] == [
+        (f"{STACKING} | regression", False)
+    ]
 
 
 @pytest.fixture
@@ -147,7 +102,7 @@ def test_a_suspect_that_kills_every_job_blocks_no_run(waiting_regression, run, j
 
 def test_fresh_and_focus_change_nothing_for_later_runs(run, tmp_path, monkeypatch):
     seeds = tuple(map(reference.load, ("legal_log1p", "legal_log_softmax", "legal_size_ratio")))
-    monkeypatch.setattr("grapfuzz.campaign.launch.starting_corpus", lambda: seeds)
+    monkeypatch.setattr("grapfuzz.campaign.launch.starting_corpus", lambda _: seeds)
     run(options=["--fresh"])
     assert Folder(tmp_path).progress().rechecked == {}
     run(options=["--focus", "loops"])

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case import Node
 from grapfuzz.findings.catalogue import catalogue, entries_of, entry_named, relatives
 from grapfuzz.findings.cause import Cause
+from grapfuzz.findings.finding import Build, Turn
 from grapfuzz.reports.issue import attachments, issue_text, one_of_each_family
 from grapfuzz.reports.summary import markdown
 from grapfuzz.reports.title import title
@@ -153,3 +154,11 @@ def test_hostile_text_stays_text(hostile):
         assert "&lt;script&gt;" in html
         assert not any(each in html for each in ("<script", "<a ", "<h3>Injected", "javascript"))
     assert rendered(markdown([hostile])).count("<td") == 5
+
+
+def test_a_draft_has_the_commits_that_a_bisection_found(finding):
+    turn = Turn(Build("2.23.0-dev20261001", "a1b2", False), Build("2.23.0-dev20261002", "c3d4", True))
+    assert (
+        "- **Bisected:** Introduced after 2.23.0-dev20261001, by 2.23.0-dev20261002. The commits: "
+        "<https://github.com/tensorflow/tensorflow/compare/a1b2...c3d4>\n"
+    ) in issue_text(replace(finding, turn=turn))
