@@ -1,7 +1,7 @@
 """Search for a case that a mutant harms, with the knowledge of where the mutant lies.
 
 Each shipped case is traced once on the stock wheel. Only those that reach the mutated code are run on the
-mutant. If none is harmed, those whose graphs change are bred from. Each verdict stays in
+mutant. If none is harmed, new cases are bred and generated. Each verdict stays in
 `grapfuzz/mutants/` in the user's cache, so that a search can be resumed. Delete that folder to search anew.
 """
 
@@ -29,6 +29,10 @@ from grapfuzz.corpus.optimizers.record import OPTIMIZED, Side
 from grapfuzz.coverage.blocks import block_map
 from grapfuzz.findings.catalogue import catalogue
 from grapfuzz.findings.shipped_cases import starting_corpus
+from grapfuzz.generators.building.choices import Choices
+from grapfuzz.generators.focus import Focus
+from grapfuzz.generators.generate import generate
+from grapfuzz.generators.mutation import mutate
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.lab.cache import cached
@@ -38,6 +42,7 @@ from grapfuzz.triage.reduce.passes import reduce
 from grapfuzz.triage.reduce.reducer import Budget
 
 _LIMITS = Limits(cpu_seconds=2)
+_AIMED_SIZE, _PARENTS = 20, 12
 _REDUCTION = Budget(cpu_seconds=6)
 
 
@@ -80,21 +85,16 @@ class Search:
         self._traces = cached("mutants", key, list[frozenset[int]], self._traced)
 
     def verdict(self, mutant: Mutant, cpu_seconds: float, *, reduced: bool) -> Verdict:
-        """The shipped cases get half of the time, and all of it if no graph changes."""
+        """The shipped cases get half of the time at most."""
         self._mutated.mutate(mutant)
         builds, reaching = Builds(self._stock, self._mutated), self._reaching(mutant)
-        breeder = Breeder(self._stock.target, random.Random(mutant.name))
+        breeder, changed = Breeder(self._stock.target, random.Random(mutant.name)), 0
         is_half_spent, is_spent = (
             Budget(cpu_seconds=cpu_seconds * x).opened(self._mutated) for x in (0.5, 1)
         )
-        shipped = itertools.takewhile(lambda _: not (breeder and is_half_spent()), reaching)
-        bred = iter(lambda: breeder.child() if breeder else None, None)
-        changed = 0
-        for is_bred, case in itertools.chain(
-            zip(itertools.repeat(False), shipped), zip(itertools.repeat(True), bred)
-        ):
-            if is_spent():
-                break
+        shipped = ((case, False) for case in itertools.takewhile(lambda _: not is_half_spent(), reaching))
+        bred = ((case, True) for case in self._new_cases(mutant, reaching, breeder))
+        for case, is_bred in itertools.takewhile(lambda _: not is_spent(), itertools.chain(shipped, bred)):
             compared = builds.compare(case, is_stored=not is_bred)
             if compared.change:
                 changed += 1
@@ -105,6 +105,20 @@ class Search:
                     len(reaching), changed, harm, self._reduced(case) if reduced else case, is_bred
                 )
         return Verdict(len(reaching), changed)
+
+    def _new_cases(self, mutant: Mutant, reaching: list[Case], breeder: Breeder) -> Iterator[Case]:
+        """Mostly children of what has changed. Else kin of what reaches the mutant, or its rewrite's pattern."""
+        choices, target = Choices.seeded(mutant.name), self._stock.target
+        optimizer = OPTIMIZERS[mutant.optimizer]
+        aims = [each for each in mutant.function.split("::") if each in optimizer.pass_of]
+        focus = Focus.on(aims, optimizer.name)
+        while reaching:
+            if breeder and choices.chance(0.7):
+                yield breeder.child()
+            elif aims and choices.chance(0.7):
+                yield generate(choices, target, size=_AIMED_SIZE, focus=focus)
+            else:
+                yield mutate(choices.pick(reaching[:_PARENTS]), choices, target, focus=focus)
 
     def _harm_in(self, case: Case) -> str:
         """The kind of serious harm that the mutant does to a valid case that the stock wheel does right."""

@@ -20,11 +20,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--branches", type=int, default=SAMPLED_BRANCHES, help="how many mutants to sample")
     parser.add_argument("--seconds", type=float, default=5, help="of the mutant's CPU, for each search")
+    parser.add_argument("--only", nargs="+", default=[""], metavar="NAME", help="a part of a mutant's name")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     with Lab() as lab:
         mutants = [*guard_mutants(lab.target), *branch_mutants(lab.target)[: options.branches]]
-    grown = [each for each in mutants if not each.is_kept_out]
+    grown = [
+        each for each in mutants if not each.is_kept_out and any(part in each.name for part in options.only)
+    ]
     cases, harmful = {digest(case): case for case in read_pack(NEAR_MISSES)}, 0
     for mutant, verdict in verdicts(grown, options.seconds, jobs=options.jobs, reduced=True):
         print(f"{mutant.name:<80} {verdict}", flush=True)

@@ -37,7 +37,7 @@ def search(monkeypatch):
         monkeypatch.setattr(narrowing.index, "releases_between", lambda *_: list(map(Version, RELEASES)))
         searching = narrowing.Narrowing(None, lambda _: None)
         turn = searching.between(first, second)
-        assert len(searching.tried) < 18
+        assert len(searching.tried) <= len(NIGHTLIES) / 4
         return turn
 
     return search
