@@ -107,7 +107,7 @@ class Search:
         return Verdict(len(reaching), changed)
 
     def _new_cases(self, mutant: Mutant, reaching: list[Case], breeder: Breeder) -> Iterator[Case]:
-        """Mostly children of what has changed. Else kin of what reaches the mutant, or its rewrite's pattern."""
+        """Children of what has changed, cases for the mutant's rewrite, and kin of those that reach it."""
         choices, target = Choices.seeded(mutant.name), self._stock.target
         optimizer = OPTIMIZERS[mutant.optimizer]
         aims = [each for each in mutant.function.split("::") if each in optimizer.pass_of]

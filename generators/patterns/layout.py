@@ -38,7 +38,11 @@ def _squeezed(b: Builder, x: Value) -> Value:
 
 def _sliced(b: Builder, x: Value) -> Value:
     slices = (slice(None), slice(None, 1), slice(-1, None), slice(None, None, -1))
-    return b.op("StridedSlice", x, [b.choices.pick(slices) for _ in x.shape])
+    subscript: list[slice | int | None] = [b.choices.pick(slices) for _ in x.shape]
+    if b.choices.chance(0.25):  # The rank stays, but the masks name axes that a transpose would move.
+        subscript[b.choices.below(x.rank)] = 0
+        subscript.insert(b.choices.below(x.rank), None)
+    return b.op("StridedSlice", x, subscript)
 
 
 def _measured(b: Builder, x: Value) -> Value:

@@ -208,6 +208,8 @@ def _row_numbers(b: Builder, rows: int, dtype: str) -> Value:
 def simplify_embedding_lookup(b: Builder) -> Value:
     op, rows = _segment_reduction(b), b.choices.between(2, 4)
     dtype, shape = b.dtype_for(op, among=FLOATS), (rows, mostly(b, rows, 1, 5))
+    if b.choices.chance(0.12):
+        return _lookup_of_columns(b, op, b.operand(dtype, shape))
     ids = _row_numbers(b, min(shape), mostly(b, b.choices.pick(("int32", "int64")), "int16"))
     distinct, positions = _unique(b, ids)
     # The matcher asks which node gives the rows to gather, and not which of its outputs.
@@ -222,6 +224,15 @@ def simplify_embedding_lookup(b: Builder) -> Value:
         axis = [b.const(mostly(b, 0, -2), mostly(b, "int32", "int64"))] if way == "GatherV2" else []
         table = b.emit(way, [params, taken, *axis], gathered, span=params.span)
     return _reduce_rows(b, op, table, positions, b.const([0] * ids.size))
+
+
+def _lookup_of_columns(b: Builder, op: str, params: Value) -> Value:
+    """The stage must decline a Gather along any axis but the first."""
+    rows, count = params.shape[0], min(params.shape)
+    distinct, positions = _unique(b, b.fed(b.choices.shuffled(range(count)), "int32"))
+    inputs = [params, distinct, b.const(b.choices.pick((1, -1)))]
+    table = b.emit("GatherV2", inputs, Type(params.dtype, (rows, count)), span=params.span)
+    return _reduce_rows(b, op, table, positions, b.const([0] * count))
 
 
 def _unique(b: Builder, ids: Value) -> list[Value]:

@@ -117,7 +117,8 @@ def instance_norm(b: Builder) -> Value:
     first = b.choices.between(1, 2)
     axes = range(first, first + x.rank - 2)
     channels = tuple(1 if axis == 0 or axis in axes else size for axis, size in enumerate(x.shape))
-    result = _normalized(b, x, axes, b.choices.pick((channels, x.shape[-1:], channels[1:])))
+    reduced = mostly(b, axes, range(1, x.rank), range(first - 1, x.rank - 2), axes[1:])
+    result = _normalized(b, x, reduced, b.choices.pick((channels, x.shape[-1:], channels[1:])))
     return b.op(b.choices.pick(("Relu", "LeakyRelu")), result) if b.choices.chance(0.5) else result
 
 
