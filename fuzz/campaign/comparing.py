@@ -40,7 +40,7 @@ class ComparingJob(Job):
         self._breeder = Breeder(self.lab.target, self._rng)
         self._last_child: Case | None = None
         entries = (each for each in catalogue() if each.cause.optimizer == setup.optimizer)
-        self._entries = {digest(each.case()): each for each in entries}
+        self._entries = [(each, each.case()) for each in entries]
 
     def greet(self) -> Greeting:
         return replace(super().greet(), base=self._builds.base.target.title)
@@ -73,15 +73,15 @@ class ComparingJob(Job):
     def _judged(self, case: Case, harvest: Harvest, *, is_stored: bool) -> Compared:
         anyway = self._rng.randrange(_JUDGED_ANYWAY) == 0
         compared = self._builds.compare(case, is_stored=is_stored, judge_anyway=anyway)
-        entry = self._entries.get(digest(case)) if is_stored and compared.differs else None
-        if entry and self._seems_fixed(entry, compared.runs):
-            harvest.cured.append(entry)
+        entries = (entry for entry, its_case in self._entries if compared.differs and its_case == case)
+        cured = [each for each in entries if self._seems_fixed(each, compared.runs)]
+        harvest.cured += cured
         if (change := compared.change) and case is self._last_child:
             self._breeder.adopt(change, is_child=True)  # To count it would count its parent's change again.
         elif change and self._builds.is_steady(change):
             self._breeder.adopt(change, is_child=False)
             harvest.changed += 1
-            harvest.harmless += [] if compared.judgement.divergences else [change]
+            harvest.harmless += [] if cured or compared.judgement.divergences else [change]
         return compared
 
     @contextlib.contextmanager

@@ -26,9 +26,12 @@ from grapfuzz.triage.search import first_guilty
 
 # A case that needs more counts as a hang here, and gets the usual limits if the builds then differ.
 _GLANCE = Limits(cpu_seconds=2)
-# Some passes walk a hash table, and give one of two graphs by chance. The first changes that are counted must
-# come out alike so many more times. After those the builds are known to differ, and once more will do.
-_DOUBTED_CHANGES, _ENCORES_IN_DOUBT = 3, 9
+# A pass that walks a hash table gives one of two graphs by chance, in one case of a hundred. So a change
+# counts only if it comes out alike again, and the first ones many times. Among many, those few do not matter.
+_ENCORES = (*[9] * 3, *[1] * 20)
+# What can go wrong though the results and errors are those of the base.
+_UNSEEN_IN_RESULTS = (Kind.LEAK, Kind.OOM, Kind.KERNEL_GAP, Kind.INVALID_GRAPH)
+_ENDS_A_RUN = (Kind.CRASH, Kind.HANG, Kind.ERROR)
 # Under the same graph, a divergence that the base has not shown yet is most likely a race of both.
 _TRIES_UNDER_ONE_GRAPH = 30
 _REGRESSED_RUNS = 3
@@ -68,7 +71,9 @@ class Builds:
         if not (differs or (judge_anyway and not after.death)):
             return Compared(runs, Judgement(invalid="" if after.calls else "it runs on neither build"))
         has_one_graph = before is None or before.listing == after.listing
-        judgement = _news(judge(runs), _runs(self.base, case, before), has_one_graph=has_one_graph)
+        has_one_outcome = before is not None and Imprint.of(before).outcome == imprint.outcome
+        kinds = _UNSEEN_IN_RESULTS if has_one_outcome and not judge_anyway else ()
+        judgement = _news(runs, _runs(self.base, case, before), kinds, has_one_graph=has_one_graph)
         change = Change.between(case, before.listing, after.listing) if before and not has_one_graph else None
         return Compared(runs, judgement, differs, change)
 
@@ -76,7 +81,7 @@ class Builds:
         """Whether each build gives its graph again, so that the change is not one of chance."""
         is_steady = all(
             _seen(lab, change.case).listing.digest == first
-            for _ in range(_ENCORES_IN_DOUBT if self._changes < _DOUBTED_CHANGES else 1)
+            for _ in range(_ENCORES[self._changes] if self._changes < len(_ENCORES) else 0)
             for lab, first in zip((self.base, self.target), change.digests, strict=True)
         )
         self._changes += is_steady
@@ -114,13 +119,15 @@ def _runs(lab: Lab, case: Case, seen: Observation | None) -> Runs:
     return Runs(lab, case, stand_in=None if is_cut_short else seen)
 
 
-def _news(ours: Judgement, base: Runs, *, has_one_graph: bool) -> Judgement:
+def _news(target: Runs, base: Runs, kinds: Sequence[Kind], *, has_one_graph: bool) -> Judgement:
     """The target's judgement, without what the base has too."""
-    if ours == Judgement():
+    if (ours := judge(target, *kinds)) == Judgement():
         return ours
-    theirs = judge(base)
+    theirs = judge(base, *kinds)
     places = set(map(_place, theirs.divergences))
-    divergences = [each for each in ours.divergences if _place(each) not in places]
+    # What the base does not get to the end of may hold any bug that was there before.
+    is_hidden = any(each.kind in _ENDS_A_RUN for each in theirs.divergences)
+    divergences = [each for each in ours.divergences if not is_hidden and _place(each) not in places]
     if has_one_graph:
         divergences = [each for each in divergences if not _shows_by_chance(base, each)]
     doubts = [each for each in ours.unknown if each not in theirs.unknown]

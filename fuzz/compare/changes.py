@@ -94,8 +94,9 @@ class Groups:
         return Group(rewrite, count, example.case.size, _shown(example.before), _shown(example.after))
 
 
-def _size(change: Change) -> tuple[int, int]:
-    return change.case.size, len(change.before) + len(change.after)
+def _size(change: Change) -> tuple[int, ...]:
+    """A case of which one build makes no graph at all is a poor example."""
+    return not all(change.digests), change.case.size, len(change.before) + len(change.after)
 
 
 def _shown(lines: tuple[str, ...]) -> tuple[str, ...]:

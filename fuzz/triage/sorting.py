@@ -156,7 +156,10 @@ def on_base(runs: Runs, harm: Harm, base: Lab) -> Answer:
         return True
     if invalidity(theirs) and not invalidity(runs):
         return Unknown("the case is invalid on the base target")
-    return harm.shows(theirs)
+    shows = harm.shows(theirs)
+    if shows is False and Harm.of(Kind.ERROR).shows(theirs) is True:
+        return Unknown("the base target does the case another harm")
+    return shows
 
 
 def _looks(divergence: Divergence) -> tuple[Kind, str, str]:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import pickle
 import random
 import sys
 
@@ -19,15 +20,19 @@ from grapfuzz.campaign.comparing import ComparingJob
 from grapfuzz.cli import app
 from grapfuzz.compare.breeding import Breeder
 from grapfuzz.compare.builds import Builds
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.optimizers.record import OPTIMIZED
 from grapfuzz.findings.catalogue import entry_named
 from grapfuzz.findings.known import load_known
-from grapfuzz.oracles.lab import Listing
+from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.lab import Call, Error, Listing, Observation
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.records import Entry
+from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.shipped import reproduce
+from grapfuzz.triage.sorting import on_base
 
 pytestmark = pytest.mark.tensorflow
 
@@ -57,6 +62,7 @@ def compare(listing_lab, tmp_path, monkeypatch):
     monkeypatch.setattr("grapfuzz.campaign.coordinator._BATCHES_PER_BROOD", 10**9)
 
     def compare(*cases, base=None, target=None, options=(), command=("compare", sys.executable)):
+        cases = pickle.loads(pickle.dumps(cases))  # As they reach a job, which can change their digests.
         monkeypatch.setattr("grapfuzz.campaign.comparing.open_lab", lambda *_: base or listing_lab)
         monkeypatch.setattr("grapfuzz.campaign.job.open_lab", lambda *_: target or listing_lab)
         monkeypatch.setattr("grapfuzz.campaign.launch.comparing_corpus", lambda _: cases)
@@ -226,6 +232,19 @@ def test_a_bug_of_both_builds_costs_no_triage_though_its_graph_changes(compare, 
     assert (status, result["changed"], result["findings"]) == (0, 1, [])
 
 
+def test_a_bug_that_the_base_never_got_to_is_no_regression(listing_lab):
+    class Failing(Mended):
+        def run(self, case, side, *arguments, **options):
+            seen = super().run(case, side, *arguments, **options)
+            return Observation((Call(0, error=Error("Internal", "it fails")),)) if side.optimized else seen
+
+    case = reference.load("reciprocal_twice")
+    assert (compared := Builds(Failing(listing_lab), listing_lab).compare(case)).differs
+    (minor,) = judge(compared.runs).divergences
+    assert isinstance(on_base(compared.runs, Harm.of(minor.kind), Failing(listing_lab)), Unknown)
+    assert compared.judgement.divergences == ()
+
+
 class Forced(Mended):
     """A guard is forced in its runs, and not in its scripts."""
 
@@ -263,7 +282,7 @@ def test_a_graph_that_differs_by_chance_is_not_counted(compare, listing_lab):
 
         def run(self, *arguments, **options):
             seen = super().run(*arguments, **options)
-            return type(seen)(seen.calls, graph=seen.graph, listing=Listing(next(self.digests)))
+            return Observation(seen.calls, graph=seen.graph, listing=Listing(next(self.digests)))
 
     status, result = compare(twice("Sin"), target=Wavering(listing_lab))
     assert (status, result["changed"]) == (0, 0)
