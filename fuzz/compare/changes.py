@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.coverage.rewrites import SCAFFOLDING, family, sources_of
 from grapfuzz.oracles.lab import Listing
 from grapfuzz.reports.account import Group
@@ -15,8 +16,8 @@ _OP = re.compile(r" ([\w-]+)\(")
 _MOST_LINES, _LONGEST_LINE = 8, 200
 _UNNAMED = "not traced to a rewrite in the time"
 
-# The ops of the nodes that only the base has, and of those that only the target has.
-Look = tuple[frozenset[str], frozenset[str]]
+# Whether XLA's passes were handed another module; and the ops that only the base has, and only the target.
+Look = tuple[bool, frozenset[str], frozenset[str]]
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,11 @@ class Change:
     def look(self) -> Look:
         """Changes that look alike mostly come from one rewrite."""
         old, new = _ops(self.before), _ops(self.after)
-        return (old - new, new - old) if old != new else (old, new)
+        return (self.is_in_the_lowering, *((old - new, new - old) if old != new else (old, new)))
+
+    @property
+    def is_in_the_lowering(self) -> bool:
+        return any(line.startswith("before the passes") for line in (*self.before, *self.after))
 
     @property
     def nodes(self) -> list[str]:
@@ -66,8 +71,9 @@ class Groups:
     def add(self, change: Change) -> None:
         look = change.look
         self._counts[look] += 1
-        if look not in self._rewrites:
-            self._examples[look] = min(self._examples.get(look, change), change, key=_size)
+        self._examples[look] = min(self._examples.get(look, change), change, key=_size)
+        if change.is_in_the_lowering:
+            self._rewrites[look] = LOWERING
 
     def take_untraced(self) -> Change | None:
         """The example of the commonest look that nobody has taken yet."""

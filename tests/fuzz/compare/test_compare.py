@@ -238,8 +238,8 @@ def test_a_bug_that_the_base_never_got_to_is_no_regression(listing_lab):
             seen = super().run(case, side, *arguments, **options)
             return Observation((Call(0, error=Error("Internal", "it fails")),)) if side.optimized else seen
 
-    case = reference.load("reciprocal_twice")
-    assert (compared := Builds(Failing(listing_lab), listing_lab).compare(case)).differs
+    case = entry_named("arithmetic-convert-log1p-stage-special-values").case()
+    compared = Builds(Failing(listing_lab), listing_lab).compare(case)
     (minor,) = judge(compared.runs).divergences
     assert isinstance(on_base(compared.runs, Harm.of(minor.kind), Failing(listing_lab)), Unknown)
     assert compared.judgement.divergences == ()
