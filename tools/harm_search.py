@@ -26,6 +26,7 @@ from grapfuzz.corpus.case.edits import renumber
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.corpus.optimizers.record import OPTIMIZED, Side
+from grapfuzz.coverage.attribution import XLA_PREFIX
 from grapfuzz.coverage.blocks import block_map
 from grapfuzz.findings.catalogue import catalogue
 from grapfuzz.findings.shipped_cases import starting_corpus
@@ -111,6 +112,9 @@ class Search:
         choices, target = Choices.seeded(mutant.name), self._stock.target
         optimizer = OPTIMIZERS[mutant.optimizer]
         aims = [each for each in mutant.function.split("::") if each in optimizer.pass_of]
+        (patch, *_) = mutant.patches
+        home = self._map.pass_of(self._block_at(patch.library, patch.address)).removeprefix(XLA_PREFIX)
+        aims = aims or [home] * (home in optimizer.passes)
         focus = Focus.on(aims, optimizer.name)
         while reaching:
             if breeder and choices.chance(0.7):

@@ -10,6 +10,7 @@ from grapfuzz.campaign.messages import Greeting, Harvest, Setup
 from grapfuzz.compare.breeding import Breeder
 from grapfuzz.compare.builds import Builds, Compared
 from grapfuzz.compare.changes import Change
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.findings.catalogue import Entry, catalogue
@@ -17,7 +18,8 @@ from grapfuzz.findings.finding import Finding, Presence
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.harm import Harm
-from grapfuzz.triage.naming import harm_in
+from grapfuzz.triage.confirm import confirmed, unconfirmed
+from grapfuzz.triage.naming import Named, harm_in
 from grapfuzz.triage.presence import presence, presence_of
 from grapfuzz.triage.shipped import reproduce
 
@@ -25,6 +27,10 @@ from grapfuzz.triage.shipped import reproduce
 _BRED_SHARE = 0.75
 # One case in so many goes before all oracles though the builds agree on it, as they would on a new leak.
 _JUDGED_ANYWAY = 25
+_NO_SCRIPT = (
+    "The case goes wrong on this build each time, and never on its base. But this script may not show that, "
+    "or the workaround may not cure it. `grapfuzz check case.json` shows it."
+)
 
 
 class ComparingJob(Job):
@@ -56,6 +62,15 @@ class ComparingJob(Job):
             if presence_of(self.lab, entry.case(), entry.kind, (entry.cause.guilty,)) == "absent":
                 harvest.fixes += filter(None, [reproduce(self._builds.base, entry)])
         return harvest
+
+    def _written_up(self, bug: Named) -> Finding | Unknown:
+        """A regression that is certain fails the run, even if no script shows it."""
+        finding, case = confirmed(bug), bug.runs.case
+        if isinstance(finding, Finding) or not bug.cause.is_regression:
+            return finding
+        shown = bug.symptom.shown_by(replace(bug.runs.of(case), fresh=True))
+        is_certain = shown and self._builds.has_regressed(case, shown.kind)
+        return unconfirmed(bug, shown, _NO_SCRIPT) if shown and is_certain else finding
 
     def _presences(self, finding: Finding) -> tuple[Presence, Presence | None]:
         if not finding.needs_private_values:

@@ -41,7 +41,7 @@ _SAVE_EVERY_SECONDS = 10.0
 _BATCHES_PER_BROOD = 4
 # What is left of a comparison's time goes first to writing up its fixes and changes.
 _LATE = 0.85
-_LEAST_REDUCTION_SECONDS = 3.0
+_LEAST_REDUCTION_SECONDS, _WRITING_SECONDS = 3.0, 25.0
 _MOST_LOST_AT_START = 5
 _MOST_LOST_ON_A_CASE = 3
 
@@ -155,7 +155,9 @@ class Campaign:
             self._running[future] = _Work(job, recheck=finding)
         elif suspect := self._next_suspect(only_serious=is_replaying):
             # A regression that is written up before it is minimal still fails the run.
-            seconds = max(left, _LEAST_REDUCTION_SECONDS) if is_regression(suspect) else math.inf
+            seconds = (
+                max(left - _WRITING_SECONDS, _LEAST_REDUCTION_SECONDS) if is_regression(suspect) else math.inf
+            )
             future = self.executor.submit(job, "triage", suspect, self.ledger.kinds(), seconds)
             self._running[future] = _Work(job, suspect=suspect)
         elif comparison and not is_replaying and (entry := comparison.take_cured()):

@@ -14,6 +14,7 @@ from grapfuzz.campaign.backlog import is_regression
 from grapfuzz.campaign.diffs import code_of
 from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost, Setup
 from grapfuzz.compare.builds import Compared
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput, Fault, Killed
 from grapfuzz.corpus.kinds import Kind
@@ -36,7 +37,8 @@ from grapfuzz.store.records import Entry
 from grapfuzz.survey.survey import surveyed
 from grapfuzz.targets.environments import interpreter
 from grapfuzz.triage.blame import Hunches
-from grapfuzz.triage.naming import cause_of
+from grapfuzz.triage.confirm import confirmed
+from grapfuzz.triage.naming import Named, cause_of
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence
 from grapfuzz.triage.reduce.reducer import Budget
@@ -130,7 +132,7 @@ class Job:
             elif finding := self._from_the_catalogue(suspect):
                 harvest.findings.append(finding)
             else:
-                outcome = triage(self.lab, suspect, context, budget, hunting=True)
+                outcome = triage(self.lab, suspect, context, budget, hunting=True, write_up=self._written_up)
                 harvest.findings += filter(None, [outcome.finding])
                 harvest.repeats.update(filter(None, [outcome.repeat]))
                 _file(outcome.rest, context, harvest)
@@ -159,6 +161,9 @@ class Job:
         self.lab.close()
         if self.base:
             self.base.close()
+
+    def _written_up(self, bug: Named) -> Finding | Unknown:
+        return confirmed(bug)
 
     def _presences(self, finding: Finding) -> tuple[Presence, Presence | None]:
         """On the target, and on the base if there is one."""

@@ -260,7 +260,15 @@ class Forced(Mended):
             self._lab.patches = ()
 
 
-def test_a_regression_that_cannot_be_written_up_is_not_green(compare, listing_lab):
+def test_a_regression_that_no_script_shows_fails_all_the_same(compare, listing_lab, tmp_path):
+    status, result = compare(twice("Square"), target=Forced(listing_lab, "IsIdempotent=true"))
+    assert (status, [each["rewrite"] for each in result["findings"]]) == (1, ["RemoveIdempotentStage"])
+    (finding,) = Folder(tmp_path / "out").findings()
+    assert "may not show" in finding.caveat
+
+
+def test_a_regression_that_cannot_be_named_is_not_green(compare, listing_lab, monkeypatch):
+    monkeypatch.setattr("grapfuzz.triage.sorting.blame", lambda *_: Unknown("it cannot be traced"))
     status, result = compare(twice("Square"), target=Forced(listing_lab, "IsIdempotent=true"))
     assert (status, result["findings"]) == (3, [])
     assert "on the target alone" in result["problem"]
