@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import replace
 
-from grapfuzz.campaign.job import Job, open_lab
+from grapfuzz.campaign.job import Job, faults_into, open_lab
 from grapfuzz.campaign.messages import Greeting, Harvest, Setup
 from grapfuzz.compare.breeding import Breeder
 from grapfuzz.compare.builds import Builds, Compared
@@ -17,8 +17,8 @@ from grapfuzz.findings.catalogue import Entry, catalogue
 from grapfuzz.findings.finding import Finding, Presence
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.confirm import confirmed, unconfirmed
+from grapfuzz.triage.harm import Harm
 from grapfuzz.triage.naming import Named, harm_in
 from grapfuzz.triage.presence import presence, presence_of
 from grapfuzz.triage.shipped import reproduce
@@ -52,7 +52,7 @@ class ComparingJob(Job):
         return replace(super().greet(), base=self._builds.base.target.title)
 
     def trace(self, example: Change) -> Harvest:
-        with self._harvest() as harvest:
+        with self._harvest() as harvest, faults_into(harvest):
             harvest.traced.append((example, self._builds.rewrite_behind(example.case)))
         return harvest
 
@@ -91,6 +91,7 @@ class ComparingJob(Job):
         entries = (entry for entry, its_case in self._entries if compared.differs and its_case == case)
         cured = [each for each in entries if self._seems_fixed(each, compared.runs)]
         harvest.cured += cured
+        harvest.listed += compared.is_listed
         if (change := compared.change) and case is self._last_child:
             self._breeder.adopt(change, is_child=True)  # To count it would count its parent's change again.
         elif change and self._builds.is_steady(change):

@@ -20,6 +20,7 @@ class Comparison:
     # The stored cases that there are to run, and those that have run.
     stored: int
     replayed: int = 0
+    listed: int = 0
     changed: int = 0
     unnamed_regressions: int = 0
     fixes: list[Finding] = field(default_factory=list)
@@ -29,6 +30,7 @@ class Comparison:
     confirming: int = 0
 
     def add(self, harvest: Harvest) -> None:
+        self.listed += harvest.listed
         self.changed += harvest.changed
         self.unnamed_regressions += harvest.unnamed_regressions
         self.functions |= dict.fromkeys(harvest.functions & self.functions.keys(), True)
@@ -57,6 +59,7 @@ class Comparison:
             target=self.target,
             stored=self.stored,
             replayed=self.replayed,
+            listed=self.listed,
             changed=self.changed,
             groups=tuple(self._groups.by_rewrite()),
             fixes={each.id: each.title for each in self.fixes},

@@ -107,7 +107,7 @@ class Job:
             self._catch_up(batch.news)
             while harvest.cases < most_cases and time.monotonic() < deadline:
                 harvest.cases += 1
-                with _faults_into(harvest):
+                with faults_into(harvest):
                     if replay:
                         case = replay.pop(0)
                         self.engine.adopt(case, self._run(case, batch, harvest)[0])
@@ -265,7 +265,7 @@ class Job:
     @contextlib.contextmanager
     def _triaging(self, harvest: Harvest, case: Case, kind: Kind) -> Iterator[None]:
         start, faults = self._cpu_seconds(), len(harvest.faults)
-        with _faults_into(harvest):
+        with faults_into(harvest):
             yield
         harvest.triages += 1
         harvest.triage_seconds += max(self._cpu_seconds() - start, 0)
@@ -306,7 +306,7 @@ def _file(sorted_out: Sorted, context: Context, harvest: Harvest) -> None:
 
 
 @contextlib.contextmanager
-def _faults_into(harvest: Harvest) -> Iterator[None]:
+def faults_into(harvest: Harvest) -> Iterator[None]:
     """A failure of ours on one case is counted, and does not end the night's fuzzing."""
     try:
         yield

@@ -95,7 +95,9 @@ class Harvest:
     unplayed: tuple[Case, ...] = ()
     # The changed functions that have been reached.
     functions: set[str] = field(default_factory=set)
-    # The rest is a comparison's: how many graphs differ, those that do no harm, and the rewrites behind some.
+    # The rest is a comparison's. The cases whose graphs could be read:
+    listed: int = 0
+    # How many graphs differ, those that do no harm, and the rewrites behind some.
     changed: int = 0
     harmless: list[Change] = field(default_factory=list)
     traced: list[tuple[Change, str]] = field(default_factory=list)

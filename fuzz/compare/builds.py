@@ -35,7 +35,7 @@ _ENDS_A_RUN = (Kind.CRASH, Kind.HANG, Kind.ERROR)
 # Under the same graph, a divergence that the base has not shown yet is most likely a race of both.
 _TRIES_UNDER_ONE_GRAPH = 30
 _REGRESSED_RUNS = 3
-UNTRACED = "no single rewrite"
+_UNTRACED = "no single rewrite"
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Compared:
     # Whether the graph or the outcome is another than the base's, if only by chance.
     differs: bool = False
     change: Change | None = None
+    # Whether the target has dumped a graph of it.
+    is_listed: bool = False
 
 
 class Builds:
@@ -69,13 +71,14 @@ class Builds:
             self._kept.keep(key, Imprint.of(before))
         differs = before is not None and Imprint.of(before) != imprint
         if not (differs or (judge_anyway and not after.death)):
-            return Compared(runs, Judgement(invalid="" if after.calls else "it runs on neither build"))
+            judgement = Judgement(invalid="" if after.calls else "it runs on neither build")
+            return Compared(runs, judgement, is_listed=bool(imprint.graph))
         has_one_graph = before is None or before.listing == after.listing
         has_one_outcome = before is not None and Imprint.of(before).outcome == imprint.outcome
         kinds = _UNSEEN_IN_RESULTS if has_one_outcome and not judge_anyway else ()
         judgement = _news(runs, _runs(self.base, case, before), kinds, has_one_graph=has_one_graph)
         change = Change.between(case, before.listing, after.listing) if before and not has_one_graph else None
-        return Compared(runs, judgement, differs, change)
+        return Compared(runs, judgement, differs, change, bool(imprint.graph))
 
     def is_steady(self, change: Change) -> bool:
         """Whether each build gives its graph again, so that the change is not one of chance."""
@@ -105,7 +108,7 @@ class Builds:
         ours, theirs = (optimizer.switches(case, lab.target, gated) for lab in (self.target, self.base))
         switch = first_guilty([each for each in ours if each in theirs], differs_without, self._rewrites[-2:])
         if not isinstance(switch, str):
-            return UNTRACED
+            return _UNTRACED
         self._rewrites = [*(each for each in self._rewrites if each != switch), switch]
         return f"{optimizer.pass_of[switch]} | {switch}" if switch in optimizer.rewrites else switch
 

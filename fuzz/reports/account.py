@@ -34,6 +34,8 @@ class Compared(Struct, frozen=True, kw_only=True):
     # The stored and shipped cases that there were to run, and those that ran.
     stored: int
     replayed: int
+    # The cases of which the target has dumped a graph.
+    listed: int
     # The cases whose graphs differ, with harm or without. Their children are not counted.
     changed: int
     groups: tuple[Group, ...]
@@ -50,6 +52,9 @@ class Compared(Struct, frozen=True, kw_only=True):
         sentences = (
             self.replayed < self.stored
             and f"The replay was cut short: {self.replayed:,} of {self.stored:,} stored cases ran.",
+            self.replayed
+            and not self.listed
+            and "The target dumps no graphs, so only the results were compared.",
             self.unconfirmed_fixes
             and f"There was no time to confirm {counted(self.unconfirmed_fixes, 'more bug')} as fixed.",
             self.unreached and f"Changed, and reached by no case: {', '.join(self.unreached)}.",

@@ -170,6 +170,7 @@ def test_a_build_is_green_against_itself_and_the_base_runs_only_once(compare, li
     title = listing_lab.target.title
     assert f"{title} against {title}" in summary(tmp_path)
     assert "cut short" not in summary(tmp_path)
+    assert "only the results" not in summary(tmp_path)
     assert Folder(tmp_path / "out").corpus_size() == 0
 
 
@@ -294,6 +295,11 @@ def test_a_graph_that_differs_by_chance_is_not_counted(compare, listing_lab):
 
     status, result = compare(twice("Sin"), target=Wavering(listing_lab))
     assert (status, result["changed"]) == (0, 0)
+
+
+def test_a_build_that_dumps_nothing_is_not_taken_for_unchanged(compare, lab, tmp_path):
+    compare(twice("Sin"), base=lab, target=lab)
+    assert "only the results were compared" in summary(tmp_path)
 
 
 def test_a_users_case_goes_first_and_a_short_replay_says_so(compare, listing_lab, tmp_path):
