@@ -14,6 +14,7 @@ from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.findings.catalogue import Entry, catalogue
+from grapfuzz.findings.cause import GARBAGE
 from grapfuzz.findings.finding import Finding, Presence
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
@@ -27,6 +28,8 @@ from grapfuzz.triage.shipped import reproduce
 _BRED_SHARE = 0.75
 # One case in so many goes before all oracles though the builds agree on it, as they would on a new leak.
 _JUDGED_ANYWAY = 25
+# A bug that reads memory which nothing has written is often right by luck.
+_TRIES_OF_GARBAGE = 20
 _NO_SCRIPT = (
     "The case goes wrong on this build each time, and never on its base. But this script may not show that, "
     "or the workaround may not cure it. `grapfuzz check case.json` shows it."
@@ -59,7 +62,8 @@ class ComparingJob(Job):
     def confirm_fix(self, entry: Entry) -> Harvest:
         """In fresh processes. The finding is the one that the entry gives on the base."""
         with self._harvest() as harvest, self._triaging(harvest, entry.case(), entry.kind):
-            if presence_of(self.lab, entry.case(), entry.kind, (entry.cause.guilty,)) == "absent":
+            tries = _TRIES_OF_GARBAGE if GARBAGE in entry.cause.circumstances else 1
+            if presence_of(self.lab, entry.case(), entry.kind, (entry.cause.guilty,), tries) == "absent":
                 harvest.fixes += filter(None, [reproduce(self._builds.base, entry)])
         return harvest
 
@@ -88,8 +92,8 @@ class ComparingJob(Job):
     def _judged(self, case: Case, harvest: Harvest, *, is_stored: bool) -> Compared:
         anyway = self._rng.randrange(_JUDGED_ANYWAY) == 0
         compared = self._builds.compare(case, is_stored=is_stored, judge_anyway=anyway)
-        entries = (entry for entry, its_case in self._entries if compared.differs and its_case == case)
-        cured = [each for each in entries if self._seems_fixed(each, compared.runs)]
+        entries = (entry for entry, its_case in self._entries if its_case == case)
+        cured = [each for each in entries if self._seems_fixed(each, compared)]
         harvest.cured += cured
         harvest.listed += compared.is_listed
         if (change := compared.change) and case is self._last_child:
@@ -110,6 +114,11 @@ class ComparingJob(Job):
                 self._builds.has_regressed(each.case, each.kind) for each in doubts.values() if each.kind
             )
 
-    def _seems_fixed(self, entry: Entry, ours: Runs) -> bool:
+    def _seems_fixed(self, entry: Entry, compared: Compared) -> bool:
+        ours = compared.runs
+        # A difference between XLA's kernel and TensorFlow's can be mended on either side.
+        may_be_in_the_baseline = ours.optimizer.liberties.own_kernels
+        if not (compared.differs or (may_be_in_the_baseline and self._builds.baselines_differ(ours))):
+            return False
         is_gone = not isinstance(Harm.of(entry.kind).seen_in(ours), Divergence)
         return is_gone and isinstance(harm_in(Runs(self._builds.base, ours.case), entry.kind), Divergence)

@@ -22,8 +22,8 @@ def conduct(
     folder = Folder(out)
     with display(folder) as audience:
         result = launch(request, setup, folder, known_bugs, audience)
-    # `compare` asks only what broke. `run` also lists the stored findings that both builds show.
-    findings = [each for each in result.findings if request.grows_corpus or not each.inherited]
+    # `compare` asks only what broke. `run` also lists the old bugs that it has come across.
+    findings = [each for each in result.findings if request.grows_corpus or _has_broken(each)]
     if json:
         print_json(_fields(result, findings, folder) | _comparison_fields(result, folder))
     else:
@@ -31,6 +31,11 @@ def conduct(
     if problem := result.run.problem:
         errors.print(f"grapfuzz: {problem}")
     conclude(findings, strict=strict, is_sure=not problem)
+
+
+def _has_broken(finding: Finding) -> bool:
+    """If the base cannot say, the lists of known bugs do."""
+    return not finding.inherited and (finding.is_regression or not finding.known)
 
 
 def _fields(result: Result, findings: list[Finding], folder: Folder) -> dict[str, Any]:

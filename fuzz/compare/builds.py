@@ -90,6 +90,9 @@ class Builds:
         self._changes += is_steady
         return is_steady
 
+    def baselines_differ(self, ours: Runs) -> bool:
+        return Imprint.of(ours.baseline) != Imprint.of(Runs(self.base, ours.case).baseline)
+
     def has_regressed(self, case: Case, kind: Kind) -> bool:
         """Whether the target does the case such harm again and again, and the base never."""
         ours = (Harm.of(kind).shows(Runs(self.target, case, limits=_GLANCE)) for _ in range(_REGRESSED_RUNS))

@@ -67,7 +67,7 @@ def waiting_regression(run, job, monkeypatch):
     """A run that ends before it gets to its one suspect."""
     monkeypatch.setitem(job.__dict__, "base", Mended(job.lab, "ReplacePackWithTileReshape"))
     with monkeypatch.context() as patch:
-        patch.setattr("grapfuzz.campaign.backlog.Backlog.take", lambda *_: None)
+        patch.setattr("grapfuzz.campaign.backlog.Backlog.take", lambda *_, **__: None)
         return run("stack_of_second_output")
 
 

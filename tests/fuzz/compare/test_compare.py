@@ -205,6 +205,16 @@ def test_a_fix_is_listed_and_written_up(compare, listing_lab, tmp_path):
     assert [each["id"] for each in result["fixes"]] == [STACKING.id]
 
 
+def test_a_bug_of_xlas_that_is_mended_in_the_baseline_is_fixed_too(compare, listing_lab):
+    class AsXla(Mended):
+        def run(self, case, side, *arguments, **options):
+            return super().run(case, OPTIMIZED, *arguments, **options)
+
+    entry = entry_named("xla-algsimp-handle-divide")
+    _, result = compare(entry.case(), target=AsXla(listing_lab), options=["--optimizer", "xla"])
+    assert (result["changed"], [each["id"] for each in result["fixes"]]) == (0, [entry.id])
+
+
 def test_harmless_changes_are_grouped_by_rewrite(compare, listing_lab, tmp_path):
     cases = (stacked(3), twice("Neg"), stacked(2), twice("Sin"))
     status, result = compare(*cases, base=Mended(listing_lab, TILING, "RemoveInvolution"))
