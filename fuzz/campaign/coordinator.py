@@ -210,7 +210,10 @@ class Campaign:
                 self._absorb(result)
                 self._agenda.settle(work.batch.replay if work.batch else (), result.unplayed)
                 if comparison := self.tally.comparison:
-                    comparison.replayed += len(work.batch.replay if work.batch else ()) - len(result.unplayed)
+                    if work.batch and work.batch.replay:
+                        comparison.replayed += result.cases
+                        # The rest need an op or an option that the target lacks.
+                        comparison.stored -= len(work.batch.replay) - len(result.unplayed) - result.cases
                     comparison.confirming -= work.is_a_fix
                 if work.suspect and work.suspect not in result.suspects:
                     self.folder.remove_suspect(work.suspect)

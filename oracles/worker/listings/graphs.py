@@ -13,6 +13,7 @@ from google.protobuf import text_format
 from ..protos import values
 from ..protos.encode import unprefixed
 from ..protos.registry import OP_DEFS
+from ..release import IS_V1
 from .fingerprints import Item, digest, fingerprint
 
 # These hold generated names, or notes that change nothing that runs.
@@ -70,7 +71,8 @@ def _interface(function: Any) -> dict[str, Item]:
     items = {each.name: Item(f"argument {index}", [], []) for index, each in enumerate(signature.input_arg)}
     for index, each in enumerate(signature.output_arg):
         items[f"result {index}"] = Item(f"result {index}", [_edge(unprefixed(function.ret[each.name]))], [])
-    items["effects "] = Item("effects", [], [unprefixed(each) for each in function.control_ret.values()])
+    effects = () if IS_V1 else function.control_ret.values()
+    items["effects "] = Item("effects", [], [unprefixed(each) for each in effects])
     return items
 
 
