@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.optimizers import GRAPPLER, OPTIMIZERS, XLA
 from grapfuzz.corpus.optimizers.record import Optimizer, Pass
+from grapfuzz.findings.catalogue import op_stem
 from grapfuzz.generators.focus import focusable_ops
 
 _FILE = re.compile(r"^--- (\S+).*\n\+\+\+ (\S+).*\n", re.MULTILINE)
@@ -77,7 +78,7 @@ def _ops_in(path: PurePosixPath, hunks: list[str]) -> set[str]:
     words = {word for hunk in hunks for groups in _OP_NAME.findall(hunk) for word in groups}
     words |= {path.stem.removesuffix("_ops").removesuffix("_op")} if is_lowering else set()
     stems = set(map(_plain, words))
-    return {op for op in focusable_ops() if {_plain(op), _plain(re.sub(r"V\d$", "", op))} & stems}
+    return {op for op in focusable_ops() if {_plain(op), _plain(op_stem(op))} & stems}
 
 
 def _passes_in(stem: str, hunks: list[str], optimizer: Optimizer) -> Iterator[str]:

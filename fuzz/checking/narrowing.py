@@ -81,10 +81,8 @@ class Narrowing:
             version = lab.target.version
             state = self.tried[version] = presence(lab, self._finding)
             self._note(f"TensorFlow {version}: {state}")
-            return Build(version, lab.target.commit, state == "shows") if state in (
-                "shows",
-                "absent",
-            ) else None, state
+            has_answered = state in ("shows", "absent")
+            return (Build(version, lab.target.commit, state == "shows") if has_answered else None), state
 
 
 def _age(build: Build) -> Version:

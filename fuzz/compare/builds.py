@@ -67,15 +67,15 @@ class Builds:
         after, key = _seen(self.target, case), digest(case) if is_stored else ""
         runs, imprint = _runs(self.target, case, after), Imprint.of(after)
         before = None if self._kept.get(key) == imprint else _seen(self.base, case)
-        if before and key:
-            self._kept.keep(key, Imprint.of(before))
-        differs = before is not None and Imprint.of(before) != imprint
+        theirs = Imprint.of(before) if before else imprint
+        if key:
+            self._kept.keep(key, theirs)
+        differs = theirs != imprint
         if not (differs or (judge_anyway and not after.death)):
             judgement = Judgement(invalid="" if after.calls else "it runs on neither build")
             return Compared(runs, judgement, is_listed=bool(imprint.graph))
-        has_one_graph = before is None or before.listing == after.listing
-        has_one_outcome = before is not None and Imprint.of(before).outcome == imprint.outcome
-        kinds = _UNSEEN_IN_RESULTS if has_one_outcome and not judge_anyway else ()
+        has_one_graph = theirs.graph == imprint.graph
+        kinds = _UNSEEN_IN_RESULTS if theirs.outcome == imprint.outcome and not judge_anyway else ()
         judgement = _news(runs, _runs(self.base, case, before), kinds, has_one_graph=has_one_graph)
         change = Change.between(case, before.listing, after.listing) if before and not has_one_graph else None
         return Compared(runs, judgement, differs, change, bool(imprint.graph))

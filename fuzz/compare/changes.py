@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.optimizers.xla import LOWERING
@@ -33,7 +34,7 @@ class Change:
         old, new = Counter(before.lines), Counter(after.lines)
         return Change(case, tuple(old - new), tuple(new - old), (before.digest, after.digest))
 
-    @property
+    @cached_property
     def look(self) -> Look:
         """Changes that look alike mostly come from one rewrite."""
         old, new = _ops(self.before), _ops(self.after)
@@ -43,13 +44,13 @@ class Change:
     def is_in_the_lowering(self) -> bool:
         return any(line.startswith("before the passes") for line in (*self.before, *self.after))
 
-    @property
+    @cached_property
     def nodes(self) -> list[str]:
         """Those of the case that fare otherwise."""
         named = sources_of(line.partition(" = ")[0] for line in (*self.before, *self.after))
         return [node.name for node in self.case.walk() if node.name in named]
 
-    @property
+    @cached_property
     def promise(self) -> float:
         """The smaller the case and the more of it has changed, the sooner a child of it shows harm."""
         return math.sqrt(len(self.nodes) + 1) / self.case.size
