@@ -1,5 +1,6 @@
 """What each op does: holds a body, writes a variable, is random, only moves numbers, rounds, decides."""
 
+import re
 from collections.abc import Mapping
 
 from grapfuzz.corpus.case import INEXACT, Node, Tensor, Type, producer
@@ -13,6 +14,7 @@ def _ops(names: str) -> frozenset[str]:
 CALLS = _ops("PartitionedCall StatefulPartitionedCall")
 LOOPS = _ops("While StatelessWhile")
 BRANCHES = _ops("If StatelessIf Case StatelessCase")
+LEAVES = _ops("Placeholder Const VarHandleOp IteratorV2")
 
 # Given a handle on state, these hand it on, and these only read through it.
 _PASS_REFERENCES_ON = _ops("RefIdentity RefSwitch RefMerge RefEnter RefExit RefNextIteration")
@@ -78,6 +80,10 @@ PLUMBING = _ops("Placeholder Const Identity EnsureShape NoOp VarHandleOp ReadVar
 READ_ONLY_SHAPES = _ops("Shape ShapeN Size Rank ZerosLike OnesLike Fill")
 _IGNORE_VALUES = _ops("Shape ShapeN Size Rank ZerosLike OnesLike Merge IdentityN")
 _CONTAINERS = ("variant", "resource")
+
+
+def op_stem(op: str) -> str:
+    return re.sub(r"V\d$", "", op)
 
 
 def is_dataset(op: str) -> bool:

@@ -1,4 +1,4 @@
-"""A differential fuzzer for Grappler, TensorFlow's graph optimizer."""
+"""A differential fuzzer for Grappler and XLA, TensorFlow's graph optimizers."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -15,6 +15,13 @@ from typing import Any, TypeAlias
 from hypothesis.strategies import SearchStrategy, deferred
 from msgspec.structs import replace
 
+from grapfuzz.checking.acceptance import Lists
+from grapfuzz.checking.adopting import case_from, under_flags
+from grapfuzz.checking.limits import for_case
+from grapfuzz.checking.provenance import Provenance, native_call
+from grapfuzz.checking.question import Question
+from grapfuzz.checking.verdict import Answer, answer
+from grapfuzz.checking.wording import where_in_words, workaround_in_words
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case, Origin, Step
 from grapfuzz.corpus.case.validation import validate
@@ -22,18 +29,11 @@ from grapfuzz.corpus.errors import BadInput, Fault, Inconclusive
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.target import Target, missing_from
-from grapfuzz.examination.acceptance import Lists
-from grapfuzz.examination.adopting import case_from, under_flags
-from grapfuzz.examination.limits import for_case
-from grapfuzz.examination.provenance import Provenance, native_call
-from grapfuzz.examination.question import Question
-from grapfuzz.examination.verdict import Answer, answer
-from grapfuzz.examination.wording import where_in_words, workaround_in_words
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import load_known
 from grapfuzz.generators import strategies
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.survey.survey import surveyed
+from grapfuzz.targets.op_survey.survey import surveyed
 from grapfuzz.triage.reduce.reducer import Budget
 
 __all__ = [

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from grapfuzz.examination.acceptance import Lists
+    from grapfuzz.checking.acceptance import Lists
     from grapfuzz.findings.finding import Finding
 
 _CASES = pytest.StashKey[frozenset[Path]]()
@@ -44,9 +44,9 @@ def pytest_configure(config: pytest.Config) -> None:
     given, configured = config.getoption("grapfuzz_cases"), config.getini("grapfuzz_cases")
     if not (given or configured):
         return
-    from grapfuzz.checking.sources import sources
+    from grapfuzz.checking.acceptance import Lists
     from grapfuzz.corpus.errors import BadInput
-    from grapfuzz.examination.acceptance import Lists
+    from grapfuzz.loading.sources import sources
 
     def case_files(folders: list[Path]) -> list[Path]:
         found = (source for folder in folders for source in sources(str(folder)))
@@ -93,19 +93,22 @@ class CaseTest(pytest.Item):
     """Passes if the optimizer does the case no harm."""
 
     def setup(self) -> None:
-        from grapfuzz.checking.sources import Source
-        from grapfuzz.findings.finding import Finding
-        from grapfuzz.findings.known import id_of
-        from grapfuzz.store.files import read_record
+        from grapfuzz.findings.cause import Cause
+        from grapfuzz.loading.sources import Source
+        from grapfuzz.store.migration import read_finding
 
         self.lists, self.source = self.config.stash[_LISTS], Source(self.name, self.path)
         self.finding: Finding | None = None
         if self.source.is_a_finding:
-            self.finding = read_record(self.path.with_name("finding.json"), Finding)
+            self.finding = read_finding(self.path.with_name("finding.json"))
             self.is_accepted = self.lists.accepts(self.finding) and not self.finding.fixed
         else:
             bugs = (bug for bug in self.lists.own.values() if bug.status.lower() != "fixed")
-            names = (name for bug in bugs for name in (*bug.cases, *map(id_of, (bug.signature, *bug.also))))
+            names = (
+                name
+                for bug in bugs
+                for name in (*bug.cases, *(Cause.parse(each).id for each in (bug.name, *bug.also)))
+            )
             self.is_accepted = self.name in names
         if self.is_accepted:
             # With its pass off, a bug that does not show has not been fixed.
@@ -146,11 +149,11 @@ class CaseTest(pytest.Item):
         from msgspec.structs import replace
 
         from grapfuzz.api import check, shared_lab
-        from grapfuzz.checking.sources import case_file
+        from grapfuzz.checking.question import Question
         from grapfuzz.corpus.case.file import read_case
         from grapfuzz.corpus.errors import Inconclusive
         from grapfuzz.corpus.target import missing_from
-        from grapfuzz.examination.question import Question
+        from grapfuzz.loading.sources import case_file
         from grapfuzz.triage.presence import presence
 
         case = Question.of(None, _without(self.config)).switched_off(read_case(case_file(self.source)))

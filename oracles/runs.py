@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from grapfuzz.corpus.analysis.state import descendants, mutates, unpredictable
 from grapfuzz.corpus.case import Case, Node
@@ -18,7 +18,6 @@ from grapfuzz.oracles.lab import Call, FlatNode, Lab, Limits, Observation
 from grapfuzz.oracles.rounding.conditioning import Conditioning, condition
 from grapfuzz.oracles.rounding.unspecified import unspecified
 
-_LEAST_CPU_SECONDS, _MOST_SLOWDOWN = 1.5, 10
 _Fact = TypeVar("_Fact")
 _MOST_PROBED_LIGHTLY = 50_000
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
@@ -91,11 +90,13 @@ class Runs:
 
     def tightened(self) -> "Runs":
         """For experiments. Some loop for ever and use up the limit, so it is what this case calls for."""
-        needed = _LEAST_CPU_SECONDS + _MOST_SLOWDOWN * max(
-            self.baseline.cpu_seconds, self.optimized.cpu_seconds
-        )
-        limits = replace(self.limits, cpu_seconds=min(self.limits.cpu_seconds, needed))
+        limits = self.limits.for_run_like(max(self.baseline.cpu_seconds, self.optimized.cpu_seconds))
         return replace(self.again(), limits=limits, stand_in=self.optimized)
+
+    @_of_the_baseline
+    def answers(self) -> dict[object, Any]:
+        """What triage's experiments have found on this case, on any of its sides."""
+        return {}
 
     @_of_the_baseline
     def baseline(self) -> Observation:

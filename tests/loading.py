@@ -1,7 +1,7 @@
 """Load whatever `check` takes."""
 
-from grapfuzz.checking.load import load
-from grapfuzz.checking.sources import sources
+from grapfuzz.loading.load import load
+from grapfuzz.loading.sources import sources
 
 
 def loaded_from(lab, spec, feeds=None, fetches=()):

@@ -10,7 +10,7 @@ from editing import add_selection, selected, update
 
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.needs import ONEDNN_MODES
-from grapfuzz.triage.shipped import reproduce
+from grapfuzz.triage.write_up import reproduce
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -11,7 +11,7 @@ import msgspec
 
 from grapfuzz.corpus.calls import Survey, shipped
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.survey.survey import survey, unwritten
+from grapfuzz.targets.op_survey.survey import survey, unwritten
 
 FILE = Path(__file__).parents[1] / "corpus/calls.json.xz"
 

@@ -12,7 +12,7 @@ def unfed(case: Case, names: set[str]) -> Case:
 
 
 def as_run(case: Case) -> Graph:
-    """The graph with a placeholder beside each fed intermediate. The node stays for what waits for it."""
+    """The graph with a placeholder beside each fed intermediate, which its readers read and wait for."""
     twins = {
         node.name: Node(
             f"{node.name}_fed", "Placeholder", (), node.outputs[:1], {"shape": node.outputs[0].shape}
@@ -21,5 +21,7 @@ def as_run(case: Case) -> Graph:
     }
     if not twins:
         return case.graph
-    graph = redirect(case.graph, {name: twin.name for name, twin in twins.items()})
-    return replace(graph, nodes=(*twins.values(), *graph.nodes))
+    names = {name: twin.name for name, twin in twins.items()}
+    graph = redirect(case.graph, names)
+    nodes = (replace(node, after=tuple(names.get(each, each) for each in node.after)) for node in graph.nodes)
+    return replace(graph, nodes=(*twins.values(), *nodes))

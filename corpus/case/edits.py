@@ -119,6 +119,19 @@ def renumber(case: Case, *, sorting_alike: bool = False) -> Case:
     )
 
 
+def fresh_names(case: Case) -> Iterator[str]:
+    """For a case whose nodes `renumber` has named."""
+    return (f"n{number}" for number in itertools.count(max(int(node.name[1:]) for node in case.walk()) + 1))
+
+
+def with_fetches(graph: Graph, refs: Iterable[Ref], names: Iterator[str]) -> Graph:
+    """Most rewrites skip a fetched node, so each is read through an identity."""
+    types = graph.types()
+    fetches = [Node(next(names), "Identity", (ref,), (types[ref],)) for ref in refs]
+    results = (*graph.results, *(node.name for node in fetches))
+    return replace(graph, nodes=(*graph.nodes, *fetches), results=results)
+
+
 def tensors(case: Case) -> list[Tensor]:
     """Its constants, feeds and initial values."""
     return [

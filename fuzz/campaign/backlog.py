@@ -3,9 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.findings.cause import Cause
-from grapfuzz.findings.known import shipped_causes
-from grapfuzz.triage.sorting import Suspect, is_among
+from grapfuzz.findings.cause import UNLIKE, Cause
+from grapfuzz.triage.sorting import Context, Suspect
 
 # Each experiment on one of these takes a second or more.
 _SLOW = (Kind.OOM, Kind.HANG, Kind.LEAK)
@@ -28,8 +27,9 @@ class Backlog:
 
     def take_repeats(self, named: Mapping[str, Kind]) -> list[Suspect]:
         """Those whose cause has got a finding while they waited."""
-        repeats = [each for each in self.waiting if is_among(each, named)]
-        self.waiting = [each for each in self.waiting if not is_among(each, named)]
+        is_repeat = Context(named).has_named
+        repeats = list(filter(is_repeat, self.waiting))
+        self.waiting = [each for each in self.waiting if not is_repeat(each)]
         return repeats
 
 
@@ -39,5 +39,5 @@ def is_regression(suspect: Suspect) -> bool:
 
 def _patience(suspect: Suspect) -> tuple[int, ...]:
     kind = suspect.divergence.kind
-    needs_reducing = not is_among(suspect, shipped_causes())
-    return not is_regression(suspect), needs_reducing, not kind.serious, kind in _SLOW, suspect.case.size
+    is_listed = bool(suspect.cause and suspect.cause.variant == UNLIKE)
+    return not is_regression(suspect), not kind.serious, is_listed, kind in _SLOW, suspect.case.size

@@ -7,33 +7,24 @@ from dataclasses import replace
 
 from grapfuzz.campaign.job import Job, faults_into, open_lab
 from grapfuzz.campaign.messages import Greeting, Harvest, Setup
+from grapfuzz.campaign.stages import Stage
 from grapfuzz.compare.breeding import Breeder
 from grapfuzz.compare.builds import Builds, Compared
 from grapfuzz.compare.changes import Change
-from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.findings.catalogue import Entry, catalogue
 from grapfuzz.findings.cause import GARBAGE
 from grapfuzz.findings.finding import Finding, Presence
-from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.confirm import confirmed, unconfirmed
-from grapfuzz.triage.harm import Harm
-from grapfuzz.triage.naming import Named, harm_in
+from grapfuzz.triage.experiment import Experiment, may_race
 from grapfuzz.triage.presence import presence, presence_of
-from grapfuzz.triage.shipped import reproduce
+from grapfuzz.triage.write_up import reproduce
 
 # Of the cases that are not stored ones, once any graph has changed.
 _BRED_SHARE = 0.75
 # One case in so many goes before all oracles though the builds agree on it, as they would on a new leak.
 _JUDGED_ANYWAY = 25
-# A bug that reads memory which nothing has written is often right by luck.
-_TRIES_OF_GARBAGE = 20
-_NO_SCRIPT = (
-    "The case goes wrong on this build each time, and never on its base. But this script may not show that, "
-    "or the workaround may not cure it. `grapfuzz check case.json` shows it."
-)
 
 
 class ComparingJob(Job):
@@ -61,25 +52,24 @@ class ComparingJob(Job):
 
     def confirm_fix(self, entry: Entry) -> Harvest:
         """In fresh processes. The finding is the one that the entry gives on the base."""
-        with self._harvest() as harvest, self._triaging(harvest, entry.case(), entry.kind):
-            tries = _TRIES_OF_GARBAGE if GARBAGE in entry.cause.circumstances else 1
-            if presence_of(self.lab, entry.case(), entry.kind, (entry.cause.guilty,), tries) == "absent":
+        case, cause = entry.case(), entry.cause
+        with self._harvest() as harvest, self._triaging(Stage.RECHECKING, harvest, case, entry.kind):
+            # A bug that reads memory which nothing has written is often right by luck.
+            is_by_chance = GARBAGE in cause.circumstances
+            if (
+                presence_of(self.lab, case, entry.kind, (cause.guilty,), is_by_chance=is_by_chance)
+                == "absent"
+            ):
                 harvest.fixes += filter(None, [reproduce(self._builds.base, entry)])
         return harvest
 
-    def _written_up(self, bug: Named) -> Finding | Unknown:
-        """A regression that is certain fails the run, even if no script shows it."""
-        finding, case = confirmed(bug), bug.runs.case
-        if isinstance(finding, Finding) or not bug.cause.is_regression:
-            return finding
-        shown = bug.symptom.shown_by(replace(bug.runs.of(case), fresh=True))
-        is_certain = shown and self._builds.has_regressed(case, shown.kind)
-        return unconfirmed(bug, shown, _NO_SCRIPT) if shown and is_certain else finding
+    def _is_certain(self, finding: Finding) -> bool:
+        return finding.is_regression and self._builds.has_regressed(finding.case, finding.kind)
 
     def _presences(self, finding: Finding) -> tuple[Presence, Presence | None]:
         if not finding.needs_private_values:
             compared = self._builds.compare(finding.case, is_stored=True)
-            if not compared.differs and Harm.of(finding.kind).shows(compared.runs) is True:
+            if not compared.differs and Experiment.for_harm(finding.kind).shows(compared.runs) is True:
                 return "shows", "shows"
         return presence(self.lab, finding), presence(self._builds.base, finding)
 
@@ -89,7 +79,7 @@ class ComparingJob(Job):
             return self._last_child
         return super()._next_case(index)
 
-    def _judged(self, case: Case, harvest: Harvest, *, is_stored: bool) -> Compared:
+    def _compared(self, case: Case, harvest: Harvest, *, is_stored: bool) -> Compared:
         anyway = self._rng.randrange(_JUDGED_ANYWAY) == 0
         compared = self._builds.compare(case, is_stored=is_stored, judge_anyway=anyway)
         entries = (entry for entry, its_case in self._entries if its_case == case)
@@ -101,7 +91,9 @@ class ComparingJob(Job):
         elif change and self._builds.is_steady(change):
             self._breeder.adopt(change, is_child=False)
             harvest.changed += 1
-            harvest.harmless += [] if cured or compared.judgement.divergences else [change]
+            harvest.harmless += (
+                [] if cured or (compared.judgement and compared.judgement.divergences) else [change]
+            )
         return compared
 
     @contextlib.contextmanager
@@ -120,5 +112,7 @@ class ComparingJob(Job):
         may_be_in_the_baseline = ours.optimizer.liberties.own_kernels
         if not (compared.differs or (may_be_in_the_baseline and self._builds.baselines_differ(ours))):
             return False
-        is_gone = not isinstance(Harm.of(entry.kind).seen_in(ours), Divergence)
-        return is_gone and isinstance(harm_in(Runs(self._builds.base, ours.case), entry.kind), Divergence)
+        if Experiment.for_harm(entry.kind).shows(ours) is True:
+            return False
+        harm = Experiment.for_harm(entry.kind, is_by_chance=may_race(ours.case, entry.kind))
+        return harm.shows(Runs(self._builds.base, ours.case)) is True

@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Protocol
 
 from msgspec.structs import replace
@@ -23,6 +24,7 @@ from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.engines.packing import packed, unpacked
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import Known, labelled
+from grapfuzz.findings.shipped_cases import write_ups
 from grapfuzz.reports.account import Run
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
@@ -289,7 +291,7 @@ class Campaign:
             each
             for each in (labelled(stored, self.known) for stored in self.folder.findings())
             if self.plan.covers(each.case)
-            if recheck_all or version not in each.releases or not (each.measured or each.fixed)
+            if recheck_all or version not in each.releases
         ]
         # What a hunt has left waiting is not for a quick comparison to take up.
         waiting = (each for each in self.folder.suspects() if self.plan.grows_corpus or is_regression(each))
@@ -315,12 +317,13 @@ class Campaign:
                 self._keep(entry)
         self.tally.add(harvest)
         for finding in harvest.findings:
-            before = self.ledger.kinds().get(finding.measured)
-            stored = self.ledger.add(replace(finding, found_after=self.tally.seconds))
-            if self.ledger.sightings[stored.signature] == 1 or stored.kind is not (before or stored.kind):
-                self.audience.found(stored)
+            self._add(finding)
         for signature, times in harvest.repeats.items():
-            self.ledger.count(signature, times)
+            # A known bug is not written up anew: its entry has a case, a script and a draft.
+            if is_first := signature not in self.ledger.named and signature in write_ups():
+                now = datetime.now(UTC)
+                self._add(replace(write_ups()[signature], first_seen=now, last_seen=now))
+            self.ledger.count(signature, times - is_first)
         for finding in harvest.gone:
             self.ledger.mark_fixed(finding)
             if not finding.fixed:
@@ -336,6 +339,13 @@ class Campaign:
         for repeat in self._backlog.take_repeats(self.ledger.kinds()):
             self.ledger.count(repeat.cause.signature if repeat.cause else "")
             self.folder.remove_suspect(repeat)
+
+    def _add(self, finding: Finding) -> None:
+        before = self.ledger.kinds().get(finding.signature)
+        releases = finding.releases | {self.tally.version: "shows"}
+        stored = self.ledger.add(replace(finding, found_after=self.tally.seconds, releases=releases))
+        if self.ledger.sightings[stored.signature] == 1 or stored.kind is not (before or stored.kind):
+            self.audience.found(stored)
 
     def _save(self) -> None:
         self._saved_at = self.tally.seconds

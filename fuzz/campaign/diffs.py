@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.op_traits import op_stem
 from grapfuzz.corpus.optimizers import GRAPPLER, OPTIMIZERS, XLA
 from grapfuzz.corpus.optimizers.record import Optimizer, Pass
-from grapfuzz.findings.catalogue import op_stem
 from grapfuzz.generators.focus import focusable_ops
 
 _FILE = re.compile(r"^--- (\S+).*\n\+\+\+ (\S+).*\n", re.MULTILINE)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import random
 import time
 import traceback
 from collections import Counter
@@ -12,7 +13,9 @@ from msgspec.structs import replace
 
 from grapfuzz.campaign.backlog import is_regression
 from grapfuzz.campaign.diffs import code_of
+from grapfuzz.campaign.known_bugs import KnownBugs
 from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost, Setup
+from grapfuzz.campaign.stages import Stage, Stopwatch
 from grapfuzz.compare.builds import Compared
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
@@ -25,29 +28,28 @@ from grapfuzz.coverage.blocks import BlockMap, block_map
 from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.engines import open_engine
 from grapfuzz.engines.reach import Reach, Sighting, features_of, fired_in, pairs_of, sites_among
-from grapfuzz.findings.catalogue import entry_for
 from grapfuzz.findings.finding import Finding, Presence
-from grapfuzz.findings.known import shipped_causes
 from grapfuzz.generators.focus import Focus
-from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.judge import Judgement, invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.oracles.signs import first_look
 from grapfuzz.store.records import Entry
-from grapfuzz.survey.survey import surveyed
 from grapfuzz.targets.environments import interpreter
-from grapfuzz.triage.blame import Hunches
-from grapfuzz.triage.confirm import confirmed
-from grapfuzz.triage.naming import Named, cause_of
+from grapfuzz.targets.op_survey.survey import surveyed
+from grapfuzz.triage.log import log_to, note
+from grapfuzz.triage.naming import Named
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence
 from grapfuzz.triage.reduce.reducer import Budget
-from grapfuzz.triage.shipped import reproduce
-from grapfuzz.triage.sorting import Context, Sorted, Suspect, Unjudged, is_among, sort_out
+from grapfuzz.triage.sorting import Context, Sorted, Suspect, Unjudged, sort_out
+from grapfuzz.triage.write_up import write_up
 
 # Children inherit what made their parent slow, and a few such families can take most of the time.
 _SLOW_RUNS = 12
 _MOST_RUNS = 1500
+_MOST_REDRAWS = 4
 
 
 def open_lab(setup: Setup, target: str | None) -> Lab:
@@ -91,7 +93,10 @@ class Job:
             aimed_share=setup.aimed_share,
             differentiate=self.lab.differentiate,
         )
-        self._hunches, self._cpu_reported = Hunches(), 0.0
+        self._known, self._short_cuts = KnownBugs(self.lab, random.Random(f"known {setup.seed} {number}")), 0
+        self._stopwatch = Stopwatch(self._cpu_seconds)
+        self._stopwatch.go_to(Stage.GUIDING)
+        log_to(setup.debug_log)
 
     def greet(self) -> Greeting:
         target = self.lab.target
@@ -112,10 +117,11 @@ class Job:
                         case = replay.pop(0)
                         self.engine.adopt(case, self._run(case, batch, harvest)[0])
                     else:
-                        case = self._next_case(batch.first_index + harvest.cases - 1)
+                        case = self._promising_case(batch.first_index + harvest.cases - 1, harvest)
                         reach, wasted = Reach(), True
                         try:
                             reach, wasted = self._run(case, batch, harvest)
+                            self._known.learn(reach.sightings)
                         finally:
                             self.engine.feedback(reach, wasted=wasted)
             harvest.unplayed = tuple(replay)
@@ -124,22 +130,21 @@ class Job:
     def triage(self, suspect: Suspect, named: dict[str, Kind], seconds: float = math.inf) -> Harvest:
         """After `seconds` the reduction stops, and the case is written up as it is."""
         budget = Budget(_MOST_RUNS, deadline=time.monotonic() + seconds)
-        with self._harvest() as harvest, self._triaging(harvest, suspect.case, suspect.divergence.kind):
-            context = Context(named, self.base, self._hunches)
-            if suspect.cause is None:  # Release 6c7e054 left it.
-                runs = Runs(self.lab, suspect.case)
-                _file(sort_out(runs, judge(runs).divergences, context), context, harvest)
-            elif finding := self._from_the_catalogue(suspect):
-                harvest.findings.append(finding)
-            else:
-                outcome = triage(self.lab, suspect, context, budget, hunting=True, write_up=self._written_up)
-                harvest.findings += filter(None, [outcome.finding])
-                harvest.repeats.update(filter(None, [outcome.repeat]))
-                _file(outcome.rest, context, harvest)
+        kind, context = suspect.divergence.kind, self._context(named)
+        with self._harvest() as harvest, self._triaging(Stage.REDUCING, harvest, suspect.case, kind):
+            outcome = triage(self.lab, suspect, context, budget, hunting=True)
+            _file(outcome.rest, context, harvest)
+            if outcome.bug and context.accounts_for(outcome.bug.cause, outcome.bug.kind):
+                harvest.repeats[outcome.bug.cause.signature] += 1
+            elif outcome.bug:
+                self._write_up(outcome.bug, harvest)
         return harvest
 
     def recheck(self, finding: Finding, named: dict[str, Kind]) -> Harvest:
-        with self._harvest() as harvest, self._triaging(harvest, finding.case, finding.kind):
+        with (
+            self._harvest() as harvest,
+            self._triaging(Stage.RECHECKING, harvest, finding.case, finding.kind),
+        ):
             state, on_base = self._presences(finding)
             if state == "absent":
                 (harvest.fixes if on_base == "shows" else harvest.gone).append(finding)
@@ -148,10 +153,7 @@ class Job:
                     Unjudged(finding.case, "a stored finding's case differs in another way")
                 )
             elif state == "shows":
-                if not finding.measured and (cause := cause_of(Runs(self.lab, finding.case), finding.kind)):
-                    finding = finding.caused_by(cause)
-                releases = finding.releases | {self.lab.target.version: state}
-                harvest.findings.append(replace(finding, releases=releases, inherited=on_base == "shows"))
+                harvest.findings.append(replace(finding, inherited=on_base == "shows"))
                 if on_base == "absent" and finding.known and not (finding.fixed or finding.is_regression):
                     self._sort_out_anew(finding.case, named, harvest)
         return harvest
@@ -162,16 +164,47 @@ class Job:
         if self.base:
             self.base.close()
 
-    def _written_up(self, bug: Named) -> Finding | Unknown:
-        return confirmed(bug)
+    def _context(self, named: dict[str, Kind]) -> Context:
+        return Context(named, self.base, self._known.stands_in)
+
+    def _write_up(self, bug: Named, harvest: Harvest) -> None:
+        with self._stopwatch.at(Stage.WRITING_UP):
+            finding = write_up(bug)
+            if isinstance(finding, Unknown):
+                harvest.unjudged.append(Unjudged(bug.runs.case, finding.reason, bug.kind))
+            elif finding.caveat and not self._is_certain(finding):
+                harvest.unjudged.append(Unjudged(bug.runs.case, "no stand-alone script shows it", bug.kind))
+            else:
+                harvest.findings.append(finding)
+
+    def _is_certain(self, finding: Finding) -> bool:
+        """Whether it counts even if no script shows it."""
+        return False
 
     def _presences(self, finding: Finding) -> tuple[Presence, Presence | None]:
         """On the target, and on the base if there is one."""
         return presence(self.lab, finding), None
 
-    def _judged(self, case: Case, harvest: Harvest, *, is_stored: bool) -> Compared:
+    def _compared(self, case: Case, harvest: Harvest, *, is_stored: bool) -> Compared:
+        """The optimized run is cut short well before the limit, as most hangs are known ones."""
         runs = Runs(self.lab, case, side=OPTIMIZED if self.setup.optimize else BASELINE)
-        return Compared(runs, judge(runs))
+        if not runs.baseline.calls:
+            return Compared(runs, None)
+        seen = self.lab.run(case, runs.side, runs.limits.for_run_like(runs.baseline.cpu_seconds))
+        return Compared(dataclasses.replace(runs.again(), stand_in=seen), None)
+
+    def _promising_case(self, index: int, harvest: Harvest) -> Case:
+        """The blind engine avoids nothing, and neither does a comparison: a known bug may have got worse."""
+        with self._stopwatch.at(Stage.GENERATING):
+            case = self._next_case(index)
+            for _ in range(0 if self.setup.engine == "random" or self.base else _MOST_REDRAWS):
+                if not (sighting := self._known.avoids(case)):
+                    break
+                harvest.short_cut["avoided"] += 1
+                nodes = [node.name for node in case.walk()]
+                self.engine.feedback(Reach(fired=nodes, sightings=[sighting]), wasted=True)
+                case = self._next_case(index)
+        return case
 
     def _next_case(self, index: int) -> Case:
         try:
@@ -182,31 +215,71 @@ class Job:
     def _run(self, case: Case, batch: Batch, harvest: Harvest) -> tuple[Reach, bool]:
         """Judge a case. Gives its reach, and whether it was wasted: invalid, slow, or a repeat."""
         before = self.lab.runs
-        compared = self._judged(case, harvest, is_stored=bool(batch.replay))
-        runs, judgement, is_slow = compared.runs, compared.judgement, self.lab.runs - before > _SLOW_RUNS
-        harvest.unjudged += [Unjudged(case, each.reason) for each in judgement.unknown]
-        harvest.valid += not judgement.invalid
-        if judgement.kernel_bug:
-            harvest.kernel_bugs.append((case, judgement.kernel_bug))
+        with self._stopwatch.at(Stage.RUNNING):
+            compared = self._compared(case, harvest, is_stored=bool(batch.replay))
         if self.setup.grows_corpus:
-            reach = self._covered_by(runs, harvest)
+            reach = self._covered_by(compared.runs, harvest)
         else:  # The engine then learns which patterns make the graphs differ.
             changed = compared.change.nodes if compared.change else ()
             reach = Reach(fired=changed, news=dict.fromkeys(changed, 1))
-        is_repeat, sightings = False, []
+        context = self._context(batch.named)
+        known, runs, judgement = self._judged(compared, context)
+        is_slow = self.lab.runs - before > _SLOW_RUNS
+        harvest.unjudged += [Unjudged(runs.case, each.reason) for each in judgement.unknown]
+        harvest.valid += not judgement.invalid
+        harvest.kernel_bugs += [(runs.case, judgement.kernel_bug)] if judgement.kernel_bug else []
+        found = Sorted()
         if judgement.divergences:
-            with self._triaging(harvest, case, judgement.divergences[0].kind):
-                context = Context(batch.named, self.base, self._hunches)
-                sorted_out = sort_out(runs, judgement.divergences, context)
-                is_repeat = any(map(context.has_named, sorted_out.suspects))
-                sightings = [
-                    Sighting(each.cause, each.node or each.divergence.node)
-                    for each in sorted_out.suspects
-                    if each.cause
-                ]
-                _file(sorted_out, context, harvest)
+            with self._triaging(Stage.NAMING, harvest, case, judgement.divergences[0].kind):
+                found = sort_out(runs, judgement.divergences, context)
+        harvest.short_cut["used"] += bool(known)
+        self._short_cuts += bool(known)
+        if known and self._short_cuts % self.setup.audit_every == 0:
+            with self._triaging(Stage.AUDITING, harvest, case, Kind.SPECIAL_VALUE):
+                known, found = self._audited(compared.runs, known, found, context, harvest)
+        harvest.repeats.update(each.cause.signature for each in known)
+        _file(found, context, harvest)
+        named = (
+            Sighting(each.cause, each.node or each.divergence.node) for each in found.suspects if each.cause
+        )
+        is_repeat = bool(known) or any(map(context.has_named, found.suspects))
         is_wasted = bool(judgement.invalid or is_repeat or is_slow)
-        return dataclasses.replace(reach, sightings=sightings), is_wasted
+        return dataclasses.replace(reach, sightings=[*known, *named]), is_wasted
+
+    def _judged(self, compared: Compared, context: Context) -> tuple[list[Sighting], Runs, Judgement]:
+        """The known bugs that the short cut has settled, the runs without those, and the oracles' word."""
+        runs, known = compared.runs, list[Sighting]()
+        if compared.judgement:
+            return known, runs, compared.judgement
+        with self._stopwatch.at(Stage.JUDGING):
+            rest: Runs | None = runs
+            if (signs := first_look(runs)) and not self.base:
+                with self._stopwatch.at(Stage.RECOGNIZING):
+                    known, rest = self._known.short_cut(runs, signs, context)
+            judgement = judge(rest) if rest else Judgement()
+            if known:  # What is left may be another case.
+                judgement = dataclasses.replace(judgement, invalid=invalidity(runs))
+            return known, rest or runs, judgement
+
+    def _audited(
+        self, runs: Runs, known: list[Sighting], rest: Sorted, context: Context, harvest: Harvest
+    ) -> tuple[list[Sighting], Sorted]:
+        """Triage the case as if there were no short cut. If that finds other causes, it is believed."""
+        settled = {each.cause for each in known}
+        expected = settled | {each.cause for each in rest.suspects}
+        full = sort_out(runs, judge(runs).divergences, context)
+        causes = {each.cause for each in full.suspects if each.cause in expected}
+        # Experiments on a large case may give a name that its reduction corrects.
+        for suspect in (each for each in full.suspects if each.cause not in expected):
+            bug = triage(self.lab, suspect, context, Budget(_MOST_RUNS), hunting=True).bug
+            causes.add(bug.cause if bug else suspect.cause)
+        if full.unjudged:
+            return known, rest
+        is_right = settled <= causes <= expected
+        harvest.short_cut.update(audited=1, wrong=not is_right)
+        names = (sorted(each.signature for each in side if each) for side in (settled, causes))
+        note(runs, "the short cut gave {}, and the full experiments {}".format(*names))
+        return (known, rest) if is_right else ([], full)
 
     def _covered_by(self, runs: Runs, harvest: Harvest) -> Reach:
         """A case that adds coverage joins the corpus."""
@@ -222,15 +295,6 @@ class Job:
             harvest.pairs |= pairs - self.pairs
             self.pairs |= pairs
         return Reach(features_of(blocks, pairs), sites, fired, news)
-
-    def _from_the_catalogue(self, suspect: Suspect) -> Finding | None:
-        """A known bug is not reduced again: its entry has a reduced case."""
-        if not (suspect.cause and is_among(suspect, shipped_causes())):
-            return None
-        finding = reproduce(self.lab, entry_for(suspect.cause))
-        if finding is None or finding.kind.serious < suspect.divergence.kind.serious:
-            return None
-        return replace(finding, inherited=suspect.inherited)
 
     def _new_blocks(self, harvest: Harvest) -> set[int]:
         blocks = self.lab.reached - self.blocks
@@ -252,7 +316,7 @@ class Job:
 
     def _sort_out_anew(self, case: Case, named: dict[str, Kind], harvest: Harvest) -> None:
         """A known bug that the base lacks may be a regression, which is for triage to say."""
-        runs, context = Runs(self.lab, case), Context(named, self.base, self._hunches)
+        runs, context = Runs(self.lab, case), self._context(named)
         if not (divergences := judge(runs).divergences):
             harvest.unjudged.append(Unjudged(case, "it did not happen again"))
         sorted_out = sort_out(runs, divergences, context, careful=True)
@@ -260,15 +324,14 @@ class Job:
 
     def _cpu_seconds(self) -> float:
         labs = filter(None, (self.lab, self.base))
-        return time.process_time() + sum(lab.cpu_seconds() for lab in labs)
+        return time.process_time() + sum(lab.cpu_seconds() for lab in labs) + self.engine.cpu_seconds()
 
     @contextlib.contextmanager
-    def _triaging(self, harvest: Harvest, case: Case, kind: Kind) -> Iterator[None]:
-        start, faults = self._cpu_seconds(), len(harvest.faults)
-        with faults_into(harvest):
+    def _triaging(self, stage: Stage, harvest: Harvest, case: Case, kind: Kind) -> Iterator[None]:
+        faults = len(harvest.faults)
+        with self._stopwatch.at(stage), faults_into(harvest):
             yield
         harvest.triages += 1
-        harvest.triage_seconds += max(self._cpu_seconds() - start, 0)
         if len(harvest.faults) > faults:
             harvest.failed_triages += 1
             harvest.unjudged.append(Unjudged(case, "its triage ended in a fault of grapfuzz's own", kind))
@@ -280,8 +343,7 @@ class Job:
         self._new_blocks(harvest)
         if self.map:
             harvest.passes = self.map.by_pass(self.blocks)
-        total = self._cpu_seconds() + self.engine.cpu_seconds()
-        harvest.cpu_seconds, self._cpu_reported = max(total - self._cpu_reported, 0), total
+        harvest.stages = self._stopwatch.take()
 
 
 def _check(lab: Lab, role: str, given: str | None, setup: Setup) -> None:

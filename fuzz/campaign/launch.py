@@ -32,6 +32,7 @@ from grapfuzz.store import files
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.page import write_page
 from grapfuzz.targets.environments import check_target, interpreter
+from grapfuzz.triage.log import log_to
 
 _DEFAULT_SECONDS = 600.0
 _MOST_JOBS = 8
@@ -58,6 +59,7 @@ class Request:
     optimizer: str = "grappler"
     diff: Path | None = None
     grows_corpus: bool = True
+    debug_log: Path | None = None
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def setup(self) -> Setup:
@@ -68,6 +70,9 @@ class Request:
             raise BadInput("--replay runs the stored cases, and --fresh uses none: choose one")
         if self.cluster and self.jobs:
             raise BadInput("--cluster runs one job on each of its workers, so it takes no --jobs")
+        if self.cluster and self.debug_log:
+            raise BadInput("--debug-log is a file of this machine, which a cluster's jobs cannot write")
+        log_to(self.debug_log)
         check_target(self.target)
         check_target(self.base_target)
         focus = [focus_named(each, self.optimizer) for each in self.focus]
@@ -82,6 +87,7 @@ class Request:
             aimed_share=_AIMED_AT_A_DIFF if touched.focus else 1.0,
             grows_corpus=self.grows_corpus,
             functions=touched.functions if self.base_target else (),
+            debug_log=self.debug_log,
         )
 
 

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from grapfuzz.campaign.stages import Stage
 from grapfuzz.compare.changes import Change
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
@@ -36,6 +38,10 @@ class Setup:
     grows_corpus: bool = True
     # Those that a diff has changed.
     functions: tuple[str, ...] = ()
+    # One use of the short cut in so many also gets the full experiments.
+    audit_every: int = 20
+    # A path on the job's own machine.
+    debug_log: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ class Batch:
     first_index: int
     cases: int
     seconds: float
-    # By cause, the kinds of the findings so far.
+    # By signature, the kinds of the findings so far.
     named: dict[str, Kind]
     replay: tuple[Case, ...] = ()
     # What the corpus has gained since this job's last batch.
@@ -73,10 +79,10 @@ class Harvest:
 
     cases: int = 0
     valid: int = 0
-    cpu_seconds: float = 0.0
-    # The part of that which went into naming and reducing divergences.
-    triage_seconds: float = 0.0
-    # How often that was begun, and how often it ended in a fault of ours.
+    stages: Counter[Stage] = field(default_factory=Counter)
+    # How often the short cut for known bugs was "used", "audited" and "wrong", and the cases "avoided".
+    short_cut: Counter[str] = field(default_factory=Counter)
+    # How often a triage was begun, and how often it ended in a fault of ours.
     triages: int = 0
     failed_triages: int = 0
     entries: list[Entry] = field(default_factory=list)
@@ -84,6 +90,7 @@ class Harvest:
     pairs: set[Pair] = field(default_factory=set)
     passes: dict[str, tuple[int, int]] = field(default_factory=dict)
     suspects: list[Suspect] = field(default_factory=list)
+    # By signature, the sightings of findings, and of the catalogue's entries.
     repeats: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
     # Stored findings that this TensorFlow no longer shows.

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from grapfuzz.campaign.comparison import Comparison
 from grapfuzz.campaign.messages import Harvest
+from grapfuzz.campaign.stages import Stage
 from grapfuzz.coverage.rewrites import Pair
-from grapfuzz.reports.account import Run
+from grapfuzz.reports.account import Run, ShortCut
 from grapfuzz.store.records import Progress
 
 
@@ -20,8 +21,8 @@ class Tally:
     build: str = ""
     cases: int = 0
     valid: int = 0
-    cpu_seconds: float = 0.0
-    triage_seconds: float = 0.0
+    stages: Counter[Stage] = field(default_factory=Counter)
+    short_cut: Counter[str] = field(default_factory=Counter)
     triages: int = 0
     failed_triages: int = 0
     blocks: set[int] = field(default_factory=set)
@@ -59,6 +60,10 @@ class Tally:
             return "a case goes wrong on the target alone, and could not be written up: see inconclusive/"
         return ""
 
+    def by_stage(self) -> dict[Stage, float]:
+        """CPU seconds. This process is the coordinator."""
+        return {stage: self.stages[stage] for stage in Stage} | {Stage.COORDINATING: time.process_time()}
+
     def entered_in(self, run: Run) -> Run:
         return replace(
             run,
@@ -69,16 +74,18 @@ class Tally:
             inconclusive=self.inconclusive.total(),
             untriaged=self.untriaged,
             faults=self.faults.total(),
+            stages={stage.value: round(seconds, 1) for stage, seconds in self.by_stage().items()},
+            short_cut=ShortCut(**self.short_cut),
             compared=self.comparison.record() if self.comparison else None,
         )
 
     def add(self, harvest: Harvest) -> None:
         self.cases += harvest.cases
         self.valid += harvest.valid
-        self.cpu_seconds += harvest.cpu_seconds
+        self.stages.update(harvest.stages)
+        self.short_cut.update(harvest.short_cut)
         self.triages += harvest.triages
         self.failed_triages += harvest.failed_triages
-        self.triage_seconds += harvest.triage_seconds
         self.blocks |= harvest.blocks
         self.pairs |= harvest.pairs
         self.passes |= {

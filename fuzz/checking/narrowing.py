@@ -1,89 +1,121 @@
-"""Between which two neighbouring builds a bug came or went: first among releases, then among nightlies."""
+"""Halve a model, to find the small parts in which something starts.
 
-from collections.abc import Callable, Sequence
+The second half is fed what the first gives without the optimizer. So all the runs on the way to one part
+cost about as much as two pairs of runs of the whole.
+"""
 
-from packaging.version import Version
+from collections.abc import Callable, Iterator
 
-from grapfuzz.corpus.errors import BadInput, Fault, Inconclusive
-from grapfuzz.findings.finding import Build, Finding, Presence, Turn
-from grapfuzz.oracles.lab import Lab
-from grapfuzz.targets import index
-from grapfuzz.targets.environments import interpreter
-from grapfuzz.triage.presence import presence
+from msgspec.structs import replace
 
-_STEPS = (0, 3, 15)
+from grapfuzz.corpus.analysis.inlining import without_calls
+from grapfuzz.corpus.case import VALUE_DTYPES, Case, Graph, Node, Ref, Step, Tensor, producer
+from grapfuzz.corpus.case.edits import fresh_names, prune, redirect, with_fetches
+from grapfuzz.corpus.op_traits import PLUMBING, READ_ONLY_SHAPES
+from grapfuzz.corpus.words import counted
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.locating import as_compiled
+from grapfuzz.triage.reduce.cuts import fed_nodes
+
+_FEW_OPS = 12
+# The halves share this many ops, or a quarter of all, so that a rewrite's pattern lies whole in one.
+_MOST_SHARED = 40
 
 
-class Narrowing:
-    def __init__(self, finding: Finding, note: Callable[[str], None]) -> None:
-        self._finding, self._note = finding, note
-        # The answer of each version that was tried.
-        self.tried: dict[str, Presence] = {}
-        # None for one that could not be installed, or gave no answer.
-        self._builds: dict[Version, Build | None] = {}
+def narrowed(
+    runs: Runs, shows: Callable[[Runs], bool], progress: Callable[[str], None]
+) -> Iterator[tuple[Runs, bool]]:
+    """Parts that together cover the graph, in its order, each with whether it shows what the whole does.
 
-    def between(self, first: str, second: str) -> Turn:
-        """Each is what `--target` takes, in either order. Raises Inconclusive if the two answer alike."""
-        before, after = sorted((self._end(first), self._end(second)), key=_age)
-        if before.shows == after.shows:
-            both = "both show" if before.shows else "neither shows"
-            raise Inconclusive(f"of TensorFlow {before.version} and {after.version}, {both} the bug")
-        before, after = self._halved(before, after, index.releases_between(_age(before), _age(after)))
-        nightlies = index.nightlies()
-        before, after = self._halved(before, after, nightlies)
-        # A release is cut from the main branch some days before the nightlies take the next number, and may
-        # get a fix that the main branch got later. So a nightly beyond it may give the same answer.
-        if _age(after).is_devrelease and not _age(before).is_devrelease:
-            before = self._alike(before, [each for each in nightlies[::-1] if each < _age(after)])
-        elif _age(before).is_devrelease and not _age(after).is_devrelease:
-            after = self._alike(after, [each for each in nightlies if each > _age(before)])
-        before, after = self._halved(before, after, nightlies)
-        silent = (version for version, build in self._builds.items() if build is None)
-        untried = sorted(each for each in silent if _age(before) < each < _age(after))
-        return Turn(before, after, tuple(map(str, untried)))
+    Those that do are as small as halving makes them.
+    """
+    flat = _flat(runs.case)
+    is_flatter = len(flat.graph.nodes) > len(runs.case.graph.nodes)
+    return _halved(flat_runs if is_flatter and shows(flat_runs := runs.of(flat)) else runs, shows, progress)
 
-    def _halved(self, before: Build, after: Build, versions: Sequence[Version]) -> tuple[Build, Build]:
-        passed = set[Version]()
-        while left := [each for each in versions if _age(before) < each < _age(after) and each not in passed]:
-            # What has been tried already narrows the search for nothing.
-            version = next((each for each in left if each in self._builds), left[len(left) // 2])
-            if version not in self._builds:
-                self._note(f"Builds left between {before.version} and {after.version}: {len(left)}")
-            passed.add(version)
-            if build := self._tried(version):
-                before, after = (build, after) if build.shows == before.shows else (before, build)
-        return before, after
 
-    def _alike(self, release: Build, nightlies: Sequence[Version]) -> Build:
-        """A nightly that answers as the release does, sought in steps that grow. Else the release."""
-        builds = map(
-            self._tried, [*(nightlies[step] for step in _STEPS if step < len(nightlies)), *nightlies[-1:]]
+def _flat(case: Case) -> Case:
+    """A saved model is a single call. What XLA compiled as a call, it then compiles as a whole."""
+    case = next(as_compiled(case), case) if case.settings.xla == "calls" else case
+    graph = without_calls(case.graph, compiled_too=case.settings.xla == "compile", scoped=False)
+    return replace(case, graph=graph)
+
+
+def _halved(
+    runs: Runs, shows: Callable[[Runs], bool], progress: Callable[[str], None]
+) -> Iterator[tuple[Runs, bool]]:
+    case, is_split = runs.case, False
+    ops = _ops(case.graph)
+    # The edges of a raw loop or branch cannot be fetched.
+    if len(ops) > _FEW_OPS and not any(node.op.endswith("Merge") for node in case.graph.nodes):
+        progress(f"looking for where a difference starts, among {counted(len(ops), 'op')}")
+        shared = min(len(ops) // 4, _MOST_SHARED)
+        early, first = (set(ops[: (len(ops) + each) // 2]) for each in (-shared, shared))
+        needed_later = _crossing(case.graph, early)
+        front = runs.of(_front(case, first, [*needed_later, *_crossing(case.graph, first)]))
+        for half in (front, runs.of(_back(case, early, needed_later, front))):
+            if len(_ops(half.case.graph)) >= len(ops):
+                continue
+            if shows(half):
+                is_split = True
+                yield from _halved(half, shows, progress)
+            else:
+                yield half, False
+    if not is_split:
+        yield runs, True
+
+
+def _ops(graph: Graph) -> list[str]:
+    """In order, but for inputs, weights, constants and shapes, of which each half gets its own."""
+    known: set[str] = set()
+    for node in graph.nodes:
+        is_derived = known.issuperset(map(producer, node.inputs)) and node.op not in (
+            "Placeholder",
+            "IteratorV2",
         )
-        return next((each for each in builds if each and each.shows == release.shows), release)
-
-    def _end(self, target: str) -> Build:
-        build, state = self._asked(target, is_passing=False)
-        if build is None:
-            raise Inconclusive(f"{target} does not say whether it shows the bug: {state}")
-        return build
-
-    def _tried(self, version: Version) -> Build | None:
-        if version not in self._builds:
-            try:
-                self._builds[version], _ = self._asked(str(version), is_passing=True)
-            except (BadInput, Fault) as error:  # Its neighbours can still say something.
-                self._note(f"grapfuzz: {version}: {error}")
-                self._builds[version] = None
-        return self._builds[version]
-
-    def _asked(self, target: str, *, is_passing: bool) -> tuple[Build | None, Presence]:
-        with Lab(interpreter(target, self._note, is_passing=is_passing)) as lab:
-            version = lab.target.version
-            state = self.tried[version] = presence(lab, self._finding)
-            self._note(f"TensorFlow {version}: {state}")
-            has_answered = state in ("shows", "absent")
-            return (Build(version, lab.target.commit, state == "shows") if has_answered else None), state
+        if node.op in READ_ONLY_SHAPES or (is_derived and node.outputs):
+            known.add(node.name)
+    return [node.name for node in graph.nodes if node.name not in known and node.op not in PLUMBING]
 
 
-def _age(build: Build) -> Version:
-    return Version(build.version)
+def _crossing(graph: Graph, ops: set[str]) -> list[Ref]:
+    """The values of these ops that something else reads."""
+    types = graph.types()
+    read = (*(ref for node in graph.nodes if node.name not in ops for ref in node.inputs), *graph.results)
+    return [ref for ref in dict.fromkeys(read) if producer(ref) in ops and types[ref].dtype in VALUE_DTYPES]
+
+
+def _front(case: Case, ops: set[str], refs: list[Ref]) -> Case:
+    """These ops, with `refs` as their results."""
+    effects = tuple(node.name for node in case.graph.nodes if node.name in ops and not node.outputs)
+    graph = with_fetches(Graph(case.graph.nodes, (), effects), list(dict.fromkeys(refs)), fresh_names(case))
+    return prune(replace(case, graph=graph))
+
+
+def _back(case: Case, gone: set[str], refs: list[Ref], front: Runs) -> Case:
+    """Without these ops. `refs` are the first results of `front`, and become inputs."""
+    calls = [call for call in front.baseline.calls if not call.error]
+    if not calls:
+        return case
+    graph, names = case.graph, fresh_names(case)
+    values = [list(map(Tensor.of, call.outputs[: len(refs)])) for call in calls]
+    inputs: list[Node] = []
+    moved: dict[Ref, Ref] = {}
+    feeds = [dict(case.feeds[case.schedule[call.step].feeds]) for call in calls]
+    types, is_static = graph.types(), all(node.outputs[0].is_fixed for node in graph.parameters())
+    for index, ref in enumerate(refs):
+        seen = {each[index].type for each in values}
+        type_ = seen.pop() if len(seen) == 1 and is_static else types[ref]
+        added = fed_nodes(type_, case.settings.runtime, names)
+        for given, each in zip(feeds, values, strict=True):
+            given[added[0].name] = each[index]
+        inputs += added
+        moved[ref] = added[-1].name
+    kept = (
+        replace(node, after=tuple(each for each in node.after if each not in gone)) for node in graph.nodes
+    )
+    results = tuple(ref for ref in graph.results if ref not in moved)
+    effects = tuple(name for name in graph.effects if name not in gone)
+    graph = redirect(Graph((*inputs, *kept), results, effects), moved)
+    schedule = tuple(Step("call", index) for index in range(len(calls)))
+    return prune(replace(case, graph=graph, feeds=tuple(feeds), schedule=schedule))

@@ -7,8 +7,8 @@ import typer
 from msgspec.structs import replace
 from packaging.version import Version
 
-from grapfuzz.checking.narrowing import Narrowing
-from grapfuzz.checking.releases import current_id, history, try_releases
+from grapfuzz.bisecting.narrowing import Narrowing
+from grapfuzz.bisecting.releases import history, try_releases
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, headline, print_json, results
 from grapfuzz.corpus.errors import BadInput
@@ -40,7 +40,7 @@ def bisect(
     """Say on which releases a finding shows, and where it came and went."""
     if bool(targets) == bool(between):
         raise BadInput("give either --target, once for each TensorFlow to try, or --between with two of them")
-    folder, found = locate(current_id(finding, out), out)
+    folder, found = locate(finding, out)
     if between:
         turn, found = _narrowed(folder, found, between)
         unavailable, is_sure = dict[str, str](), not turn.untried

@@ -16,7 +16,7 @@ from grapfuzz.reports.bugs import bugs_page
 from grapfuzz.reports.issue import issue_text
 from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.ledger import Ledger
-from grapfuzz.triage.shipped import reproduce
+from grapfuzz.triage.write_up import reproduce
 
 
 def bugs(

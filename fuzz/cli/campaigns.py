@@ -1,6 +1,5 @@
 """What `run` and `compare` share: they conduct a campaign, and print what came of it."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -27,7 +26,7 @@ def conduct(
     if json:
         print_json(_fields(result, findings, folder) | _comparison_fields(result, folder))
     else:
-        summarize(result.tally, findings, folder)
+        summarize(result.tally, result.run, findings, folder)
     if problem := result.run.problem:
         errors.print(f"grapfuzz: {problem}")
     conclude(findings, strict=strict, is_sure=not problem)
@@ -39,13 +38,16 @@ def _has_broken(finding: Finding) -> bool:
 
 
 def _fields(result: Result, findings: list[Finding], folder: Folder) -> dict[str, Any]:
-    tally, cpu_seconds = result.tally, result.tally.cpu_seconds + sum(os.times()[:2])
+    tally, stages = result.tally, result.tally.by_stage()
+    cpu_seconds, triage_seconds = sum(stages.values()), sum(stages[each] for each in stages if each.is_triage)
     return {
         "cases": tally.cases,
         "valid": tally.valid,
         "seconds": round(tally.seconds, 1),
         "cpu_seconds": round(cpu_seconds, 1),
-        "triage_share": round(tally.triage_seconds / max(cpu_seconds, 1), 3),
+        "triage_share": round(triage_seconds / max(cpu_seconds, 1), 3),
+        "stages": {stage.value: round(seconds, 1) for stage, seconds in stages.items()},
+        "short_cut": msgspec.to_builtins(result.run.short_cut),
         "optimizer": result.run.optimizer,
         "seed": result.run.seed,
         "tensorflow": tally.version,

@@ -13,16 +13,17 @@ import humanfriendly
 import typer
 from rich.text import Text
 
-from grapfuzz.checking.request import Request, Unreadable, add_to_corpus, checked
+from grapfuzz.checking.acceptance import Lists
+from grapfuzz.checking.question import Question
+from grapfuzz.checking.verdict import Answer, overall
+from grapfuzz.checking.wording import in_words, workaround_in_words
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, print_json, results
 from grapfuzz.cli.verdicts import Verdicts
 from grapfuzz.corpus.words import counted
-from grapfuzz.examination.acceptance import Lists
-from grapfuzz.examination.question import Question
-from grapfuzz.examination.verdict import Answer, overall
-from grapfuzz.examination.wording import in_words, workaround_in_words
+from grapfuzz.loading.request import Request, Unreadable, add_to_corpus, checked
 from grapfuzz.store.folder import DEFAULT, Folder
+from grapfuzz.triage.log import log_to
 from grapfuzz.triage.reduce.reducer import Budget
 
 _CHECK_SECONDS = 45.0
@@ -91,9 +92,11 @@ def check(
     no_known: options.NoKnown = False,
     strict: options.Strict = False,
     target: options.Target = None,
+    debug_log: options.DebugLog = None,
     json: options.Json = False,
 ) -> None:
     """Say whether the optimizer changes what a model does. This runs it, so check only what you trust."""
+    log_to(debug_log)
     request = Request.of(paths, out, feeds, fetch, device, memory_cap, Question.of(optimizer, without or ()))
     verdicts = Verdicts(out, Lists.of(known or (), shipped=not no_known), strict)
     _report(
@@ -123,9 +126,11 @@ def reduce(
     no_known: options.NoKnown = False,
     strict: options.Strict = False,
     target: options.Target = None,
+    debug_log: options.DebugLog = None,
     json: options.Json = False,
 ) -> None:
     """Shrink a model that diverges to a script of a few nodes, without its weights or its layers' names."""
+    log_to(debug_log)
     request = Request.of(paths, out, feeds, fetch, device, memory_cap, Question.of(optimizer, without or ()))
     verdicts = Verdicts(out, Lists.of(known or (), shipped=not no_known), strict)
     _report(request, verdicts, target, for_a_finding=time, in_all=math.inf, json=json)

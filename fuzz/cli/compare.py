@@ -47,6 +47,7 @@ def compare(
     no_known: options.NoKnown = False,
     strict: options.Strict = False,
     cluster: options.Cluster = None,
+    debug_log: options.DebugLog = None,
     json: options.Json = False,
 ) -> None:
     """Say what a change to TensorFlow broke, what it fixed, and which graphs it changed without harm."""
@@ -63,6 +64,7 @@ def compare(
         fresh=fresh,
         optimizer=optimizer.value,
         diff=diff,
+        debug_log=debug_log,
         grows_corpus=False,
     )
     conduct(request, out, known or (), no_known=no_known, strict=strict, json=json)

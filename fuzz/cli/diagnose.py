@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
+from grapfuzz.checking.acceptance import Lists
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, print_json, results
 from grapfuzz.cli.verdicts import Verdicts
@@ -17,8 +18,7 @@ from grapfuzz.diagnose import diagnosis, wording
 from grapfuzz.diagnose.conclusions import Blamed, FailsAnyway, findings_of, is_complete
 from grapfuzz.diagnose.script import Script, check_script
 from grapfuzz.diagnose.subject import Subject
-from grapfuzz.examination.acceptance import Lists
-from grapfuzz.findings.known import id_of
+from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.where import Where
 from grapfuzz.store.folder import DEFAULT
 
@@ -94,7 +94,7 @@ def _unreduced(blamed: Blamed, script: Path, home: Path) -> dict[str, Any]:
     assert blamed.symptom is not None
     (cure,), difference, call = blamed.cures, blamed.symptom.difference, blamed.symptom.call
     return {
-        "id": id_of(f"{difference.kind} | {cure.guilty} | {script.stem}"),
+        "id": Cause(cure.guilty, blamed.rewrite or "", optimizer=cure.optimizer.name, variant=script.stem).id,
         "kind": difference.kind.value,
         "serious": difference.kind.serious,
         "optimizer": cure.optimizer.name,
@@ -104,6 +104,7 @@ def _unreduced(blamed: Blamed, script: Path, home: Path) -> dict[str, Any]:
         "regression": False,
         "title": f"{cure.guilty} changes what {script.name} does: {difference.actual}",
         "known": False,
+        "unlike": False,
         "accepted": False,
         "path": str(home),
         "ops": [],

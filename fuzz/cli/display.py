@@ -10,7 +10,8 @@ from rich.text import Text
 from grapfuzz.campaign.tally import Tally
 from grapfuzz.cli.output import details, errors, headline, results
 from grapfuzz.findings.finding import Finding
-from grapfuzz.reports.account import Compared
+from grapfuzz.reports.account import Compared, Run
+from grapfuzz.reports.wording import status
 from grapfuzz.store.folder import Folder
 
 _SECONDS_BETWEEN_LINES = 15.0
@@ -53,15 +54,23 @@ def display(folder: Folder) -> Iterator[Display]:
         yield Display(folder, live)
 
 
-def summarize(tally: Tally, findings: list[Finding], folder: Folder) -> None:
-    for title, serious in (("Serious findings", True), ("Minor findings", False)):
-        if group := [each for each in findings if each.kind.serious == serious]:
+def summarize(tally: Tally, run: Run, findings: list[Finding], folder: Folder) -> None:
+    like = [each for each in findings if status(each) != "unlike"]
+    groups = {
+        "Serious findings": [each for each in like if each.kind.serious],
+        "Minor findings": [each for each in like if not each.kind.serious],
+        "Unlike the entries whose names they have": [each for each in findings if status(each) == "unlike"],
+    }
+    for title, group in groups.items():
+        if group:
             results.print(f"\n{title}", style="bold")
             for finding in group:
                 results.print(Text(f"{finding.count:>6}x ", "dim") + headline(finding))
     if tally.comparison:
         _summarize_comparison(tally.comparison.record(), tally.comparison.fixes)
     results.print(f"\n{_figures(tally, findings)}", style="bold")
+    if run.short_cut.used:
+        results.print(str(run.short_cut))
     asides = (
         (
             tally.untriaged,

@@ -37,6 +37,9 @@ AcceptedFiles = Annotated[
     ),
 ]
 NoKnown = Annotated[bool, typer.Option("--no-known", help="Ignore the shipped list of known bugs.")]
+DebugLog = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Append each experiment of triage, and its answer.")
+]
 Cases = Annotated[int | None, typer.Option(min=1, help="Stop after this many cases.")]
 Seed = Annotated[int | None, typer.Option(min=0, help="Where generation starts.", show_default="random")]
 Jobs = Annotated[

@@ -50,7 +50,7 @@ results, errors = _TextOnly(stderr=False), _TextOnly(stderr=True)
 def headline(finding: Finding) -> Text:
     color = "red" if finding.kind.serious else "yellow"
     return Text.assemble(
-        (f"{status(finding):<5} ", f"bold {color}" if status(finding) == "new" else "dim"),
+        (f"{status(finding):<6} ", f"bold {color}" if status(finding) == "new" else "dim"),
         (f"{finding.kind:<13} ", color),
         finding.title,
     )
@@ -60,7 +60,11 @@ def details(finding: Finding, out: Path) -> Text:
     lines = [f"off: {finding.expected}", f"on:  {finding.actual}"]
     if finding.is_regression:
         lines.append("a regression: the base target does this case right")
-    if finding.measured and not (finding.rewrite or Cause.parse(finding.measured).op):
+    if finding.is_unlike_its_entry:
+        lines.append(
+            "it has a known bug's name and not its trigger, so it may be another bug of that rewrite"
+        )
+    if not (finding.rewrite or Cause.parse(finding.signature).op):
         lines.append("named by its pass alone: the rewrite has no switch on this build")
     if finding.hits < finding.tries:
         lines.append(f"a race, seen in {finding.hits} of {finding.tries} runs")
@@ -90,6 +94,7 @@ def as_json(finding: Finding, out: Path) -> dict[str, Any]:
         "regression": finding.is_regression,
         "title": finding.title,
         "known": finding.known or finding.inherited,
+        "unlike": finding.is_unlike_its_entry,
         "path": str(home_of(finding, out)),
         "ops": sorted(set(ops)),
         "nodes": len(ops),

@@ -40,6 +40,7 @@ def run(
         bool, typer.Option("--replay", help="First run the stored findings and the whole corpus again.")
     ] = False,
     cluster: options.Cluster = None,
+    debug_log: options.DebugLog = None,
     json: options.Json = False,
 ) -> None:
     """Fuzz, and turn each divergence into a reduced finding with its script and issue draft."""
@@ -57,5 +58,6 @@ def run(
         replay,
         optimizer.value,
         diff,
+        debug_log=debug_log,
     )
     conduct(request, out, known or (), no_known=no_known, strict=strict, json=json)

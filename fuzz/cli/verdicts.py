@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 import typer
 from rich.text import Text
 
-from grapfuzz.checking.request import keep
+from grapfuzz.checking.acceptance import Lists
+from grapfuzz.checking.wording import where_in_words
 from grapfuzz.cli.output import as_json, details, errors, headline, results
 from grapfuzz.corpus.errors import BadInput, Fault
-from grapfuzz.examination.acceptance import Lists
-from grapfuzz.examination.wording import where_in_words
 from grapfuzz.findings.finding import Finding
+from grapfuzz.loading.request import keep
 from grapfuzz.reports.wording import upstream_url
 from grapfuzz.store.folder import check_place
 

@@ -6,7 +6,7 @@ that really ran. It also shows a kernel or a code generator that has changed und
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from grapfuzz.compare.changes import Change
 from grapfuzz.compare.imprints import Imprint, KeptImprints
@@ -21,7 +21,7 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import Judgement, judge
 from grapfuzz.oracles.lab import Lab, Limits, Observation
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.search import first_guilty
 
 # A case that needs more counts as a hang here, and gets the usual limits if the builds then differ.
@@ -32,8 +32,6 @@ _ENCORES = (*[9] * 3, *[1] * 20)
 # What can go wrong though the results and errors are those of the base.
 _UNSEEN_IN_RESULTS = (Kind.LEAK, Kind.OOM, Kind.KERNEL_GAP, Kind.INVALID_GRAPH)
 _ENDS_A_RUN = (Kind.CRASH, Kind.HANG, Kind.ERROR)
-# Under the same graph, a divergence that the base has not shown yet is most likely a race of both.
-_TRIES_UNDER_ONE_GRAPH = 30
 _REGRESSED_RUNS = 3
 _UNTRACED = "no single rewrite"
 
@@ -42,8 +40,8 @@ _UNTRACED = "no single rewrite"
 class Compared:
     # The target's runs.
     runs: Runs
-    # Only what the base does not have too.
-    judgement: Judgement = field(default_factory=Judgement)
+    # Only what the base does not have too. None if there is no base, and the oracles are yet to be asked.
+    judgement: Judgement | None
     # Whether the graph or the outcome is another than the base's, if only by chance.
     differs: bool = False
     change: Change | None = None
@@ -95,8 +93,11 @@ class Builds:
 
     def has_regressed(self, case: Case, kind: Kind) -> bool:
         """Whether the target does the case such harm again and again, and the base never."""
-        ours = (Harm.of(kind).shows(Runs(self.target, case, limits=_GLANCE)) for _ in range(_REGRESSED_RUNS))
-        never = Harm.of(kind, _TRIES_UNDER_ONE_GRAPH)
+        ours = (
+            Experiment.for_harm(kind).shows(Runs(self.target, case, limits=_GLANCE))
+            for _ in range(_REGRESSED_RUNS)
+        )
+        never = Experiment.for_harm(kind, is_by_chance=True)
         return all(each is True for each in ours) and never.shows(Runs(self.base, case)) is False
 
     def rewrite_behind(self, case: Case) -> str:
@@ -152,4 +153,5 @@ def _place(divergence: Divergence) -> tuple[object, ...]:
 
 
 def _shows_by_chance(base: Runs, divergence: Divergence) -> bool:
-    return Harm.of(divergence.kind, _TRIES_UNDER_ONE_GRAPH).shows(base) is True
+    """Under the same graph, a divergence that the base has not shown yet is most likely a race of both."""
+    return Experiment.for_harm(divergence.kind, is_by_chance=True).shows(base) is True

@@ -1,5 +1,7 @@
 """Failures for which no optimizer is to blame, and what may help with each."""
 
+from grapfuzz.checking.explain import explain, explain_error
+from grapfuzz.checking.trial import DECLINES
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.diagnose.conclusions import Compared, FailsAnyway
@@ -9,8 +11,6 @@ from grapfuzz.diagnose.subject import Subject
 from grapfuzz.diagnose.switches import AS_WRITTEN, BASELINE
 from grapfuzz.diagnose.symptoms import Symptom, gets_further
 from grapfuzz.diagnose.trials import Trials
-from grapfuzz.examination.explain import explain, explain_error
-from grapfuzz.examination.trial import DECLINES
 from grapfuzz.oracles.checks.refusals import is_refusal
 from grapfuzz.oracles.lab import Call, Observation
 

@@ -7,6 +7,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from grapfuzz.checking.adopting import case_from, under_flags
+from grapfuzz.checking.datasets import iterated
+from grapfuzz.checking.limits import for_case
+from grapfuzz.checking.verdict import answer
 from grapfuzz.corpus.case import Case, Step
 from grapfuzz.corpus.case.edits import prune
 from grapfuzz.corpus.errors import BadInput, Fault
@@ -17,10 +21,6 @@ from grapfuzz.corpus.target import Target
 from grapfuzz.diagnose.outcome import GraphCall, Journal, Outcome, Result, Value
 from grapfuzz.diagnose.results import gap
 from grapfuzz.diagnose.shim.folding import folded
-from grapfuzz.examination.adopting import case_from, under_flags
-from grapfuzz.examination.datasets import iterated
-from grapfuzz.examination.limits import for_case
-from grapfuzz.examination.verdict import answer
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.checks.outcomes import without_preamble
 from grapfuzz.oracles.lab import Lab

@@ -10,7 +10,7 @@ from grapfuzz.diagnose.results import Gap, gap
 from grapfuzz.diagnose.switches import AS_WRITTEN, BASELINE, Switches
 from grapfuzz.diagnose.trials import Trials
 from grapfuzz.oracles.checks.outcomes import is_assertion, lacks_kernel
-from grapfuzz.triage.rates import repeats
+from grapfuzz.triage.experiment import repeats
 
 Test = Callable[[Outcome], Difference | None]
 

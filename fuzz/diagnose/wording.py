@@ -4,6 +4,8 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
+from grapfuzz.checking.collecting import WITHOUT_ONEDNN
+from grapfuzz.checking.verdict import Verdict
 from grapfuzz.corpus.optimizers.xla import LOWERING, XLA
 from grapfuzz.corpus.words import counted
 from grapfuzz.diagnose.conclusions import Blamed, Compared, Conclusion, FailsAnyway
@@ -11,8 +13,6 @@ from grapfuzz.diagnose.outcome import Outcome
 from grapfuzz.diagnose.results import gaps
 from grapfuzz.diagnose.search import Cure
 from grapfuzz.diagnose.switches import AS_WRITTEN, uses_xla
-from grapfuzz.examination.collecting import WITHOUT_ONEDNN
-from grapfuzz.examination.verdict import Verdict
 from grapfuzz.store import files
 
 _MOST_COMPLAINTS, _MOST_OF_A_COMPLAINT = 3, 300

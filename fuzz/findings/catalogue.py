@@ -1,22 +1,15 @@
 """The known bugs that ship with grapfuzz, with their reduced cases."""
 
-import re
+import functools
 from dataclasses import dataclass
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput, near_miss
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.op_traits import op_stem
 from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.findings.cause import Cause
-from grapfuzz.findings.finding import Finding
-from grapfuzz.findings.known import (
-    Family,
-    KnownBug,
-    bugs_behind,
-    id_of,
-    shipped_bugs,
-    shipped_families,
-)
+from grapfuzz.findings.known import Family, KnownBug, shipped_bugs, shipped_families
 
 INCIDENTAL = ("Placeholder", "Const", "Identity", "EnsureShape", "NoOp", "VarHandleOp", "IteratorV2")
 
@@ -31,11 +24,7 @@ class Entry:
 
     @property
     def id(self) -> str:
-        return id_of(self.bug.name)
-
-    @property
-    def old_ids(self) -> list[str]:
-        return list(map(id_of, self.bug.also))
+        return self.cause.id
 
     @property
     def family(self) -> Family | None:
@@ -49,27 +38,21 @@ class Entry:
         return {op_stem(node.op) for node in self.case().walk() if node.op not in INCIDENTAL}
 
 
-def op_stem(op: str) -> str:
-    return re.sub(r"V\d$", "", op)
-
-
-def catalogue() -> list[Entry]:
+@functools.cache
+def catalogue() -> tuple[Entry, ...]:
     """By optimizer, then worst first: by kind, and within a kind those that ordinary code can meet."""
-    entries = (Entry(Cause.parse(bug.signature), bug.kind, bug) for bug in shipped_bugs() if bug.kind)
-    return sorted(
-        entries, key=lambda each: (each.cause.optimizer, each.kind.rank, not each.bug.ordinary, each.cause)
+    entries = (Entry(Cause.parse(bug.name), bug.kind, bug) for bug in shipped_bugs() if bug.kind)
+    return tuple(
+        sorted(
+            entries,
+            key=lambda each: (each.cause.optimizer, each.kind.rank, not each.bug.ordinary, each.cause),
+        )
     )
 
 
-def entry_for(cause: Cause) -> Entry:
-    """The one that stands for all that go by this name."""
-    return next(each for each in catalogue() if each.cause == cause and not each.bug.variant)
-
-
-def entries_of(finding: Finding) -> list[Entry]:
-    """Several, if they share its name and it has the case of none."""
-    behind = bugs_behind(finding)
-    return [each for each in catalogue() if each.bug in behind]
+@functools.cache
+def entry_of(signature: str) -> Entry | None:
+    return next((each for each in catalogue() if each.bug.name == signature), None)
 
 
 def relatives(entry: Entry) -> list[Entry]:
@@ -86,14 +69,11 @@ def entries_with(op: str) -> list[Entry]:
 def entry_named(part: str) -> Entry:
     """By its id, or by any part that only it has."""
     entries, part = catalogue(), part.strip()
-    # An id of release 6c7e054 may stand for several causes. The one with its case goes first.
-    exact = [each for each in entries if part.lower() in (each.id, *each.bug.cases)]
-    if exact := exact or [each for each in entries if part.lower() in each.old_ids]:
+    if exact := [each for each in entries if part.lower() in (each.id, *each.bug.cases)]:
         return exact[0]
     for fits in (
         lambda entry: part.lower() in entry.id,
         lambda entry: any(part.lower() in each for each in entry.bug.cases),
-        lambda entry: any(part.lower() in each for each in entry.old_ids),
     ):
         matches = list(filter(fits, entries))
         if len(matches) > 1:

@@ -23,6 +23,8 @@ IMPLIED = {
     Kind.LEAK: "earlier call",
     Kind.OOM: "large tensors",
 }
+# The variant of a cause that has an entry's name, and not its trigger.
+UNLIKE = "unlike its entry"
 _REGRESSION, _MAKES, _OP, _UNNAMED = "regression", "makes ", "op ", "unnamed"
 
 
@@ -38,17 +40,22 @@ class Cause(Struct, frozen=True, omit_defaults=True, order=True):
     optimizer: str = GRAPPLER.name
     # In a pass that has code of its own for each op, the op, or its family.
     op: str = ""
+    # No experiment tells some checks of one rewrite apart, but their triggers do. This says which it is.
+    variant: str = ""
 
     @staticmethod
     def parse(signature: str) -> "Cause":
-        optimizer, *parts = signature.split(" | ")
+        general, _, variant = signature.removesuffix(")").partition(" (")
+        optimizer, *parts = general.split(" | ")
         if optimizer not in OPTIMIZERS or len(parts) < 2:
             optimizer, parts = GRAPPLER.name, [optimizer, *parts]
-        guilty, place, *rest = parts
+        guilty, place, *rest = parts if parts[1:] else [*parts, _UNNAMED]
         circumstances = [each for part in rest if part != _REGRESSION for each in part.split(", ")]
         makes, op = (place.removeprefix(each) if place.startswith(each) else "" for each in (_MAKES, _OP))
         rewrite = "" if makes or op or place == _UNNAMED else place
-        return Cause(guilty, rewrite, makes, tuple(circumstances), _REGRESSION in rest, optimizer, op)
+        return Cause(
+            guilty, rewrite, makes, tuple(circumstances), _REGRESSION in rest, optimizer, op, variant
+        )
 
     @property
     def signature(self) -> str:
@@ -64,7 +71,7 @@ class Cause(Struct, frozen=True, omit_defaults=True, order=True):
             ", ".join(self.circumstances),
             _REGRESSION if self.is_regression else "",
         )
-        return " | ".join(filter(None, parts))
+        return " | ".join(filter(None, parts)) + (self.variant and f" ({self.variant})")
 
     @property
     def id(self) -> str:
@@ -72,5 +79,10 @@ class Cause(Struct, frozen=True, omit_defaults=True, order=True):
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\dD)(?=[A-Z])", " ", self.signature)
         return "-".join(re.findall(r"[a-z0-9]+", spaced.replace("_optimizer |", "").lower()))
 
+    @property
+    def general(self) -> "Cause":
+        """As experiments alone give it."""
+        return replace(self, variant="")
+
     def under(self, circumstances: Iterable[str]) -> "Cause":
-        return replace(self, circumstances=tuple(sorted(circumstances)))
+        return replace(self.general, circumstances=tuple(sorted(circumstances)))

@@ -4,11 +4,10 @@ from datetime import datetime
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.findings.cause import Cause
+from grapfuzz.findings.cause import UNLIKE, Cause
 from grapfuzz.findings.where import Where
 from grapfuzz.oracles.lab import FlatNode
 
@@ -57,10 +56,6 @@ class Finding(Struct, frozen=True, kw_only=True):
     id: str
     # Names the root cause, as in "arithmetic_optimizer | ConvertPowStage | preserved".
     signature: str
-    # The same; but a finding of release 6c7e054 keeps its signature, and has its cause here once measured.
-    measured: str = ""
-    # The signature that release 6c7e054 gives its case, for the lists that users wrote then.
-    formerly: str = ""
     kind: Kind
     title: str
     # The pass that went wrong, and the smallest set of passes whose absence cures the case.
@@ -128,14 +123,14 @@ class Finding(Struct, frozen=True, kw_only=True):
     found_after: float = 0.0
     fixed: bool = False
 
-    def caused_by(self, cause: Cause) -> "Finding":
-        return replace(
-            self, measured=cause.signature, rewrite=cause.rewrite or None, circumstances=cause.circumstances
-        )
-
     @property
     def is_regression(self) -> bool:
-        return bool(self.measured) and Cause.parse(self.measured).is_regression
+        return Cause.parse(self.signature).is_regression
+
+    @property
+    def is_unlike_its_entry(self) -> bool:
+        """It has the name of a known bug without that bug's trigger, so it may be another bug."""
+        return Cause.parse(self.signature).variant == UNLIKE
 
     @property
     def is_serious(self) -> bool:

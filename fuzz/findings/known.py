@@ -1,8 +1,7 @@
 """Lists of known bugs: the one that ships, and a user's own."""
 
 import functools
-import hashlib
-import re
+import logging
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
@@ -18,6 +17,7 @@ from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.finding import Finding
+from grapfuzz.findings.format_1 import todays_signatures, unmapped
 
 SHIPPED = Path(str(resources.files("grapfuzz.corpus") / "known.toml"))
 CASES = SHIPPED.with_name("cases")
@@ -30,7 +30,7 @@ class KnownBug(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     status: str = "open"
     upstream: str = ""
     title: str = ""
-    # Other signatures of the same bug. In the catalogue, those that release 6c7e054 gave it.
+    # Other signatures of the same bug.
     also: tuple[str, ...] = ()
     # The worst that it is known to do. An entry of a minor kind does not excuse a serious finding.
     kind: Kind | None = None
@@ -38,6 +38,9 @@ class KnownBug(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     variant: str = ""
     # In the catalogue, the files of its cases, the worst first.
     cases: tuple[str, ...] = ()
+    # It strikes only at a node of which one of these clauses holds, and it then shows one of these signs.
+    trigger: tuple[str, ...] = ()
+    signs: tuple[str, ...] = ()
     # Where in TensorFlow's source it lies, and the check that is missing there.
     function: str = ""
     file: str = ""
@@ -84,11 +87,11 @@ Known = Mapping[str, KnownBug]
 
 def load_known(files: Iterable[Path] = (), *, shipped: bool = True) -> Known:
     """By signature. A later file overrules an earlier one, and all overrule the shipped list."""
-    known = {_key(each): bug for bug in shipped_bugs() for each in (bug.name, *bug.also) if shipped}
-    for bug in (bug for path in files for bug in read_known(path)):
-        known |= dict.fromkeys(
-            (each for given in (bug.signature, *bug.also) for each in _meant_by(given)), bug
-        )
+    known = {_key(bug.name): bug for bug in shipped_bugs() if shipped}
+    for path in files:
+        for bug in _read(path).bug:
+            for given in (bug.name, *bug.also):
+                known |= dict.fromkeys(_meant_by(_key(given), path), bug)
     return known
 
 
@@ -105,56 +108,16 @@ def shipped_families() -> Mapping[str, Family]:
     return {each.name: each for each in _shipped().family}
 
 
-@functools.cache
-def shipped_causes() -> Mapping[str, Kind]:
-    """By signature, the worst kind of the catalogue's entries."""
-    return {bug.signature: bug.kind for bug in shipped_bugs() if bug.kind and not bug.variant}
-
-
-def bugs_behind(finding: Finding) -> list[KnownBug]:
-    """The catalogue's entries of its cause. Of several, the one whose name or case it has; or else all."""
-    alike = [bug for bug in shipped_bugs() if bug.signature == finding.measured]
-    if len(alike) < 2:
-        return alike
-    named = [bug for bug in alike if bug.variant and bug.name == finding.signature]
-    return named or [bug for bug in alike if bug.case().graph == finding.case.graph] or alike
-
-
-def name_by_harm(signature: str, kind: Kind) -> str:
-    """Of several entries with this signature, the name of the only one that does this kind of harm."""
-    alike = [bug for bug in shipped_bugs() if bug.signature == signature and bug.kind is kind]
-    return alike[0].name if len(alike) == 1 else signature
-
-
-def causes_once_called(old_signature: str) -> list[str]:
-    """The catalogue's entries for a signature of release 6c7e054, which could lump several together."""
-    bugs = (bug for bug in shipped_bugs() if _key(old_signature) in map(_key, bug.also))
-    return list(dict.fromkeys(bug.signature for bug in bugs))
-
-
-def id_of(signature: str) -> str:
-    """The name of its finding's folder: by today's rule, or by that of release 6c7e054."""
-    kind, _, rest = signature.partition(" | ")
-    if kind not in tuple(Kind) or not rest:
-        return Cause.parse(signature).id if rest else ""
-    guilty, _, rest = rest.partition(" | ")
-    words = list(dict.fromkeys(re.findall(r"[a-z0-9]+", rest.partition(" | ")[0].lower())))
-    digest = hashlib.blake2b(signature.encode(), digest_size=3).hexdigest()
-    return "-".join([kind, guilty.removesuffix("_optimizer").replace("_", "-"), *words[:3], digest])
-
-
-def _meant_by(signature: str) -> set[str]:
-    """Whoever accepts a regression accepts it on the day when the base has it too."""
-    return {
-        _key(signature),
-        _key(signature).removesuffix(" | regression"),
-        *map(_key, causes_once_called(signature)),
-        *(_key(bug.signature) for bug in shipped_bugs() if _key(bug.name) == _key(signature)),
-    }
-
-
-def read_known(path: Path) -> tuple[KnownBug, ...]:
-    return _read(path).bug
+def _meant_by(given: str, path: Path) -> set[str]:
+    """A signature means all its variants. A regression stays accepted once the base has it too."""
+    if not (signatures := set(map(_key, todays_signatures(given)))):
+        logging.getLogger(__name__).warning(
+            f"{path}: no cause is known for the old signature {given!r}, so it accepts only the finding that "
+            "was stored under it. When the bug shows under today's name, list that name in its place."
+        )
+        return {_key(unmapped(given).signature)}
+    signatures |= {each.removesuffix(" | regression") for each in signatures}
+    return signatures | {_key(bug.name) for bug in shipped_bugs() if _key(bug.signature) in signatures}
 
 
 def _read(path: Path) -> _File:
@@ -173,23 +136,11 @@ def _read(path: Path) -> _File:
 
 
 def labelled(finding: Finding, known: Known) -> Finding:
-    if not finding.measured and len(causes := causes_once_called(finding.signature)) == 1:
-        finding = finding.caused_by(Cause.parse(causes[0]))
-    older = () if finding.is_regression else (finding.signature, finding.formerly)
-    bug = next(
-        (known[each] for each in map(_key, (finding.measured, *older)) if each and each in known), None
-    )
+    own = known.get(_key(finding.signature))
+    bug = own or known.get(_key(Cause.parse(finding.signature).general.signature))
     is_known = bug is not None and _excuses(bug.kind, finding.kind) and _key(bug.status) != "fixed"
-    behind = [] if bug is None else (bug in shipped_bugs() and bugs_behind(finding)) or [bug]
-    upstream = behind[0].upstream if len(behind) == 1 else ""
-    return replace(finding, known=is_known, upstream=upstream, cause=_in_words(behind))
-
-
-def _in_words(bugs: list[KnownBug]) -> str:
-    if len(bugs) > 1:
-        checks = "; or ".join(f"{bug.lacks} ({bug.function})" for bug in bugs)
-        return f"It is likely one of these missing checks: {checks}."
-    return "".join(f"{bug.title} {bug.function} lacks a check: {bug.lacks}." for bug in bugs if bug.function)
+    cause = f"{own.title} {own.function} lacks a check: {own.lacks}." if own and own.function else ""
+    return replace(finding, known=is_known, upstream=own.upstream if own else "", cause=cause)
 
 
 def _excuses(listed: Kind | None, found: Kind) -> bool:

@@ -1,19 +1,24 @@
-"""The cases that ship beside the catalogue's: a corpus for each optimizer, and Grappler's near misses."""
+"""What ships beside the catalogue: each entry's write-up, a corpus for each optimizer, and near misses."""
 
+import functools
 import json
 import lzma
 from collections.abc import Iterable
 from pathlib import Path
+
+import msgspec
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import dumps, loads
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import GRAPPLER
 from grapfuzz.findings.catalogue import catalogue
+from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import SHIPPED
 
 # Each is a case that a rewrite must decline, and that goes wrong on a build that lacks one check.
 NEAR_MISSES = "near-misses"
+WRITE_UPS = "write-ups"
 
 
 def starting_corpus(optimizer: str = GRAPPLER.name) -> tuple[Case, ...]:
@@ -30,8 +35,15 @@ def comparing_corpus(optimizer: str) -> tuple[Case, ...]:
     return (*near_misses, *quick, *starting_corpus(optimizer), *slow)
 
 
+@functools.cache
+def write_ups() -> dict[str, Finding]:
+    """By signature, the finding that each entry's case gave on the latest release, if it gave one."""
+    lines = lzma.decompress(pack_file(WRITE_UPS).read_bytes())
+    return {each.signature: each for each in msgspec.json.Decoder(Finding).decode_lines(lines)}
+
+
 def pack_file(name: str) -> Path:
-    """It has one case a line."""
+    """It has one record a line."""
     return SHIPPED.with_name("packs") / f"{name}.jsonl.xz"
 
 

@@ -65,6 +65,23 @@ class Compared(Struct, frozen=True, kw_only=True):
         return [each for each in sentences if isinstance(each, str)]
 
 
+class ShortCut(Struct, frozen=True):
+    """The cases that a known bug's trigger and one more run have settled, and the sample that checks that."""
+
+    used: int = 0
+    audited: int = 0
+    # The full experiments found another cause, or did not find this one.
+    wrong: int = 0
+    # New cases that were not run, as a known bug that keeps coming back would most likely have struck.
+    avoided: int = 0
+
+    def __str__(self) -> str:
+        return (
+            f"Known bugs settled {counted(self.used, 'case')} by their triggers. "
+            f"Of {self.audited:,} that also got the full experiments, {self.wrong:,} came out otherwise."
+        )
+
+
 class Run(Struct, frozen=True, kw_only=True):
     """One `run` or `compare`. It is on disk from its start, so that one that is killed shows as such."""
 
@@ -80,6 +97,9 @@ class Run(Struct, frozen=True, kw_only=True):
     inconclusive: int = 0
     untriaged: int = 0
     faults: int = 0
+    # CPU seconds, by stage.
+    stages: dict[str, float] = {}
+    short_cut: ShortCut = ShortCut()
     # Why its word does not hold, if it does not.
     failure: str = "it has not ended: it was killed, or is still running"
     # A signal ended it early, in good order.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from grapfuzz.findings.catalogue import Entry, entries_of, relatives
+from grapfuzz.findings.catalogue import Entry, entry_of, relatives
 from grapfuzz.findings.cause import GARBAGE
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reports import graphs, wording
@@ -18,8 +18,7 @@ _MOST_NEEDS = 8
 
 
 def issue_text(finding: Finding) -> str:
-    entries = entries_of(finding)
-    entry = entries[0] if len(entries) == 1 else None
+    entry = entry_of(finding.signature)
     is_short = len(finding.script) <= _LONGEST_SCRIPT and finding.script.count("\n") <= _MOST_SCRIPT_LINES
     # Another case with the entry's name may meet another check that the same rewrite lacks.
     own = entry if entry and entry.case().graph == finding.case.graph else None
@@ -30,7 +29,6 @@ def issue_text(finding: Finding) -> str:
         "issue.md.j2",
         finding=finding,
         title=title(finding, entry),
-        entries=entries,
         entry=entry,
         is_its_case=own is not None,
         relatives=relatives(entry) if entry else [],
@@ -78,8 +76,7 @@ def one_of_each_family(findings: Iterable[Finding]) -> Iterator[Finding]:
     """The first member's draft covers the rest."""
     covered = set[str]()
     for finding in findings:
-        entries = entries_of(finding)
-        family = entries[0].bug.family if len(entries) == 1 else ""
+        family = entry.bug.family if (entry := entry_of(finding.signature)) else ""
         if not (family and family in covered):
             yield finding
         covered.add(family)

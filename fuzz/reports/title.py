@@ -71,7 +71,7 @@ def _call(op: str, script: str) -> str:
 
 
 def _culprit(finding: Finding, entry: Entry | None) -> str:
-    cause = Cause.parse(finding.measured) if finding.measured else Cause(finding.guilty)
+    cause = Cause.parse(finding.signature)
     place = cause.rewrite or finding.guilty
     if cause.makes or (cause.op and not cause.op.startswith("any")):
         place += f" {'to' if cause.makes else 'of'} {cause.makes or cause.op}"
@@ -79,7 +79,7 @@ def _culprit(finding: Finding, entry: Entry | None) -> str:
         place += cause.op.removeprefix("any")
     notes = (
         place,
-        entry and entry.bug.variant,
+        cause.variant,
         GARBAGE in cause.circumstances and "now and then",
         cause.is_regression and "a regression",
         entry and entry.family and f"and {len(relatives(entry))} like it",

@@ -36,12 +36,23 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
     """Worst first, and within a kind the new ones first."""
-    return sorted(findings, key=lambda each: (each.fixed, each.kind.rank, status(each) != "new", each.id))
+    return sorted(
+        findings,
+        key=lambda each: (
+            each.fixed,
+            each.kind.rank,
+            status(each) != "new",
+            status(each) != "unlike",
+            each.id,
+        ),
+    )
 
 
 def status(finding: Finding) -> str:
     if finding.fixed:
         return "fixed"
+    if finding.known and finding.is_unlike_its_entry:
+        return "unlike"
     return "known" if finding.known else "inherited" if finding.inherited else "new"
 
 

@@ -38,6 +38,12 @@ class Contributions:
                 news += more
         return news
 
+    def rename(self, old: str, new: str) -> None:
+        for name, contribution in self._read().items():
+            if old in contribution:
+                contribution[new] += contribution.pop(old)
+                write_record(self._path / name, contribution)
+
     def trim(self) -> None:
         for path in sorted(self._path.glob("*.json"))[:-_MOST_KEPT]:
             path.unlink(missing_ok=True)

@@ -26,17 +26,18 @@ from msgspec import Struct
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest, dumps, read_case
-from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.account import Account, Run
 from grapfuzz.reports.issue import ATTACHMENTS, attachments, issue_text
 from grapfuzz.store.contributions import CASES, SECONDS, Contributions
 from grapfuzz.store.damage import Damage
 from grapfuzz.store.files import Damaged, cannot_write, read_record, sweep, write, write_record
+from grapfuzz.store.migration import migrate, read_finding
 from grapfuzz.store.records import Entry, Progress
 from grapfuzz.triage.sorting import Suspect
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT = Path("grapfuzz-out")
 _MOST_KERNEL_BUGS, _MOST_INCONCLUSIVE = 20, 200
 _MOST_SUSPECTS = 2000
@@ -52,7 +53,7 @@ def check_place(path: Path) -> None:
         raise BadInput(f"{path}: it is a file, and the output needs a folder")
     with contextlib.suppress(Damaged):
         header = path / "grapfuzz.json"
-        if header.exists() and (version := read_record(header, _Header).format) != FORMAT:
+        if header.exists() and (version := read_record(header, _Header).format) > FORMAT:
             raise BadInput(
                 f"{path}: it has format {version}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz"
             )
@@ -74,8 +75,11 @@ class Folder:
         if not (create or header.exists()):
             raise BadInput(f"{path}: it is no output folder of grapfuzz")
         check_place(path)
-        if self.damage.record(header, _Header) is None:
-            write_record(header, _Header(FORMAT))
+        if (stored := self.damage.record(header, _Header)) != _Header(FORMAT):
+            # A folder that cannot be written can still be read as it is.
+            with contextlib.suppress(*([Fault] if stored and not create else [])), self.locked():
+                migrate(path, self.contributions)
+                write_record(header, _Header(FORMAT))
         if create:
             parts = (
                 path / name
@@ -202,7 +206,7 @@ class Folder:
     def _finding_in(self, home: Path) -> Finding | None:
         """The case of one that is damaged joins the corpus, from which the next run finds it again."""
         was_there = (home / "finding.json").exists()
-        finding = self.damage.record(home / "finding.json", Finding)
+        finding = self.damage.read(home / "finding.json", read_finding)
         if was_there and finding is None and (case := self.damage.read(home / "case.json", _read_case)):
             self.add_to_corpus(Entry(case))
         return finding
@@ -245,7 +249,9 @@ def locate(name: str | Path, default: Path = DEFAULT) -> tuple[Folder, Finding]:
     for home in (Path(name), default / "findings" / str(name)):
         with contextlib.suppress(OSError):
             if (home / "finding.json").is_file():
-                return Folder(home.resolve().parent.parent, create=False), read_record(
-                    home / "finding.json", Finding
-                )
+                finding = read_finding(home / "finding.json")
+                folder = Folder(home.resolve().parent.parent, create=False)
+                # To open the folder may migrate it, and move the finding.
+                moved = (each for each in folder.findings() if each.first_seen == finding.first_seen)
+                return folder, finding if home.exists() else next(moved)
     raise BadInput(f"{name}: it is neither a finding's folder, nor the id of a finding in {default}")

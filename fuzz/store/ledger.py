@@ -23,15 +23,11 @@ class Ledger:
         # By signature, all that need no triage. One that was fixed and is back needs it again.
         # What an earlier command's --base-target showed says nothing about this one's.
         self.named = {each.signature: replace(each, inherited=False) for each in stored if not each.fixed}
-        # By cause, the finding that stands for it. Release 6c7e054 could store one cause under several names.
-        self._homes = {each.measured or each.signature: each for each in reversed(stored)}
         self.sightings: Counter[str] = Counter()
         self._unsaved: Counter[str] = Counter()
 
     def kinds(self) -> dict[str, Kind]:
-        """By cause, of all that need no triage."""
-        homes = ((cause, self.named.get(home.signature)) for cause, home in self._homes.items())
-        return {cause: finding.kind for cause, finding in homes if finding and finding.measured}
+        return {signature: finding.kind for signature, finding in self.named.items()}
 
     def seen(self) -> list[Finding]:
         """What this command saw, worst first, with its own counts."""
@@ -42,9 +38,6 @@ class Ledger:
 
     def add(self, finding: Finding) -> Finding:
         """It is on disk when this returns."""
-        home = self._homes.setdefault(finding.measured or finding.signature, finding)
-        if finding.signature == finding.measured:
-            finding = replace(finding, id=home.id, signature=home.signature)
         finding = labelled(finding, self._known)
 
         def merge(stored: Finding) -> Finding:
@@ -60,8 +53,8 @@ class Ledger:
         self.sightings[finding.signature] += 1
         return self.named[finding.signature]
 
-    def count(self, cause: str, times: int = 1) -> None:
-        if cause in self._homes and (signature := self._homes[cause].signature) in self.named:
+    def count(self, signature: str, times: int = 1) -> None:
+        if signature in self.named and times:
             self.sightings[signature] += times
             self._unsaved[signature] += times
 
@@ -98,10 +91,6 @@ class Ledger:
             count=stored.count + times,
             last_seen=datetime.now(UTC),
             releases=stored.releases | ours.releases | {self._version: "shows"},
-            measured=ours.measured,
-            formerly=stored.formerly or ours.formerly,
-            rewrite=ours.rewrite,
-            circumstances=ours.circumstances,
             known=ours.known,
             upstream=ours.upstream,
             cause=ours.cause,

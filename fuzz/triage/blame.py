@@ -2,29 +2,23 @@
 
 import dataclasses
 import itertools
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.optimizers.xla import LOWERING
-from grapfuzz.coverage.rewrites import SCAFFOLDING, family, rewrites
-from grapfuzz.findings.cause import IMPLIED, Cause
+from grapfuzz.coverage.rewrites import SCAFFOLDING
+from grapfuzz.findings.cause import Cause
 from grapfuzz.oracles.checks.refusals import refusal
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage import plainer
-from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.search import first_guilty
-from grapfuzz.triage.symptom import wording
 
-_LEAST_ODDS = 0.04
-_MOST_HUNCHES = 2
-_MOST_RETRIES = 4
-# What Grappler's topological sort says of a cycle.
-_CYCLE = "couldn't be sorted in topological order"
+_MOST_RESTARTS = 4
 
 
 @dataclass(frozen=True)
@@ -39,44 +33,20 @@ class Culprit:
     cured: Runs
 
 
-class Hunches:
-    """Which switch was to blame where the same rewrites fired. They only say where a search looks first."""
-
-    def __init__(self) -> None:
-        self._blamed: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._times: Counter[str] = Counter()
-
-    def likeliest(self, clues: Collection[str]) -> list[str]:
-        odds: dict[str, float] = {}
-        for blamed in (self._blamed[clue] for clue in sorted(clues)):
-            for switch, count in blamed.items():
-                # How often the clue meant this switch, times how often this switch came with the clue.
-                both_ways = count / (blamed.total() + 1) * count / (self._times[switch] + 1)
-                odds[switch] = odds.get(switch, 0) + both_ways**2
-        likely = sorted((each for each in odds if odds[each] > _LEAST_ODDS), key=lambda each: -odds[each])
-        return likely[:_MOST_HUNCHES]
-
-    def learn(self, clues: Collection[str], switch: str) -> None:
-        self._times[switch] += 1
-        for clue in clues:
-            self._blamed[clue][switch] += 1
-
-
 def blame(
-    runs: Runs, divergence: Divergence, harm: Harm, hunches: Hunches, *, cleared: str = ""
+    runs: Runs, divergence: Divergence, harm: Experiment, hunches: Sequence[str] = (), *, cleared: str = ""
 ) -> Culprit | Unknown:
     """A right hunch costs two runs, and a search without one seven or eight. `cleared` is left on."""
-    optimizer, clues = runs.optimizer, _clues(runs, divergence)
-    switches = optimizer.switches(
+    switches = runs.optimizer.switches(
         runs.case, runs.lab.target, runs.lab.switches.stubs, runs.optimized.pass_failure
     )
     order = [each for each in switches if each not in runs.side.off and each != cleared]
-    found = _bisected(runs, divergence, harm, order, [*hunches.likeliest(clues), LOWERING])
+    found = _bisected(runs, divergence, harm, order, [*hunches, LOWERING])
     while isinstance(found, Unknown) and (needed := _needed_to_compile(runs, order)):
         order.remove(needed)
         found = _bisected(runs, divergence, harm, order, [LOWERING])
     # A race that spares a few runs leads the search past its cause, to a switch that changes nothing.
-    for _ in range(_MOST_RETRIES):
+    for _ in range(_MOST_RESTARTS):
         if isinstance(found, Unknown) or harm.tries == 1 or not _is_idle(found):
             break
         earlier = order[: order.index(found.switch)]
@@ -87,14 +57,13 @@ def blame(
         return found
     if is_on_data(found) and _needs_no_particular_one(runs, found.switch, harm, order):
         return Unknown("any of tf.data's rewrites brings it on, as the pipeline is then serialized")
-    hunches.learn(clues, found.switch)
     switch = _among_those_of_one_gate(found.switch, found.alone, harm)
     cured = found.cured if found.harmed is runs and switch == found.switch else runs.without([switch])
     return Culprit(switch, found.alone, found.divergence, runs, cured)
 
 
 def _bisected(
-    runs: Runs, divergence: Divergence, harm: Harm, order: list[str], hunches: list[str]
+    runs: Runs, divergence: Divergence, harm: Experiment, order: list[str], hunches: list[str]
 ) -> Culprit | Unknown:
     # By the switches that were off.
     tried, shown = {tuple[str, ...](): runs}, {tuple[str, ...](): divergence}
@@ -110,12 +79,12 @@ def _bisected(
     if not isinstance(switch, str):
         return Unknown("it stays with every pass off") if switch is None else switch
     later = tuple(order[order.index(switch) + 1 :])
-    if not later and harm.shows(runs.again()) is not True:
+    if not later and harm.shows_again(runs) is not True:
         return Unknown("it did not happen again")
     return Culprit(switch, tried[later], shown[later], runs, tried.get((switch,)) or runs.without([switch]))
 
 
-def _needs_no_particular_one(runs: Runs, switch: str, harm: Harm, order: list[str]) -> bool:
+def _needs_no_particular_one(runs: Runs, switch: str, harm: Experiment, order: list[str]) -> bool:
     """Whether it also shows with either of two other rewrites of tf.data as the only one."""
     on_data = [each.name for each in runs.optimizer.pipeline if each.data and each.name in order]
     others = [each for each in on_data if each != switch][-2:]
@@ -141,7 +110,7 @@ def is_on_data(culprit: Culprit) -> bool:
     return any(each.data and each.name == culprit.switch for each in culprit.alone.optimizer.pipeline)
 
 
-def first_to_go_wrong(culprit: Culprit, harm: Harm) -> Culprit:
+def first_to_go_wrong(culprit: Culprit, harm: Experiment) -> Culprit:
     """The pipeline runs twice, so a rewrite may be right, and feed one that stands before it and is wrong."""
     alone, optimizer = culprit.alone, culprit.alone.optimizer
     if not optimizer.one_round:
@@ -150,38 +119,13 @@ def first_to_go_wrong(culprit: Culprit, harm: Harm) -> Culprit:
     once = dataclasses.replace(alone.again(), case=replace(alone.case, settings=settings))
     if harm.shows(once) is not False or not is_seen_at_work(once, culprit.switch):
         return culprit
-    other = blame(alone, culprit.divergence, harm, Hunches(), cleared=culprit.switch)
+    other = blame(alone, culprit.divergence, harm, cleared=culprit.switch)
     if (
         isinstance(other, Unknown)
         or other.switch not in optimizer.rewrites
         or optimizer.rewrites[other.switch].prepares
     ):
         return culprit
-    return _in_place_of(culprit, other)
-
-
-def first_to_break(culprit: Culprit, harm: Harm) -> Culprit:
-    """A rewrite that dies of a cycle got it from another, though a later one might have pruned it."""
-    death = culprit.alone.optimized.death
-    last_words = death.log.partition("Check failed")[2] if death else ""
-    if _CYCLE not in last_words:
-        return culprit
-    other = blame(culprit.alone, culprit.divergence, harm, Hunches(), cleared=culprit.switch)
-    return culprit if isinstance(other, Unknown) else _in_place_of(culprit, other)
-
-
-def first_to_revive(culprit: Culprit, harm: Harm) -> Culprit:
-    """Once one rewrite has brought a dead input of a Merge to life, any other may decide the race."""
-    for case in plainer.with_one_input_ahead(culprit.alone.case):
-        decided = culprit.alone.of(case).without([culprit.switch])
-        seen = harm.seen_in(decided)
-        other = blame(decided, seen, harm, Hunches()) if isinstance(seen, Divergence) else None
-        if isinstance(other, Culprit):
-            return _in_place_of(culprit, other)
-    return culprit
-
-
-def _in_place_of(culprit: Culprit, other: Culprit) -> Culprit:
     return dataclasses.replace(other, harmed=culprit.harmed, cured=culprit.harmed.without([other.switch]))
 
 
@@ -224,21 +168,8 @@ def switch_of(cause: Cause, runs: Runs) -> str:
     return cause.rewrite if cause.rewrite in runs.lab.switches.stubs else cause.guilty
 
 
-def _among_those_of_one_gate(switch: str, alone: Runs, harm: Harm) -> str:
+def _among_those_of_one_gate(switch: str, alone: Runs, harm: Experiment) -> str:
     rewrites = alone.optimizer.rewrites
     gate = rewrites[switch].gate if switch in rewrites else None
     others = (each for each in rewrites.values() if each.gate == gate and each.name != switch)
     return next((each.name for each in others if harm.shows(alone.without([each.extends])) is False), switch)
-
-
-def _clues(runs: Runs, divergence: Divergence) -> set[str]:
-    """What became of the nodes before it, or else their ops; and what it says."""
-    case, graph = runs.case, runs.optimized.graph
-    tops = case.graph.ancestors([divergence.node]) if divergence.node else case.graph.by_name()
-    before = {inner.name: inner.op for node in case.graph.nodes if node.name in tops for inner in node.walk()}
-    fates = rewrites(case, graph) if graph else {name: family(op) for name, op in before.items()}
-    harm = IMPLIED.get(divergence.kind, "")
-    words = f"{divergence.kind} {wording(divergence.message)}"
-    # One rewrite makes its op out of several others.
-    seen = {each for name, fate in fates.items() if name in before for each in (fate, fate.partition(">")[2])}
-    return {words, *(f"{harm} {each}" for each in seen if each)}

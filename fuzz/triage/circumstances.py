@@ -25,10 +25,11 @@ from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage import plainer
 from grapfuzz.triage.blame import Culprit, is_on_data, is_seen_at_work, wiring
-from grapfuzz.triage.harm import Harm, same_outcome
+from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.kernels import ANY, kernel_of
 from grapfuzz.triage.locating import Location
 from grapfuzz.triage.reduce.contents import filled
+from grapfuzz.triage.symptom import same_outcome
 
 # Taking one of these away may merely keep the rewrite from matching, which says nothing of its checks.
 _MAY_UNMATCH = (LATER_OUTPUT, DTYPE, EMPTY)
@@ -42,7 +43,12 @@ class Circumstances:
 
 
 def circumstances(
-    culprit: Culprit, harm: Harm, listed: Collection[frozenset[str]], place: Location | None, *, careful: bool
+    culprit: Culprit,
+    harm: Experiment,
+    listed: Collection[frozenset[str]],
+    place: Location | None,
+    *,
+    careful: bool,
 ) -> Circumstances:
     """`listed` are those of the rewrite's known bugs. They are tested first, and one that is met ends it.
 
@@ -64,7 +70,7 @@ def circumstances(
 
 
 def _of_compiled(
-    culprit: Culprit, harm: Harm, listed: Collection[frozenset[str]], place: Location
+    culprit: Culprit, harm: Experiment, listed: Collection[frozenset[str]], place: Location
 ) -> Circumstances:
     """Locating it has taken away what it could. A size that depends on data goes down code of its own."""
     if place.has_dynamic_size:
@@ -128,7 +134,11 @@ def _without(name: str, runs: Runs, nodes: list[Node]) -> Iterable[Case | None]:
 
 
 def _tested(
-    culprit: Culprit, harm: Harm, listed: Collection[frozenset[str]], names: list[str], nodes: list[Node]
+    culprit: Culprit,
+    harm: Experiment,
+    listed: Collection[frozenset[str]],
+    names: list[str],
+    nodes: list[Node],
 ) -> Circumstances:
     """Takes them away one after the other, and puts back each without which the harm is gone."""
     # An effect is owed only through a control edge.
@@ -141,7 +151,8 @@ def _tested(
         is_suspected = frozenset([name]) in listed and culprit.divergence.kind.serious
         # A screen often ends the match too. Where the rewrite is known to mix up ports, that is likelier.
         is_plain = name not in _MAY_UNMATCH or (name == LATER_OUTPUT and frozenset([name]) in listed)
-        answer, without = _shows_without(name, nodes, runs, culprit, harm.serious() if is_suspected else harm)
+        asked = replace(harm, symptom=harm.symptom.if_serious()) if is_suspected else harm
+        answer, without = _shows_without(name, nodes, runs, culprit, asked)
         if isinstance(answer, Unknown):
             untested.add(name)
         elif answer:
@@ -154,7 +165,7 @@ def _tested(
 
 
 def _shows_without(
-    name: str, nodes: list[Node], runs: Runs, culprit: Culprit, harm: Harm
+    name: str, nodes: list[Node], runs: Runs, culprit: Culprit, harm: Experiment
 ) -> tuple[Answer, Runs]:
     # An earlier edit may have taken the circumstance along.
     answer: Answer = True
@@ -166,7 +177,7 @@ def _shows_without(
     return answer, runs
 
 
-def _shows(edited: Runs, runs: Runs, culprit: Culprit, harm: Harm, *, keeps_values: bool) -> Answer:
+def _shows(edited: Runs, runs: Runs, culprit: Culprit, harm: Experiment, *, keeps_values: bool) -> Answer:
     # Most edits leave the right outcome as it was, so that rounding need not be measured again.
     if harm.tries == 1 and keeps_values:
         answer = harm.shows(replace(culprit.alone.again(), stand_in=edited.optimized))
@@ -178,7 +189,7 @@ def _shows(edited: Runs, runs: Runs, culprit: Culprit, harm: Harm, *, keeps_valu
     return harm.shows(edited)
 
 
-def _matches_and_is_right(edited: Runs, name: str, culprit: Culprit, harm: Harm) -> bool:
+def _matches_and_is_right(edited: Runs, name: str, culprit: Culprit, harm: Experiment) -> bool:
     """Of an edited case that comes to no harm. Where the rewrite's work cannot be seen, it may match."""
     is_hidden = is_on_data(culprit) or wiring(culprit.harmed) == wiring(culprit.cured)
     # A matcher may die of a port or a size before it knows whether it matches.

@@ -1,6 +1,5 @@
 """What a reduction holds fixed: the symptom, a fair chance that a race strikes, and what else is asked."""
 
-import dataclasses
 from collections.abc import Callable
 
 from grapfuzz.corpus.case import Case
@@ -9,45 +8,39 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.rates import LEAST_TRIES
+from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.reduce.passes import reduce
-from grapfuzz.triage.symptom import Symptom
 
 _AMPLE_PEAK_BYTES = 100 << 20
-# A candidate that strikes too seldom for this many tries would make a poor repro anyway.
-_MOST_TRIES = 3
 _MOST_SEEN_ELEMENTS = 1 << 16
-_LEAK_ENCORES = 2
 
 
 def reduced(
-    start: Runs, symptom: Symptom, also: Callable[[Runs], bool], is_spent: Callable[[], bool], *, polish: bool
+    start: Runs,
+    experiment: Experiment,
+    also: Callable[[Runs], bool],
+    is_spent: Callable[[], bool],
+    *,
+    polish: bool,
 ) -> Runs:
-    case = start.case
+    case, kind = start.case, experiment.symptom.kind
     was_invalid = bool(invalidity(start))
     was_misdeclared = bool(case.settings.xla) and misdeclares_a_body(start)
     # Reduced to the very edge of an oom, a case would fall on either side of it by chance.
-    compares_peaks = symptom.kind is Kind.OOM and not case.settings.memory_cap_mib
+    compares_peaks = kind is Kind.OOM and not case.settings.memory_cap_mib
     least_peak = min(start.optimized.peak_bytes * 0.9, _AMPLE_PEAK_BYTES) if compares_peaks else 0
 
-    once = dataclasses.replace(symptom, tries=1)
-    # What has never missed needs no second try, and so most candidates cost one run.
-    is_certain = symptom.tries <= LEAST_TRIES and symptom.kind is not Kind.OOM
-    patient = once if is_certain else dataclasses.replace(symptom, tries=min(symptom.tries, _MOST_TRIES))
-    # A step that is cut short leaks only if its ops ran in one order. Keep the edges that make that likely.
-    encores = _LEAK_ENCORES if symptom.kind is Kind.LEAK else 0 if is_certain or compares_peaks else 1
-
     def holds(candidate: Case) -> bool:
-        if symptom.kind is Kind.LOST_EFFECT and candidate.settings.runtime != case.settings.runtime:
+        if kind is Kind.LOST_EFFECT and candidate.settings.runtime != case.settings.runtime:
             return False
         runs = start.of(candidate)
         if least_peak and runs.optimized.peak_bytes < least_peak:
             return False
-        if patient.shown_by(runs) is None or (invalidity(runs) and not was_invalid):
+        if not experiment.strikes_often(runs) or (invalidity(runs) and not was_invalid):
             return False
         if candidate.settings.xla and misdeclares_a_body(runs) and not was_misdeclared:
             return False
-        return also(runs) and all(patient.shown_by(runs.again()) for _ in range(encores))
+        return also(runs)
 
     return start.of(renumber(reduce(start, holds, is_spent, polish=polish)))
 

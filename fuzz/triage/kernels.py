@@ -5,16 +5,13 @@ import re
 from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.oracles.checks.refusals import is_refusal
 from grapfuzz.oracles.lab import Error
+from grapfuzz.oracles.signs import failed_check
 from grapfuzz.triage.locating import Location
 
 # In place of the op, for an omission that all kernels share.
 ANY = "any"
 # A later version of an op, its stateless twin and its form for a variable mostly have its kernel.
 _VARIANT = re.compile(r"^(Stateless|Stateful|Resource|Batch(?=Mat))|(V\d|[23]D|Native)")
-# The file, and the first word of the condition. Line numbers change between releases.
-_FAILED_CHECK = re.compile(r"(\w+)\.(?:cc|h):\d+(?:\) |\] Check failed: )\W*(\w+)")
-# Any bad module fails these, and any garbage for a size.
-_CHECK_ANYTHING = ("hlo_verifier", "shape", "tensor_shape")
 _SHARED = {
     "Branch": "If|Case",
     "TensorList": ".*TensorList.*",
@@ -55,9 +52,8 @@ def kernel_of(place: Location) -> str:
     if place.has_dynamic_size and place.divergence.raiser and code != "Internal":
         return ANY
     # What the dynamic padder cannot take fails the same check, whichever op has handed it over.
-    check = _FAILED_CHECK.search(place.divergence.log)
-    if place.has_dynamic_size and check and check[1] not in _CHECK_ANYTHING:
-        return f"{ANY} at {check[1]} {check[2]}"
+    if place.has_dynamic_size and (check := failed_check(place.divergence.log)):
+        return f"{ANY} at {check}"
     # Clustering takes what does not compile.
     if message and is_refusal(Error(code, message), XLA):
         return ANY

@@ -1,6 +1,5 @@
 """Name a reduced case by its cause on the optimizer as users have it, and put that into words."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -14,11 +13,12 @@ from grapfuzz.findings.cause import Cause
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import is_seen_at_work, switch_of
-from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.experiment import Experiment, may_race
+from grapfuzz.triage.log import note
 from grapfuzz.triage.presence import presence_of
-from grapfuzz.triage.rates import may_race, reproduced
+from grapfuzz.triage.recognizing import identified
 from grapfuzz.triage.search import smallest_cure
-from grapfuzz.triage.sorting import Context, accounts_for, sort_out
+from grapfuzz.triage.sorting import Context, sort_out
 from grapfuzz.triage.symptom import Symptom
 
 HARMS = {
@@ -48,9 +48,6 @@ IN_WORDS = {
     causes.FUSED: "fusion",
 }
 _MOST_IN_TITLE = 3
-_TRIES_OF_A_RACE = 30
-# A peak of memory varies with the scheduler, and a chance miss on the base would read as a regression.
-_TRIES_ON_THE_BASE = 3
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,7 @@ class Named:
     """A reduced case, and all that triage has learnt of it."""
 
     runs: Runs
-    symptom: Symptom
+    experiment: Experiment
     cause: Cause
     # The passes without which it is right: the guilty one, and any other that can do the same damage.
     cure: tuple[str, ...]
@@ -66,28 +63,25 @@ class Named:
     # Under XLA, the node at which it first goes wrong.
     node: str = ""
 
-    def is_among(self, kinds: Mapping[str, Kind]) -> bool:
-        return accounts_for(kinds, self.cause, self.symptom.kind)
+    @property
+    def kind(self) -> Kind:
+        return self.experiment.symptom.kind
 
 
-def name(reduced: Runs, symptom: Symptom, context: Context) -> Named | Unknown:
+def name(reduced: Runs, experiment: Experiment, context: Context) -> Named | Unknown:
     """What else this run has found has no say, so that a case has the same name in every run."""
     runs = reduced.on(OPTIMIZED)
     # With fewer edges to order its ops, what was certain may have become a race.
-    is_unsteady = may_race(runs.case, symptom.kind) or runs.case.settings.xla
-    measured = reproduced(runs, symptom) if is_unsteady else symptom
-    shown = measured.shown_by(runs) if measured else None
-    if measured is None or shown is None:
+    is_unsteady = may_race(runs.case, experiment.symptom.kind) or runs.case.settings.xla
+    measured = experiment.calibrated(runs) if is_unsteady else experiment
+    if measured is None or not isinstance(shown := measured.seen_in(runs), Divergence):
         off = " and ".join(sorted(reduced.side.off))
         return Unknown(f"it shows only while {off} is off" if off else "it did not survive reduction")
-    harm, sorted_out = (
-        Harm.of(shown.kind, measured.tries),
-        sort_out(runs, [shown], Context(base=context.base), careful=True),
-    )
+    harm, sorted_out = measured.widened(), sort_out(runs, [shown], Context(base=context.base), careful=True)
     alike = [
         (each.cause, each)
         for each in sorted_out.suspects
-        if each.cause and each.divergence.kind in harm.kinds
+        if each.cause and each.divergence.kind in Symptom.like(shown.kind).kinds
     ]
     if not alike:
         return Unknown(next((each.reason for each in sorted_out.unjudged), "no rewrite is to blame"))
@@ -98,38 +92,34 @@ def name(reduced: Runs, symptom: Symptom, context: Context) -> Named | Unknown:
         return switch in reduced.side.off, len(alike) > 1 and not is_seen_at_work(runs, switch)
 
     cause, suspect = min(alike, key=lambda each: doubt(each[0]))
-    cure: tuple[str, ...] = (cause.guilty,)
-    if len(alike) > 1 and harm.shows(runs.without(cure)) is not False:
-        cure = tuple(dict.fromkeys((*cure, *(other.guilty for other, _ in alike))))
-    if runs.case.settings.xla:
-        cure = cure_of_compiled(runs, harm, cause.guilty)
+    cure, inherited = _cure(runs, harm, cause.guilty, [each.guilty for each, _ in alike]), suspect.inherited
     if context.base and cause.is_regression:
-        before = presence_of(context.base, runs.case, shown.kind, cure, _TRIES_ON_THE_BASE)
+        # A peak varies with the scheduler, and a chance miss on the base would read as a regression.
+        is_by_chance = shown.kind is Kind.OOM or measured.tries > 1
+        before = presence_of(context.base, runs.case, shown.kind, cure, is_by_chance=is_by_chance)
         if before != "absent":
-            return Named(
-                runs, measured, replace(cause, is_regression=False), cure, before == "shows", suspect.node
-            )
-    return Named(runs, measured, cause, cure, suspect.inherited, suspect.node)
+            cause = identified(replace(cause, is_regression=False), runs, careful=True)
+            inherited = before == "shows"
+    note(runs, f"its name is {cause.signature}")
+    return Named(runs, measured, cause, cure, inherited, suspect.node)
 
 
-def cure_of_compiled(runs: Runs, harm: Harm, guilty: str) -> tuple[str, ...]:
+def name_anew(runs: Runs, kind: Kind) -> Named | None:
+    """Of a case that is reduced already. None if it does no such harm, or that could not be told."""
+    seen = Experiment.for_harm(kind, is_by_chance=may_race(runs.case, kind)).seen_in(runs)
+    named = name(runs, Experiment(Symptom.of(seen)), Context()) if isinstance(seen, Divergence) else None
+    return named if isinstance(named, Named) else None
+
+
+def _cure(runs: Runs, harm: Experiment, guilty: str, blamed: list[str]) -> tuple[str, ...]:
     """With one pass off another may do the same. If all that can be off do not help, only no XLA does."""
-    if harm.shows(runs.without([guilty])) is False:
+    is_alone = len(blamed) == 1 and not runs.case.settings.xla
+    if is_alone or harm.shows(runs.without([guilty])) is False:
         return (guilty,)
+    if not runs.case.settings.xla:
+        return tuple(dict.fromkeys((guilty, *blamed)))
     others = [each.name for each in runs.optimizer.active(runs.case, runs.lab.target) if each.name != guilty]
     return (guilty, *smallest_cure(others, lambda off: harm.shows(runs.without([guilty, *off])) is False))
-
-
-def harm_in(runs: Runs, kind: Kind) -> Divergence | Unknown | None:
-    """Of a case that is reduced already, and known to do this kind of harm somewhere."""
-    return Harm.of(kind, _TRIES_OF_A_RACE if may_race(runs.case, kind) else 1).seen_in(runs)
-
-
-def cause_of(runs: Runs, kind: Kind) -> Cause | None:
-    """Of a case that is reduced already. None if it does no such harm, or that could not be told."""
-    seen = harm_in(runs, kind)
-    named = name(runs, Symptom.of(seen), Context()) if isinstance(seen, Divergence) else None
-    return named.cause if isinstance(named, Named) else None
 
 
 def rewritten(named: Named) -> tuple[str, ...]:
@@ -158,5 +148,5 @@ def title(named: Named, nodes: tuple[str, ...]) -> str:
             if subject
             else cause.rewrite and f"in {cause.rewrite}"
         )
-    parts = (who, HARMS[named.symptom.kind], where, when and f"with {when}")
+    parts = (who, HARMS[named.kind], where, when and f"with {when}")
     return " ".join(filter(None, parts))

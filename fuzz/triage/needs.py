@@ -19,10 +19,10 @@ def is_in_either_mode(bug: Named, case: Case) -> bool:
     """Whether oneDNN, whose default depends on the processor, makes no difference."""
     if not bug.runs.lab.target.has_onednn:
         return True
-    if bug.symptom.kind in COSTLY:
+    if bug.kind in COSTLY:
         return False
     other = replace(case, settings=replace(case.settings, onednn=not case.settings.onednn))
-    return bug.symptom.shown_by(bug.runs.aside(other)) is not None
+    return bug.experiment.shows(bug.runs.aside(other)) is True
 
 
 def needs(case: Case, bug: Bug, script: str) -> tuple[str, ...]:

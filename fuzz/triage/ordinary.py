@@ -15,8 +15,9 @@ from grapfuzz.corpus.case import INEXACT, Case, Node, Tensor, fed_intermediates
 from grapfuzz.corpus.case.edits import map_nodes, map_tensors, renumber, with_node
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.target import Target
-from grapfuzz.oracles.judge import invalidity, judge
+from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.naming import Named, name
 from grapfuzz.triage.sorting import Context
 from grapfuzz.triage.symptom import Symptom
@@ -50,7 +51,7 @@ def most_ordinary(bug: Named, context: Context) -> Named:
 
     def shows(candidate: Case) -> bool:
         runs = bug.runs.of(candidate)
-        return bug.symptom.shown_by(runs) is not None and not invalidity(runs)
+        return bug.experiment.shows(runs) is True and not invalidity(runs)
 
     for node in list(case.walk()):
         case = next(filter(shows, (with_node(case, each) for each in _twins(node, target))), case)
@@ -58,25 +59,26 @@ def most_ordinary(bug: Named, context: Context) -> Named:
         results = tuple(dict.fromkeys((*case.graph.results, node.name)))
         fetched = unfed(replace(case, graph=replace(case.graph, results=results)), {node.name})
         case = fetched if shows(fetched) else case
-    return bug if case is bug.runs.case else _if_the_same(bug, bug.runs.of(case), bug.symptom, context) or bug
+    return (
+        bug if case is bug.runs.case else _if_the_same(bug, bug.runs.of(case), bug.experiment, context) or bug
+    )
 
 
-def at_its_worst(bug: Named, context: Context, reduce: Callable[[Runs, Symptom], Runs]) -> Named:
+def at_its_worst(bug: Named, context: Context, reduce: Callable[[Runs, Experiment], Runs]) -> Named:
     """A mix-up of operands or axes fails only where their lengths differ. Where they agree, it is silent."""
-    if bug.symptom.kind not in _LOUD or bug.runs.case.size > _MOST_NODES:
+    if bug.kind not in _LOUD or bug.runs.case.size > _MOST_NODES:
         return bug
     alike = (_with_lengths_alike(bug.runs.case, least) for least in (2, 1))
+    wrong = Experiment(Symptom(Kind.WRONG_VALUE, (Kind.WRONG_VALUE,)))
     for case in filter(None, map(bug.runs.lab.infer, alike)):
         runs = bug.runs.of(renumber(case))
-        for shown in judge(runs, Kind.WRONG_VALUE).divergences:
-            symptom = Symptom.of(shown)
-            if shown.kind is Kind.WRONG_VALUE and (silent := _if_the_same(bug, runs, symptom, context)):
-                return _if_the_same(bug, reduce(silent.runs, silent.symptom), symptom, context) or silent
+        if wrong.shows(runs) is True and (silent := _if_the_same(bug, runs, wrong, context)):
+            return _if_the_same(bug, reduce(silent.runs, silent.experiment), wrong, context) or silent
     return bug
 
 
-def _if_the_same(bug: Named, runs: Runs, symptom: Symptom, context: Context) -> Named | None:
-    other = name(runs, symptom, context)
+def _if_the_same(bug: Named, runs: Runs, experiment: Experiment, context: Context) -> Named | None:
+    other = name(runs, experiment, context)
     return other if isinstance(other, Named) and other.cause == bug.cause else None
 
 

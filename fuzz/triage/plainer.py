@@ -1,6 +1,5 @@
 """Edits that each take one circumstance out of a whole case, and leave the rest."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
@@ -115,24 +114,6 @@ def _stateless(screen: Node) -> Node:
     if shape is None:
         return screen
     return replace(screen, op="EnsureShape", attrs={"shape": (UNKNOWN,) * len(shape)})
-
-
-def with_one_input_ahead(case: Case) -> Iterator[Case]:
-    """For each input of each Merge of a small case, the case in which its other inputs take a long way."""
-    graph, types = case.graph, case.graph.types()
-    has_raw_loops = any(node.op == "Enter" for node in graph.nodes)
-    is_plain = case.size <= _MOST_TAKEN_APART and not (case.settings.xla or has_raw_loops)
-    for place, merge in enumerate(graph.nodes if is_plain else ()):
-        for ahead in merge.inputs if merge.op == "Merge" else ():
-            inputs, detours = list(merge.inputs), list[Node]()
-            for index, _ in itertools.product(range(len(inputs)), range(case.size)):
-                if (ref := merge.inputs[index]) != ahead:
-                    name = f"{merge.name}_detour{len(detours)}"
-                    detours.append(Node(name, "GuaranteeConst", (inputs[index],), (types[ref],)))
-                    inputs[index] = name
-            changed = (*detours, replace(merge, inputs=tuple(inputs)))
-            nodes = (*graph.nodes[:place], *changed, *graph.nodes[place + 1 :])
-            yield replace(case, graph=replace(graph, nodes=nodes))
 
 
 def unordered(case: Case) -> Iterator[Case]:

@@ -11,21 +11,27 @@ from grapfuzz.findings.finding import Finding, Presence
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.harm import Harm
-from grapfuzz.triage.rates import may_race, repeats
-
-_LEAST_RACE_TRIES = 20
+from grapfuzz.triage.experiment import Experiment, may_race
+from grapfuzz.triage.symptom import Symptom
 
 
 def presence(lab: Lab, finding: Finding) -> Presence:
     if finding.needs_private_values:
         return "cannot-run"
-    tries = repeats(finding.hits, finding.tries)
-    return presence_of(lab, finding.case, finding.kind, finding.cure, tries, is_users=finding.is_users)
+    is_by_chance = finding.hits < finding.tries
+    return presence_of(
+        lab, finding.case, finding.kind, finding.cure, is_by_chance=is_by_chance, is_users=finding.is_users
+    )
 
 
 def presence_of(
-    lab: Lab, case: Case, kind: Kind, cure: Sequence[str], tries: int = 1, *, is_users: bool = False
+    lab: Lab,
+    case: Case,
+    kind: Kind,
+    cure: Sequence[str],
+    *,
+    is_by_chance: bool = False,
+    is_users: bool = False,
 ) -> Presence:
     """Messages change between releases, so any divergence counts that is as grave and has the same cure."""
     case = _adapted(case, lab.target)
@@ -35,15 +41,15 @@ def presence_of(
     may_be_invalid = kind is Kind.LOST_ERROR or (is_users and kind in (Kind.CRASH, Kind.HANG))
     if not runs.baseline.calls or (invalidity(runs) and not may_be_invalid):
         return "cannot-run"
-    alike = (each for each in Kind if each.serious == kind.serious or each in Harm.of(kind).kinds)
+    alike = (each for each in Kind if each.serious == kind.serious or each in Symptom.like(kind).kinds)
     # What showed a few times out of a few may still be a race, and a rarer one on another release.
-    grave = Harm(tuple(alike), max(tries, _LEAST_RACE_TRIES) if may_race(case, kind) else tries)
-    shows = grave.shows(runs)
+    tries = Experiment.for_harm(kind, is_by_chance=is_by_chance or may_race(case, kind)).tries
+    shows = Experiment(Symptom(kind, tuple(alike)), tries).shows(runs)
     if shows is not True:
         return "absent" if shows is False else "inconclusive"
     switchable = [each.name for each in runs.optimizer.active(case, lab.target) if each.name in cure]
     # If it stays without those passes another bug is at work, which may hide this one.
-    stays = switchable and Harm.of(kind).shows(runs.without(switchable)) is not False
+    stays = switchable and Experiment.for_harm(kind).shows(runs.without(switchable)) is not False
     return "inconclusive" if stays else "shows"
 
 

@@ -36,4 +36,4 @@ def _acts_alone(named: Named, case: Case) -> bool:
         for each in runs.optimizer.active(case, runs.lab.target)
         if guilty not in (each.name, *each.stops_too)
     ]
-    return named.symptom.kind not in COSTLY and named.symptom.shown_by(runs.without(others)) is not None
+    return named.kind not in COSTLY and named.experiment.shows(runs.without(others)) is True

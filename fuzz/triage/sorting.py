@@ -4,7 +4,7 @@ Once a rewrite is blamed the case is judged again with it off, so that a common 
 """
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -15,27 +15,21 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.corpus.target import missing_from
+from grapfuzz.findings.catalogue import Entry, catalogue, entry_of
 from grapfuzz.findings.cause import DEVICE, DYNAMIC_SIZE, GARBAGE, Cause
-from grapfuzz.findings.known import shipped_causes
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.blame import (
-    Culprit,
-    Hunches,
-    bare_cause,
-    blame,
-    first_to_break,
-    first_to_go_wrong,
-    first_to_revive,
-)
+from grapfuzz.triage.blame import Culprit, bare_cause, blame, first_to_go_wrong, switch_of
 from grapfuzz.triage.circumstances import circumstances
-from grapfuzz.triage.harm import Harm, same_outcome
+from grapfuzz.triage.experiment import Experiment, may_race
 from grapfuzz.triage.kernels import ANY, kernel_of
-from grapfuzz.triage.locating import Location, in_the_lowering, locate, unaffected
-from grapfuzz.triage.rates import may_race, reproduced
-from grapfuzz.triage.symptom import Symptom, wording
+from grapfuzz.triage.locating import Location, in_the_lowering, locate
+from grapfuzz.triage.log import note
+from grapfuzz.triage.parts import unaffected
+from grapfuzz.triage.recognizing import identified, likeliest_switches
+from grapfuzz.triage.symptom import Symptom, same_outcome, wording
 
 
 class Suspect(Struct, frozen=True):
@@ -75,29 +69,25 @@ class Context:
     # By signature, the kinds of the findings that need no second reduction.
     named: Mapping[str, Kind] = field(default_factory=dict)
     base: Lab | None = None
-    hunches: Hunches = field(default_factory=Hunches)
+    # Whether an entry of the catalogue may stand for its bug, which then needs no reduction either.
+    stands_in: Callable[[Entry], bool] = lambda _: False
+
+    def accounts_for(self, cause: Cause, kind: Kind) -> bool:
+        """A cause that has done only minor harm does not account for serious harm."""
+        before, entry = self.named.get(cause.signature), entry_of(cause.signature)
+        if before and before.serious >= kind.serious:
+            return True
+        return entry is not None and entry.kind.serious >= kind.serious and self.stands_in(entry)
 
     def has_named(self, suspect: Suspect) -> bool:
-        return is_among(suspect, self.named)
+        cause = None if suspect.is_doubtful else suspect.cause
+        return cause is not None and self.accounts_for(cause, suspect.divergence.kind)
 
 
 @dataclass
 class Sorted:
     suspects: list[Suspect] = field(default_factory=list)
     unjudged: list[Unjudged] = field(default_factory=list)
-
-
-def is_among(suspect: Suspect, kinds: Mapping[str, Kind]) -> bool:
-    cause = suspect.cause
-    return (
-        cause is not None and not suspect.is_doubtful and accounts_for(kinds, cause, suspect.divergence.kind)
-    )
-
-
-def accounts_for(kinds: Mapping[str, Kind], cause: Cause, kind: Kind) -> bool:
-    """A cause that has done only minor harm does not account for serious harm."""
-    before = kinds.get(cause.signature)
-    return before is not None and before.serious >= kind.serious
 
 
 def sort_out(
@@ -113,7 +103,7 @@ def sort_out(
         culprit, harm = _culprit(runs, divergence, context, careful=careful)
         if isinstance(culprit, Unknown):
             result.unjudged.append(Unjudged(runs.case, culprit.reason, divergence.kind))
-            settled.update(harm.kinds)
+            settled.update(harm.symptom.kinds)
             continue
         after = culprit.cured if culprit.cured.case is runs.case else runs.without([culprit.switch])
         judgement = judge(after)
@@ -129,7 +119,7 @@ def _by_location(runs: Runs, divergences: Sequence[Divergence], context: Context
     """The lowering has no switch. So a bug is put aside with the node where it starts, and all after that."""
     result, runs = Sorted(), runs.tightened() if divergences else runs
     while divergences:
-        place = locate(runs, divergences[0], Harm.of(divergences[0].kind))
+        place = locate(runs, divergences[0])
         culprit, harm = _culprit(place.runs, place.divergence, context, careful=careful)
         if isinstance(culprit, Unknown):
             result.unjudged.append(Unjudged(place.runs.case, culprit.reason, place.divergence.kind))
@@ -138,7 +128,7 @@ def _by_location(runs: Runs, divergences: Sequence[Divergence], context: Context
             suspect = _suspect(place.runs, place.divergence, culprit, harm, context, place, careful=careful)
             result.suspects.append(suspect)
         rest = unaffected(runs.case, place.owner) if place.is_certain else None
-        if rest is None:
+        if rest is None or place.owner in rest.graph.by_name():
             break
         judgement = judge(runs := runs.of(rest))
         result.unjudged += [Unjudged(rest, each.reason) for each in judgement.unknown]
@@ -146,18 +136,18 @@ def _by_location(runs: Runs, divergences: Sequence[Divergence], context: Context
     return result
 
 
-def on_base(runs: Runs, harm: Harm, base: Lab) -> Answer:
+def on_base(runs: Runs, harm: Experiment, base: Lab) -> Answer:
     """Whether the base target does the case the same harm, with the same switches off where it has them."""
     if lack := missing_from(base.target, runs.case):
         return Unknown(lack)
     theirs = Runs(base, runs.case, side=runs.side, limits=runs.limits)
-    is_visible = not same_outcome(runs.optimized, runs.baseline) and Kind.WRONG_VALUE in harm.kinds
+    is_visible = not same_outcome(runs.optimized, runs.baseline) and Kind.WRONG_VALUE in harm.symptom.kinds
     if is_visible and same_outcome(theirs.optimized, runs.optimized):
         return True
     if invalidity(theirs) and not invalidity(runs):
         return Unknown("the case is invalid on the base target")
     shows = harm.shows(theirs)
-    if shows is False and Harm.of(Kind.ERROR).shows(theirs) is True:
+    if shows is False and Experiment.for_harm(Kind.ERROR).shows(theirs) is True:
         return Unknown("the base target does the case another harm")
     return shows
 
@@ -168,8 +158,8 @@ def _looks(divergence: Divergence) -> tuple[Kind, str, str]:
 
 def _culprit(
     runs: Runs, divergence: Divergence, context: Context, *, careful: bool
-) -> tuple[Culprit | Unknown, Harm]:
-    harm = Harm.of(divergence.kind)
+) -> tuple[Culprit | Unknown, Experiment]:
+    harm = Experiment.for_harm(divergence.kind)
     is_racy = may_race(runs.case, divergence.kind)
     if is_racy and divergence.kind is not Kind.LEAK:
         one_thread = replace(runs.case, settings=replace(runs.case.settings, threads=1))
@@ -178,22 +168,21 @@ def _culprit(
             runs, divergence, is_racy = calm, seen, False
     # A peak of memory depends on the scheduler.
     if is_racy or careful or divergence.kind is Kind.OOM:
-        symptom = reproduced(runs, Symptom.of(divergence), careful=careful)
-        if symptom is None:
+        exact = Experiment(Symptom.of(divergence)).calibrated(runs, careful=careful)
+        if exact is None:
             return Unknown("it did not happen again"), harm
-        harm = dataclasses.replace(harm, tries=symptom.tries)
-    culprit = blame(runs, divergence, harm, context.hunches)
-    if careful and isinstance(culprit, Culprit):
-        for look_behind in (first_to_break, first_to_go_wrong, first_to_revive):
-            culprit = look_behind(culprit, harm)
-    return culprit, harm
+        harm = exact.widened()
+    # What has no entry is likely the bug that was named last, as on a build with a regression.
+    latest = [switch_of(Cause.parse(each), runs) for each in context.named if not entry_of(each)][-1:]
+    culprit = blame(runs, divergence, harm, likeliest_switches(runs) or latest)
+    return first_to_go_wrong(culprit, harm) if careful and isinstance(culprit, Culprit) else culprit, harm
 
 
 def _suspect(
     runs: Runs,
     divergence: Divergence,
     culprit: Culprit,
-    harm: Harm,
+    harm: Experiment,
     context: Context,
     place: Location | None = None,
     *,
@@ -202,26 +191,24 @@ def _suspect(
     # The base is asked first: a rewrite with a known bug can get another.
     inherited = on_base(culprit.alone, harm, context.base) if context.base else Unknown("there is no base")
     bare = replace(bare_cause(culprit, kernel_of(place) if place else ""), is_regression=inherited is False)
+    is_doubtful = not (place.is_certain if place else bare.rewrite or bare.makes or runs.lab.switches.stubs)
     if place and culprit.switch != LOWERING and harm.tries > 1 and not may_race(runs.case, divergence.kind):
         # It reads memory that nothing has written, and comes and goes with any pass that moves a buffer.
         needs = [GARBAGE, DYNAMIC_SIZE] if place.has_dynamic_size else [GARBAGE]
         cause = replace(bare, guilty=LOWERING, rewrite="", op=ANY).under(needs)
-        return Suspect(runs.case, divergence, cause, inherited=inherited is True, node=place.node.name)
-    causes = (Cause.parse(each) for each in (*shipped_causes(), *context.named) if bare.rewrite in each)
-    listed = {frozenset(each.circumstances) for each in causes if each.under(()) == bare}
-    measured = circumstances(culprit, harm, listed, place, careful=careful)
-    if bare.op and DEVICE in measured.needed:  # Placement knows nothing of kernels.
-        bare = replace(bare, op=ANY)
-    is_vague = not (place.is_certain if place else bare.rewrite or bare.makes or runs.lab.switches.stubs)
-    return Suspect(
-        runs.case,
-        divergence,
-        bare.under(measured.needed),
-        tuple(sorted(runs.side.off)),
-        is_doubtful=is_vague or any(frozenset([each]) not in listed for each in measured.untested),
-        inherited=inherited is True,
-        node=place.node.name if place else "",
-    )
+    else:
+        causes = (*(each.cause for each in catalogue()), *map(Cause.parse, context.named))
+        listed = {frozenset(each.circumstances) for each in causes if each.under(()) == bare}
+        measured = circumstances(culprit, harm, listed, place, careful=careful)
+        is_doubtful = is_doubtful or any(frozenset([each]) not in listed for each in measured.untested)
+        # Placement knows nothing of kernels.
+        cause = (replace(bare, op=ANY) if bare.op and DEVICE in measured.needed else bare).under(
+            measured.needed
+        )
+    cause = identified(cause, runs, careful=careful)
+    note(runs, f"its {divergence.kind} is laid at {cause.signature}")
+    off, node = tuple(sorted(runs.side.off)), place.node.name if place else ""
+    return Suspect(runs.case, divergence, cause, off, is_doubtful, inherited is True, node)
 
 
 def _one_by_one(
@@ -229,10 +216,10 @@ def _one_by_one(
 ) -> Iterator[Suspect]:
     """Each with its own divergence. A rewrite that does harm only while later ones are off is left out."""
     for suspect, culprit, is_felt in found:
-        is_news = not (context.has_named(suspect) or is_among(suspect, shipped_causes()))
+        is_news = not context.has_named(suspect)
         if culprit is not found[-1][1] and (is_news or not is_felt):
             alone = runs.without(other.switch for _, other, _ in found if other is not culprit)
-            if isinstance(own := Harm.of(suspect.divergence.kind).seen_in(alone), Divergence):
+            if isinstance(own := Experiment.for_harm(suspect.divergence.kind).seen_in(alone), Divergence):
                 yield replace(suspect, divergence=own, off=tuple(sorted(alone.side.off)))
                 continue
         if is_felt or culprit is found[-1][1]:

@@ -1,14 +1,17 @@
-"""What must stay the same about a divergence while triage changes its case."""
+"""What an experiment looks for: the divergences that count as the same thing going wrong."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import DTYPES
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import BRANCHES
-from grapfuzz.oracles.checks.outcomes import summary
+from grapfuzz.findings.cause import IMPLIED
+from grapfuzz.oracles.checks.outcomes import same_values, summary
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.lab import Call, Observation
 from grapfuzz.oracles.runs import Runs
 
 _DTYPE_NAMES = "|".join((*DTYPES, "half", "float", "double", r"DT_\w+"))
@@ -51,49 +54,63 @@ def wording(message: str) -> str:
     return message[:_MOST_MESSAGE].strip(" :,")
 
 
-def anew(runs: Runs, kind: Kind) -> Runs:
-    """The baseline need not run again, unless it is its peak that matters: that depends on scheduling."""
-    return runs.of(runs.case) if kind is Kind.OOM else runs.again()
-
-
 @dataclass(frozen=True)
 class Symptom:
+    # The kind that was seen, and all the kinds that count.
     kind: Kind
-    # The normalized message.
-    detail: str
-    # How many runs to try: more than one for a race.
-    tries: int = 1
-    # What reads memory that is not its own now gives a wrong value, now fails, now dies. All count.
+    kinds: tuple[Kind, ...]
+    # The normalized message and the top-level node. Empty admits any.
+    message: str = ""
+    node: str = ""
+    # Compiled code that reads memory which is not its own now gives a wrong value, now fails, now dies.
     is_shifting: bool = False
 
     @staticmethod
     def of(divergence: Divergence) -> "Symptom":
-        return Symptom(
-            divergence.kind, "" if divergence.kind in _WORDLESS else normalized(divergence.message)
-        )
+        """The same kind, with the same message."""
+        kind = divergence.kind
+        return Symptom(kind, (kind,), "" if kind in _WORDLESS else normalized(divergence.message))
 
-    def shown_by(self, runs: Runs, node: str = "") -> Divergence | None:
-        """The divergence with this symptom, at the given node if there is one."""
-        for attempt in range(self.tries):
-            runs = anew(runs, self.kind) if attempt else runs
-            if self.is_shifting:
-                # An error that names a node comes from the compiler, and not from the code that it made.
-                shown = (each for each in judge(runs).divergences if each.kind.serious and not each.raiser)
-                if first := next(shown, None):
-                    return first
-                continue
-            for divergence in () if self._is_ruled_out(runs) else judge(runs, self.kind).divergences:
-                if Symptom.of(divergence) == Symptom(self.kind, self.detail) and node in (
-                    "",
-                    divergence.node,
-                ):
-                    return divergence
-        return None
+    @staticmethod
+    def like(kind: Kind) -> "Symptom":
+        """All that one cause may do: a fault gives a wrong value here, and an error or a crash there."""
+        return Symptom(kind, tuple(each for each in Kind if IMPLIED.get(each) == IMPLIED.get(kind)))
+
+    def if_serious(self) -> "Symptom":
+        return replace(self, kinds=tuple(each for each in self.kinds if each.serious))
+
+    def shifting(self) -> "Symptom":
+        return Symptom(self.kind, tuple(Kind), is_shifting=True).if_serious()
+
+    def seen_in(self, runs: Runs) -> Divergence | Unknown | None:
+        """In this one run of the optimized side. Of several divergences, the worst."""
+        if self._is_ruled_out(runs):
+            return None
+        judgement = judge(runs, *self.kinds)
+        if found := next(filter(self._admits, judgement.divergences), None):
+            return found
+        if judgement.unknown:
+            return judgement.unknown[0]
+        is_void = judgement.is_void or not (runs.baseline.calls and runs.optimized.calls)
+        return Unknown("an experiment on it gave nothing to compare") if is_void else None
+
+    def __str__(self) -> str:
+        more = " or the like" if len(self.kinds) > 1 else ""
+        return f"{self.kind}{more} {self.node and f'at {self.node}'}".strip()
+
+    def _admits(self, divergence: Divergence) -> bool:
+        # An error that names a node comes from the compiler, and not from the code that it made.
+        return (
+            divergence.kind in self.kinds
+            and self.node in ("", divergence.node)
+            and not (self.is_shifting and divergence.raiser)
+            and (not self.message or self.message == normalized(divergence.message))
+        )
 
     def _is_ruled_out(self, runs: Runs) -> bool:
         """By the optimized run alone, which spares the baseline."""
-        if self.kind in (Kind.CRASH, Kind.HANG):
-            return runs.optimized.death is None
+        if len(self.kinds) > 1 or not runs.optimized.calls:
+            return False
         if self.kind is Kind.INVALID_GRAPH:
             return not runs.optimized.pass_failure
         errors = (normalized(summary(call.error)) for call in runs.optimized.calls if call.error)
@@ -101,4 +118,23 @@ class Symptom:
         must_raise = self.kind in (Kind.ERROR, Kind.LEAK) or (
             self.kind is Kind.KERNEL_GAP and not any(node.op in BRANCHES for node in runs.case.walk())
         )
-        return must_raise and bool(self.detail) and self.detail not in errors
+        is_missing = must_raise and bool(self.message) and self.message not in errors
+        return is_missing or self.kind in (Kind.CRASH, Kind.HANG)
+
+
+def same_outcome(one: Observation, other: Observation) -> bool:
+    """Bit for bit, and with the same complaints. Memory is not compared."""
+
+    def ending(seen: Observation) -> tuple[object, ...]:
+        death = seen.death and (seen.death.cause, seen.death.signal)
+        return death, bool(seen.rejected), wording(seen.pass_failure), len(seen.calls)
+
+    return ending(one) == ending(other) and all(map(_same_call, one.calls, other.calls))
+
+
+def _same_call(one: Call, other: Call) -> bool:
+    if one.error or other.error:
+        return bool(
+            one.error and other.error and wording(summary(one.error)) == wording(summary(other.error))
+        )
+    return same_values(one, other)

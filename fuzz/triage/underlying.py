@@ -9,10 +9,10 @@ from grapfuzz.corpus.case import COMPLEX, DTYPES, INEXACT, Case, Graph, Node, Te
 from grapfuzz.corpus.case.edits import fetching, map_graphs, map_tensors, prune, renumber
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import writes_variable
-from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import is_seen_at_work
-from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.plainer import unpreserved
 from grapfuzz.triage.reduce.bodies import bodies_alone
 from grapfuzz.triage.reduce.cuts import as_input, stand_in
@@ -22,17 +22,17 @@ _MINOR_VALUES = (Kind.SPECIAL_VALUE, Kind.PRECISION)
 _FAILURES = (Kind.ERROR, Kind.CRASH, Kind.HANG, Kind.LOST_ERROR, Kind.INVALID_GRAPH)
 
 
-def plainer_symptom(runs: Runs, kind: Kind, switch: str) -> tuple[Runs, Symptom] | None:
+def plainer_harm(runs: Runs, kind: Kind, switch: str) -> tuple[Runs, Experiment] | None:
     """A variant of the case in which the same rewrite does plainer harm, if there is one."""
     for case, wanted in _variants(runs, kind):
         variant = runs.of(renumber(prune(case)))
-        for shown in judge(variant, wanted).divergences:
-            if shown.kind is wanted and _is_behind(switch, variant, Harm.of(wanted)):
-                return variant, Symptom.of(shown)
+        shown = Experiment(Symptom(wanted, (wanted,))).seen_in(variant)
+        if isinstance(shown, Divergence) and _is_behind(switch, variant, Experiment.for_harm(wanted)):
+            return variant, Experiment(Symptom.of(shown))
     return None
 
 
-def _is_behind(switch: str, runs: Runs, harm: Harm) -> bool:
+def _is_behind(switch: str, runs: Runs, harm: Experiment) -> bool:
     """With it off, another rewrite of its pass may take its place and do the same harm."""
     if harm.shows(runs.without([switch])) is False:
         return True

@@ -46,14 +46,15 @@ def _kind(runs: Runs, error: Error, name: str, owner: str) -> Kind | None:
         return None
     if name not in owed(graph) and owner not in case.datasets:
         return None
+    feeds_a_result = owner in graph.ancestors(map(producer, graph.results), control=False)
     if is_end_of_data(error):
-        return Kind.WRONG_VALUE
+        # An element too many is a wrong value. A read that is only waited for, and is skipped, gives none.
+        return Kind.WRONG_VALUE if feeds_a_result else Kind.LOST_EFFECT
     if any(each.drops_checks and each.is_on(case.settings) for each in runs.optimizer.pipeline):
         return None
     if is_assertion(error):
         return Kind.LOST_EFFECT
     is_invalid_program = error.code == "InvalidArgument" and not lacks_kernel(error)
-    feeds_a_result = owner in graph.ancestors(map(producer, graph.results), control=False)
     return Kind.LOST_ERROR if is_invalid_program and feeds_a_result and _fails_on_the_cpu(runs) else None
 
 

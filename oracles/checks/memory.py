@@ -26,15 +26,15 @@ _ROUNDS = 12
 @oracle(Kind.OOM)
 def peaks(runs: Runs) -> Iterator[Divergence | Unknown]:
     """An allocation that fails waits ten seconds first, so only a fresh judgement really sets the cap."""
-    baseline, optimized = runs.baseline.peak_bytes, finished_peak(runs)
-    if runs.case.settings.memory_cap_mib or not _is_far_higher(baseline, optimized):
+    if not peaks_higher(runs):
         return
     # With several threads the same graph peaks now low, now high, so the gap must be there twice.
     again = runs.aside(runs.case)
     if not (again.baseline.calls and again.optimized.calls):
         yield Unknown("the optimized run peaks far higher, and a second run did not finish")
         return
-    baseline, optimized = max(baseline, again.baseline.peak_bytes), min(optimized, finished_peak(again))
+    baseline = max(runs.baseline.peak_bytes, again.baseline.peak_bytes)
+    optimized = min(finished_peak(runs), finished_peak(again))
     if not _is_far_higher(baseline, optimized):
         return
     # As high as is safe: how far the baseline runs ahead of itself changes from run to run.
@@ -49,10 +49,7 @@ def peaks(runs: Runs) -> Iterator[Divergence | Unknown]:
 @oracle(Kind.LEAK)
 def growth(runs: Runs) -> Iterator[Divergence | Unknown]:
     """Buffers fill and level off; a leak grows with every round of the schedule."""
-    if len(runs.optimized.calls) < 2 or _growth(runs.optimized) <= max(_growth(runs.baseline), 0):
-        return
-    # An error on one side alone is for the other oracles to report.
-    if _error_codes(runs.optimized) != _error_codes(runs.baseline):
+    if not holds_more(runs):
         return
     one_round = (*runs.case.schedule, Step("restart"))
     longer = replace(runs.case, schedule=one_round * _ROUNDS)
@@ -67,6 +64,17 @@ def growth(runs: Runs) -> Iterator[Divergence | Unknown]:
         expected = f"holds {baseline[-1]:,} bytes after {_ROUNDS} rounds of calls"
         actual = f"holds {optimized[0]:,} bytes after one round, and {optimized[-1]:,} after {_ROUNDS}"
         yield Divergence(Kind.LEAK, expected, actual, memory=(baseline, optimized), variant=longer)
+
+
+def peaks_higher(runs: Runs) -> bool:
+    is_capped = runs.case.settings.memory_cap_mib
+    return not is_capped and _is_far_higher(runs.baseline.peak_bytes, finished_peak(runs))
+
+
+def holds_more(runs: Runs) -> bool:
+    """With each call. An error on one side alone is for the other oracles to report."""
+    grows = len(runs.optimized.calls) > 1 and _growth(runs.optimized) > max(_growth(runs.baseline), 0)
+    return grows and _error_codes(runs.optimized) == _error_codes(runs.baseline)
 
 
 def finished_peak(runs: Runs) -> int:

@@ -1,5 +1,7 @@
 """What is slow to learn about a build of TensorFlow is kept in the user's cache."""
 
+import contextlib
+import logging
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -11,15 +13,23 @@ Record = TypeVar("Record")
 
 
 def cached(folder: str, key: str, type_: type[Record], make: Callable[[], Record]) -> Record:
-    """One process makes it while the others wait. If `make` raises, nothing is kept."""
+    """One process makes it while the others wait. If `make` raises, nothing is kept.
+
+    A cache that cannot be written costs time, and changes no answer.
+    """
     file = platformdirs.user_cache_path("grapfuzz") / folder / f"{key}.msgpack"
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(file.with_suffix(".lock")):
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(file.with_suffix(".lock")))
         try:
             return msgspec.msgpack.decode(file.read_bytes(), type=type_)
-        except (FileNotFoundError, msgspec.DecodeError):
+        except (OSError, msgspec.DecodeError):
             record = make()
-        draft = file.with_suffix(".draft")
-        draft.write_bytes(msgspec.msgpack.encode(record))
-        draft.replace(file)
+        try:
+            draft = file.with_suffix(".draft")
+            draft.write_bytes(msgspec.msgpack.encode(record))
+            draft.replace(file)
+        except OSError as error:
+            logging.getLogger(__name__).warning(f"Working without a cache: {file.parent}: {error.strerror}")
         return record

@@ -27,6 +27,7 @@ FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM)
 _POLL_SECONDS = 0.04
 # A sleeping process uses less than this, though some of TensorFlow's threads wake on a timer.
 _PROGRESS_SECONDS = 0.05
+_LEAST_CPU_SECONDS, _MOST_SLOWDOWN = 1.5, 10
 _LOG_LINES = 12
 _STACK_TRACE = "*** Check failure stack trace: ***"
 _FRAME = re.compile(r'^(Traceback \(most recent.*|  File ".*(\n    .*)*)', re.MULTILINE)
@@ -50,6 +51,11 @@ class Limits:
         """For a request that does so much more work."""
         return replace(self, cpu_seconds=self.cpu_seconds * factor)
 
+    def for_run_like(self, cpu_seconds: float) -> "Limits":
+        """For a request like one that took so long."""
+        needed = _LEAST_CPU_SECONDS + _MOST_SLOWDOWN * cpu_seconds
+        return replace(self, cpu_seconds=min(self.cpu_seconds, needed))
+
 
 class Died(Exception):
     def __init__(self, death: Death) -> None:
@@ -71,6 +77,7 @@ class ForkServer:
         self._python, self._is_ready = python, False
         # The CPU seconds of its workers, living and dead.
         self.spent = 0.0
+        self._own_seconds, self._has_worked = 0.0, True
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_OURS_TO_SET)}
         environment |= {"TF_ENABLE_ONEDNN_OPTS": str(int(onednn)), "OPENBLAS_NUM_THREADS": "1"}
         environment["TMPDIR"] = str(scratch)
@@ -113,10 +120,12 @@ class ForkServer:
         return status, seconds
 
     def cpu_seconds(self) -> float:
-        """Of the server and of all its workers."""
-        with contextlib.suppress(psutil.Error):
-            return self.spent + sum(psutil.Process(self._process.pid).cpu_times()[:2])
-        return self.spent
+        """Of the server and of all its workers. It is asked often, and the server is mostly idle."""
+        if self._has_worked:
+            with contextlib.suppress(psutil.Error):
+                self._own_seconds = sum(psutil.Process(self._process.pid).cpu_times()[:2])
+        self._has_worked = not self._is_ready
+        return self.spent + self._own_seconds
 
     def close(self) -> None:
         self._control.close()
@@ -127,6 +136,7 @@ class ForkServer:
         self._log.close()
 
     def _receive(self) -> Any:
+        self._has_worked = True
         with contextlib.suppress(EOFError, OSError):
             if self._control.poll(_IMPORT_SECONDS):
                 return self._control.recv()

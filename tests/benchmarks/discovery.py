@@ -13,6 +13,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import reference
 from sketch import with_settings
+from triaging import cause_of
 
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.findings.catalogue import catalogue
@@ -21,7 +22,6 @@ from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.store.folder import Folder
-from grapfuzz.triage.naming import cause_of
 
 SECONDS = 30 * 60
 FOUNDING = {
@@ -71,7 +71,7 @@ def main():
         f"{f'of {len(rows)} reference bugs':36}", *(f"{sum(column):>8}" for column in zip(*rows, strict=True))
     )
     entries = (each for each in catalogue() if each.kind.serious and each.cause.optimizer == "grappler")
-    causes = [{each.bug.signature for each in family} for family in distinct(entries)]
+    causes = [{each.bug.name for each in family} for family in distinct(entries)]
     for minutes in (5, 10, 20, 30):
         seen = [
             {each.signature for each in found if each.kind.serious and each.found_after <= 60 * minutes}

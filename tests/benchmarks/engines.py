@@ -15,7 +15,7 @@ from grapfuzz.campaign.job import Job
 from grapfuzz.campaign.messages import Batch, Setup
 from grapfuzz.campaign.tally import Tally
 from grapfuzz.engines import DEFAULT_ENGINE, ENGINES
-from grapfuzz.findings.known import shipped_causes
+from grapfuzz.findings.catalogue import entry_of
 
 BATCH_CASES = 10
 COLUMNS = ("cases", "triage %", "blocks", "pairs", "listed", "others")
@@ -25,15 +25,18 @@ def fuzz(engine, seed, cpu_seconds):
     tally, seen = Tally(), {}
     with contextlib.closing(Job(Setup(seed, engine), 0)) as job:
         job.fuzz(Batch(0, 0, 0, {}))  # Takes the imports off the account.
-        while tally.cpu_seconds < cpu_seconds:
+        while tally.stages.total() < cpu_seconds:
             harvest = job.fuzz(Batch(tally.cases, BATCH_CASES, 3600, seen))
             tally.add(harvest)
+            seen |= {each: entry_of(each).kind for each in harvest.repeats if each not in seen}
             for each in harvest.suspects:
                 if each.cause.signature not in seen or each.divergence.kind.serious:
                     seen[each.cause.signature] = each.divergence.kind
     serious = {signature for signature, kind in seen.items() if kind.serious}
-    listed = serious & {signature for signature, kind in shipped_causes().items() if kind.serious}
-    triage = round(100 * tally.triage_seconds / tally.cpu_seconds)
+    listed = {each for each in serious if entry_of(each) and entry_of(each).kind.serious}
+    triage = round(
+        100 * sum(tally.stages[each] for each in tally.stages if each.is_triage) / tally.stages.total()
+    )
     return tally.cases, triage, len(tally.blocks), len(tally.pairs), len(listed), len(serious - listed)
 
 

@@ -115,7 +115,7 @@ def losses(out, shown, waited):
         folder.progress(), list(folder.corpus()), folder.last_runs()
     except (BadInput, OSError) as error:
         return [f"the folder does not open: {error}"]
-    named = {each.measured for each in whole}
+    named = {each.signature for each in whole}
     return [
         *(f"lost: {each}" for each in shown - {each.id for each in whole}),
         *(f"torn: {each}" for each in folder.damage.names()),

@@ -13,9 +13,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from grapfuzz.checking.load import load
-from grapfuzz.checking.sources import sources
-from grapfuzz.examination.verdict import answer
+from grapfuzz.checking.verdict import answer
+from grapfuzz.loading.load import load
+from grapfuzz.loading.sources import sources
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.reduce.reducer import Budget
 

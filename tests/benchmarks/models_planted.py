@@ -25,14 +25,14 @@ import tensorflow as tf
 from google.protobuf import text_format
 from msgspec.structs import replace
 
+from grapfuzz.checking.adopting import case_from
+from grapfuzz.checking.chance import pinned
+from grapfuzz.checking.variants import variants
+from grapfuzz.checking.verdict import answer
 from grapfuzz.corpus.case import Graph, Step, producer
 from grapfuzz.corpus.case.edits import map_nodes
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.script.exact import SCOPE
-from grapfuzz.examination.adopting import case_from
-from grapfuzz.examination.chance import pinned
-from grapfuzz.examination.variants import variants
-from grapfuzz.examination.verdict import answer
 from grapfuzz.findings.catalogue import catalogue
 from grapfuzz.findings.cause import Cause
 from grapfuzz.oracles.checks.refusals import refusal
@@ -179,7 +179,7 @@ def is_found(lab, entry, way):
     own = [
         each
         for each in given.findings
-        if each.is_serious and Cause.parse(each.measured).under(()) == entry.cause.under(())
+        if each.is_serious and Cause.parse(each.signature).under(()) == entry.cause.under(())
     ]
     is_located = any("suspect" in each.where.layers for each in own)
     outcome = "located" if is_located else "found" if own else "MISSED"

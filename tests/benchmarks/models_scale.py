@@ -19,9 +19,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from grapfuzz.checking.load import load
-from grapfuzz.checking.sources import sources
-from grapfuzz.examination.verdict import Verdict, answer
+from grapfuzz.checking.verdict import Verdict, answer
+from grapfuzz.loading.load import load
+from grapfuzz.loading.sources import sources
 from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.triage.reduce.reducer import Budget
 

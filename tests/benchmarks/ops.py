@@ -16,7 +16,7 @@ from grapfuzz.generators.generate import case_at
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.survey.survey import surveyed
+from grapfuzz.targets.op_survey.survey import surveyed
 
 PASSES = """
     arithmetic_optimizer constant_folding remapper shape_optimizer loop_optimizer dependency_optimizer

@@ -29,6 +29,7 @@ from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Suspect
+from grapfuzz.triage.write_up import write_up
 
 FOUNDING = {
     "founding leak": (founding.leak(), "leak", "memory_optimizer"),
@@ -98,7 +99,8 @@ def main():
             kind = kind or judge(Runs(lab, original)).divergences[0].kind
             case, divergence = buried_alive(lab, name, original, kind)
             start = time.monotonic()
-            found = triage(lab, Suspect(case, divergence), Context(), Budget(cpu_seconds=100)).finding
+            found = triage(lab, Suspect(case, divergence), Context(), Budget(cpu_seconds=100)).bug
+            found = found and write_up(found)
             seconds.append(time.monotonic() - start)
             if not isinstance(found, Finding):
                 print(f"{name:28} FAILED: {found}", flush=True)

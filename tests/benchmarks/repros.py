@@ -26,7 +26,7 @@ from grapfuzz.oracles.lab import Lab
 from grapfuzz.reports.issue import issue_text
 from grapfuzz.store.folder import Folder
 from grapfuzz.targets.environments import interpreter
-from grapfuzz.triage.shipped import reproduce
+from grapfuzz.triage.write_up import reproduce
 
 MODE = "TF_ENABLE_ONEDNN_OPTS"
 # What tells one process from another: the numbers of its functions and nodes, and its addresses.

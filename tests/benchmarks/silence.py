@@ -81,9 +81,9 @@ def serious(lab, case):
 
 def verdict(runs, divergence):
     outcome = triage(runs.lab, Suspect(runs.case, divergence), Context(), Budget(cpu_seconds=60))
-    if (found := outcome.finding) is None:
+    if outcome.bug is None:
         return f"{divergence.kind}, {[each.reason for each in outcome.rest.unjudged]}"
-    return f"{found.signature}: {found.expected} against {found.actual}"
+    return f"{outcome.bug.cause.signature}: {divergence.expected} against {divergence.actual}"
 
 
 def main():

@@ -57,7 +57,7 @@ def campaign(seconds):
     job.fuzz(Batch(0, 5 * WARM_UP, 600, {}))
     harvests = [job.fuzz(Batch(1000 * batch, 1000, seconds / 10, {})) for batch in range(1, 11)]
     job.close()
-    return sum(each.cases for each in harvests) / sum(each.cpu_seconds for each in harvests)
+    return sum(each.cases for each in harvests) / sum(each.stages.total() for each in harvests)
 
 
 def main():

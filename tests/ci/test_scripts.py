@@ -81,7 +81,7 @@ def test_the_sarif_meets_its_schema(first_run):
 def test_a_replay_passes_once_one_bug_is_accepted_and_another_is_fixed(home):
     folder = Folder(home / OUT)
     (live,) = folder.findings()
-    gone = replace(live, id="gone", signature="gone", case=reference.load("legal_log1p"), measured="")
+    gone = replace(live, id="gone", signature="gone", case=reference.load("legal_log1p"))
     Ledger(folder, {}, "1.13.1").add(gone)
     (home / "known bugs.toml").write_text(report(home, "accept.toml"))
     assert status_of(home, "pull-request", *BRIEFLY, known="known bugs.toml") == 0

@@ -16,15 +16,16 @@ from grapfuzz.corpus.optimizers import OPTIMIZERS, optimizer_of
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.catalogue import (
     catalogue,
-    entries_of,
     entry_named,
+    entry_of,
     relatives,
 )
-from grapfuzz.findings.census import Census, census
-from grapfuzz.findings.known import CASES, labelled, load_known, shipped_families
-from grapfuzz.findings.shipped_cases import comparing_corpus, pack_file, starting_corpus
+from grapfuzz.findings.census import LATEST, Census, census
+from grapfuzz.findings.facts import Facts
+from grapfuzz.findings.known import CASES, shipped_families
+from grapfuzz.findings.shipped_cases import comparing_corpus, pack_file, starting_corpus, write_ups
 from grapfuzz.reports.bugs import bugs_page
-from grapfuzz.triage.shipped import reproduce
+from grapfuzz.triage.write_up import reproduce
 
 ENTRIES = catalogue()
 
@@ -35,12 +36,12 @@ def test_each_entry_is_whole_and_each_case_has_one_entry():
         name for each in ENTRIES for name in each.bug.cases
     )
     assert all(each.bug.title and each.bug.function and each.bug.file and each.bug.lacks for each in ENTRIES)
-    assert all(each.cause.signature == each.bug.signature for each in ENTRIES)
+    assert all(each.cause.signature == each.bug.name for each in ENTRIES)
 
 
 def test_the_first_entry_of_a_name_is_its_worst():
     first = {each.cause: each for each in ENTRIES if not each.bug.variant}
-    assert all(first[each.cause].kind.rank <= each.kind.rank for each in ENTRIES)
+    assert all(first[each.cause.general].kind.rank <= each.kind.rank for each in ENTRIES)
 
 
 def test_each_family_has_several_members_and_none_is_intended():
@@ -69,14 +70,26 @@ def test_a_family_counts_once_and_only_for_what_one_member_has():
     )
 
 
-def test_checks_that_share_a_name_are_told_apart_by_their_cases_alone(lab):
-    entry, known = entry_named("simplify-arithmetic-operations-truncating"), load_known()
-    finding = labelled(reproduce(lab, entry), known)
-    assert (finding.id, finding.known, entries_of(finding)) == (entry.id, True, [entry])
-    assert "BiasAdd" not in finding.cause
-    of_a_user = labelled(replace(finding, signature=finding.measured, case=ENTRIES[0].case()), known)
-    assert len(entries_of(of_a_user)) > 1
-    assert "one of these" in of_a_user.cause
+def test_each_case_has_its_entrys_trigger():
+    cases = ((entry, Facts(case)) for entry in ENTRIES for case in entry.bug.all_cases())
+    assert [entry.id for entry, facts in cases if not any(map(facts.sites, entry.bug.trigger))] == []
+
+
+def test_nearly_each_live_entry_has_a_write_up_of_its_own_case():
+    live = [each for each in ENTRIES if LATEST in each.bug.releases]
+    assert sum(each.bug.name in write_ups() for each in live) >= 0.97 * len(live)
+    for signature, finding in write_ups().items():
+        entry = entry_of(signature)
+        assert (finding.id, finding.case.graph) == (entry.id, entry.case().graph)
+        assert finding.script and not finding.caveat
+
+
+@pytest.mark.parametrize("name", ["pack-with-tile-reshape-later", "op-conjugate-transpose"])
+def test_the_write_ups_are_those_that_todays_code_makes(lab, name):
+    """If not, run tools/write_ups.py."""
+    made = reproduce(lab, entry := entry_named(name))
+    shipped = write_ups()[entry.bug.name]
+    assert (shipped.title, shipped.script, shipped.tests) == (made.title, made.script, made.tests)
 
 
 def test_nearly_every_entry_has_a_rewrite_or_the_op_that_stands_for_one():
@@ -114,7 +127,7 @@ def bugs(lab, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["PACK-WITH-TILE-RESHAPE-LATER", "wrong-value-arithmetic-pack"])
-def test_one_command_drafts_an_entrys_issue_by_its_id_or_its_old_one(bugs, tmp_path, name):
+def test_one_command_drafts_an_entrys_issue_by_a_part_of_its_id_or_of_its_cases_name(bugs, tmp_path, name):
     (entry,) = (each for each in ENTRIES if each.id.endswith("pack-with-tile-reshape-later-output"))
     done = bugs(name)
     assert done.exit_code == 0
@@ -123,11 +136,6 @@ def test_one_command_drafts_an_entrys_issue_by_its_id_or_its_old_one(bugs, tmp_p
         done.stdout.strip()
         == (tmp_path / "grapfuzz-out/findings" / entry.id / "issue.md").read_text().strip()
     )
-
-
-def test_every_old_id_names_an_entry():
-    for entry in ENTRIES:
-        assert all(name in entry_named(name).old_ids for name in entry.old_ids)
 
 
 def test_a_rewrite_lists_its_bugs_or_says_that_it_has_none(bugs):

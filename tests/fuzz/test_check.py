@@ -14,9 +14,9 @@ import typer
 from loading import cases_from
 from typer.testing import CliRunner
 
+from grapfuzz.checking.verdict import answer
 from grapfuzz.cli import app, check, options
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.examination.verdict import answer
 from grapfuzz.store.folder import Folder
 from grapfuzz.triage.reduce.reducer import Budget
 

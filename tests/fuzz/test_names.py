@@ -8,23 +8,23 @@ import pytest
 from burying import entwined, joined, soil
 from msgspec.structs import replace
 from sketch import Sketch, body
+from triaging import LISTED, cause_of
 
 from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.case.file import read_case
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.findings.catalogue import catalogue
+from grapfuzz.findings.catalogue import catalogue, entry_of
 from grapfuzz.findings.cause import CONTROL_EDGE, GARBAGE
-from grapfuzz.findings.known import CASES, shipped_causes
+from grapfuzz.findings.known import CASES
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import is_seen_at_work, switch_of
-from grapfuzz.triage.harm import Harm, same_outcome
-from grapfuzz.triage.naming import cause_of
+from grapfuzz.triage.experiment import Experiment, may_race
 from grapfuzz.triage.pipeline import triage
-from grapfuzz.triage.rates import may_race
 from grapfuzz.triage.reduce.reducer import Budget
-from grapfuzz.triage.sorting import Context, sort_out
+from grapfuzz.triage.sorting import sort_out
+from grapfuzz.triage.symptom import same_outcome
 
 ENTRIES = catalogue()
 DRAWS = 4
@@ -65,7 +65,7 @@ def ways_to_join(entry, case, others):
     """A control edge to its result can keep a rewrite from firing, and so can another order of names."""
     # Where such an edge is a bug of its own, the graph would hold that one.
     sibling = entry.cause.under([CONTROL_EDGE])
-    if sibling == entry.cause or sibling.signature not in shipped_causes():
+    if sibling == entry.cause.general or not entry_of(sibling.signature):
         yield entwined(joined(case, others))
     yield joined(case, others)
     yield joined(case, others, keep_names=True)
@@ -82,7 +82,7 @@ def require_that_it_shows(lab, entry, case):
         or GARBAGE in entry.cause.circumstances
         or entry.bug.releases == ("nightly",)
     )
-    if may_hide and Harm.of(entry.kind).shows(Runs(lab, case)) is False:
+    if may_hide and Experiment.for_harm(entry.kind).shows(Runs(lab, case)) is False:
         pytest.skip("this processor or this release does not show it")
 
 
@@ -102,7 +102,7 @@ def surroundings(lab):
 
 @pytest.fixture(scope="module")
 def context():
-    return Context(shipped_causes())
+    return LISTED
 
 
 @pytest.mark.parametrize(("entry", "case"), list(named_cases()))
@@ -132,7 +132,7 @@ def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
         each for others in surroundings(case.settings) for each in ways_to_join(entry, case, others)
     ):
         runs = Runs(lab, larger)
-        seen = Harm.of(entry.kind, tries=10 if entry.kind in BY_CHANCE else 1).seen_in(runs)
+        seen = Experiment.for_harm(entry.kind, is_by_chance=entry.kind in BY_CHANCE).seen_in(runs)
         if isinstance(seen, Divergence) and fires(runs, switch_of(entry.cause, runs)):
             break
     else:
@@ -143,8 +143,7 @@ def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
     # As in a campaign, what the first experiments leave open is reduced.
     name = suspect.cause.signature
     if not context.has_named(suspect):
-        outcome = triage(lab, suspect, context, Budget())
-        name = outcome.repeat or outcome.finding.signature
+        name = triage(lab, suspect, context, Budget()).bug.cause.signature
     assert name == entry.cause.signature
 
 

@@ -13,7 +13,6 @@ from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.case.file import dumps
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.finding import Finding
-from grapfuzz.findings.known import id_of
 from grapfuzz.store.folder import Folder
 
 pytestmark = pytest.mark.slow
@@ -63,11 +62,11 @@ def test_cases_and_findings_are_regression_tests(tmp_path):
     for name, port in (("new", 1), ("mended", 0), ("listed", 1), ("listed-but-mended", 0)):
         store(tmp_path / "out", name, stack_of_half(port))
     (tmp_path / "cases").mkdir()
-    named = id_of("error | remapper | Gone")
+    named = "remapper-gone"
     for name in ("sound", named):
         (tmp_path / "cases" / f"{name}.json").write_text(dumps(stack_of_half(0)))
     (tmp_path / "cases" / "damaged.json").write_text('{"format": 1')
-    listed = ("listed", "listed-but-mended", "error | remapper | Gone")
+    listed = ("listed", "listed-but-mended", "remapper | Gone")
     (tmp_path / "known.toml").write_text("".join(f'[[bug]]\nsignature = "{each}"\n' for each in listed))
     (tmp_path / "pytest.ini").write_text("[pytest]\ngrapfuzz_cases = out\ngrapfuzz_known = known.toml\n")
     ended = run_pytest(tmp_path, "--grapfuzz-cases=cases")

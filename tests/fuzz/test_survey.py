@@ -10,9 +10,9 @@ from grapfuzz.corpus.calls import Call, Given, shipped
 from grapfuzz.corpus.case import Tensor, Type
 from grapfuzz.generators.finish import finish
 from grapfuzz.generators.ops.surveyed import read_call
-from grapfuzz.survey.eligible import eligible
-from grapfuzz.survey.survey import carried_over, survey, unwritten
-from grapfuzz.survey.vetting import in_contract, vetted
+from grapfuzz.targets.op_survey.eligible import eligible
+from grapfuzz.targets.op_survey.survey import carried_over, survey, unwritten
+from grapfuzz.targets.op_survey.vetting import in_contract, vetted
 
 
 def given(value, dtype):

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.inlining import inlined
 from grapfuzz.corpus.case import DTYPES, Case, Graph, Node
-from grapfuzz.corpus.case.edits import map_bodies, prune, redirect, with_node
+from grapfuzz.corpus.case.edits import fresh_names, map_bodies, prune, redirect, with_fetches, with_node
 from grapfuzz.corpus.op_traits import LOOPS, is_dataset, must_compile
 from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.triage.reduce.cuts import stand_in
-from grapfuzz.triage.reduce.nodes import fresh_names, home, in_home
+from grapfuzz.triage.reduce.nodes import home, in_home
 from grapfuzz.triage.reduce.reducer import Item, Reducer
 
 _MOST_KEPT_ELEMENTS = 1 << 16
@@ -37,14 +37,10 @@ def bodies_alone(lab: Lab, case: Case, limits: Limits) -> Iterator[Case]:
             replace(node, attrs={"shape": feeds[node.name].shape}) if node.name in feeds else node
             for node in body.nodes
         ]
-        fetches = [
-            Node(next(names), "Identity", (ref,), (types[ref],))
-            for ref in body.results
-            if types[ref].dtype in DTYPES
-        ]
-        graph = Graph((*told, *fetches), tuple(node.name for node in fetches), body.effects)
+        refs = [ref for ref in body.results if types[ref].dtype in DTYPES]
+        graph = with_fetches(Graph(tuple(told), (), body.effects), refs, names)
         alone = prune(Case(graph, (feeds,), settings=case.settings))
-        if fetches and len(alone.feeds[0]) == len(alone.graph.parameters()):
+        if refs and len(alone.feeds[0]) == len(alone.graph.parameters()):
             yield alone
 
 

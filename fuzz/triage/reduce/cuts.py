@@ -1,16 +1,16 @@
 """Passes that put a value in the place of the nodes that compute it."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 
 import numpy as np
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.folding import foldable
 from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Runtime, Tensor, Type, numpy_dtype, producer
-from grapfuzz.corpus.case.edits import map_graphs, redirect, tensors, with_node
+from grapfuzz.corpus.case.edits import fresh_names, map_graphs, redirect, tensors, with_node
+from grapfuzz.corpus.op_traits import LEAVES
 from grapfuzz.oracles.rounding.taps import values_seen
-from grapfuzz.triage.reduce.nodes import LEAVES, fresh_names
 from grapfuzz.triage.reduce.reducer import Reducer
 
 _MOST_KEPT_ELEMENTS = 1 << 20
@@ -37,8 +37,8 @@ def cut(reducer: Reducer) -> None:
         known = foldable(reducer.case.graph)
         return [name for name in cuttable() if name in known]
 
-    reducer.in_chunks(cuttable, lambda names: _cut(reducer.case, set(names), seen, as_constants=False))
-    reducer.in_chunks(constant, lambda names: _cut(reducer.case, set(names), seen, as_constants=True))
+    reducer.in_chunks(cuttable, lambda names: cut_at(reducer.case, set(names), seen))
+    reducer.in_chunks(constant, lambda names: cut_at(reducer.case, set(names), seen, as_constants=True))
 
 
 def constants_to_inputs(reducer: Reducer) -> None:
@@ -76,7 +76,8 @@ def stand_in(type_: Type) -> Tensor | None:
     return Tensor.of(flat.astype(numpy_dtype(type_.dtype)).reshape(type_.shape))
 
 
-def _cut(case: Case, names: set[str], seen: Mapping[Ref, Tensor], *, as_constants: bool) -> Case:
+def cut_at(case: Case, names: Set[str], seen: Mapping[Ref, Tensor], *, as_constants: bool = False) -> Case:
+    """With what these nodes gave in their place."""
     fresh, top = fresh_names(case), case.graph.by_name()
     fed: dict[str, Tensor] = {}
 

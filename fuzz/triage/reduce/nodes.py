@@ -6,10 +6,11 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Type, producer
 from grapfuzz.corpus.case.edits import graphs, map_graphs, redirect, with_node
+from grapfuzz.corpus.op_traits import LEAVES
+from grapfuzz.triage.parts import first_wrong
 from grapfuzz.triage.reduce.reducer import Reducer
 
 _MOST_STAND_INS = 3
-LEAVES = ("Placeholder", "Const", "VarHandleOp", "IteratorV2")
 
 
 def drop_results(reducer: Reducer) -> None:
@@ -24,15 +25,7 @@ def drop_results(reducer: Reducer) -> None:
 
 
 def fetch_earlier(reducer: Reducer) -> None:
-    """Find by bisection the shortest start of the graph that shows the bug."""
-    nodes = reducer.case.graph.nodes
-    whole, low, high = reducer.case, 1, len(nodes) - 1
-    while low < high:
-        middle = (low + high) // 2
-        if reducer.attempt(_fetching_all(whole, nodes[:middle])):
-            high = middle
-        else:
-            low = middle + 1
+    first_wrong(reducer.case, reducer.attempt)
     drop_results(reducer)
 
 
@@ -150,13 +143,6 @@ def in_home(case: Case, name: str, edit: Callable[[Graph], Graph]) -> Case:
     )
 
 
-def fresh_names(case: Case) -> Iterator[str]:
-    number = max(int(node.name[1:]) for node in case.walk())
-    while True:
-        number += 1
-        yield f"n{number}"
-
-
 def _with_graph(case: Case, **changes: object) -> Case:
     return replace(case, graph=replace(case.graph, **changes))
 
@@ -165,22 +151,6 @@ def _fits(given: Type, wanted: Type) -> bool:
     return given.dtype == wanted.dtype and (
         given.shape == wanted.shape or not (given.is_fixed and wanted.is_fixed)
     )
-
-
-def _fetching_all(case: Case, nodes: Sequence[Node]) -> Case:
-    """The case cut down to these nodes, with a result for each output that the rest of its graph read."""
-    kept, names = {node.name for node in nodes}, fresh_names(case)
-    types, leaves = case.graph.types(), {node.name for node in nodes if node.op in LEAVES}
-    rest = [node for node in case.graph.nodes if node.name not in kept]
-    wanted = dict.fromkeys([*(ref for node in rest for ref in node.inputs), *case.graph.results])
-    after = tuple(dict.fromkeys(name for node in rest for name in node.after if name in kept))
-    fetches = [
-        Node(next(names), "Identity", (ref,), (types[ref],), after=after)
-        for ref in wanted
-        if producer(ref) in kept - leaves and types[ref].dtype in DTYPES
-    ]
-    effects = tuple(name for name in case.graph.effects if name in kept)
-    return replace(case, graph=Graph((*nodes, *fetches), tuple(node.name for node in fetches), effects))
 
 
 def _bypassed(case: Case, gone: Node, refs: Mapping[Ref, Ref]) -> Case:

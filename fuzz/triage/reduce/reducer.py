@@ -9,12 +9,11 @@ from typing import TypeVar
 import msgspec
 
 from grapfuzz.corpus.case import Case, Node, Tensor
-from grapfuzz.corpus.case.edits import prune, tensors
+from grapfuzz.corpus.case.edits import tensors
 from grapfuzz.corpus.case.file import digest
-from grapfuzz.corpus.case.validation import validate
-from grapfuzz.corpus.errors import BadInput
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.parts import well_formed
 from grapfuzz.triage.reduce.loops import runs_on, uncounted_loops
 from grapfuzz.triage.reduce.shapes import tells_a_false_shape
 
@@ -62,12 +61,7 @@ class Reducer:
         """Adopt the candidate if it is simpler, well formed, and still shows the bug."""
         if self._is_spent():
             raise OutOfBudget
-        if candidate is None:
-            return False
-        try:
-            candidate = prune(candidate)
-            validate(candidate)
-        except (BadInput, KeyError):  # A pass need not foresee every edge that its edit leaves dangling.
+        if (candidate := candidate and well_formed(candidate)) is None:
             return False
         heft = weight(candidate)
         if heft >= self._weight or (key := digest(candidate)) in self._tried:

@@ -1,13 +1,16 @@
 """Whole campaigns on given cases, with one job in this process."""
 
 import contextlib
+import dataclasses
 import json
+import logging
 import shutil
 from pathlib import Path
 
 import pytest
 import reference
 from campaigning import Mended, OneJob
+from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from grapfuzz.campaign.job import Job
@@ -15,6 +18,7 @@ from grapfuzz.campaign.messages import JobLost, Setup
 from grapfuzz.cli import app
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.corpus.errors import Fault
+from grapfuzz.findings.catalogue import catalogue, entry_named, entry_of
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.records import Entry
 
@@ -32,6 +36,7 @@ def job():
 def run(job, tmp_path, monkeypatch):
     """Gives the exit status and the JSON of a run on these reference cases."""
     monkeypatch.setattr("grapfuzz.campaign.launch.local_jobs", lambda *_: contextlib.nullcontext(OneJob(job)))
+    monkeypatch.setattr(job, "_short_cuts", 0)
     monkeypatch.setattr("signal.signal", lambda *_: None)
 
     def run(*names, options=()):
@@ -45,12 +50,46 @@ def run(job, tmp_path, monkeypatch):
     return run
 
 
-def test_a_known_bug_is_counted_and_never_reduced(run, monkeypatch):
-    monkeypatch.delattr("grapfuzz.triage.pipeline.reduced")
+def test_a_known_bug_is_counted_without_probes_and_shown_as_its_entry_has_it(run, monkeypatch):
+    for costly in ("triage.pipeline.reduced", "campaign.job.write_up", "oracles.runs.condition"):
+        monkeypatch.delattr(f"grapfuzz.{costly}")
     status, result = run("stack_of_second_output", "stack_in_dead_branch")
     (finding,) = result["findings"]
     assert (status, finding["signature"], finding["count"], result["faults"]) == (0, STACKING, 2, 0)
-    assert (finding["optimizer"], finding["rewrite"]) == ("grappler", "ReplacePackWithTileReshape")
+    assert (finding["rewrite"], finding["unlike"]) == ("ReplacePackWithTileReshape", False)
+    assert "tf.stack" in Path(finding["path"], "repro.py").read_text()
+    assert (result["short_cut"]["used"], result["stages"]["naming"]) == (2, 0)
+    assert sum(result["stages"].values()) == pytest.approx(result["cpu_seconds"], abs=1)
+
+
+def test_what_has_an_entrys_name_without_its_trigger_is_kept_as_unlike(run, monkeypatch, tmp_path):
+    others = [each for each in catalogue() if each.bug.name != STACKING]
+    monkeypatch.setattr("grapfuzz.triage.recognizing.catalogue", lambda: others)
+    status, result = run("stack_of_second_output", "stack_in_dead_branch")
+    (finding,) = result["findings"]
+    assert (status, finding["signature"], finding["count"]) == (0, f"{STACKING} (unlike its entry)", 2)
+    assert finding["unlike"] and "tf.stack" in Path(finding["path"], "repro.py").read_text()
+    assert "| unlike |" in CliRunner().invoke(app, ["report", str(tmp_path), "--format", "markdown"]).stdout
+
+
+@pytest.mark.parametrize("is_wrong", [False, True])
+def test_the_audit_counts_and_corrects_a_wrong_short_cut(run, job, monkeypatch, is_wrong):
+    right, sibling = entry_of(STACKING), entry_named("pack-with-tile-reshape-dtype")
+    too_wide = replace(sibling.bug, trigger=(" & ".join(["op Pack"] * 9),), signs=right.bug.signs)
+    entries = [right, *[dataclasses.replace(sibling, bug=too_wide)] * is_wrong]
+    monkeypatch.setattr("grapfuzz.triage.recognizing.catalogue", lambda: entries)
+    monkeypatch.setattr(job, "setup", dataclasses.replace(job.setup, audit_every=1))
+    _, result = run("stack_of_second_output")
+    assert result["short_cut"] == {"used": 1, "audited": 1, "wrong": is_wrong, "avoided": 0}
+    assert [each["signature"] for each in result["findings"]] == [STACKING]
+
+
+def test_the_debug_log_has_each_experiment_and_its_answer(run, monkeypatch, tmp_path):
+    monkeypatch.setattr("grapfuzz.triage.log._log", logging.Logger("triage"))
+    monkeypatch.setattr("grapfuzz.triage.recognizing.catalogue", tuple)
+    run("bitcast_narrow_twice", options=["--debug-log", str(tmp_path / "triage.log")])
+    log = (tmp_path / "triage.log").read_text()
+    assert all(each in log for each in ("wrong-value or the like? no", "? yes", "its name is arithmetic"))
 
 
 def test_a_known_bug_that_the_base_lacks_is_a_regression(run, job, monkeypatch):
@@ -128,23 +167,18 @@ def test_a_run_of_no_cases_is_not_green_though_the_one_before_was(run, tmp_path)
 
 
 def test_a_run_whose_triage_faults_does_not_pass_and_keeps_the_case(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("grapfuzz.triage.recognizing.catalogue", tuple)
     monkeypatch.setattr("grapfuzz.campaign.job.sort_out", lambda *_: 1 / 0)
     status, result = run("stack_of_second_output", "legal_log1p")
     assert (status, result["inconclusive"]) == (3, 1)
     assert [case for case, _ in Folder(tmp_path).inconclusive()] == [reference.load("stack_of_second_output")]
 
 
-def test_a_folder_of_format_1_goes_on_under_its_own_ids(run, tmp_path):
+def test_a_folder_of_format_1_goes_on_counting(run, tmp_path):
     shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
     before = {each.id: each for each in Folder(tmp_path).findings()}
-    assert (len(before), len(Folder(tmp_path).suspects()), Folder(tmp_path).corpus_size()) == (3, 2, 1)
-    for each in before.values():
-        Folder(tmp_path).add_to_corpus(Entry(each.case))
-    _, result = run(options=["--cases", "4"])
+    _, result = run(options=["--cases", "2"])
     after = {each.id: each for each in Folder(tmp_path).findings()}
-    assert (result["faults"], result["untriaged"]) == (0, 0)
-    assert len({each.measured for each in after.values()}) == len(after)
+    assert (result["faults"], result["untriaged"], Folder(tmp_path).suspects()) == (0, 0, [])
     for name, old in before.items():
-        assert (after[name].signature, after[name].first_seen) == (old.signature, old.first_seen)
-        assert after[name].rewrite
-        assert after[name].count > old.count
+        assert (after[name].first_seen, after[name].count > old.count) == (old.first_seen, True)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from grapfuzz.checking.adopting import case_from
+from grapfuzz.checking.verdict import answer
 from grapfuzz.corpus.optimizers.record import BASELINE
-from grapfuzz.examination.adopting import case_from
-from grapfuzz.examination.verdict import answer
 from grapfuzz.oracles.worker.models.tracing import case_of_callable
 from grapfuzz.triage.reduce.reducer import Budget
 

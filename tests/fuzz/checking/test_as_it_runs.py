@@ -9,11 +9,11 @@ from loading import cases_from
 from sketch import with_settings
 
 import grapfuzz
-from grapfuzz.checking.feeds import Feeds
+from grapfuzz.checking.chance import pinned
+from grapfuzz.checking.datasets import iterated
+from grapfuzz.checking.verdict import Verdict, answer
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
-from grapfuzz.examination.chance import pinned
-from grapfuzz.examination.datasets import iterated
-from grapfuzz.examination.verdict import Verdict, answer
+from grapfuzz.loading.feeds import Feeds
 from grapfuzz.triage.reduce.reducer import Budget
 
 keras = tf.keras

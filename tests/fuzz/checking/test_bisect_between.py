@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from packaging.version import Version
 
-from grapfuzz.checking import narrowing
+from grapfuzz.bisecting import narrowing
 from grapfuzz.corpus.errors import Fault, Inconclusive
 
 RELEASES = ["2.19.0", "2.20.0", "2.21.0", "2.22.0"]

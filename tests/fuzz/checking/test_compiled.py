@@ -5,12 +5,12 @@ import pytest
 import tensorflow as tf
 from miscompiled import TABLE, rows_moved_down
 
+from grapfuzz.checking.acceptance import Lists
+from grapfuzz.checking.question import Question
+from grapfuzz.checking.verdict import Verdict, answer
+from grapfuzz.checking.wording import workaround_in_words
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.examination.acceptance import Lists
-from grapfuzz.examination.question import Question
-from grapfuzz.examination.verdict import Verdict, answer
-from grapfuzz.examination.wording import workaround_in_words
 from grapfuzz.triage.reduce.reducer import Budget
 
 MATRIX = np.random.default_rng(0).normal(size=(4, 4)).astype("f")

@@ -2,9 +2,9 @@ import numpy as np
 import tensorflow as tf
 from loading import cases_from
 
-from grapfuzz.checking.cut import pieces
 from grapfuzz.corpus.case.file import dumps
 from grapfuzz.corpus.case.validation import validate
+from grapfuzz.loading.cut import pieces
 
 
 def test_pieces_are_small_valid_and_cover_the_ops_of_the_model(lab, graph_file, outputs):

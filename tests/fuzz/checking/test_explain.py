@@ -3,9 +3,9 @@ import tensorflow as tf
 from loading import cases_from
 from msgspec.structs import replace
 
-from grapfuzz.checking.feeds import Feeds
-from grapfuzz.examination.explain import explain_error, held_at_peak
-from grapfuzz.examination.verdict import Verdict, answer
+from grapfuzz.checking.explain import explain_error, held_at_peak
+from grapfuzz.checking.verdict import Verdict, answer
+from grapfuzz.loading.feeds import Feeds
 from grapfuzz.oracles.lab import Error
 from grapfuzz.triage.reduce.reducer import Budget
 

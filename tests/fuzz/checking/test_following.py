@@ -10,9 +10,9 @@ from loading import cases_from
 from miscompiled import TABLE, rows_moved_down
 
 import grapfuzz
-from grapfuzz.checking.feeds import Feeds
-from grapfuzz.examination.question import Question
-from grapfuzz.examination.verdict import Verdict, answer
+from grapfuzz.checking.question import Question
+from grapfuzz.checking.verdict import Verdict, answer
+from grapfuzz.loading.feeds import Feeds
 from grapfuzz.triage.reduce.reducer import Budget
 
 X = np.float32([[1, 2], [3, 4]])

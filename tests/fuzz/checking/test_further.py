@@ -5,7 +5,7 @@ import time
 import tensorflow as tf
 from loading import loaded_from
 
-from grapfuzz.examination.verdict import Verdict, answer
+from grapfuzz.checking.verdict import Verdict, answer
 from grapfuzz.triage.reduce.reducer import Budget
 
 Dataset = tf.data.Dataset

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from grapfuzz.checking import sizes
+from grapfuzz.checking.verdict import Verdict, answer
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.examination import sizes
-from grapfuzz.examination.verdict import Verdict, answer
 from grapfuzz.triage import pipeline
 from grapfuzz.triage.reduce.reducer import Budget
 

@@ -8,11 +8,11 @@ import tensorflow as tf
 from loading import cases_from
 from msgspec.structs import replace
 
-from grapfuzz.checking.feeds import Feeds, read_feeds
+from grapfuzz.checking.adopting import case_from
 from grapfuzz.corpus.case.file import dumps
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.optimizers.record import BASELINE
-from grapfuzz.examination.adopting import case_from
+from grapfuzz.loading.feeds import Feeds, read_feeds
 from grapfuzz.oracles.worker.models.concrete import case_of
 from grapfuzz.oracles.worker.protos.decode import Unreadable
 

@@ -3,8 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
+from grapfuzz.checking.narrowing import narrowed
 from grapfuzz.corpus.case.edits import renumber
-from grapfuzz.examination.narrowing import narrowed
 from grapfuzz.oracles.checks.values import values
 from grapfuzz.oracles.runs import Runs
 

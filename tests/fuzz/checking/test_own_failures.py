@@ -8,10 +8,10 @@ import tensorflow as tf
 from loading import cases_from, loaded_from
 from msgspec.structs import replace
 
-from grapfuzz.checking.feeds import Feeds, read_feeds
+from grapfuzz.checking.verdict import Verdict, answer
 from grapfuzz.corpus.case.edits import map_nodes
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.examination.verdict import Verdict, answer
+from grapfuzz.loading.feeds import Feeds, read_feeds
 from grapfuzz.triage.reduce.reducer import Budget
 
 v1 = tf.compat.v1

@@ -11,14 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from loading import loaded_from
 
-from grapfuzz.checking.cut import pieces
-from grapfuzz.checking.request import keep
+from grapfuzz.checking.locating import without_origins
+from grapfuzz.checking.verdict import answer
 from grapfuzz.corpus.case import VALUE_DTYPES, numpy_dtype
 from grapfuzz.corpus.case.edits import tensors
 from grapfuzz.corpus.case.file import read_case
-from grapfuzz.examination.locating import without_origins
-from grapfuzz.examination.verdict import answer
 from grapfuzz.findings.known import load_known
+from grapfuzz.loading.cut import pieces
+from grapfuzz.loading.request import keep
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.publishing import publish
 from grapfuzz.store.records import Entry

@@ -30,9 +30,9 @@ from grapfuzz.oracles.lab import Call, Error, Listing, Observation
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.records import Entry
-from grapfuzz.triage.harm import Harm
-from grapfuzz.triage.shipped import reproduce
+from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.sorting import on_base
+from grapfuzz.triage.write_up import reproduce
 
 pytestmark = pytest.mark.tensorflow
 
@@ -252,7 +252,7 @@ def test_a_bug_that_the_base_never_got_to_is_no_regression(listing_lab):
     case = entry_named("arithmetic-convert-log1p-stage-special-values").case()
     compared = Builds(Failing(listing_lab), listing_lab).compare(case)
     (minor,) = judge(compared.runs).divergences
-    assert isinstance(on_base(compared.runs, Harm.of(minor.kind), Failing(listing_lab)), Unknown)
+    assert isinstance(on_base(compared.runs, Experiment.for_harm(minor.kind), Failing(listing_lab)), Unknown)
     assert compared.judgement.divergences == ()
 
 

@@ -22,7 +22,7 @@ def finding():
     floats, seen = {"T": "float32"}, datetime(2026, 1, 2, tzinfo=UTC)
     return Finding(
         id="wrong-value-arithmetic-pack",
-        signature="wrong-value | arithmetic_optimizer | Pack>Tile",
+        signature="arithmetic_optimizer | Packer",
         kind=Kind.WRONG_VALUE,
         title="arithmetic_optimizer returns a wrong value when it rewrites Pack",
         guilty="arithmetic_optimizer",

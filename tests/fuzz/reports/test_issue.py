@@ -3,7 +3,7 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Node
-from grapfuzz.findings.catalogue import catalogue, entries_of, entry_named, relatives
+from grapfuzz.findings.catalogue import catalogue, entry_named, entry_of, relatives
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.finding import Build, Turn
 from grapfuzz.reports.issue import attachments, issue_text, one_of_each_family
@@ -32,11 +32,16 @@ def fields(text):
     return dict(section.split("</h3>\n") for section in rendered(text).split("<h3>")[1:])
 
 
+def caused_by(finding, cause):
+    named = {"rewrite": cause.rewrite or None, "circumstances": cause.circumstances}
+    return replace(finding, signature=cause.signature, **named)
+
+
 def of_entry(finding, entry):
     own = replace(
         finding, id=entry.id, kind=entry.kind, guilty=entry.cause.guilty, case=entry.case(), script=""
     )
-    return replace(own.caused_by(entry.cause), optimizer=entry.cause.optimizer, rewritten=())
+    return replace(caused_by(own, entry.cause), optimizer=entry.cause.optimizer, rewritten=())
 
 
 def test_it_has_the_upstream_forms_required_fields_and_fits_a_screen(finding):
@@ -59,7 +64,7 @@ def test_it_has_the_upstream_forms_required_fields_and_fits_a_screen(finding):
 
 def test_the_title_names_the_calls_the_symptom_and_the_rewrite(finding):
     script = "def model(x):\n    _, part = tf.unstack(x)\n    return tf.stack([part, part])\n"
-    finding = replace(finding, script=script).caused_by(Cause.parse("arithmetic_optimizer | Packer | empty"))
+    finding = caused_by(replace(finding, script=script), Cause.parse("arithmetic_optimizer | Packer | empty"))
     assert issue_text(finding).splitlines()[0] == (
         "# Grappler: `tf.unstack` then `tf.stack` silently returns a wrong value "
         "with an empty tensor (Packer)"
@@ -68,7 +73,7 @@ def test_the_title_names_the_calls_the_symptom_and_the_rewrite(finding):
 
 def test_a_known_bugs_draft_has_its_function_its_releases_and_its_family(finding):
     member = of_entry(replace(finding, releases={}), entry_named("pack-with-tile-reshape-later"))
-    (entry,), text = entries_of(member), issue_text(member)
+    entry, text = entry_of(member.signature), issue_text(member)
     assert all(each.bug.function in text for each in (entry, *relatives(entry)))
     assert entry.bug.file in text and ", ".join(entry.bug.releases) in text
     of_a_user = issue_text(replace(member, case=finding.case))
@@ -82,7 +87,7 @@ def test_a_known_bugs_draft_has_its_function_its_releases_and_its_family(finding
 def test_no_pass_is_cleared_of_what_goes_wrong_by_chance(finding):
     compiled = replace(finding, optimizer="xla", guilty="lowering")
     steady, garbage = (
-        issue_text(compiled.caused_by(Cause.parse(f"xla | lowering | op {each}")))
+        issue_text(caused_by(compiled, Cause.parse(f"xla | lowering | op {each}")))
         for each in ("Pow", "any | by chance")
     )
     assert "each optional HLO pass off" in steady and "each optional HLO pass off" not in garbage

@@ -24,7 +24,7 @@ def finding(cases):
     seen = datetime(2020, 1, 2, tzinfo=UTC)
     return Finding(
         id="pack",
-        signature="wrong-value | arithmetic_optimizer | Pack>Tile",
+        signature="arithmetic_optimizer | Packer",
         kind=Kind.WRONG_VALUE,
         title="A wrong value",
         guilty="arithmetic_optimizer",

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sketch import Sketch, body
+from triaging import cause_of
 
 from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.case.marks import AS_V1
@@ -10,7 +11,6 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.catalogue import entry_named
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage import plainer
-from grapfuzz.triage.naming import cause_of
 
 INT, BOOL = Type("int32"), Type("bool")
 

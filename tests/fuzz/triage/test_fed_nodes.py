@@ -4,10 +4,11 @@ import pytest
 from msgspec.structs import replace
 from sketch import Sketch, tensor
 
+from grapfuzz.checking.verdict import answer
 from grapfuzz.corpus.analysis.state import unpredictable
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.examination.verdict import answer
+from grapfuzz.oracles.checks.values import gaps
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.reduce.reducer import Budget
@@ -67,3 +68,12 @@ def test_a_function_cannot_be_fed_inside():
     case = chain("Sin", "Square", fed=[0])
     with pytest.raises(BadInput, match="is no placeholder"):
         validate(replace(case, settings=replace(case.settings, runtime="function")))
+
+
+def test_work_that_only_a_fed_node_waits_for_is_not_owed(lab):
+    s = Sketch()
+    update = s.op("AssignAddVariableOp", s.variable([1, 2]), s.input([1, 1]), out=())
+    gate = s.op("Neg", s.input([3, 4]), after=[update])
+    s.feeds[gate] = tensor([0, 0])
+    runs = Runs(lab, s.case(s.op("Exp", s.op("Abs", gate, after=[gate])), runtime="session"))
+    assert any(gaps(runs)) and judge(runs).divergences == ()

@@ -8,16 +8,17 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.catalogue import entry_named
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.naming import name
 from grapfuzz.triage.ordinary import at_its_worst, most_ordinary
-from grapfuzz.triage.shipped import reproduce
 from grapfuzz.triage.sorting import Context
 from grapfuzz.triage.symptom import Symptom
+from grapfuzz.triage.write_up import reproduce
 
 
 def named(lab, case):
     runs = Runs(lab, case)
-    return name(runs, Symptom.of(judge(runs).divergences[0]), Context())
+    return name(runs, Experiment(Symptom.of(judge(runs).divergences[0])), Context())
 
 
 def test_an_error_of_shapes_is_reported_as_the_wrong_value_that_equal_lengths_give(lab):
@@ -28,7 +29,7 @@ def test_an_error_of_shapes_is_reported_as_the_wrong_value_that_equal_lengths_gi
     )
     loud = named(lab, s.case(s.op("Mul", convolved, s.const([1, 10, 100]))))
     silent = at_its_worst(loud, Context(), lambda runs, _: runs)
-    assert (loud.symptom.kind, silent.symptom.kind) == (Kind.ERROR, Kind.WRONG_VALUE)
+    assert (loud.kind, silent.kind) == (Kind.ERROR, Kind.WRONG_VALUE)
     assert silent.cause == loud.cause
 
 

@@ -8,23 +8,25 @@ import reference
 from burying import joined
 from msgspec.structs import replace
 from sketch import Sketch, loop
+from triaging import finding_of
 
+from grapfuzz.checking.verdict import answer
 from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.grappler import PASSES
-from grapfuzz.examination.verdict import answer
 from grapfuzz.findings.catalogue import catalogue
 from grapfuzz.findings.known import labelled, load_known
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab.switches import Switches
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.blame import Hunches, blame
-from grapfuzz.triage.harm import Harm
+from grapfuzz.triage.blame import blame
+from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence
 from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Suspect, sort_out
+from grapfuzz.triage.symptom import Symptom
 
 PAIR = Type("float32", (2,))
 STACKING = "arithmetic_optimizer | ReplacePackWithTileReshape | later output"
@@ -44,7 +46,7 @@ def causes(lab, case, context=None):
 
 def triaged(lab, case, budget=None, **options):
     suspect = Suspect(case, judge(Runs(lab, case)).divergences[0])
-    return triage(lab, suspect, Context(), budget or Budget(), **options).finding
+    return finding_of(lab, suspect, budget=budget, **options)
 
 
 def ops(finding):
@@ -100,7 +102,7 @@ def test_a_known_bug_hides_no_other_bug(lab, stacking):
     case = s.case(stack_of_second_output(s, s.input([1, 2])), bitcast_twice(s))
     context = Context({STACKING: Kind.WRONG_VALUE})
     (suspect,) = (each for each in suspects(lab, case, context) if not context.has_named(each))
-    other = triage(lab, suspect, context, Budget()).finding
+    other = finding_of(lab, suspect, context)
     assert (other.signature, ops(other)) == (BITCAST, ["Bitcast", "Bitcast", "Placeholder"])
 
 
@@ -112,34 +114,33 @@ def test_every_bug_of_a_case_is_named_however_many_there_are(lab):
         case, settings=replace(case.settings, rewriter=PASSES["arithmetic_optimizer"].at("AGGRESSIVE"))
     )
     assert len(chosen) == 6
-    assert causes(lab, case) == sorted(each.cause.signature for each in chosen)
+    assert causes(lab, case) == sorted(each.bug.name for each in chosen)
 
 
-def test_a_bug_that_was_seen_before_costs_two_runs(lab):
+def test_a_bug_that_has_its_trigger_is_blamed_in_two_runs(lab):
     s, context = Sketch(), Context()
     runs = Runs(lab, s.case(bitcast_twice(s)))
     divergences = judge(runs).divergences
-    sort_out(runs, divergences, context)
     before = lab.runs
     (suspect,) = sort_out(runs, divergences, context).suspects
     assert (suspect.cause.signature, lab.runs - before) == (BITCAST, 2)
 
 
 def test_a_race_that_spares_some_runs_is_not_blamed_on_an_idle_rewrite(lab):
-    class Fickle(Harm):
+    class Fickle(Experiment):
         def seen_in(self, runs):
             return None if next(misses) else super().seen_in(runs)
 
     s, misses = Sketch(), itertools.chain([True] * 3, itertools.repeat(False))
     runs = Runs(lab, s.case(bitcast_twice(s)))
-    culprit = blame(runs, judge(runs).divergences[0], Fickle((Kind.WRONG_VALUE,), tries=2), Hunches())
+    culprit = blame(runs, judge(runs).divergences[0], Fickle(Symptom.like(Kind.WRONG_VALUE), tries=2))
     assert culprit.switch == "RemoveRedundantBitcastStage"
 
 
 def test_a_wrong_hunch_changes_no_name(lab):
-    s, context = Sketch(), Context()
-    context.hunches.likeliest = lambda _: ["RemoveInvolution", "FindMklLayerNorm"]
-    assert causes(lab, s.case(bitcast_twice(s)), context) == [BITCAST]
+    runs = Runs(lab, (s := Sketch()).case(bitcast_twice(s)))
+    harm, hunches = Experiment.for_harm(Kind.WRONG_VALUE), ["RemoveInvolution", "FindMklLayerNorm"]
+    assert blame(runs, harm.seen_in(runs), harm, hunches).switch == "RemoveRedundantBitcastStage"
 
 
 def test_a_rewrite_that_fired_harmlessly_is_not_taken_for_the_cause(lab):
@@ -148,11 +149,12 @@ def test_a_rewrite_that_fired_harmlessly_is_not_taken_for_the_cause(lab):
     assert causes(lab, s.case(s.op("Pack", bytes_, bytes_, out=Type("int8", (2, 2, 2))))) == [BITCAST]
 
 
-def test_without_switches_a_bug_is_named_by_its_pass_and_still_known(lab, monkeypatch):
+def test_without_switches_a_known_bug_is_told_by_its_trigger(lab, monkeypatch):
     monkeypatch.setitem(lab.__dict__, "switches", Switches(absence="it is stripped"))
     finding = labelled(triaged(lab, reference.load("stack_of_second_output")), load_known())
-    assert (finding.guilty, finding.rewrite, finding.known) == ("arithmetic_optimizer", None, True)
-    assert "Tile" in finding.signature
+    assert (finding.signature, finding.known) == (STACKING, True)
+    monkeypatch.setattr("grapfuzz.triage.recognizing.catalogue", tuple)
+    assert "makes Tile" in triaged(lab, reference.load("stack_of_second_output")).signature
 
 
 @pytest.mark.parametrize(
@@ -239,7 +241,7 @@ def test_without_a_budget_to_reduce_the_finding_is_still_made(lab):
 def test_what_does_not_happen_again_is_kept_as_unjudged(lab):
     claimed = Suspect(reference.load("legal_log1p"), Divergence(Kind.WRONG_VALUE, "1", "2"))
     outcome = triage(lab, claimed, Context(), Budget())
-    assert (outcome.finding, [each.reason for each in outcome.rest.unjudged]) == (
+    assert (outcome.bug, [each.reason for each in outcome.rest.unjudged]) == (
         None,
         ["it did not happen again"],
     )

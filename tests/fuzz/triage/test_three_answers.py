@@ -18,10 +18,12 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Observation
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence_of
 from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Suspect, sort_out
+from grapfuzz.triage.symptom import Symptom
 
 WRONG = "stack_of_second_output"
 
@@ -51,6 +53,20 @@ def test_a_failed_probe_is_no_agreement(lab, failing_probe):
     )
 
 
+def test_a_failed_probe_is_no_cure(lab, failing_probe):
+    exact = Experiment(Symptom(Kind.WRONG_VALUE, (Kind.WRONG_VALUE,)))
+    assert isinstance(exact.shows(Runs(lab, reference.load(WRONG))), Unknown)
+
+
+def test_an_answer_is_remembered_for_its_case_and_side(lab):
+    runs, harm = Runs(lab, reference.load(WRONG)), Experiment.for_harm(Kind.WRONG_VALUE)
+    sides = [(), ("ReplacePackWithTileReshape",)]
+    assert [harm.shows(runs.without(each)) for each in sides] == [True, False]
+    before = lab.runs
+    assert ([harm.shows(runs.without(each)) for each in sides], lab.runs) == ([True, False], before)
+    assert (harm.shows_again(runs), lab.runs) == (True, before + 1)
+
+
 def test_a_bug_that_another_may_hide_is_not_called_absent(lab):
     assert presence_of(lab, reference.load(WRONG), Kind.WRONG_VALUE, ["remapper"]) == "inconclusive"
     assert presence_of(lab, reference.load("legal_log1p"), Kind.WRONG_VALUE, ["remapper"]) == "absent"
@@ -75,8 +91,7 @@ def test_check_says_so_with_its_reasons(shared, failing_probe, tmp_path):
 
 
 def test_a_difference_that_triage_cannot_confirm_fails_the_assertion(shared, monkeypatch):
-    for module in ("triage.confirm", "examination.privacy"):
-        monkeypatch.setattr(f"grapfuzz.{module}.rate", lambda *_, **__: ([], 1))
+    monkeypatch.setattr(Experiment, "hits", lambda *_: ([], 1))
     with pytest.raises(grapfuzz.Inconclusive, match="does not show in a fresh process"):
         grapfuzz.assert_equivalent(reference.load(WRONG))
 
@@ -91,5 +106,5 @@ def test_what_any_rewrite_of_a_pipeline_brings_on_is_blamed_on_none(lab):
     runs = Runs(lab, case)
     (divergence,) = judge(runs).divergences
     outcome = triage(lab, Suspect(case, divergence), Context(), Budget(runs=100))
-    assert outcome.finding is None
+    assert outcome.bug is None
     assert ["serialized" in each.reason for each in outcome.rest.unjudged] == [True]

@@ -1,8 +1,8 @@
 import pytest
 
-from grapfuzz.checking.releases import history
-from grapfuzz.findings.known import id_of
-from grapfuzz.triage.rates import repeats
+from grapfuzz.bisecting.releases import history
+from grapfuzz.findings.cause import Cause
+from grapfuzz.triage.experiment import repeats
 from grapfuzz.triage.symptom import normalized
 
 
@@ -38,7 +38,7 @@ def test_two_messages_stay_apart():
 
 
 def test_an_id_is_a_safe_file_name():
-    assert id_of("error | remapper | Add>../x | '\"<b>").rpartition("-")[0] == "error-remapper-add-x"
+    assert Cause.parse("remapper | Add>../x | '\"<b>").id == "remapper-add-x-b"
 
 
 @pytest.mark.parametrize("hits", range(1, 13))

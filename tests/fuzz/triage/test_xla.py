@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 from sketch import Sketch, body, loop
+from triaging import finding_of
 
 from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.optimizers.xla import MUST_COMPILE
@@ -13,8 +14,8 @@ from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.reports.issue import attachments, issue_text
 from grapfuzz.triage import sorting
+from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.invariant import misdeclares_a_body
-from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, sort_out
 
@@ -75,7 +76,7 @@ def test_a_name_does_not_depend_on_the_way_in_or_on_the_body_around_it(lab, mode
 def test_a_finding_has_a_script_a_workaround_its_hlo_and_an_owner(lab, build, owner, remedy):
     s = Sketch()
     (suspect,) = suspects(lab, s.case(build(s), xla="compile"))
-    finding = triage(lab, suspect, Context(), Budget(runs=0)).finding
+    finding = finding_of(lab, suspect, budget=Budget(runs=0))
     assert (finding.optimizer, finding.signature) == ("xla", suspect.cause.signature)
     assert "jit_compile=True" in finding.script and remedy in finding.workaround
     assert ("belongs to [OpenXLA]" in issue_text(finding)) == (owner == "OpenXLA")
@@ -94,7 +95,8 @@ def test_what_comes_and_goes_with_one_thread_is_laid_at_no_pass(lab, monkeypatch
     s = Sketch()
     runs = Runs(lab, s.case(shifted_rows(s), xla="compile"))
     # As if it had missed now and then.
-    monkeypatch.setattr(sorting, "reproduced", lambda _, symptom, **__: dataclasses.replace(symptom, tries=2))
+    monkeypatch.setattr(Experiment, "calibrated", lambda self, *_, **__: dataclasses.replace(self, tries=2))
+    monkeypatch.setattr(sorting, "identified", lambda cause, *_, **__: cause)
     (suspect,) = sort_out(runs, judge(runs).divergences, Context(), careful=True).suspects
     assert suspect.cause.signature == "xla | lowering | op any | by chance"
 
@@ -128,7 +130,7 @@ def test_a_bug_that_does_other_harm_in_each_run_gets_a_finding_and_a_whole_cure(
     s = Sketch()
     places = s.op("Where", s.input([True, True], "bool"), out=Type("int64", (-1, 1)))
     (suspect,) = suspects(lab, s.case(places, places, xla="compile"))
-    assert triage(lab, suspect, Context(), Budget(runs=0)).finding.cure == ("tuple-simplifier", "algsimp")
+    assert finding_of(lab, suspect, budget=Budget(runs=0)).cure == ("tuple-simplifier", "algsimp")
 
 
 def test_a_bug_in_a_branch_that_is_not_taken_keeps_its_name(lab):

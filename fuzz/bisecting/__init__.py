@@ -1,0 +1,1 @@
+"""On which builds of TensorFlow a finding shows."""

@@ -1,0 +1,86 @@
+"""Write a bug up without the values of the model in which it was found. Triage itself renames the nodes."""
+
+import dataclasses
+import itertools
+
+from msgspec.structs import replace
+
+from grapfuzz.checking.stand_ins import stand_ins, telling, with_values
+from grapfuzz.corpus.answers import Unknown
+from grapfuzz.corpus.case import Case, Ref, Tensor, Type
+from grapfuzz.corpus.case.edits import graphs, tensors
+from grapfuzz.findings.finding import Finding
+from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.judge import invalidity
+from grapfuzz.triage.naming import Named
+from grapfuzz.triage.write_up import untried, write_up
+
+# Past this many runs, the values that are left count as needed.
+_MOST_EXPERIMENTS = 80
+_WITHHELD = "not shown, as it follows from the model's own values"
+_HAS_STAND_INS = (
+    "The bug needs values from the model in which it was found. They are left out, "
+    "so the script has stand-ins for them and may not show it."
+)
+
+
+def without_private_values(bug: Named) -> Finding | Unknown:
+    """Its write-up, with stand-ins for its values. Real ones that the bug needs are kept apart."""
+    target, real = bug.runs.lab.target, bug.runs.case
+    private = telling(real, target)
+    new = _stand_ins_that_keep(bug, private)
+    if not (needed := [each for each in private if each not in new]):
+        return write_up(dataclasses.replace(bug, runs=bug.runs.of(with_values(real, target, new))))
+    seen, _ = bug.experiment.hits(dataclasses.replace(bug.runs.of(real), fresh=True))
+    if not seen:
+        return Unknown("it does not show in a fresh process")
+    case = with_values(real, target, new | next(stand_ins(needed)))
+    shown = Divergence(seen[0].kind, _WITHHELD, _WITHHELD, signal=seen[0].signal)
+    finding = untried(dataclasses.replace(bug, runs=bug.runs.of(case)), shown, _HAS_STAND_INS)
+    return replace(finding, needs_private_values=True, private_case=seen[0].variant or real)
+
+
+def _stand_ins_that_keep(bug: Named, private: list[Tensor]) -> dict[Tensor, Tensor]:
+    """For as many values as can be: for all at once, or else for one at a time."""
+    runs, target = bug.runs, bug.runs.lab.target
+    was_invalid, inferred, experiments = invalidity(runs), _types(bug, runs.case), itertools.count()
+
+    def holds(new: dict[Tensor, Tensor]) -> bool:
+        candidate = runs.of(with_values(runs.case, target, new))
+        if next(experiments) >= _MOST_EXPERIMENTS or bug.experiment.shows(candidate) is not True:
+            return False
+        if (invalidity(candidate) and not was_invalid) or _types(bug, candidate.case) != inferred:
+            return False
+        return not bug.cure or bug.experiment.shows(candidate.without(bug.cure)) is False
+
+    # A few small numbers tell little, but a stand-in for them tells nothing.
+    values = [*private, *(each for each in _data(runs.case) if each not in private and len(each.values) > 1)]
+    styles = list(stand_ins(values)) if values else []
+    new = next(filter(holds, styles), {})
+    for value in () if new else sorted(values, key=lambda each: (each not in private, -each.size)):
+        options = dict.fromkeys(style[value] for style in styles if style[value] != value)
+        new = next(filter(holds, (new | {value: each} for each in options)), new)
+    return new
+
+
+def _data(case: Case) -> list[Tensor]:
+    """All its tensors but the constant vectors that say which axes or sizes an op takes."""
+    types = {ref: each for graph in graphs(case) for ref, each in graph.types().items()}
+    later_operands = {
+        ref
+        for node in case.walk()
+        for ref in node.inputs
+        if node.outputs and (ref != node.inputs[0] or types[ref].dtype != node.outputs[0].dtype)
+    }
+    axes = {
+        node.attrs["value"]
+        for node in case.walk()
+        if node.op == "Const" and node.name in later_operands and node.outputs[0].dtype in ("int32", "int64")
+    }
+    return [each for each in dict.fromkeys(tensors(case)) if each not in axes]
+
+
+def _types(bug: Named, case: Case) -> dict[Ref, Type] | None:
+    """A stand-in for a size would make the declared shapes false."""
+    inferred = bug.runs.lab.infer(case)
+    return inferred.graph.types() if inferred else None

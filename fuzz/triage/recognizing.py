@@ -1,0 +1,123 @@
+"""Known bugs, told by their triggers. A trigger is read off the graph, so it needs no run and no stub."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.optimizers.xla import LOWERING
+from grapfuzz.findings.catalogue import Entry, catalogue, entry_of
+from grapfuzz.findings.cause import UNLIKE, Cause
+from grapfuzz.findings.facts import Facts
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.oracles.signs import HANG, Sign, first_look
+from grapfuzz.triage.blame import switch_of
+from grapfuzz.triage.log import note
+from grapfuzz.triage.parts import ending_with, unaffected, well_formed
+
+_MOST_TRIED = 3
+
+
+@dataclass(frozen=True)
+class Match:
+    entry: Entry
+    # A node that has its trigger, the top-level node that holds that one, and how many facts say so.
+    site: str
+    owner: str
+    facts: int
+    # A sign that the entry is known to give, and that a fault at the site can cause.
+    sign: Sign | None
+
+
+def matches(runs: Runs, signs: Sequence[Sign]) -> list[Match]:
+    """The likeliest first. Of rewrites that all are needed the last went wrong, and the others set it up."""
+    facts, graph, found = Facts(runs.case), runs.case.graph, []
+    before = {each.node: graph.ancestors([each.node]) for each in signs if each.node}
+    for entry in (each for each in catalogue() if each.cause.optimizer == runs.optimizer.name):
+        # A loop that has lost an update or an edge to any serious bug may never end.
+        own = [
+            each for each in signs if str(each) in entry.bug.signs or (each == HANG and entry.kind.serious)
+        ]
+        for clause in entry.bug.trigger:
+            for site in facts.sites(clause):
+                owner = facts.owners[site]
+                sign = next((each for each in own if not each.node or owner in before[each.node]), None)
+                found.append(Match(entry, site, owner, clause.count("&") + 1, sign))
+    order = runs.optimizer.switches(runs.case, runs.lab.target, runs.optimizer.rewrites) if found else []
+    places = {name: place for place, name in enumerate(order)}
+
+    def odds(match: Match) -> tuple[int, ...]:
+        cause, sign = match.entry.cause, match.sign
+        place = places.get(cause.rewrite, places.get(cause.guilty, -1))
+        return (
+            bool(sign),
+            bool(sign and sign.check),
+            place,
+            bool(sign and sign.raiser == match.site),
+            match.facts,
+        )
+
+    return sorted(found, key=odds, reverse=True)
+
+
+def settled(
+    runs: Runs, signs: Sequence[Sign], may_be: Callable[[Match], bool]
+) -> tuple[Match, Runs | None] | None:
+    """A known bug that accounts for one of the signs, and the runs that are left to judge without it."""
+    tried = set[tuple[str, str]]()
+    for match in matches(runs, signs):
+        switch = switch_of(match.entry.cause, runs)
+        key = switch, match.site if switch == LOWERING else ""
+        if not match.sign or key in tried or switch in runs.side.off or len(tried) == _MOST_TRIED:
+            continue
+        tried.add(key)
+        if not may_be(match) or (switch == LOWERING and not _goes_wrong_there(runs, match)):
+            continue
+        # An op's lowering has no switch, so the op is taken out, with all that depends on it.
+        left = unaffected(runs.case, match.owner) if switch == LOWERING else runs.case
+        rest = None if left is None else runs.of(left) if switch == LOWERING else runs.without([switch])
+        is_gone = rest is None or _is_gone(match.sign, signs, rest)
+        note(runs, f"it {match.sign}, and has the trigger of {match.entry.bug.name}: is that it? {is_gone}")
+        if is_gone:
+            return match, rest
+    return None
+
+
+def identified(cause: Cause, runs: Runs, *, careful: bool) -> Cause:
+    """The entry that an experiment's cause is, if any. With its name and without its trigger, it is unlike.
+
+    On a reduced case, for which it is `careful`, a trigger also overrules the name. The experiments may have
+    blamed a bystander, such as a rewrite that aborts on what another has made, or have had no stubs.
+    """
+    if cause.is_regression:
+        return cause
+    signs = first_look(runs)
+    if own := next((each for each in matches(runs, signs) if each.entry.cause.general == cause), None):
+        return own.entry.cause
+    if careful and (other := settled(runs, signs, lambda _: True)):
+        return other[0].entry.cause
+    return replace(cause, variant=UNLIKE) if entry_of(cause.signature) else cause
+
+
+def likeliest_switches(runs: Runs) -> list[str]:
+    """Where a search had better look first."""
+    return [switch_of(each.entry.cause, runs) for each in matches(runs, first_look(runs))[:1] if each.sign]
+
+
+def _goes_wrong_there(runs: Runs, match: Match) -> bool:
+    """Whether the graph goes wrong if it ends at the site. An error that says where it arises spares that."""
+    if match.sign and (match.sign.raiser == match.site or match.sign.check):
+        return True
+    start = well_formed(ending_with(runs.case, runs.case.graph.by_name()[match.owner]))
+    if start is None or match.site != match.owner:
+        return False
+    return any(str(each) in match.entry.bug.signs for each in first_look(runs.of(start)))
+
+
+def _is_gone(sign: Sign, signs: Sequence[Sign], rest: Runs) -> bool:
+    """It must not have moved up to an operand of the site, or be hidden by a failure that is new."""
+    others = {(str(each), each.node) for each in signs if (each, each.node) != (sign, sign.node)}
+    news = [each for each in first_look(rest) if (str(each), each.node) not in others]
+    is_judged = bool(rest.baseline.calls and rest.optimized.calls)
+    # Behind a failure, the values are seen for the first time, and any of them may be another bug's.
+    return is_judged and not any(each.is_fatal or each == sign or not sign.is_fatal for each in news)
