@@ -18,6 +18,7 @@ from grapfuzz.oracles.runs import Runs
 _FAILED_CHECK = re.compile(r"(\w+)\.(?:cc|h):\d+(?:\) |\] Check failed: )\W*(\w+)")
 # Any bad module fails these, and any garbage for a size.
 _CHECK_ANYTHING = ("hlo_verifier", "shape", "tensor_shape")
+_SHAPE, _VALUE, _SPECIAL = "gives another shape", "gives another value", "gives a special value"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Sign:
     # The node, at any depth, that raises; and the check of TensorFlow's own that fails.
     raiser: str = field(default="", compare=False)
     check: str = field(default="", compare=False)
+
+    @property
+    def may_be_serious(self) -> bool:
+        return self.is_fatal or self.what in (_SHAPE, _VALUE)
 
     def __str__(self) -> str:
         return f"{self.what} at {self.check}" if self.check else self.what
@@ -87,8 +92,8 @@ def failed_check(log: str) -> str:
 def _in_words(comparison: Comparison) -> str:
     """Empty for a difference that is most likely rounding."""
     if not comparison.is_alike:
-        return "gives another shape"
+        return _SHAPE
     if not comparison.differs_clearly:
-        return "gives a special value" if comparison.zeros_differ_in_sign and not comparison.differs else ""
+        return _SPECIAL if comparison.zeros_differ_in_sign and not comparison.differs else ""
     are_numbers = comparison.apart & finite(comparison.expected) & finite(comparison.actual)
-    return "gives another value" if are_numbers.any() else "gives a special value"
+    return _VALUE if are_numbers.any() else _SPECIAL

@@ -1,9 +1,10 @@
 """Gather the examples from which tools/triggers.py measures triggers: cases, and what full experiments say.
 
-python tools/sightings.py FILE --optimizer xla --children 5    # CPU seconds of mutants for each entry
-python tools/sightings.py FILE --optimizer xla --new 600       # CPU seconds of new cases
+python tools/sightings.py FILE --children 3   # CPU seconds, for each entry, of mutants of its cases
+python tools/sightings.py FILE --focused 3    # the same, of new cases that are aimed at its rewrite
+python tools/sightings.py FILE --new 600      # CPU seconds in all, of any new cases
 
-Both append to FILE. No trigger has a say in a label.
+All append to FILE. No trigger has a say in a label.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import contextlib
 import itertools
 import pickle
 import random
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +21,7 @@ from editing import add_selection, selected
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.edits import renumber
+from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.op_traits import PLUMBING
 from grapfuzz.engines import open_engine
 from grapfuzz.findings.catalogue import Entry
@@ -51,6 +54,8 @@ class Sighting:
 class Example:
     case: Case
     sightings: list[Sighting]
+    # It is the case of an entry, or descends from one.
+    is_related: bool = False
 
 
 def labelled(
@@ -68,9 +73,9 @@ def labelled(
         signs = first_look(runs.without(each.off) if each.off else runs)
         sightings.append(Sighting(name, signs, each.node, is_shipped))
     if is_shipped:
-        return Example(case, sightings[:1] or [Sighting(parent.bug.name, first_look(runs), "", True)])
+        return Example(case, sightings[:1] or [Sighting(parent.bug.name, first_look(runs), "", True)], True)
     is_unsure = judgement.unknown or found.unjudged or (judgement.invalid and not sightings)
-    return None if is_unsure else Example(case, sightings)
+    return None if is_unsure else Example(case, sightings, parent is not None)
 
 
 def children(lab: Lab, entry: Entry, seconds: float, seed: int) -> Iterator[Example | None]:
@@ -88,13 +93,22 @@ def children(lab: Lab, entry: Entry, seconds: float, seed: int) -> Iterator[Exam
         parents += [child] if shows and child.size <= MOST_IN_A_PARENT else []
 
 
-def newcomers(lab: Lab, optimizer: str, seconds: float, seed: int) -> Iterator[Example | None]:
-    engine = open_engine(
-        "guided", lab.target, seed=seed, focus=Focus(optimizer), differentiate=lab.differentiate
-    )
+def newcomers(lab: Lab, focus: Focus, seconds: float, seed: int) -> Iterator[Example | None]:
+    engine = open_engine("guided", lab.target, seed=seed, focus=focus, differentiate=lab.differentiate)
     is_spent = Budget(cpu_seconds=seconds).opened(lab)
     for index in itertools.takewhile(lambda _: not is_spent(), itertools.count()):
         yield labelled(lab, engine.next_case(index))
+
+
+def gathered(lab: Lab, given: argparse.Namespace) -> Iterator[Example | None]:
+    entries = [each for each in selected(given) if each.cause.optimizer == given.optimizer]
+    for entry in entries if given.children else ():
+        yield from children(lab, entry, given.children, given.seed)
+    for rewrite, count in Counter(each.cause.rewrite or each.cause.guilty for each in entries).items():
+        with contextlib.suppress(BadInput):  # Not every rewrite has a pattern.
+            focus = Focus.on([rewrite], given.optimizer)
+            yield from newcomers(lab, focus, given.focused * count, given.seed) if given.focused else ()
+    yield from newcomers(lab, Focus(given.optimizer), given.new, given.seed)
 
 
 def read(path: Path) -> Iterator[Example]:
@@ -108,16 +122,13 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("--optimizer", default="grappler")
     parser.add_argument("--children", type=float, default=0, metavar="SECONDS")
+    parser.add_argument("--focused", type=float, default=0, metavar="SECONDS")
     parser.add_argument("--new", type=float, default=0, metavar="SECONDS")
     parser.add_argument("--seed", type=int, default=0)
     add_selection(parser)
     given = parser.parse_args()
-    entries = [each for each in selected(given) if each.cause.optimizer == given.optimizer and given.children]
     with Lab() as lab, given.file.open("ab") as file:
-        bred = (each for entry in entries for each in children(lab, entry, given.children, given.seed))
-        for example in filter(
-            None, itertools.chain(bred, newcomers(lab, given.optimizer, given.new, given.seed))
-        ):
+        for example in filter(None, gathered(lab, given)):
             pickle.dump(example, file)
             file.flush()
 

@@ -7,10 +7,12 @@ for, and at as few nodes of other cases as can be. It starts as an op, and gains
 """
 
 import argparse
+import functools
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,7 @@ import tomlkit
 from editing import add_selection, selected, update
 from sightings import Example
 
+from grapfuzz.corpus.op_traits import PLUMBING
 from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.findings.catalogue import Entry, catalogue
@@ -26,9 +29,18 @@ from grapfuzz.findings.facts import Facts
 
 # A fact joins a clause if this share of its sightings have it, and it rules out this share of other nodes.
 KEPT, RULED_OUT = 0.9, 0.3
-MOST_FACTS, MOST_CLAUSES = 5, 8
-# These are no site of a rewrite.
+MOST_FACTS, MOST_CLAUSES, MOST_STARTS = 6, 10, 12
+# An entry's case and its mutants share many facts by chance, so together they count as this many sightings.
+WEIGHT_OF_A_FAMILY = 3
+# So many sightings in unrelated cases vouch for one fact that may be there by chance.
+VOUCHING, VOUCHING_IN_A_TRIGGER = 3, 6
 LEAVES = ("Placeholder", "Const")
+UNUSUAL_DTYPES = "unsigned|narrow integer|int64|double|half|bfloat16|complex|quantized|integer|bool"
+# A reduction has tried the entry's case without each of these, and does not bring them about.
+TRIED = re.compile(
+    rf"op .*|later output|control .*|.*=(?!VALID|SAME|NHWC|NDHWC).*|(?!attribute).* (set|above one|negative)|several elements|uniform|"
+    rf"negative|above one|also consumed|same operand|operands differ in rank|{UNUSUAL_DTYPES}|loop .*|switch"
+)
 
 
 @dataclass(frozen=True)
@@ -37,12 +49,16 @@ class Positive:
     sites: list[frozenset[str]]
     signs: frozenset[str]
     is_shipped: bool
-
-    def with_fact(self, fact: str) -> "Positive":
-        return Positive([each for each in self.sites if fact in each], self.signs, self.is_shipped)
+    is_related: bool
+    weight: float = 1.0
 
     def has(self, clause: list[str]) -> bool:
         return any(each.issuperset(clause) for each in self.sites)
+
+
+def having(fact: str, positives: list[Positive]) -> list[Positive]:
+    narrower = (replace(each, sites=[site for site in each.sites if fact in site]) for each in positives)
+    return [each for each in narrower if each.sites]
 
 
 class Evidence:
@@ -68,7 +84,7 @@ class Evidence:
                 sites = [nodes[name] for name in possible_sites(example, each, facts) if name in nodes]
                 if sites and (each.signs or each.is_shipped):
                     self.positives[each.signature].append(
-                        Positive(sites, frozenset(map(str, each.signs)), each.is_shipped)
+                        Positive(sites, frozenset(map(str, each.signs)), each.is_shipped, example.is_related)
                     )
             self.count += len(nodes)
         self.places = {word: np.array(each, np.int32) for word, each in places.items()}
@@ -79,6 +95,15 @@ class Evidence:
         for signature, start, count in self._struck[entry.bug.signature]:
             mask[start : start + count] &= signature not in (entry.bug.name, entry.bug.signature)
         return mask
+
+    def of_its_rewrite(self, entry: Entry) -> list[Positive]:
+        kin = (each for each in catalogue() if each.cause.under(()) == entry.cause.under(()))
+        return [
+            one
+            for each in kin
+            for one in self.positives[each.bug.name]
+            if one.is_shipped or not one.is_related
+        ]
 
     def narrowed(self, mask: np.ndarray, fact: str) -> np.ndarray:
         narrower = np.zeros(self.count, bool)
@@ -95,58 +120,97 @@ def possible_sites(example: Example, sighting: sightings.Sighting, facts: Facts)
 
 
 def shared_facts(positives: list[Positive]) -> Counter[str]:
-    return Counter(fact for each in positives for fact in frozenset().union(*each.sites))
+    weights = Counter[str]()
+    for each in positives:
+        weights.update(dict.fromkeys(frozenset().union(*each.sites), each.weight))
+    return weights
+
+
+@functools.cache
+def doubt(fact: str, entry: Entry) -> float:
+    """How much evidence it takes. The pattern's ops, its options and the entry's circumstances take none."""
+    relation, _, word = fact.rpartition(": ")
+    if word.startswith(("op ", "family ")) and word.partition(" ")[2] in PLUMBING:
+        return math.inf
+    if word in entry.cause.circumstances:
+        return relation not in (("", "operand", "reader") if word == "dtype" else ("near", "inside"))
+    if relation in ("near", "awaited"):
+        return math.inf
+    is_an_option = word == "oneDNN" or ("=" in word and word in Facts(entry.case()).settings)
+    return 0 if is_an_option or word.startswith("family ") else 1 if TRIED.fullmatch(word) else 2
 
 
 def grown(
-    clause: list[str], positives: list[Positive], mask: np.ndarray, evidence: Evidence
-) -> tuple[list[str], int, int]:
-    """The clause with all the facts that are worth adding; and the sightings and other nodes that it covers."""
-    # Few sightings share many facts by chance.
-    while len(clause) < min(MOST_FACTS, 2 + len(positives) // 2) and (others := int(mask.sum())):
+    entry: Entry,
+    start: str,
+    positives: list[Positive],
+    mask: np.ndarray,
+    evidence: Evidence,
+    *,
+    is_wide: bool,
+) -> tuple[float, list[str]]:
+    """The clause with all the facts that are worth adding, and how much it says of the sightings."""
+    clause, positives, mask = [start], having(start, positives), evidence.narrowed(mask, start)
+    unrelated = sum(not each.is_related for each in positives)
+    credit = unrelated / VOUCHING_IN_A_TRIGGER * entry.kind.serious if is_wide else 1 + unrelated / VOUCHING
+    while len(clause) < MOST_FACTS and (others := mask.sum()):
         shipped = [each for each in positives if each.is_shipped]
-        counts, of_shipped = shared_facts(positives), shared_facts(shipped)
-        kept = (
-            fact
-            for fact in counts
-            if counts[fact] >= KEPT * len(positives) and of_shipped[fact] == len(shipped)
-        )
-        # A lost sighting costs a reduction, so a fact that loses one must rule out that much more.
-        left = {
-            fact: (mask[evidence.places[fact]].sum() + 1) * (len(positives) / counts[fact]) ** 8
-            for fact in kept
-        }
-        fact = min(left, key=lambda each: (left[each], len(each), each))
-        if left[fact] > others * (1 - RULED_OUT):
-            break
-        clause, mask = [*clause, fact], evidence.narrowed(mask, fact)
-        positives = [narrower for each in positives if (narrower := each.with_fact(fact)).sites]
-    return clause, len(positives), int(mask.sum())
-
-
-def clauses(entry: Entry, positives: list[Positive], evidence: Evidence) -> Iterator[list[str]]:
-    """A sighting that is like no other gets no clause, unless it is the entry's own: it may be another bug."""
-    mask, is_any_op = evidence.negatives(entry), entry.cause.op.startswith("any")
-    for _ in range(MOST_CLAUSES):
-        counts, options = shared_facts(positives), []
-        starts = [
-            fact for fact in counts if fact.startswith(("op ", "family ")) or (is_any_op and ": " not in fact)
-        ]
-        for start in sorted(starts, key=lambda each: (-counts[each], each))[:12]:
-            covered = [narrower for each in positives if (narrower := each.with_fact(start)).sites]
-            if len(covered) > 1 or covered[0].is_shipped:
-                clause, hits, others = grown([start], covered, evidence.narrowed(mask, start), evidence)
-                options.append(
-                    (
-                        hits * math.log(evidence.count * hits / (others + hits)),
-                        start.startswith("family"),
-                        clause,
-                    )
+        weights, of_shipped, odds = shared_facts(positives), shared_facts(shipped), {}
+        for fact in (each for each in weights if weights[each] >= KEPT * weights[start]):
+            left, cost = mask[evidence.places[fact]].sum(), doubt(fact, entry)
+            if is_wide and "family " in fact:  # The next case may have other ops in between.
+                is_first = not any("family " in each for each in clause[1:]) and entry.kind.serious
+                cost += (
+                    math.inf if not fact.startswith(("upstream", "downstream", "inside")) else not is_first
                 )
-        if not options:
+            # A value or a shape may be made by folding, where the graph does not show it.
+            if is_wide and cost and not re.match(r"op |(.*: )?(family |data_format)", fact):
+                continue
+            if cost <= credit and of_shipped[fact] == of_shipped[start] and left <= others * (1 - RULED_OUT):
+                # What is certain goes first. A lost sighting costs a reduction, and weighs heavily.
+                lost = (weights[start] / weights[fact]) ** 16
+                odds[fact] = bool(cost), (left + 1) * 2**cost * lost, len(fact), fact, cost
+        if not odds:
+            break
+        *_, fact, cost = min(odds.values())
+        clause, positives, mask = [*clause, fact], having(fact, positives), evidence.narrowed(mask, fact)
+        credit -= cost
+    # An op that the rewrite's other bugs have too is one that it matches, and no bystander.
+    kin = evidence.of_its_rewrite(entry)
+    covered = sum(each.weight for each in positives) * (1 + is_wide * len(having(start, kin)) / len(kin))
+    return covered**3 * math.log(evidence.count / (mask.sum() + 10)), clause
+
+
+def clauses(
+    entry: Entry, positives: list[Positive], evidence: Evidence, *, is_wide: bool
+) -> Iterator[list[str]]:
+    """A serious sighting that is like no other gets no clause, as it may be another bug."""
+    mask, related = evidence.negatives(entry), sum(each.is_related for each in positives)
+    weight, least = (
+        min(WEIGHT_OF_A_FAMILY / max(related, 1), 1),
+        1 if is_wide and not entry.kind.serious else 1.2,
+    )
+    positives = [replace(each, weight=weight) if each.is_related else each for each in positives]
+    for _ in range(MOST_CLAUSES):
+        weights = shared_facts(positives)
+        of_shipped = shared_facts([each for each in positives if each.is_shipped])
+        ops = [
+            each
+            for each in weights
+            if each.startswith("family ") and (weights[each] >= least or of_shipped[each])
+        ]
+        starts = [each for each in ops if doubt(each, entry) == 0] or [
+            each for each in ops if of_shipped[each]
+        ]
+        starts = sorted(starts, key=lambda each: (weights[each], each))[-MOST_STARTS:]
+        # Some of XLA's bugs lie in no op.
+        if entry.cause.optimizer == "xla" and entry.cause.op.partition(" ")[0] in ("", "any") and is_wide:
+            starts = [each for each in ("dynamic size", "auto-clustering") if of_shipped[each]][:1] or starts
+        options = (grown(entry, start, positives, mask, evidence, is_wide=is_wide) for start in starts)
+        if not (best := max(options, default=None)):
             return
-        yield (clause := max(options)[2])
-        positives = [each for each in positives if not each.has(clause)]
+        yield best[1]
+        positives = [each for each in positives if not each.has(best[1])]
 
 
 def told_apart(entry: Entry, evidence: Evidence) -> list[Positive]:
@@ -182,12 +246,16 @@ def told_apart(entry: Entry, evidence: Evidence) -> list[Positive]:
 
 def measured(entry: Entry, evidence: Evidence) -> dict[str, list[str]]:
     positives = told_apart(entry, evidence)
-    trigger = list(clauses(entry, positives, evidence))
+    trigger = list(clauses(entry, positives, evidence, is_wide=True))
     covered = [each for each in positives if any(map(each.has, trigger))]
     # Of several signs in one case, some may be those of another bug.
     signs = {sign for each in covered if each.is_shipped or len(each.signs) == 1 for sign in each.signs}
     print(f"{entry.id}: {len(covered)} of {len(positives)} sightings", flush=True)
-    return {"trigger": [" & ".join(each) for each in trigger], "signs": sorted(signs)}
+    return {
+        "trigger": [" & ".join(each) for each in trigger],
+        "hallmarks": [" & ".join(each) for each in clauses(entry, covered, evidence, is_wide=False)],
+        "signs": sorted(signs),
+    }
 
 
 def main() -> None:
@@ -199,10 +267,8 @@ def main() -> None:
         examples[optimizer_of(example.case).name].append(example)
     for optimizer, evidence in ((name, Evidence(each)) for name, each in examples.items()):
         for entry in (each for each in selected(arguments) if each.cause.optimizer == optimizer):
-            found = measured(entry, evidence)
-            fields[entry] = found | {
-                "trigger": tomlkit.item(found["trigger"]).multiline(len(found["trigger"]) > 1)
-            }
+            found = measured(entry, evidence).items()
+            fields[entry] = {key: tomlkit.item(each).multiline(len(str(each)) > 100) for key, each in found}
     update(fields)
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from grapfuzz.campaign.backlog import is_regression
 from grapfuzz.campaign.diffs import code_of
-from grapfuzz.campaign.known_bugs import KnownBugs
+from grapfuzz.campaign.known_bugs import KnownBugs, audit
 from grapfuzz.campaign.messages import Batch, Greeting, Harvest, JobLost, Setup
 from grapfuzz.campaign.stages import Stage, Stopwatch
 from grapfuzz.compare.builds import Compared
@@ -38,7 +38,7 @@ from grapfuzz.oracles.signs import first_look
 from grapfuzz.store.records import Entry
 from grapfuzz.targets.environments import interpreter
 from grapfuzz.targets.op_survey.survey import surveyed
-from grapfuzz.triage.log import log_to, note
+from grapfuzz.triage.log import log_to
 from grapfuzz.triage.naming import Named
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence
@@ -93,7 +93,7 @@ class Job:
             aimed_share=setup.aimed_share,
             differentiate=self.lab.differentiate,
         )
-        self._known, self._short_cuts = KnownBugs(self.lab, random.Random(f"known {setup.seed} {number}")), 0
+        self._known = KnownBugs(self.lab, random.Random(f"known {setup.seed} {number}"))
         self._stopwatch = Stopwatch(self._cpu_seconds)
         self._stopwatch.go_to(Stage.GUIDING)
         log_to(setup.debug_log)
@@ -233,10 +233,12 @@ class Job:
             with self._triaging(Stage.NAMING, harvest, case, judgement.divergences[0].kind):
                 found = sort_out(runs, judgement.divergences, context)
         harvest.short_cut["used"] += bool(known)
-        self._short_cuts += bool(known)
-        if known and self._short_cuts % self.setup.audit_every == 0:
+        if known and self._known.uses % self.setup.audit_every == 0:
             with self._triaging(Stage.AUDITING, harvest, case, Kind.SPECIAL_VALUE):
-                known, found = self._audited(compared.runs, known, found, context, harvest)
+                is_right, full = audit(compared.runs, known, found, context, Budget(_MOST_RUNS))
+                if not isinstance(is_right, Unknown):
+                    harvest.short_cut.update(audited=1, wrong=not is_right)
+                    known, found = (known, found) if is_right else ([], full)
         harvest.repeats.update(each.cause.signature for each in known)
         _file(found, context, harvest)
         named = (
@@ -260,26 +262,6 @@ class Job:
             if known:  # What is left may be another case.
                 judgement = dataclasses.replace(judgement, invalid=invalidity(runs))
             return known, rest or runs, judgement
-
-    def _audited(
-        self, runs: Runs, known: list[Sighting], rest: Sorted, context: Context, harvest: Harvest
-    ) -> tuple[list[Sighting], Sorted]:
-        """Triage the case as if there were no short cut. If that finds other causes, it is believed."""
-        settled = {each.cause for each in known}
-        expected = settled | {each.cause for each in rest.suspects}
-        full = sort_out(runs, judge(runs).divergences, context)
-        causes = {each.cause for each in full.suspects if each.cause in expected}
-        # Experiments on a large case may give a name that its reduction corrects.
-        for suspect in (each for each in full.suspects if each.cause not in expected):
-            bug = triage(self.lab, suspect, context, Budget(_MOST_RUNS), hunting=True).bug
-            causes.add(bug.cause if bug else suspect.cause)
-        if full.unjudged:
-            return known, rest
-        is_right = settled <= causes <= expected
-        harvest.short_cut.update(audited=1, wrong=not is_right)
-        names = (sorted(each.signature for each in side if each) for side in (settled, causes))
-        note(runs, "the short cut gave {}, and the full experiments {}".format(*names))
-        return (known, rest) if is_right else ([], full)
 
     def _covered_by(self, runs: Runs, harvest: Harvest) -> Reach:
         """A case that adds coverage joins the corpus."""

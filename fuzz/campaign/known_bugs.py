@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Iterable
 
+from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.target import missing_from
@@ -12,25 +13,31 @@ from grapfuzz.engines.reach import Sighting
 from grapfuzz.findings.catalogue import Entry, entry_of
 from grapfuzz.findings.facts import Facts
 from grapfuzz.findings.shipped_cases import write_ups
+from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import HANG, Sign, first_look
 from grapfuzz.triage.experiment import Experiment, may_race
+from grapfuzz.triage.log import note
+from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.recognizing import Match, settled
-from grapfuzz.triage.sorting import Context
+from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.sorting import Context, Sorted, sort_out
 
-# A bug is avoided once it has come back, if it strikes in this share of the cases that have its trigger.
-# A trigger that is mostly harmless also covers much of its rewrite that is still worth testing.
+# A bug is avoided once it has come back, if it strikes in this share of the cases that have its hallmark.
+# A hallmark that is mostly harmless also covers much of its rewrite that is still worth testing.
 _AVOIDED_SHARE = 0.3
-# Of the cases with such a trigger, these run all the same, so that the share stays true.
+# Of the cases with such a hallmark, these run all the same, so that the share stays true.
 _LET_THROUGH = 0.1
 
 
 class KnownBugs:
     def __init__(self, lab: Lab, rng: random.Random) -> None:
         self._lab, self._rng = lab, rng
-        # Since each entry was first seen: the cases that ran with its trigger, and those in which it struck.
+        # Since each entry was first seen: the cases that ran with its hallmark, and those in which it struck.
         self._exposed, self._struck = Counter[Entry](), Counter[Entry]()
+        # How many cases the short cut has settled.
+        self.uses = 0
         self.stands_in = functools.cache(self._stands_in)
 
     def short_cut(
@@ -39,24 +46,25 @@ class KnownBugs:
         """The known bugs behind these signs, at one run each, and what is left to judge without them."""
 
         def may_be(match: Match) -> bool:
-            harm = Kind.ERROR if match.sign and match.sign.is_fatal else match.entry.kind
-            return context.accounts_for(match.entry.cause, harm)
+            harm = Kind.WRONG_VALUE if match.sign and match.sign.may_be_serious else match.entry.kind
+            return (
+                match.is_hallmark and not match.has_a_rival and context.accounts_for(match.entry.cause, harm)
+            )
 
-        sightings, rest = list[Sighting](), runs.tightened()
-        while signs and (found := settled(rest, signs, may_be)):
-            sightings.append(Sighting(found[0].entry.cause, found[0].site))
-            if found[1] is None:
-                return sightings, None
-            rest, signs = found[1], first_look(found[1])
-        if sightings:
-            return sightings, rest
+        sightings = list[Sighting]()
+        rest: Runs | None = runs.tightened()
+        while rest and signs and (found := settled(rest, signs, may_be)):
+            match, rest = found
+            sightings.append(Sighting(match.entry.cause, match.site))
+            signs = first_look(rest) if rest else []
+        self.uses += bool(sightings)
         # The first run was cut short. What no known bug explains gets all the time that a hang is owed.
-        return [], runs.again() if HANG in signs else runs
+        return sightings, rest if sightings else runs.again() if HANG in signs else runs
 
     def avoids(self, case: Case) -> Sighting | None:
         """A bug that keeps coming back, and would most likely strike in this new case too."""
         facts = Facts(case)
-        clauses = ((entry, clause) for entry in self._struck for clause in entry.bug.trigger)
+        clauses = ((entry, clause) for entry in self._struck for clause in entry.bug.hallmarks)
         present = {entry: site for entry, clause in clauses for site in facts.sites(clause)}
         for entry, site in present.items():
             is_likely = self._struck[entry] > max(self._exposed[entry] * _AVOIDED_SHARE, 1)
@@ -77,3 +85,22 @@ class KnownBugs:
             return True
         harm = Experiment.for_harm(entry.kind, is_by_chance=may_race(case := entry.case(), entry.kind))
         return not missing_from(self._lab.target, case) and harm.shows(Runs(self._lab, case)) is True
+
+
+def audit(
+    runs: Runs, known: list[Sighting], rest: Sorted, context: Context, budget: Budget
+) -> tuple[Answer, Sorted]:
+    """Whether the full experiments find the causes that the short cut has found; and what they find."""
+    claimed = {each.cause for each in known}
+    expected = claimed | {each.cause for each in rest.suspects}
+    full = sort_out(runs, judge(runs).divergences, context)
+    if full.unjudged:
+        return Unknown(full.unjudged[0].reason), full
+    causes = {each.cause for each in full.suspects if each.cause in expected}
+    # Experiments on a large case may give a name that its reduction corrects.
+    for suspect in (each for each in full.suspects if each.cause not in expected):
+        bug = triage(runs.lab, suspect, context, budget, hunting=True).bug
+        causes.add(bug.cause if bug else suspect.cause)
+    said, found = (sorted(each.signature for each in side if each) for side in (claimed, causes))
+    note(runs, f"the short cut gave {said}, and the full experiments {found}")
+    return claimed <= causes <= expected, full

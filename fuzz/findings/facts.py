@@ -11,26 +11,20 @@ from functools import cached_property
 from grapfuzz.corpus.analysis.folding import foldable
 from grapfuzz.corpus.case import COMPLEX, DTYPES, FLOATS, INTEGERS, Case, Graph, Node, Tensor, Type, producer
 from grapfuzz.corpus.case.edits import graphs
+from grapfuzz.corpus.case.marks import AS_V1
 from grapfuzz.corpus.op_traits import is_dataset, op_stem
 from grapfuzz.coverage.rewrites import family
+from grapfuzz.findings.cause import CONTROL_EDGE, DEVICE, DTYPE, DYNAMIC_SIZE, LATER_OUTPUT, PRESERVED
 from grapfuzz.generators import hazards
 
-RELATIONS = (
-    "first operand",
-    "later operand",
-    "operand",
-    "upstream",
-    "reader",
-    "downstream",
-    "awaited",
-    "inside",
-)
+RELATIONS = ("operand", "later operand", "upstream", "reader", "downstream", "near", "awaited", "inside")
 _STEPS = {"upstream": ("operand", 4), "downstream": ("reader", 2)}
 # Rewrites look through these, or find them gone. A body's parameter hands on what its caller was given.
 _TRANSPARENT = ("Identity", "EnsureShape", "StopGradient", "Snapshot", "Placeholder")
 # A reduction makes these true of nearly every case, whatever its bug needs.
 _LEFT_BY_REDUCTION = frozenset(("scalar", "length 1", "fed"))
 _CLASSES = {"float": FLOATS, "integer": INTEGERS, "real": frozenset(DTYPES).difference(COMPLEX)}
+_USUAL_DTYPES = ("float32", "int32", "bool", "resource", "variant")
 _LONGEST_WORD = 12
 
 
@@ -49,13 +43,13 @@ class Facts:
     def holds(self, name: str, fact: str) -> bool:
         relation, _, word = fact.rpartition(": ")
         if not relation:
-            return word in self._settings or word in self._words(name)
+            return word in self.settings or word in self._words(name)
         return any(word in self._words(each) for each in self._neighbours(name, relation))
 
     def all_of(self, name: str) -> set[str]:
         near = ((relation, each) for relation in RELATIONS for each in self._neighbours(name, relation))
         of_others = {f"{relation}: {word}" for relation, each in near for word in self._words(each)}
-        return of_others | self._settings | self._words(name)
+        return of_others | self.settings | self._words(name)
 
     @cached_property
     def owners(self) -> dict[str, str]:
@@ -78,14 +72,15 @@ class Facts:
             for _ in range(most):
                 found.update([each for one in found for each in self._neighbours(one, step)])
             return found - {name}
+        if relation == "near":
+            return {name, *self._neighbours(name, "upstream"), *self._neighbours(name, "downstream")}
         if relation == "inside":
             return (each.name for body in node.bodies() for each in body.walk())
         if relation == "awaited":
             return node.after
         if relation == "reader":
             return self._through(self._readers[name], self._readers)
-        part = {"first operand": slice(1), "later operand": slice(1, None)}.get(relation, slice(None))
-        return self._through(self._operands[name][part], self._operands)
+        return self._through(self._operands[name][relation == "later operand" :], self._operands)
 
     def _through(self, names: Iterable[str], edges: dict[str, list[str]]) -> set[str]:
         found, pending = set[str](), list(names)
@@ -113,7 +108,7 @@ class Facts:
         return readers
 
     @cached_property
-    def _settings(self) -> set[str]:
+    def settings(self) -> set[str]:
         settings = self._case.settings
         options = (f"{name}={value}" for name, value in (settings.rewriter | settings.data).items())
         flags = {"oneDNN": settings.onednn, "several threads": settings.threads > 1}
@@ -129,12 +124,26 @@ class Facts:
     def _words(self, name: str) -> frozenset[str]:
         if name not in self._own:
             (present, constants, types), node = self._surveyed, self.nodes[name]
-            device = node.device or self._case.settings.device
             words = {*_op_words(node), *_of_types(node, [types[ref] for ref in node.inputs]), *present[name]}
             words.update(*(_of_attribute(key, value) for key, value in node.attrs.items()))
-            words.update(["constant"] * (name in constants), [f"on {device}"] * bool(device))
+            words.update(["constant"] * (name in constants), self._circumstances(node, words))
             self._own[name] = frozenset(words - _LEFT_BY_REDUCTION)
         return self._own[name]
+
+    def _circumstances(self, node: Node, hazards: set[str]) -> Iterator[str]:
+        """As a cause has them. Once a loop or a branch is lowered, a parameter is a Switch's later output."""
+        is_parameter = node.op == "Placeholder" and not hazards.isdisjoint(("loop body", "branch"))
+        is_fetched = "fetched" in hazards and node.op != "Identity" and "a Session" in self.settings
+        holds = {
+            PRESERVED: is_fetched or (node.name in self._case.feeds[0] and node.op != "Placeholder"),
+            CONTROL_EDGE: not hazards.isdisjoint(("control in", "control out"))
+            or (is_parameter and AS_V1 in self.nodes[self.owners[node.name]].attrs),
+            LATER_OUTPUT: is_parameter,
+            DEVICE: bool(node.device or self._case.settings.device),
+            DTYPE: any(each.dtype not in _USUAL_DTYPES for each in node.outputs),
+            DYNAMIC_SIZE: "sized by data" in hazards,
+        }
+        return (word for word in holds if holds[word])
 
 
 def _op_words(node: Node) -> tuple[str, str]:

@@ -38,8 +38,10 @@ class KnownBug(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     variant: str = ""
     # In the catalogue, the files of its cases, the worst first.
     cases: tuple[str, ...] = ()
-    # It strikes only at a node of which one of these clauses holds, and it then shows one of these signs.
+    # It strikes only at a node of which a clause of its trigger holds. It is likely at a hallmark.
     trigger: tuple[str, ...] = ()
+    hallmarks: tuple[str, ...] = ()
+    # What it then shows at first sight.
     signs: tuple[str, ...] = ()
     # Where in TensorFlow's source it lies, and the check that is missing there.
     function: str = ""

@@ -32,7 +32,9 @@ def read_finding(path: Path) -> Finding:
     signatures = [measured] if measured else todays_signatures(finding.signature)
     facts = Facts(finding.case)
     triggered = (
-        each for each in signatures if (entry := entry_of(each)) and any(map(facts.sites, entry.bug.trigger))
+        each
+        for each in signatures
+        if (entry := entry_of(each)) and any(map(facts.sites, entry.bug.hallmarks))
     )
     cause = Cause.parse(next(triggered, signatures[0])) if signatures else unmapped(finding.signature)
     return replace(

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.findings.catalogue import Entry, catalogue, entry_of
-from grapfuzz.findings.cause import UNLIKE, Cause
+from grapfuzz.findings.cause import CONTROL_EDGE, UNLIKE, Cause
 from grapfuzz.findings.facts import Facts
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import HANG, Sign, first_look
@@ -21,12 +21,24 @@ _MOST_TRIED = 3
 @dataclass(frozen=True)
 class Match:
     entry: Entry
-    # A node that has its trigger, the top-level node that holds that one, and how many facts say so.
+    facts: Facts
+    # The node of which the clause holds.
     site: str
-    owner: str
-    facts: int
+    clause: str
     # A sign that the entry is known to give, and that a fault at the site can cause.
     sign: Sign | None
+
+    @property
+    def is_hallmark(self) -> bool:
+        return self.clause in self.entry.bug.hallmarks
+
+    @property
+    def has_a_rival(self) -> bool:
+        """Whether another bug of the rewrite has its circumstance there too. The same switch cures both."""
+        cause = self.entry.cause
+        kin = (each.cause for each in catalogue() if each.cause.under(()) == cause.under(()))
+        others = {word for each in kin for word in each.circumstances}.difference(cause.circumstances)
+        return any(self.facts.holds(self.site, f"near: {word}") for word in others)
 
 
 def matches(runs: Runs, signs: Sequence[Sign]) -> list[Match]:
@@ -38,24 +50,18 @@ def matches(runs: Runs, signs: Sequence[Sign]) -> list[Match]:
         own = [
             each for each in signs if str(each) in entry.bug.signs or (each == HANG and entry.kind.serious)
         ]
-        for clause in entry.bug.trigger:
+        for clause in dict.fromkeys((*entry.bug.hallmarks, *entry.bug.trigger)):
             for site in facts.sites(clause):
-                owner = facts.owners[site]
-                sign = next((each for each in own if not each.node or owner in before[each.node]), None)
-                found.append(Match(entry, site, owner, clause.count("&") + 1, sign))
+                causes = (each for each in own if not each.node or facts.owners[site] in before[each.node])
+                found.append(Match(entry, facts, site, clause, next(causes, None)))
     order = runs.optimizer.switches(runs.case, runs.lab.target, runs.optimizer.rewrites) if found else []
     places = {name: place for place, name in enumerate(order)}
 
     def odds(match: Match) -> tuple[int, ...]:
         cause, sign = match.entry.cause, match.sign
+        evidence = (True, bool(sign.check), sign.raiser == match.site) if sign else (False,) * 3
         place = places.get(cause.rewrite, places.get(cause.guilty, -1))
-        return (
-            bool(sign),
-            bool(sign and sign.check),
-            place,
-            bool(sign and sign.raiser == match.site),
-            match.facts,
-        )
+        return *evidence[:2], match.is_hallmark, place, evidence[2], match.clause.count("&")
 
     return sorted(found, key=odds, reverse=True)
 
@@ -70,14 +76,19 @@ def settled(
         key = switch, match.site if switch == LOWERING else ""
         if not match.sign or key in tried or switch in runs.side.off or len(tried) == _MOST_TRIED:
             continue
+        if not may_be(match):
+            continue
         tried.add(key)
-        if not may_be(match) or (switch == LOWERING and not _goes_wrong_there(runs, match)):
+        if switch == LOWERING and not _goes_wrong_there(runs, match):
             continue
         # An op's lowering has no switch, so the op is taken out, with all that depends on it.
-        left = unaffected(runs.case, match.owner) if switch == LOWERING else runs.case
+        left = unaffected(runs.case, match.facts.owners[match.site]) if switch == LOWERING else runs.case
         rest = None if left is None else runs.of(left) if switch == LOWERING else runs.without([switch])
         is_gone = rest is None or _is_gone(match.sign, signs, rest)
-        note(runs, f"it {match.sign}, and has the trigger of {match.entry.bug.name}: is that it? {is_gone}")
+        note(
+            runs,
+            f"it {match.sign}: is that, at {match.site}, {match.entry.bug.name}? {'yes' if is_gone else 'no'}",
+        )
         if is_gone:
             return match, rest
     return None
@@ -94,7 +105,15 @@ def identified(cause: Cause, runs: Runs, *, careful: bool) -> Cause:
     signs = first_look(runs)
     if own := next((each for each in matches(runs, signs) if each.entry.cause.general == cause), None):
         return own.entry.cause
-    if careful and (other := settled(runs, signs, lambda _: True)):
+
+    def may_overrule(match: Match) -> bool:
+        """A circumstance that the entry lacks may be a bug of its own. A control edge often only bares one."""
+        is_more = set(cause.circumstances).difference(match.entry.cause.circumstances, [CONTROL_EDGE])
+        if not runs.lab.switches.stubs:
+            return match.entry.cause.guilty == cause.guilty or match.is_hallmark
+        return match.is_hallmark and not (is_more and match.entry.cause.under(()) == cause.under(()))
+
+    if careful and (other := settled(runs, signs, may_overrule)):
         return other[0].entry.cause
     return replace(cause, variant=UNLIKE) if entry_of(cause.signature) else cause
 
@@ -108,8 +127,8 @@ def _goes_wrong_there(runs: Runs, match: Match) -> bool:
     """Whether the graph goes wrong if it ends at the site. An error that says where it arises spares that."""
     if match.sign and (match.sign.raiser == match.site or match.sign.check):
         return True
-    start = well_formed(ending_with(runs.case, runs.case.graph.by_name()[match.owner]))
-    if start is None or match.site != match.owner:
+    site = runs.case.graph.by_name().get(match.site)
+    if (start := site and well_formed(ending_with(runs.case, site))) is None:
         return False
     return any(str(each) in match.entry.bug.signs for each in first_look(runs.of(start)))
 

@@ -36,7 +36,7 @@ def job():
 def run(job, tmp_path, monkeypatch):
     """Gives the exit status and the JSON of a run on these reference cases."""
     monkeypatch.setattr("grapfuzz.campaign.launch.local_jobs", lambda *_: contextlib.nullcontext(OneJob(job)))
-    monkeypatch.setattr(job, "_short_cuts", 0)
+    monkeypatch.setattr(job._known, "uses", 0)
     monkeypatch.setattr("signal.signal", lambda *_: None)
 
     def run(*names, options=()):
@@ -75,8 +75,9 @@ def test_what_has_an_entrys_name_without_its_trigger_is_kept_as_unlike(run, monk
 @pytest.mark.parametrize("is_wrong", [False, True])
 def test_the_audit_counts_and_corrects_a_wrong_short_cut(run, job, monkeypatch, is_wrong):
     right, sibling = entry_of(STACKING), entry_named("pack-with-tile-reshape-dtype")
-    too_wide = replace(sibling.bug, trigger=(" & ".join(["op Pack"] * 9),), signs=right.bug.signs)
+    too_wide = replace(sibling.bug, hallmarks=(" & ".join(["op Pack"] * 9),), signs=right.bug.signs)
     entries = [right, *[dataclasses.replace(sibling, bug=too_wide)] * is_wrong]
+    monkeypatch.setattr("grapfuzz.triage.recognizing.Match.has_a_rival", False)
     monkeypatch.setattr("grapfuzz.triage.recognizing.catalogue", lambda: entries)
     monkeypatch.setattr(job, "setup", dataclasses.replace(job.setup, audit_every=1))
     _, result = run("stack_of_second_output")
