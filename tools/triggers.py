@@ -29,6 +29,8 @@ from grapfuzz.findings.facts import Facts
 
 # A fact joins a clause if this share of its sightings have it, and it rules out this share of other nodes.
 KEPT, RULED_OUT = 0.9, 0.3
+# A hallmark may hold at so many harmless nodes for each sighting. To get there it keeps this share at least.
+HARMLESS, SPLIT = 12, 0.3
 MOST_FACTS, MOST_CLAUSES, MOST_STARTS = 6, 10, 12
 # An entry's case and its mutants share many facts by chance, so together they count as this many sightings.
 WEIGHT_OF_A_FAMILY = 3
@@ -38,7 +40,8 @@ LEAVES = ("Placeholder", "Const")
 UNUSUAL_DTYPES = "unsigned|narrow integer|int64|double|half|bfloat16|complex|quantized|integer|bool"
 # A reduction has tried the entry's case without each of these, and does not bring them about.
 TRIED = re.compile(
-    rf"op .*|later output|control .*|.*=(?!VALID|SAME|NHWC|NDHWC).*|(?!attribute).* (set|above one|negative)|several elements|uniform|"
+    rf"op .*|later output|control .*|.*=(?!VALID|SAME|NHWC|NDHWC).*|several elements|uniform|"
+    r"(?!attribute).* (set|above one|negative)|"
     rf"negative|above one|also consumed|same operand|operands differ in rank|{UNUSUAL_DTYPES}|loop .*|switch"
 )
 
@@ -134,10 +137,17 @@ def doubt(fact: str, entry: Entry) -> float:
         return math.inf
     if word in entry.cause.circumstances:
         return relation not in (("", "operand", "reader") if word == "dtype" else ("near", "inside"))
-    if relation in ("near", "awaited"):
+    if relation in ("near", "awaited") or word.startswith("kernel "):
         return math.inf
     is_an_option = word == "oneDNN" or ("=" in word and word in Facts(entry.case()).settings)
     return 0 if is_an_option or word.startswith("family ") else 1 if TRIED.fullmatch(word) else 2
+
+
+def doubt_in_a_trigger(fact: str, entry: Entry) -> float:
+    """The next case may have other ops in between, and folding may make a value that the graph does not show."""
+    if re.match(r"op |((up|down)stream|inside): (family |data_format)|data_format", fact):
+        return doubt(fact, entry)
+    return math.inf if "family " in fact or doubt(fact, entry) else 0
 
 
 def grown(
@@ -154,22 +164,27 @@ def grown(
     unrelated = sum(not each.is_related for each in positives)
     credit = unrelated / VOUCHING_IN_A_TRIGGER * entry.kind.serious if is_wide else 1 + unrelated / VOUCHING
     while len(clause) < MOST_FACTS and (others := mask.sum()):
-        shipped = [each for each in positives if each.is_shipped]
-        weights, of_shipped, odds = shared_facts(positives), shared_facts(shipped), {}
-        for fact in (each for each in weights if weights[each] >= KEPT * weights[start]):
-            left, cost = mask[evidence.places[fact]].sum(), doubt(fact, entry)
-            if is_wide and "family " in fact:  # The next case may have other ops in between.
-                is_first = not any("family " in each for each in clause[1:]) and entry.kind.serious
-                cost += (
-                    math.inf if not fact.startswith(("upstream", "downstream", "inside")) else not is_first
-                )
-            # A value or a shape may be made by folding, where the graph does not show it.
-            if is_wide and cost and not re.match(r"op |(.*: )?(family |data_format)", fact):
-                continue
-            if cost <= credit and of_shipped[fact] == of_shipped[start] and left <= others * (1 - RULED_OUT):
+        weights, odds = shared_facts(positives), {}
+        of_shipped = shared_facts([each for each in positives if each.is_shipped])
+        # A hallmark that is mostly harmless is of no use, so it gives up sightings for later clauses to cover.
+        must_split = not is_wide and others > HARMLESS * len(positives)
+        for fact in (
+            each for each in weights if weights[each] >= (SPLIT if must_split else KEPT) * weights[start]
+        ):
+            left, cost = (
+                mask[evidence.places[fact]].sum(),
+                (doubt_in_a_trigger if is_wide else doubt)(fact, entry),
+            )
+            if is_wide and "family " in fact:
+                cost += not entry.kind.serious or any("family " in each for each in clause[1:])
+            is_allowed = (
+                cost < math.inf if must_split else cost <= credit and of_shipped[fact] == of_shipped[start]
+            )
+            if is_allowed and left <= others * (1 - RULED_OUT):
                 # What is certain goes first. A lost sighting costs a reduction, and weighs heavily.
-                lost = (weights[start] / weights[fact]) ** 16
-                odds[fact] = bool(cost), (left + 1) * 2**cost * lost, len(fact), fact, cost
+                lost = (weights[start] / weights[fact]) ** (4 if must_split else 16)
+                is_doubtful = bool(cost) or weights[fact] < KEPT * weights[start]
+                odds[fact] = is_doubtful, (left + 10) * 2**cost * lost, len(fact), fact, cost
         if not odds:
             break
         *_, fact, cost = min(odds.values())
@@ -209,12 +224,14 @@ def clauses(
         options = (grown(entry, start, positives, mask, evidence, is_wide=is_wide) for start in starts)
         if not (best := max(options, default=None)):
             return
-        yield best[1]
+        hits = sum(each.has(best[1]) for each in positives)
+        if is_wide or functools.reduce(evidence.narrowed, best[1], mask).sum() <= 2 * HARMLESS * hits:
+            yield best[1]
         positives = [each for each in positives if not each.has(best[1])]
 
 
 def told_apart(entry: Entry, evidence: Evidence) -> list[Positive]:
-    """Its sightings. One that is known only by a signature which several entries share goes to the most alike."""
+    """Its sightings. One with a signature that several entries share goes to the entry most like it."""
     variants = [each for each in catalogue() if each.bug.signature == entry.bug.signature]
     if len(variants) == 1:
         return evidence.positives[entry.bug.name]
@@ -247,6 +264,9 @@ def told_apart(entry: Entry, evidence: Evidence) -> list[Positive]:
 def measured(entry: Entry, evidence: Evidence) -> dict[str, list[str]]:
     positives = told_apart(entry, evidence)
     trigger = list(clauses(entry, positives, evidence, is_wide=True))
+    # A kernel treats a NaN alike for all the ops that share it.
+    if entry.cause.op and not entry.kind.serious:
+        trigger = [[f"kernel {entry.cause.op}"]]
     covered = [each for each in positives if any(map(each.has, trigger))]
     # Of several signs in one case, some may be those of another bug.
     signs = {sign for each in covered if each.is_shipped or len(each.signs) == 1 for sign in each.signs}

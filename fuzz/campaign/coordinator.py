@@ -44,6 +44,7 @@ _BATCHES_PER_BROOD = 4
 # What is left of a comparison's time goes first to writing up its fixes and changes.
 _LATE = 0.85
 _LEAST_REDUCTION_SECONDS, _WRITING_SECONDS = 3.0, 25.0
+_MINOR_SHARE = 0.03
 _MOST_LOST_AT_START = 5
 _MOST_LOST_ON_A_CASE = 3
 
@@ -61,6 +62,8 @@ class Plan:
     recheck: bool = False
     # Whether cases that add coverage are kept, with the counts. If not, the corpus is only read.
     grows_corpus: bool = True
+    # Minor findings fail the run too.
+    strict: bool = False
     # The TensorFlow that jobs must have. With none, the first job's.
     version: str = ""
     # What is known of the run as it starts. With a focus, new cases take turns with the stored ones.
@@ -105,7 +108,7 @@ class Campaign:
         # By the digest of a case, the jobs that have died in its triage or recheck.
         self._deaths: Counter[str] = Counter()
         self._next_index = self._lost = self._batches = 0
-        self._saved_at = 0.0
+        self._saved_at = self._minor_seconds = 0.0
 
     @property
     def ledger(self) -> Ledger:
@@ -155,7 +158,7 @@ class Campaign:
             finding = self._to_recheck.pop()
             future = self.executor.submit(job, "recheck", finding, self.ledger.kinds())
             self._running[future] = _Work(job, recheck=finding)
-        elif suspect := self._next_suspect(only_serious=is_replaying):
+        elif suspect := self._next_suspect(only_serious=is_replaying or self._minor_ones_must_wait()):
             # A regression that is written up before it is minimal still fails the run.
             seconds = (
                 max(left - _WRITING_SECONDS, _LEAST_REDUCTION_SECONDS) if is_regression(suspect) else math.inf
@@ -168,6 +171,11 @@ class Campaign:
             self._running[self.executor.submit(job, "trace", example)] = _Work(job)
         elif cases > 0 and left > 0:
             self._start_batch(job, int(cases), min(_BATCH_SECONDS, left))
+
+    def _minor_ones_must_wait(self) -> bool:
+        """What cannot fail the run gets a share of its time. A run that counts cases leaves nothing over."""
+        is_hunt = not (self.plan.strict or self.tally.comparison or math.isfinite(self.plan.cases))
+        return is_hunt and self._minor_seconds > self.tally.stages.total() * _MINOR_SHARE
 
     def _next_suspect(self, *, only_serious: bool) -> Suspect | None:
         # A stored finding may turn out to have the suspect's cause.
@@ -217,6 +225,8 @@ class Campaign:
                         # The rest need an op or an option that the target lacks.
                         comparison.stored -= len(work.batch.replay) - len(result.unplayed) - result.cases
                     comparison.confirming -= work.is_a_fix
+                if work.suspect and not work.suspect.divergence.kind.serious:
+                    self._minor_seconds += result.stages.total()
                 if work.suspect and work.suspect not in result.suspects:
                     self.folder.remove_suspect(work.suspect)
         if self._ledger is not None:

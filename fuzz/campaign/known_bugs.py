@@ -8,9 +8,11 @@ from collections.abc import Iterable
 from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.engines.reach import Sighting
 from grapfuzz.findings.catalogue import Entry, entry_of
+from grapfuzz.findings.cause import DEVICE, EMPTY, PRESERVED
 from grapfuzz.findings.facts import Facts
 from grapfuzz.findings.shipped_cases import write_ups
 from grapfuzz.oracles.judge import judge
@@ -26,9 +28,11 @@ from grapfuzz.triage.sorting import Context, Sorted, sort_out
 
 # A bug is avoided once it has come back, if it strikes in this share of the cases that have its hallmark.
 # A hallmark that is mostly harmless also covers much of its rewrite that is still worth testing.
-_AVOIDED_SHARE = 0.3
+_AVOIDED_SHARE = 0.2
 # Of the cases with such a hallmark, these run all the same, so that the share stays true.
 _LET_THROUGH = 0.1
+# With one of these the same rewrite may have another bug, so the case is worth its run.
+_RARE = frozenset((PRESERVED, EMPTY, DEVICE))
 
 
 class KnownBugs:
@@ -47,9 +51,9 @@ class KnownBugs:
 
         def may_be(match: Match) -> bool:
             harm = Kind.WRONG_VALUE if match.sign and match.sign.may_be_serious else match.entry.kind
-            return (
-                match.is_hallmark and not match.has_a_rival and context.accounts_for(match.entry.cause, harm)
-            )
+            # An op's lowering is tried at the site itself, so its trigger is evidence enough.
+            is_likely = match.is_hallmark or match.entry.cause.guilty == LOWERING
+            return is_likely and not match.has_a_rival and context.accounts_for(match.entry.cause, harm)
 
         sightings = list[Sighting]()
         rest: Runs | None = runs.tightened()
@@ -68,7 +72,8 @@ class KnownBugs:
         present = {entry: site for entry, clause in clauses for site in facts.sites(clause)}
         for entry, site in present.items():
             is_likely = self._struck[entry] > max(self._exposed[entry] * _AVOIDED_SHARE, 1)
-            if is_likely and self._rng.random() > _LET_THROUGH:
+            is_more = any(facts.holds(site, f"near: {each}") for each in _RARE - {*entry.cause.circumstances})
+            if is_likely and not is_more and self._rng.random() > _LET_THROUGH:
                 return Sighting(entry.cause, site)
         self._exposed.update(present.keys())
         return None

@@ -59,6 +59,7 @@ class Request:
     optimizer: str = "grappler"
     diff: Path | None = None
     grows_corpus: bool = True
+    strict: bool = False
     debug_log: Path | None = None
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
@@ -152,6 +153,7 @@ def _plan(request: Request, run: Run, audience: Audience) -> Plan:
         replay=request.replay,
         recheck=request.replay or request.base_target is not None,
         grows_corpus=request.grows_corpus,
+        strict=request.strict,
         version=version,
         run=run,
     )

@@ -14,9 +14,7 @@ from grapfuzz.findings.known import load_known
 from grapfuzz.store.folder import Folder
 
 
-def conduct(
-    request: Request, out: Path, known: Sequence[Path], *, no_known: bool, strict: bool, json: bool
-) -> NoReturn:
+def conduct(request: Request, out: Path, known: Sequence[Path], *, no_known: bool, json: bool) -> NoReturn:
     setup, known_bugs = request.setup(), load_known(known, shipped=not no_known)
     folder = Folder(out)
     with display(folder) as audience:
@@ -29,7 +27,7 @@ def conduct(
         summarize(result.tally, result.run, findings, folder)
     if problem := result.run.problem:
         errors.print(f"grapfuzz: {problem}")
-    conclude(findings, strict=strict, is_sure=not problem)
+    conclude(findings, strict=request.strict, is_sure=not problem)
 
 
 def _has_broken(finding: Finding) -> bool:

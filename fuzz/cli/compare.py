@@ -64,10 +64,11 @@ def compare(
         fresh=fresh,
         optimizer=optimizer.value,
         diff=diff,
+        strict=strict,
         debug_log=debug_log,
         grows_corpus=False,
     )
-    conduct(request, out, known or (), no_known=no_known, strict=strict, json=json)
+    conduct(request, out, known or (), no_known=no_known, json=json)
 
 
 def _last_fuzzed(out: Path) -> str:

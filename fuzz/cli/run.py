@@ -58,6 +58,7 @@ def run(
         replay,
         optimizer.value,
         diff,
+        strict=strict,
         debug_log=debug_log,
     )
-    conduct(request, out, known or (), no_known=no_known, strict=strict, json=json)
+    conduct(request, out, known or (), no_known=no_known, json=json)

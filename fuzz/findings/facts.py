@@ -4,6 +4,7 @@ A fact is a word such as "op Mul" or "later output". It holds for a node itself,
 for at least one of its neighbours of that relation.
 """
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -13,6 +14,7 @@ from grapfuzz.corpus.case import COMPLEX, DTYPES, FLOATS, INTEGERS, Case, Graph,
 from grapfuzz.corpus.case.edits import graphs
 from grapfuzz.corpus.case.marks import AS_V1
 from grapfuzz.corpus.op_traits import is_dataset, op_stem
+from grapfuzz.corpus.optimizers.xla_kernels import kernel_of
 from grapfuzz.coverage.rewrites import family
 from grapfuzz.findings.cause import CONTROL_EDGE, DEVICE, DTYPE, DYNAMIC_SIZE, LATER_OUTPUT, PRESERVED
 from grapfuzz.generators import hazards
@@ -37,7 +39,7 @@ class Facts:
     def sites(self, clause: str) -> list[str]:
         """The nodes of which all facts of a clause hold. It is written "op Mul & operand: ones"."""
         facts = clause.split(" & ")
-        names = self._by_op[facts[0]] if facts[0].startswith(("op ", "family ")) else self.nodes
+        names = self._by_op[facts[0]] if facts[0].startswith(("op ", "family ", "kernel ")) else self.nodes
         return [name for name in names if all(self.holds(name, each) for each in facts)]
 
     def holds(self, name: str, fact: str) -> bool:
@@ -61,7 +63,7 @@ class Facts:
     def _by_op(self) -> dict[str, list[str]]:
         by_op = defaultdict(list)
         for name, node in self.nodes.items():
-            for word in _op_words(node):
+            for word in _op_words(node.op):
                 by_op[word].append(name)
         return by_op
 
@@ -124,7 +126,11 @@ class Facts:
     def _words(self, name: str) -> frozenset[str]:
         if name not in self._own:
             (present, constants, types), node = self._surveyed, self.nodes[name]
-            words = {*_op_words(node), *_of_types(node, [types[ref] for ref in node.inputs]), *present[name]}
+            words = {
+                *_op_words(node.op),
+                *_of_types(node, [types[ref] for ref in node.inputs]),
+                *present[name],
+            }
             words.update(*(_of_attribute(key, value) for key, value in node.attrs.items()))
             words.update(["constant"] * (name in constants), self._circumstances(node, words))
             self._own[name] = frozenset(words - _LEFT_BY_REDUCTION)
@@ -146,8 +152,9 @@ class Facts:
         return (word for word in holds if holds[word])
 
 
-def _op_words(node: Node) -> tuple[str, str]:
-    return f"op {op_stem(node.op)}", f"family {family(node.op)}"
+@functools.cache
+def _op_words(op: str) -> tuple[str, ...]:
+    return f"op {op_stem(op)}", f"family {family(op)}", f"kernel {kernel_of(op)}"
 
 
 def _of_types(node: Node, operands: list[Type]) -> Iterator[str]:

@@ -26,8 +26,7 @@ from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage import plainer
 from grapfuzz.triage.blame import Culprit, is_on_data, is_seen_at_work, wiring
 from grapfuzz.triage.experiment import Experiment
-from grapfuzz.triage.kernels import ANY, kernel_of
-from grapfuzz.triage.locating import Location
+from grapfuzz.triage.locating import ANY, Location
 from grapfuzz.triage.reduce.contents import filled
 from grapfuzz.triage.symptom import same_outcome
 
@@ -75,7 +74,7 @@ def _of_compiled(
     """Locating it has taken away what it could. A size that depends on data goes down code of its own."""
     if place.has_dynamic_size:
         return Circumstances(frozenset([DYNAMIC_SIZE]))
-    if kernel_of(place) == ANY:
+    if place.kernel == ANY:
         return Circumstances(frozenset([CLUSTERING]))
     alone, nodes = culprit.alone, list(place.runs.case.walk())
     # What changes values on its own needs no fusion.

@@ -64,6 +64,10 @@ class Experiment:
         """In new runs, whatever was answered before."""
         return _answer(self._tried(self._anew(runs)))
 
+    def comes_back(self, runs: Runs) -> bool:
+        """Of a side on which it has once not shown, whether that was luck."""
+        return replace(self, tries=_STEADY).shows_again(runs) is True
+
     def strikes_often(self, runs: Runs) -> bool:
         """Whether the case would make a good repro. For what has never missed, this costs one run."""
         kind, is_steady = self.symptom.kind, self.tries < _STEADY

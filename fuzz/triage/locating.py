@@ -13,14 +13,21 @@ from grapfuzz.corpus.analysis.state import needs_a_session
 from grapfuzz.corpus.case import DTYPES, Case, Node, Ref, Step, producer
 from grapfuzz.corpus.case.edits import on_one_cpu
 from grapfuzz.corpus.op_traits import BRANCHES, LEAVES
+from grapfuzz.corpus.optimizers import XLA
+from grapfuzz.corpus.optimizers.xla_kernels import kernel_of
+from grapfuzz.oracles.checks.refusals import is_refusal
 from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.lab import Error
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.oracles.signs import failed_check
 from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.parts import COMPUTE_NOTHING, ending_with, first_wrong, well_formed
 from grapfuzz.triage.reduce.bodies import bodies_alone
 from grapfuzz.triage.reduce.cuts import cut_at
 
+# In place of the op, for an omission that all kernels share.
+ANY = "any"
 _MOST_FED_ELEMENTS = 1 << 20
 _MOST_DEPTH = 4
 _SIZED_BY_DATA = ("Where", "Unique", "DynamicPartition")
@@ -48,6 +55,21 @@ class Location:
         return any(node.op.startswith(_SIZED_BY_DATA) for node in case.walk()) or any(
             ref in read and each.dtype in DTYPES and not each.is_fixed for ref, each in types
         )
+
+    @property
+    def kernel(self) -> str:
+        """What stands for the op in a name."""
+        code, _, message = self.divergence.message.partition(": ")
+        # A kernel checks its operands' shapes, and is shown the bound of a dynamic size for the size itself.
+        if self.has_dynamic_size and self.divergence.raiser and code != "Internal":
+            return ANY
+        # What the dynamic padder cannot take fails the same check, whichever op has handed it over.
+        if self.has_dynamic_size and (check := failed_check(self.divergence.log)):
+            return f"{ANY} at {check}"
+        # Clustering takes what does not compile.
+        if message and is_refusal(Error(code, message), XLA):
+            return ANY
+        return kernel_of(self.node.op, has_dynamic_size=self.has_dynamic_size)
 
 
 class _Search:

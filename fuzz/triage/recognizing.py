@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.findings.catalogue import Entry, catalogue, entry_of
-from grapfuzz.findings.cause import CONTROL_EDGE, UNLIKE, Cause
+from grapfuzz.findings.cause import CONTROL_EDGE, IMPLIED, UNLIKE, Cause
 from grapfuzz.findings.facts import Facts
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import HANG, Sign, first_look
@@ -87,7 +88,7 @@ def settled(
         is_gone = rest is None or _is_gone(match.sign, signs, rest)
         note(
             runs,
-            f"it {match.sign}: is that, at {match.site}, {match.entry.bug.name}? {'yes' if is_gone else 'no'}",
+            f"it {match.sign}: is that {match.entry.bug.name}? {'yes' if is_gone else 'no'}",
         )
         if is_gone:
             return match, rest
@@ -95,27 +96,41 @@ def settled(
 
 
 def identified(cause: Cause, runs: Runs, *, careful: bool) -> Cause:
-    """The entry that an experiment's cause is, if any. With its name and without its trigger, it is unlike.
-
-    On a reduced case, for which it is `careful`, a trigger also overrules the name. The experiments may have
-    blamed a bystander, such as a rewrite that aborts on what another has made, or have had no stubs.
-    """
+    """The entry that an experiment's cause is, if any. With its name and without its trigger, it is unlike."""
     if cause.is_regression:
         return cause
     signs = first_look(runs)
-    if own := next((each for each in matches(runs, signs) if each.entry.cause.general == cause), None):
-        return own.entry.cause
+    found = matches(runs, signs)
+    own = (each for each in found if each.entry.cause.general == cause)
+    if match := next(own, None) or next((each for each in found if _is_in_disguise(each, cause, runs)), None):
+        return match.entry.cause
 
-    def may_overrule(match: Match) -> bool:
-        """A circumstance that the entry lacks may be a bug of its own. A control edge often only bares one."""
-        is_more = set(cause.circumstances).difference(match.entry.cause.circumstances, [CONTROL_EDGE])
-        if not runs.lab.switches.stubs:
-            return match.entry.cause.guilty == cause.guilty or match.is_hallmark
-        return match.is_hallmark and not (is_more and match.entry.cause.under(()) == cause.under(()))
+    def is_elsewhere(match: Match) -> bool:
+        return match.is_hallmark and switch_of(match.entry.cause, runs) != switch_of(cause, runs)
 
-    if careful and (other := settled(runs, signs, may_overrule)):
+    # The experiments may have blamed a bystander, such as a rewrite that aborts on what another has made.
+    if careful and (other := settled(runs, signs, is_elsewhere)):
         return other[0].entry.cause
     return replace(cause, variant=UNLIKE) if entry_of(cause.signature) else cause
+
+
+def _is_in_disguise(match: Match, cause: Cause, runs: Runs) -> bool:
+    """Whether it is the entry's bug, though the experiments gave it another name with the same switch."""
+    theirs = match.entry.cause
+    if switch_of(theirs, runs) != switch_of(cause, runs) or cause.guilty == LOWERING:
+        return False
+    if not runs.lab.switches.stubs:  # The switch is a whole pass, and its rewrites cannot be told apart.
+        return bool(match.sign)
+    # A known bug may need a control edge to be run at all, and may fall on a NaN. Any other circumstance
+    # that the entry lacks makes another bug.
+    more = set(cause.circumstances).difference(theirs.circumstances, [CONTROL_EDGE])
+    if more == {IMPLIED[Kind.SPECIAL_VALUE]}:
+        return match.is_hallmark and not entry_of(cause.signature)
+    return (
+        bool(match.sign)
+        and not more
+        and (match.is_hallmark or not (cause.rewrite or cause.makes or cause.op))
+    )
 
 
 def likeliest_switches(runs: Runs) -> list[str]:
@@ -128,7 +143,7 @@ def _goes_wrong_there(runs: Runs, match: Match) -> bool:
     if match.sign and (match.sign.raiser == match.site or match.sign.check):
         return True
     site = runs.case.graph.by_name().get(match.site)
-    if (start := site and well_formed(ending_with(runs.case, site))) is None:
+    if site is None or (start := well_formed(ending_with(runs.case, site))) is None:
         return False
     return any(str(each) in match.entry.bug.signs for each in first_look(runs.of(start)))
 

@@ -24,8 +24,7 @@ from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import Culprit, bare_cause, blame, first_to_go_wrong, switch_of
 from grapfuzz.triage.circumstances import circumstances
 from grapfuzz.triage.experiment import Experiment, may_race
-from grapfuzz.triage.kernels import ANY, kernel_of
-from grapfuzz.triage.locating import Location, in_the_lowering, locate
+from grapfuzz.triage.locating import ANY, Location, in_the_lowering, locate
 from grapfuzz.triage.log import note
 from grapfuzz.triage.parts import unaffected
 from grapfuzz.triage.recognizing import identified, likeliest_switches
@@ -190,10 +189,9 @@ def _suspect(
 ) -> Suspect:
     # The base is asked first: a rewrite with a known bug can get another.
     inherited = on_base(culprit.alone, harm, context.base) if context.base else Unknown("there is no base")
-    bare = replace(bare_cause(culprit, kernel_of(place) if place else ""), is_regression=inherited is False)
+    bare = replace(bare_cause(culprit, place.kernel if place else ""), is_regression=inherited is False)
     is_doubtful = not (place.is_certain if place else bare.rewrite or bare.makes or runs.lab.switches.stubs)
-    if place and culprit.switch != LOWERING and harm.tries > 1 and not may_race(runs.case, divergence.kind):
-        # It reads memory that nothing has written, and comes and goes with any pass that moves a buffer.
+    if place and _is_by_chance(place, culprit, harm):
         needs = [GARBAGE, DYNAMIC_SIZE] if place.has_dynamic_size else [GARBAGE]
         cause = replace(bare, guilty=LOWERING, rewrite="", op=ANY).under(needs)
     else:
@@ -209,6 +207,15 @@ def _suspect(
     note(runs, f"its {divergence.kind} is laid at {cause.signature}")
     off, node = tuple(sorted(runs.side.off)), place.node.name if place else ""
     return Suspect(runs.case, divergence, cause, off, is_doubtful, inherited is True, node)
+
+
+def _is_by_chance(place: Location, culprit: Culprit, harm: Experiment) -> bool:
+    """Code that uses memory which is not its own goes wrong now and then, so the search ends at any pass."""
+    kind = place.divergence.kind
+    if culprit.switch == LOWERING or may_race(place.runs.case, kind):
+        return False
+    may_be = kind is Kind.CRASH or (kind is Kind.WRONG_VALUE and place.has_dynamic_size)
+    return harm.tries > 1 or (may_be and harm.comes_back(culprit.alone.without([culprit.switch])))
 
 
 def _one_by_one(

@@ -70,12 +70,10 @@ def test_a_family_counts_once_and_only_for_what_one_member_has():
     )
 
 
-def test_each_case_has_its_entrys_trigger_and_a_hallmark():
+def test_each_case_has_its_entrys_trigger():
     cases = ((entry, Facts(case)) for entry in ENTRIES for case in entry.bug.all_cases())
     for entry, facts in cases:
-        assert any(map(facts.sites, entry.bug.trigger)) and any(map(facts.sites, entry.bug.hallmarks)), (
-            entry.id
-        )
+        assert any(map(facts.sites, entry.bug.trigger)), entry.id
 
 
 def test_nearly_each_live_entry_has_a_write_up_of_its_own_case():
