@@ -18,6 +18,7 @@ from grapfuzz.oracles.lab import Call, FlatNode, Lab, Limits, Observation
 from grapfuzz.oracles.rounding.conditioning import Conditioning, condition
 from grapfuzz.oracles.rounding.unspecified import unspecified
 
+_LEAST_CPU_SECONDS, _LEAST_FOR_A_HANG, _MOST_SLOWDOWN = 1.5, 0.6, 10
 _Fact = TypeVar("_Fact")
 _MOST_PROBED_LIGHTLY = 50_000
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
@@ -90,8 +91,23 @@ class Runs:
 
     def tightened(self) -> "Runs":
         """For experiments. Some loop for ever and use up the limit, so it is what this case calls for."""
-        limits = self.limits.for_run_like(max(self.baseline.cpu_seconds, self.optimized.cpu_seconds))
+        hangs = self.optimized.death is not None and self.optimized.death.cause == "hang"
+        # Each step in the search for a hang waits it out. A compilation takes long in any case.
+        least = _LEAST_FOR_A_HANG if hangs and not self.case.settings.xla else _LEAST_CPU_SECONDS
+        limits = self._limits_for(max(self.baseline.cpu_seconds, self.optimized.cpu_seconds), least)
         return replace(self.again(), limits=limits, stand_in=self.optimized)
+
+    def impatient(self) -> "Runs":
+        """With an optimized run that counts as a hang well before the limit. A compilation is not hurried."""
+        if self.case.settings.xla or not self.baseline.calls:
+            return self
+        limits = self._limits_for(self.baseline.cpu_seconds, _LEAST_CPU_SECONDS)
+        return replace(self.again(), stand_in=self.lab.run(self.case, self.side, limits))
+
+    def _limits_for(self, seconds: float, least: float) -> Limits:
+        return replace(
+            self.limits, cpu_seconds=min(self.limits.cpu_seconds, least + _MOST_SLOWDOWN * seconds)
+        )
 
     @_of_the_baseline
     def answers(self) -> dict[object, Any]:

@@ -65,7 +65,9 @@ def labelled(
     runs = Runs(lab, case, limits=LIMITS)
     judgement = judge(runs)
     # Blame looks first at the rewrite of the last finding that has no entry.
-    context = Context({f"{parent.bug.signature} (a hunch)": parent.kind} if parent else {})
+    context = Context(
+        {f"{parent.bug.signature} (a hunch)": parent.kind} if parent else {}, budget=Budget(cpu_seconds=30)
+    )
     found, sightings = sort_out(runs, judgement.divergences, context), []
     for each in found.suspects:
         general = each.cause.general.signature

@@ -24,8 +24,10 @@ from sightings import Example
 from grapfuzz.corpus.op_traits import PLUMBING
 from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.corpus.optimizers.xla import LOWERING
+from grapfuzz.coverage.rewrites import family
 from grapfuzz.findings.catalogue import Entry, catalogue
 from grapfuzz.findings.facts import Facts
+from grapfuzz.findings.shipped_cases import write_ups
 
 # A fact joins a clause if this share of its sightings have it, and it rules out this share of other nodes.
 KEPT, RULED_OUT = 0.9, 0.3
@@ -150,6 +152,15 @@ def doubt_in_a_trigger(fact: str, entry: Entry) -> float:
     return math.inf if "family " in fact or doubt(fact, entry) else 0
 
 
+@functools.cache
+def matched(entry: Entry) -> set[str]:
+    """The ops of its case that the rewrite changes, or is named after. Any other may be a bystander."""
+    changed = write_ups()[entry.bug.name].rewritten if entry.bug.name in write_ups() else ()
+    nodes = list(entry.case().walk())
+    named = [node for node in nodes if re.sub(r"Parallel|Dataset|V\d", "", node.op) in entry.cause.rewrite]
+    return {f"family {family(node.op)}" for node in [node for node in nodes if node.name in changed] or named}
+
+
 def grown(
     entry: Entry,
     start: str,
@@ -217,6 +228,9 @@ def clauses(
         starts = [each for each in ops if doubt(each, entry) == 0] or [
             each for each in ops if of_shipped[each]
         ]
+        starts = [
+            each for each in starts if is_wide and of_shipped[each] and each in matched(entry)
+        ] or starts
         starts = sorted(starts, key=lambda each: (weights[each], each))[-MOST_STARTS:]
         # Some of XLA's bugs lie in no op.
         if entry.cause.optimizer == "xla" and entry.cause.op.partition(" ")[0] in ("", "any") and is_wide:

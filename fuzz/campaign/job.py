@@ -49,6 +49,7 @@ from grapfuzz.triage.write_up import write_up
 # Children inherit what made their parent slow, and a few such families can take most of the time.
 _SLOW_RUNS = 12
 _MOST_RUNS = 1500
+_FOR_ONE_CASE = Budget(cpu_seconds=30)
 _MOST_REDRAWS = 4
 
 
@@ -165,7 +166,7 @@ class Job:
             self.base.close()
 
     def _context(self, named: dict[str, Kind]) -> Context:
-        return Context(named, self.base, self._known.stands_in)
+        return Context(named, self.base, self._known.stands_in, _FOR_ONE_CASE)
 
     def _write_up(self, bug: Named, harvest: Harvest) -> None:
         with self._stopwatch.at(Stage.WRITING_UP):
@@ -186,12 +187,10 @@ class Job:
         return presence(self.lab, finding), None
 
     def _compared(self, case: Case, harvest: Harvest, *, is_stored: bool) -> Compared:
-        """The optimized run is cut short well before the limit, as most hangs are known ones."""
-        runs = Runs(self.lab, case, side=OPTIMIZED if self.setup.optimize else BASELINE)
-        if not runs.baseline.calls:
-            return Compared(runs, None)
-        seen = self.lab.run(case, runs.side, runs.limits.for_run_like(runs.baseline.cpu_seconds))
-        return Compared(dataclasses.replace(runs.again(), stand_in=seen), None)
+        """Most hangs are known ones, and the triage of any other waits out the whole limit."""
+        runs = Runs(self.lab, case, side=OPTIMIZED if self.setup.optimize else BASELINE).impatient()
+        _ = runs.baseline.calls and runs.optimized  # So that their time counts for this stage.
+        return Compared(runs, None)
 
     def _promising_case(self, index: int, harvest: Harvest) -> Case:
         """The blind engine avoids nothing, and neither does a comparison: a known bug may have got worse."""

@@ -18,7 +18,7 @@ from grapfuzz.findings.shipped_cases import write_ups
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.oracles.signs import HANG, Sign, first_look
+from grapfuzz.oracles.signs import Sign, first_look
 from grapfuzz.triage.experiment import Experiment, may_race
 from grapfuzz.triage.log import note
 from grapfuzz.triage.pipeline import triage
@@ -51,8 +51,10 @@ class KnownBugs:
 
         def may_be(match: Match) -> bool:
             harm = Kind.WRONG_VALUE if match.sign and match.sign.may_be_serious else match.entry.kind
-            # An op's lowering is tried at the site itself, so its trigger is evidence enough.
-            is_likely = match.is_hallmark or match.entry.cause.guilty == LOWERING
+            # An op's lowering is tried at the site itself, and few bugs hang, so a trigger is enough there.
+            is_likely = (
+                match.is_hallmark or match.entry.cause.guilty == LOWERING or match.entry.kind is Kind.HANG
+            )
             return is_likely and not match.has_a_rival and context.accounts_for(match.entry.cause, harm)
 
         sightings = list[Sighting]()
@@ -62,8 +64,7 @@ class KnownBugs:
             sightings.append(Sighting(match.entry.cause, match.site))
             signs = first_look(rest) if rest else []
         self.uses += bool(sightings)
-        # The first run was cut short. What no known bug explains gets all the time that a hang is owed.
-        return sightings, rest if sightings else runs.again() if HANG in signs else runs
+        return sightings, rest if sightings else runs
 
     def avoids(self, case: Case) -> Sighting | None:
         """A bug that keeps coming back, and would most likely strike in this new case too."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from grapfuzz.corpus.answers import Answer, Unknown
+from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.coverage.rewrites import SCAFFOLDING
 from grapfuzz.findings.cause import Cause
@@ -75,7 +76,7 @@ def _bisected(
             shown[tuple(off)] = seen
         return seen if isinstance(seen, Unknown) else seen is not None
 
-    switch = first_guilty(order, shows_without, hunches)
+    switch = first_guilty(order, shows_without, hunches, is_dear=divergence.kind is Kind.HANG)
     if not isinstance(switch, str):
         return Unknown("it stays with every pass off") if switch is None else switch
     later = tuple(order[order.index(switch) + 1 :])

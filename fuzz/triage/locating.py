@@ -28,7 +28,7 @@ from grapfuzz.triage.reduce.cuts import cut_at
 
 # In place of the op, for an omission that all kernels share.
 ANY = "any"
-_MOST_FED_ELEMENTS = 1 << 20
+MOST_FED_ELEMENTS = 1 << 20
 _MOST_DEPTH = 4
 _SIZED_BY_DATA = ("Where", "Unique", "DynamicPartition")
 
@@ -144,7 +144,7 @@ def _with_fed_operands(runs: Runs, node: Node) -> Iterator[Case]:
     nodes = case.graph.by_name()
     if node.name not in nodes or all(nodes[producer(ref)].op in LEAVES for ref in node.inputs):
         return
-    seen = values_seen(runs.lab, case, _MOST_FED_ELEMENTS, runs.limits)
+    seen = values_seen(runs.lab, case, MOST_FED_ELEMENTS, runs.limits)
     types = (runs.lab.infer(case) or case).graph.types()
 
     def border(depth: int) -> frozenset[str]:

@@ -5,18 +5,24 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from grapfuzz.corpus.answers import Unknown
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.findings.catalogue import Entry, catalogue, entry_of
-from grapfuzz.findings.cause import CONTROL_EDGE, IMPLIED, UNLIKE, Cause
+from grapfuzz.findings.cause import CONTROL_EDGE, DYNAMIC_SIZE, IMPLIED, UNLIKE, Cause
 from grapfuzz.findings.facts import Facts
+from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import HANG, Sign, first_look
 from grapfuzz.triage.blame import switch_of
+from grapfuzz.triage.locating import MOST_FED_ELEMENTS
 from grapfuzz.triage.log import note
 from grapfuzz.triage.parts import ending_with, unaffected, well_formed
+from grapfuzz.triage.reduce.cuts import cut_at
 
 _MOST_TRIED = 3
+_UNTRIED = Unknown("nothing says that it goes wrong at the site")
 
 
 @dataclass(frozen=True)
@@ -47,10 +53,9 @@ def matches(runs: Runs, signs: Sequence[Sign]) -> list[Match]:
     facts, graph, found = Facts(runs.case), runs.case.graph, []
     before = {each.node: graph.ancestors([each.node]) for each in signs if each.node}
     for entry in (each for each in catalogue() if each.cause.optimizer == runs.optimizer.name):
-        # A loop that has lost an update or an edge to any serious bug may never end.
-        own = [
-            each for each in signs if str(each) in entry.bug.signs or (each == HANG and entry.kind.serious)
-        ]
+        # A loop that has lost any control edge may never end.
+        may_hang = CONTROL_EDGE in entry.cause.circumstances
+        own = [each for each in signs if str(each) in entry.bug.signs or (each == HANG and may_hang)]
         for clause in dict.fromkeys((*entry.bug.hallmarks, *entry.bug.trigger)):
             for site in facts.sites(clause):
                 causes = (each for each in own if not each.node or facts.owners[site] in before[each.node])
@@ -80,10 +85,9 @@ def settled(
         if not may_be(match):
             continue
         tried.add(key)
-        if switch == LOWERING and not _goes_wrong_there(runs, match):
+        left = _without_the_site(runs, match) if switch == LOWERING else runs.case
+        if isinstance(left, Unknown):
             continue
-        # An op's lowering has no switch, so the op is taken out, with all that depends on it.
-        left = unaffected(runs.case, match.facts.owners[match.site]) if switch == LOWERING else runs.case
         rest = None if left is None else runs.of(left) if switch == LOWERING else runs.without([switch])
         is_gone = rest is None or _is_gone(match.sign, signs, rest)
         note(
@@ -106,7 +110,8 @@ def identified(cause: Cause, runs: Runs, *, careful: bool) -> Cause:
         return match.entry.cause
 
     def is_elsewhere(match: Match) -> bool:
-        return match.is_hallmark and switch_of(match.entry.cause, runs) != switch_of(cause, runs)
+        switch = switch_of(match.entry.cause, runs)
+        return match.is_hallmark and (switch == LOWERING or switch != switch_of(cause, runs))
 
     # The experiments may have blamed a bystander, such as a rewrite that aborts on what another has made.
     if careful and (other := settled(runs, signs, is_elsewhere)):
@@ -138,14 +143,22 @@ def likeliest_switches(runs: Runs) -> list[str]:
     return [switch_of(each.entry.cause, runs) for each in matches(runs, first_look(runs))[:1] if each.sign]
 
 
-def _goes_wrong_there(runs: Runs, match: Match) -> bool:
-    """Whether the graph goes wrong if it ends at the site. An error that says where it arises spares that."""
-    if match.sign and (match.sign.raiser == match.site or match.sign.check):
-        return True
-    site = runs.case.graph.by_name().get(match.site)
-    if site is None or (start := well_formed(ending_with(runs.case, site))) is None:
-        return False
-    return any(str(each) in match.entry.bug.signs for each in first_look(runs.of(start)))
+def _without_the_site(runs: Runs, match: Match) -> Case | Unknown | None:
+    """An op's lowering has no switch, so the op is taken out, with all that depends on it.
+
+    That would cure a bug in any later op too. So the graph must go wrong if it ends at the site, unless an
+    error says where it arises. No graph can end inside a body, and there the op's value takes its place.
+    """
+    case, owner, sign = runs.case, match.facts.owners[match.site], match.sign
+    if sign and (sign.raiser == match.site or sign.check):
+        return unaffected(case, owner)
+    if owner != match.site:
+        is_plain = match.is_hallmark and not match.facts.holds(match.site, DYNAMIC_SIZE)
+        seen = values_seen(runs.lab, case, MOST_FED_ELEMENTS, runs.limits) if is_plain else {}
+        return (match.site in seen and well_formed(cut_at(case, {match.site}, seen))) or _UNTRIED
+    start = well_formed(ending_with(case, case.graph.by_name()[owner]))
+    shows = start and any(str(each) in match.entry.bug.signs for each in first_look(runs.of(start)))
+    return unaffected(case, owner) if shows else _UNTRIED
 
 
 def _is_gone(sign: Sign, signs: Sequence[Sign], rest: Runs) -> bool:

@@ -28,6 +28,7 @@ from grapfuzz.triage.locating import ANY, Location, in_the_lowering, locate
 from grapfuzz.triage.log import note
 from grapfuzz.triage.parts import unaffected
 from grapfuzz.triage.recognizing import identified, likeliest_switches
+from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.symptom import Symptom, same_outcome, wording
 
 
@@ -71,6 +72,9 @@ class Context:
     # Whether an entry of the catalogue may stand for its bug, which then needs no reduction either.
     stands_in: Callable[[Entry], bool] = lambda _: False
 
+    # For the experiments on one case.
+    budget: Budget = field(default_factory=Budget)
+
     def accounts_for(self, cause: Cause, kind: Kind) -> bool:
         """A cause that has done only minor harm does not account for serious harm."""
         before, entry = self.named.get(cause.signature), entry_of(cause.signature)
@@ -98,7 +102,11 @@ def sort_out(
     result, settled = Sorted(), set[Kind]()
     found: list[tuple[Suspect, Culprit, bool]] = []
     first = runs = runs.tightened() if divergences else runs
+    is_spent = context.budget.opened(runs.lab)
     while divergence := next((each for each in divergences if each.kind not in settled), None):
+        if is_spent():
+            result.unjudged.append(Unjudged(runs.case, "its experiments take too long", divergence.kind))
+            break
         culprit, harm = _culprit(runs, divergence, context, careful=careful)
         if isinstance(culprit, Unknown):
             result.unjudged.append(Unjudged(runs.case, culprit.reason, divergence.kind))

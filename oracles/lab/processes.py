@@ -27,7 +27,6 @@ FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM)
 _POLL_SECONDS = 0.04
 # A sleeping process uses less than this, though some of TensorFlow's threads wake on a timer.
 _PROGRESS_SECONDS = 0.05
-_LEAST_CPU_SECONDS, _MOST_SLOWDOWN = 1.5, 10
 _LOG_LINES = 12
 _STACK_TRACE = "*** Check failure stack trace: ***"
 _FRAME = re.compile(r'^(Traceback \(most recent.*|  File ".*(\n    .*)*)', re.MULTILINE)
@@ -50,11 +49,6 @@ class Limits:
     def times(self, factor: float) -> "Limits":
         """For a request that does so much more work."""
         return replace(self, cpu_seconds=self.cpu_seconds * factor)
-
-    def for_run_like(self, cpu_seconds: float) -> "Limits":
-        """For a request like one that took so long."""
-        needed = _LEAST_CPU_SECONDS + _MOST_SLOWDOWN * cpu_seconds
-        return replace(self, cpu_seconds=min(self.cpu_seconds, needed))
 
 
 class Died(Exception):

@@ -54,8 +54,10 @@ def test_a_family_counts_once_and_only_for_what_one_member_has():
     model = next(each for each in ENTRIES if each.kind.serious and not each.family and not each.bug.intended)
 
     def entry(name, **changes):
-        fields = {"variant": name, "releases": ("2.22.0",), "fuzzed": True, "ordinary": True} | changes
-        return dataclasses.replace(model, bug=replace(model.bug, **fields))
+        fields = {"releases": ("2.22.0",), "fuzzed": True, "ordinary": True} | changes
+        return dataclasses.replace(
+            model, cause=replace(model.cause, variant=name), bug=replace(model.bug, **fields)
+        )
 
     entries = [
         entry("counted", releases=("nightly",)),
