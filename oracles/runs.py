@@ -18,7 +18,7 @@ from grapfuzz.oracles.lab import Call, FlatNode, Lab, Limits, Observation
 from grapfuzz.oracles.rounding.conditioning import Conditioning, condition
 from grapfuzz.oracles.rounding.unspecified import unspecified
 
-_LEAST_CPU_SECONDS, _LEAST_FOR_A_HANG, _MOST_SLOWDOWN = 1.5, 0.6, 10
+_LEAST_CPU_SECONDS, _LEAST_FOR_A_HANG, _MOST_SLOWDOWN = 1.5, 0.4, 10
 _Fact = TypeVar("_Fact")
 _MOST_PROBED_LIGHTLY = 50_000
 _WIDER = {"float16": "float64", "bfloat16": "float64", "float32": "float64", "complex64": "complex128"}

@@ -138,7 +138,7 @@ def doubt(fact: str, entry: Entry) -> float:
     if word.startswith(("op ", "family ")) and word.partition(" ")[2] in PLUMBING:
         return math.inf
     if word in entry.cause.circumstances:
-        return relation not in (("", "operand", "reader") if word == "dtype" else ("near", "inside"))
+        return int(relation == "near" and word == "dtype")
     if relation in ("near", "awaited") or word.startswith("kernel "):
         return math.inf
     is_an_option = word == "oneDNN" or ("=" in word and word in Facts(entry.case()).settings)
@@ -149,6 +149,8 @@ def doubt_in_a_trigger(fact: str, entry: Entry) -> float:
     """The next case may have other ops in between, and folding may make a value that the graph does not show."""
     if re.match(r"op |((up|down)stream|inside): (family |data_format)|data_format", fact):
         return doubt(fact, entry)
+    if fact.rpartition(": ")[2] in {*entry.cause.circumstances} - {"dtype"} and not fact.startswith("near"):
+        return math.inf
     return math.inf if "family " in fact or doubt(fact, entry) else 0
 
 
@@ -186,8 +188,10 @@ def grown(
                 mask[evidence.places[fact]].sum(),
                 (doubt_in_a_trigger if is_wide else doubt)(fact, entry),
             )
-            if is_wide and "family " in fact:
-                cost += not entry.kind.serious or any("family " in each for each in clause[1:])
+            if "family " in fact:
+                is_vouched = unrelated > 1 or fact.rpartition(": ")[2] in matched(entry)
+                is_more = not entry.kind.serious or any("family " in each for each in clause[1:])
+                cost += not is_vouched or (is_wide and is_more)
             is_allowed = (
                 cost < math.inf if must_split else cost <= credit and of_shipped[fact] == of_shipped[start]
             )
@@ -278,8 +282,10 @@ def told_apart(entry: Entry, evidence: Evidence) -> list[Positive]:
 def measured(entry: Entry, evidence: Evidence) -> dict[str, list[str]]:
     positives = told_apart(entry, evidence)
     trigger = list(clauses(entry, positives, evidence, is_wide=True))
-    # A kernel treats a NaN alike for all the ops that share it.
-    if entry.cause.op and not entry.kind.serious:
+    # Some of XLA's bugs lie in no op, and a kernel treats a NaN alike for all the ops that share it.
+    if entry.cause.op.startswith("any") and "dynamic size" in entry.cause.circumstances:
+        trigger = [["dynamic size"]]
+    elif entry.cause.op and not entry.kind.serious:
         trigger = [[f"kernel {entry.cause.op}"]]
     covered = [each for each in positives if any(map(each.has, trigger))]
     # Of several signs in one case, some may be those of another bug.

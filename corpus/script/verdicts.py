@@ -14,7 +14,7 @@ AGREES = "Both outcomes agree."
 VALUE_KINDS = (Kind.WRONG_VALUE, Kind.LOST_EFFECT, Kind.DEVICE, Kind.PRECISION, Kind.SPECIAL_VALUE)
 
 _SECONDS = 60
-HANG_SECONDS = 20
+HANG_SECONDS = 8
 
 _ISOLATED = '''\
 def isolated(optimize):

@@ -70,9 +70,8 @@ def _smallest(
 ) -> Named | Unknown:
     """The blame is left free at first: a rewrite that only set the bug up is reduced away with its nodes."""
     runs, divergence = _uncapped(runs, suspect.divergence)
-    # What took too long for a first look gets the whole limit here, once.
-    runs = runs.tightened()
-    experiment = Experiment(Symptom.of(divergence)).calibrated(runs)
+    experiment = Experiment(Symptom.of(divergence)).calibrated(runs := runs.tightened())
+    # What took too long for a campaign's first look has now had the whole limit.
     if experiment is None or (divergence.kind is Kind.HANG and not runs.optimized.death):
         return Unknown("it did not happen again")
     runs = _as_users_meet_it(_to_the_point(runs, experiment, divergence.node), experiment)

@@ -64,10 +64,10 @@ def matches(runs: Runs, signs: Sequence[Sign]) -> list[Match]:
     places = {name: place for place, name in enumerate(order)}
 
     def odds(match: Match) -> tuple[int, ...]:
-        cause, sign = match.entry.cause, match.sign
+        cause, bug, sign = match.entry.cause, match.entry.bug, match.sign
         evidence = (True, bool(sign.check), sign.raiser == match.site) if sign else (False,) * 3
         place = places.get(cause.rewrite, places.get(cause.guilty, -1))
-        return *evidence[:2], match.is_hallmark, place, evidence[2], match.clause.count("&")
+        return *evidence[:2], match.is_hallmark, place, evidence[2], match.clause.count("&"), -len(bug.signs)
 
     return sorted(found, key=odds, reverse=True)
 

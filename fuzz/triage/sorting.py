@@ -21,6 +21,7 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.oracles.signs import failed_check
 from grapfuzz.triage.blame import Culprit, bare_cause, blame, first_to_go_wrong, switch_of
 from grapfuzz.triage.circumstances import circumstances
 from grapfuzz.triage.experiment import Experiment, may_race
@@ -199,19 +200,16 @@ def _suspect(
     inherited = on_base(culprit.alone, harm, context.base) if context.base else Unknown("there is no base")
     bare = replace(bare_cause(culprit, place.kernel if place else ""), is_regression=inherited is False)
     is_doubtful = not (place.is_certain if place else bare.rewrite or bare.makes or runs.lab.switches.stubs)
-    if place and _is_by_chance(place, culprit, harm):
+    causes = (*(each.cause for each in catalogue()), *map(Cause.parse, context.named))
+    listed = {frozenset(each.circumstances) for each in causes if each.under(()) == bare}
+    measured = circumstances(culprit, harm, listed, place, careful=careful)
+    is_doubtful = is_doubtful or any(frozenset([each]) not in listed for each in measured.untested)
+    if bare.op and DEVICE in measured.needed:  # Placement knows nothing of kernels.
+        bare = replace(bare, op=ANY)
+    cause = identified(bare.under(measured.needed), runs, careful=careful)
+    if place and not entry_of(cause.signature) and _is_by_chance(place, culprit, harm):
         needs = [GARBAGE, DYNAMIC_SIZE] if place.has_dynamic_size else [GARBAGE]
-        cause = replace(bare, guilty=LOWERING, rewrite="", op=ANY).under(needs)
-    else:
-        causes = (*(each.cause for each in catalogue()), *map(Cause.parse, context.named))
-        listed = {frozenset(each.circumstances) for each in causes if each.under(()) == bare}
-        measured = circumstances(culprit, harm, listed, place, careful=careful)
-        is_doubtful = is_doubtful or any(frozenset([each]) not in listed for each in measured.untested)
-        # Placement knows nothing of kernels.
-        cause = (replace(bare, op=ANY) if bare.op and DEVICE in measured.needed else bare).under(
-            measured.needed
-        )
-    cause = identified(cause, runs, careful=careful)
+        cause, is_doubtful = replace(bare, guilty=LOWERING, rewrite="", op=ANY).under(needs), False
     note(runs, f"its {divergence.kind} is laid at {cause.signature}")
     off, node = tuple(sorted(runs.side.off)), place.node.name if place else ""
     return Suspect(runs.case, divergence, cause, off, is_doubtful, inherited is True, node)
@@ -222,8 +220,9 @@ def _is_by_chance(place: Location, culprit: Culprit, harm: Experiment) -> bool:
     kind = place.divergence.kind
     if culprit.switch == LOWERING or may_race(place.runs.case, kind):
         return False
-    may_be = kind is Kind.CRASH or (kind is Kind.WRONG_VALUE and place.has_dynamic_size)
-    return harm.tries > 1 or (may_be and harm.comes_back(culprit.alone.without([culprit.switch])))
+    may_be = place.has_dynamic_size and kind.serious and not failed_check(place.divergence.log)
+    sides = (culprit.cured, culprit.alone.without([culprit.switch]))
+    return harm.tries > 1 or (may_be and any(map(harm.comes_back, sides)))
 
 
 def _one_by_one(

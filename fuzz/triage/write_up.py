@@ -36,7 +36,8 @@ _HAS_NO_SCRIPT = (
 def write_up(bug: Named) -> Finding | Unknown:
     """The one way from a reduced case to a script. If no script shows the bug, the finding has a caveat."""
     runs, lab = bug.runs, bug.runs.lab
-    limits = replace(runs.limits, cpu_seconds=max(runs.limits.cpu_seconds, Limits.cpu_seconds))
+    # A fresh process gets twice its limit.
+    limits = replace(runs.limits, cpu_seconds=max(runs.limits.cpu_seconds, Limits.cpu_seconds / 2))
     seen, tries = bug.experiment.hits(replace(runs.of(runs.case), fresh=True, limits=limits))
     if not seen:
         return Unknown("it does not show in a fresh process")

@@ -139,12 +139,13 @@ def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
         pytest.fail("it shows in none of the larger graphs")
     suspects = sort_out(runs, [seen], context).suspects
     # Where one rewrite is off, another with the same fault may take its place.
-    suspect = next((each for each in suspects if each.cause == entry.cause), suspects[0])
+    suspect = next((each for each in suspects if each.cause.general == entry.cause.general), suspects[0])
     # As in a campaign, what the first experiments leave open is reduced.
-    name = suspect.cause.signature
+    cause = suspect.cause
     if not context.has_named(suspect):
-        name = triage(lab, suspect, context, Budget()).bug.cause.signature
-    assert name == entry.cause.signature
+        cause = triage(lab, suspect, context, Budget()).bug.cause
+    # The ops around it may have the hallmark of another variant.
+    assert entry_of(cause.signature).cause.general == entry.cause.general
 
 
 def test_a_later_output_is_told_inside_a_function_that_must_be_inlined_first(lab):

@@ -275,7 +275,7 @@ def test_a_regression_that_no_script_shows_fails_all_the_same(compare, listing_l
     status, result = compare(twice("Square"), target=Forced(listing_lab, "IsIdempotent=true"))
     assert (status, [each["rewrite"] for each in result["findings"]]) == (1, ["RemoveIdempotentStage"])
     (finding,) = Folder(tmp_path / "out").findings()
-    assert "may not show" in finding.caveat
+    assert "no stand-alone script" in finding.caveat
 
 
 def test_a_regression_that_cannot_be_named_is_not_green(compare, listing_lab, monkeypatch):

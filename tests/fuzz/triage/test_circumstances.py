@@ -41,12 +41,13 @@ def test_a_quantized_type_is_a_less_usual_dtype(lab):
     assert cause_of(Runs(lab, case), Kind.ERROR) == entry_named("pack-with-tile-reshape-dtype").cause
 
 
-def test_the_rewrite_that_revives_a_dead_input_is_blamed_and_not_the_one_that_lets_it_win(lab):
-    s, matrix = Sketch(), Type("float32", (8, 8))
-    switch = s.op("Switch", s.const(np.ones(matrix.shape)), s.const(False, "bool"), out=[matrix] * 2)
-    both = s.op("IdentityN", switch, f"{switch}:1", out=[matrix] * 2)
-    case = s.case(s.op("Merge", both, s.input(np.zeros(matrix.shape)), out=[matrix, INT]))
-    assert cause_of(Runs(lab, case), Kind.WRONG_VALUE).guilty == "model_pruner"
+def test_a_hallmark_overrules_the_blame_of_a_bystander(lab, monkeypatch):
+    """The pruner revives a dead input of a Merge, and constant folding merely lets that one come first."""
+    entry = entry_named("model-pruner-model-pruner")
+    *_, case = entry.bug.all_cases()
+    assert cause_of(Runs(lab, case), Kind.WRONG_VALUE) == entry.cause
+    monkeypatch.setattr("grapfuzz.triage.recognizing.catalogue", tuple)
+    assert cause_of(Runs(lab, case), Kind.WRONG_VALUE).guilty == "constant_folding"
 
 
 def test_a_known_mix_up_of_ports_keeps_its_name_where_a_screen_ends_the_match(lab):

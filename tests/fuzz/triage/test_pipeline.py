@@ -154,7 +154,7 @@ def test_without_switches_a_known_bug_is_told_by_its_trigger(lab, monkeypatch):
     finding = labelled(triaged(lab, reference.load("stack_of_second_output")), load_known())
     assert (finding.signature, finding.known) == (STACKING, True)
     monkeypatch.setattr("grapfuzz.triage.recognizing.catalogue", tuple)
-    assert "makes Tile" in triaged(lab, reference.load("stack_of_second_output")).signature
+    assert "makes Reshape+Tile" in triaged(lab, reference.load("stack_of_second_output")).signature
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,8 @@ def test_check_says_so_with_its_reasons(shared, failing_probe, tmp_path):
 
 
 def test_a_difference_that_triage_cannot_confirm_fails_the_assertion(shared, monkeypatch):
-    monkeypatch.setattr(Experiment, "hits", lambda *_: ([], 1))
+    hits = Experiment.hits
+    monkeypatch.setattr(Experiment, "hits", lambda self, runs: ([], 1) if runs.fresh else hits(self, runs))
     with pytest.raises(grapfuzz.Inconclusive, match="does not show in a fresh process"):
         grapfuzz.assert_equivalent(reference.load(WRONG))
 

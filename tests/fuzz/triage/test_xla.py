@@ -96,7 +96,7 @@ def test_what_comes_and_goes_with_one_thread_is_laid_at_no_pass(lab, monkeypatch
     runs = Runs(lab, s.case(shifted_rows(s), xla="compile"))
     # As if it had missed now and then.
     monkeypatch.setattr(Experiment, "calibrated", lambda self, *_, **__: dataclasses.replace(self, tries=2))
-    monkeypatch.setattr(sorting, "identified", lambda cause, *_, **__: cause)
+    monkeypatch.setattr(sorting, "entry_of", lambda _: None)
     (suspect,) = sort_out(runs, judge(runs).divergences, Context(), careful=True).suspects
     assert suspect.cause.signature == "xla | lowering | op any | by chance"
 
