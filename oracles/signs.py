@@ -33,10 +33,12 @@ class Sign:
     # The node, at any depth, that raises; and the check of TensorFlow's own that fails.
     raiser: str = field(default="", compare=False)
     check: str = field(default="", compare=False)
+    # A number has become NaN or infinite.
+    loses_numbers: bool = field(default=False, compare=False)
 
     @property
     def may_be_serious(self) -> bool:
-        return self.is_fatal or self.what in (_SHAPE, _VALUE)
+        return self.is_fatal or self.loses_numbers or self.what in (_SHAPE, _VALUE)
 
     def __str__(self) -> str:
         return f"{self.what} at {self.check}" if self.check else self.what
@@ -78,7 +80,8 @@ def first_look(runs: Runs) -> list[Sign]:
     for gap in gaps(runs):
         what, node = _in_words(gap.comparison), gap.slot.node
         if what and node not in runs.unpredictable and node not in runs.unspecified:
-            found.append(Sign(what, node="" if node in runs.case.variables else node))
+            is_lost = gap.comparison.loses_finite_values
+            found.append(Sign(what, node="" if node in runs.case.variables else node, loses_numbers=is_lost))
     found += [Sign("peaks higher")] * peaks_higher(runs) + [Sign("holds more")] * holds_more(runs)
     return list({(str(each), each.node): each for each in found}.values())
 

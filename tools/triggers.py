@@ -146,7 +146,7 @@ def doubt(fact: str, entry: Entry) -> float:
 
 
 def doubt_in_a_trigger(fact: str, entry: Entry) -> float:
-    """The next case may have other ops in between, and folding may make a value that the graph does not show."""
+    """The next case may have other ops in between, and folding may make a value that no graph shows."""
     if re.match(r"op |((up|down)stream|inside): (family |data_format)|data_format", fact):
         return doubt(fact, entry)
     if fact.rpartition(": ")[2] in {*entry.cause.circumstances} - {"dtype"} and not fact.startswith("near"):
@@ -179,7 +179,7 @@ def grown(
     while len(clause) < MOST_FACTS and (others := mask.sum()):
         weights, odds = shared_facts(positives), {}
         of_shipped = shared_facts([each for each in positives if each.is_shipped])
-        # A hallmark that is mostly harmless is of no use, so it gives up sightings for later clauses to cover.
+        # A hallmark that is mostly harmless is of no use, so it leaves some sightings to later clauses.
         must_split = not is_wide and others > HARMLESS * len(positives)
         for fact in (
             each for each in weights if weights[each] >= (SPLIT if must_split else KEPT) * weights[start]

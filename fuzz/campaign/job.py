@@ -234,10 +234,10 @@ class Job:
         harvest.short_cut["used"] += bool(known)
         if known and self._known.uses % self.setup.audit_every == 0:
             with self._triaging(Stage.AUDITING, harvest, case, Kind.SPECIAL_VALUE):
-                is_right, full = audit(compared.runs, known, found, context, Budget(_MOST_RUNS))
-                if not isinstance(is_right, Unknown):
-                    harvest.short_cut.update(audited=1, wrong=not is_right)
-                    known, found = (known, found) if is_right else ([], full)
+                verdict, full = audit(compared.runs, known, found, context, Budget(_MOST_RUNS))
+                if not isinstance(verdict, Unknown):
+                    harvest.short_cut.update(["audited", *[verdict] * (verdict != "right")])
+                    known, found = (known, found) if verdict == "right" else ([], full)
         harvest.repeats.update(each.cause.signature for each in known)
         _file(found, context, harvest)
         named = (
@@ -257,6 +257,12 @@ class Job:
             if (signs := first_look(runs)) and not self.base:
                 with self._stopwatch.at(Stage.RECOGNIZING):
                     known, rest = self._known.short_cut(runs, signs, context)
+            # A sign may be rounding after all, which must not make a finding. It may add to one's count.
+            if (
+                any(each.cause.signature not in context.named for each in known)
+                and not judge(runs).divergences
+            ):
+                known, rest = [], runs
             judgement = judge(rest) if rest else Judgement()
             if known:  # What is left may be another case.
                 judgement = dataclasses.replace(judgement, invalid=invalidity(runs))

@@ -4,8 +4,9 @@ import functools
 import random
 from collections import Counter
 from collections.abc import Iterable
+from typing import Literal
 
-from grapfuzz.corpus.answers import Answer, Unknown
+from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.xla import LOWERING
@@ -95,7 +96,7 @@ class KnownBugs:
 
 def audit(
     runs: Runs, known: list[Sighting], rest: Sorted, context: Context, budget: Budget
-) -> tuple[Answer, Sorted]:
+) -> tuple[Literal["right", "wrong", "unconfirmed"] | Unknown, Sorted]:
     """Whether the full experiments find the causes that the short cut has found; and what they find."""
     claimed = {each.cause for each in known}
     expected = claimed | {each.cause for each in rest.suspects}
@@ -109,4 +110,4 @@ def audit(
         causes.add(bug.cause if bug else suspect.cause)
     said, found = (sorted(each.signature for each in side if each) for side in (claimed, causes))
     note(runs, f"the short cut gave {said}, and the full experiments {found}")
-    return claimed <= causes <= expected, full
+    return "wrong" if causes - expected else "unconfirmed" if claimed - causes else "right", full

@@ -80,7 +80,7 @@ class Harvest:
     cases: int = 0
     valid: int = 0
     stages: Counter[Stage] = field(default_factory=Counter)
-    # How often the short cut for known bugs was "used", "audited" and "wrong", and the cases "avoided".
+    # By the names of the fields of `ShortCut`.
     short_cut: Counter[str] = field(default_factory=Counter)
     # How often a triage was begun, and how often it ended in a fault of ours.
     triages: int = 0

@@ -70,15 +70,17 @@ class ShortCut(Struct, frozen=True):
 
     used: int = 0
     audited: int = 0
-    # The full experiments found another cause, or did not find this one.
+    # The full experiments found another cause; or none, as where rounding may also explain the difference.
     wrong: int = 0
+    unconfirmed: int = 0
     # New cases that were not run, as a known bug that keeps coming back would most likely have struck.
     avoided: int = 0
 
     def __str__(self) -> str:
         return (
             f"Known bugs settled {counted(self.used, 'case')} by their triggers. "
-            f"Of {self.audited:,} that also got the full experiments, {self.wrong:,} came out otherwise."
+            f"Of {self.audited:,} that also got the full experiments, {self.wrong:,} had another cause, "
+            f"and {self.unconfirmed:,} had none that the oracles confirm."
         )
 
 

@@ -1,5 +1,6 @@
 """Known bugs, told by their triggers. A trigger is read off the graph, so it needs no run and no stub."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -41,11 +42,21 @@ class Match:
 
     @property
     def has_a_rival(self) -> bool:
-        """Whether another bug of the rewrite has its circumstance there too. The same switch cures both."""
-        cause = self.entry.cause
-        kin = (each.cause for each in catalogue() if each.cause.under(()) == cause.under(()))
-        others = {word for each in kin for word in each.circumstances}.difference(cause.circumstances)
-        return any(self.facts.holds(self.site, f"near: {word}") for word in others)
+        """Whether it may as well be another bug of the rewrite, which the same switch would cure."""
+        cause, facts = self.entry.cause, self.facts
+        kin = [each for each in _of_one_rewrite(cause.under(())) if each.cause.general != cause.general]
+        others = {word for each in kin for word in each.cause.circumstances}.difference(cause.circumstances)
+        if any(facts.holds(self.site, f"near: {word}") for word in others):
+            return True
+        # A circumstance may be there without being needed, and a serious bug may look like a minor one.
+        wider = (each for each in kin if others.isdisjoint(each.cause.circumstances) or not each.kind.serious)
+        alike = (each for each in wider if self.entry.kind.serious and str(self.sign) in each.bug.signs)
+        return any(any(map(facts.sites, each.bug.trigger)) for each in alike)
+
+
+@functools.cache
+def _of_one_rewrite(bare: Cause) -> list[Entry]:
+    return [each for each in catalogue() if each.cause.under(()) == bare]
 
 
 def matches(runs: Runs, signs: Sequence[Sign]) -> list[Match]:
@@ -100,7 +111,7 @@ def settled(
 
 
 def identified(cause: Cause, runs: Runs, *, careful: bool) -> Cause:
-    """The entry that an experiment's cause is, if any. With its name and without its trigger, it is unlike."""
+    """The entry that an experiment's cause is. With an entry's name and no trigger, it is unlike."""
     if cause.is_regression:
         return cause
     signs = first_look(runs)
@@ -167,4 +178,6 @@ def _is_gone(sign: Sign, signs: Sequence[Sign], rest: Runs) -> bool:
     news = [each for each in first_look(rest) if (str(each), each.node) not in others]
     is_judged = bool(rest.baseline.calls and rest.optimized.calls)
     # Behind a failure, the values are seen for the first time, and any of them may be another bug's.
-    return is_judged and not any(each.is_fatal or each == sign or not sign.is_fatal for each in news)
+    return is_judged and not any(
+        each.is_fatal or each == sign or (each.node and not sign.is_fatal) for each in news
+    )

@@ -37,6 +37,8 @@ GUARDS = {
     "IsValidConstShapeForMulConvPushDown=true": "MulConvPushDown",
     "IsCpuCompatibleDataType=true": "FindContractionWithBias",
     "IsInPreserveSet=false": "FindContractionWithBias",
+    "IsSupportedActivation=true": "FindContractionWithBiasAndActivation",
+    "ArithmeticOptimizerStage::IsDrivenByControlDependency=false": "HoistCWiseUnaryChainsStage",
 }
 
 
@@ -60,6 +62,7 @@ def audit(options):
     with contextlib.closing(Job(setup, 0)) as job:
         while time.monotonic() < end:
             harvest = job.fuzz(Batch(index, 50, 5, named))
+            named |= {each: entry_of(each).kind for each in harvest.repeats if each not in named}
             counts, index = counts + harvest.short_cut + Counter(faults=len(harvest.faults)), index + 50
     print(dict(counts))
 

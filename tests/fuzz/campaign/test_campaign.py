@@ -19,6 +19,7 @@ from grapfuzz.cli import app
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.corpus.errors import Fault
 from grapfuzz.findings.catalogue import catalogue, entry_named, entry_of
+from grapfuzz.oracles.judge import Judgement
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.records import Entry
 
@@ -50,8 +51,8 @@ def run(job, tmp_path, monkeypatch):
     return run
 
 
-def test_a_known_bug_is_counted_without_probes_and_shown_as_its_entry_has_it(run, monkeypatch):
-    for costly in ("triage.pipeline.reduced", "campaign.job.write_up", "oracles.runs.condition"):
+def test_a_known_bug_is_counted_and_shown_as_its_entry_has_it(run, monkeypatch):
+    for costly in ("triage.pipeline.reduced", "campaign.job.write_up"):
         monkeypatch.delattr(f"grapfuzz.{costly}")
     status, result = run("stack_of_second_output", "stack_in_dead_branch")
     (finding,) = result["findings"]
@@ -81,8 +82,14 @@ def test_the_audit_counts_and_corrects_a_wrong_short_cut(run, job, monkeypatch, 
     monkeypatch.setattr("grapfuzz.triage.recognizing.catalogue", lambda: entries)
     monkeypatch.setattr(job, "setup", dataclasses.replace(job.setup, audit_every=1))
     _, result = run("stack_of_second_output")
-    assert result["short_cut"] == {"used": 1, "audited": 1, "wrong": is_wrong, "avoided": 0}
+    assert result["short_cut"] == {"used": 1, "audited": 1, "wrong": is_wrong, "unconfirmed": 0, "avoided": 0}
     assert [each["signature"] for each in result["findings"]] == [STACKING]
+
+
+def test_a_sign_that_the_oracles_do_not_confirm_makes_no_finding(run, monkeypatch):
+    monkeypatch.setattr("grapfuzz.campaign.job.judge", lambda _: Judgement())
+    _, result = run("stack_of_second_output")
+    assert (result["findings"], result["short_cut"]["used"]) == ([], 0)
 
 
 def test_the_debug_log_has_each_experiment_and_its_answer(run, monkeypatch, tmp_path):

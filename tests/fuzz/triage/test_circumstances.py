@@ -1,6 +1,5 @@
 """A known bug keeps its name where its circumstance comes about in an unusual way."""
 
-import numpy as np
 import pytest
 from sketch import Sketch, body
 from triaging import cause_of
