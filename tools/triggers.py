@@ -279,6 +279,12 @@ def told_apart(entry: Entry, evidence: Evidence) -> list[Positive]:
     ]
 
 
+def may_be_named(entry: Entry, sign: str) -> bool:
+    """Of XLA's bugs that lie in no op, those that fail a check are named after it."""
+    op, _, check = entry.cause.op.partition(" at ")
+    return op != "any" or sign.partition(" at ")[2] == check
+
+
 def measured(entry: Entry, evidence: Evidence) -> dict[str, list[str]]:
     positives = told_apart(entry, evidence)
     trigger = list(clauses(entry, positives, evidence, is_wide=True))
@@ -290,6 +296,7 @@ def measured(entry: Entry, evidence: Evidence) -> dict[str, list[str]]:
     covered = [each for each in positives if any(map(each.has, trigger))]
     # Of several signs in one case, some may be those of another bug.
     signs = {sign for each in covered if each.is_shipped or len(each.signs) == 1 for sign in each.signs}
+    signs = {each for each in signs if may_be_named(entry, each)}
     print(f"{entry.id}: {len(covered)} of {len(positives)} sightings", flush=True)
     return {
         "trigger": [" & ".join(each) for each in trigger],

@@ -77,11 +77,12 @@ class ShortCut(Struct, frozen=True):
     avoided: int = 0
 
     def __str__(self) -> str:
-        return (
-            f"Known bugs settled {counted(self.used, 'case')} by their triggers. "
-            f"Of {self.audited:,} that also got the full experiments, {self.wrong:,} had another cause, "
+        settled = f"Triggers of known bugs settled {counted(self.used, 'case')}."
+        audit = (
+            f"The full experiments checked {self.audited:,} of them: {self.wrong:,} had another cause, "
             f"and {self.unconfirmed:,} had none that the oracles confirm."
         )
+        return f"{settled} {audit}" if self.audited else settled
 
 
 class Run(Struct, frozen=True, kw_only=True):

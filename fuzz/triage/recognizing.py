@@ -161,15 +161,23 @@ def _without_the_site(runs: Runs, match: Match) -> Case | Unknown | None:
     error says where it arises. No graph can end inside a body, and there the op's value takes its place.
     """
     case, owner, sign = runs.case, match.facts.owners[match.site], match.sign
-    if sign and (sign.raiser == match.site or sign.check):
+    if sign and sign.raiser == match.site and not sign.check:
         return unaffected(case, owner)
+    if sign and sign.check:
+        return unaffected(case, owner) if sign in first_look(_only_lowered(runs)) else _UNTRIED
     if owner != match.site:
         is_plain = match.is_hallmark and not match.facts.holds(match.site, DYNAMIC_SIZE)
         seen = values_seen(runs.lab, case, MOST_FED_ELEMENTS, runs.limits) if is_plain else {}
         return (match.site in seen and well_formed(cut_at(case, {match.site}, seen))) or _UNTRIED
     start = well_formed(ending_with(case, case.graph.by_name()[owner]))
-    shows = start and any(str(each) in match.entry.bug.signs for each in first_look(runs.of(start)))
-    return unaffected(case, owner) if shows else _UNTRIED
+    signs = first_look(_only_lowered(runs.of(start))) if start else []
+    return unaffected(case, owner) if any(str(each) in match.entry.bug.signs for each in signs) else _UNTRIED
+
+
+def _only_lowered(runs: Runs) -> Runs:
+    """With XLA's passes off, since one of those may be what goes wrong at the op."""
+    order = runs.optimizer.switches(runs.case, runs.lab.target, runs.lab.switches.stubs)
+    return runs.without(order[order.index(LOWERING) + 1 :])
 
 
 def _is_gone(sign: Sign, signs: Sequence[Sign], rest: Runs) -> bool:

@@ -77,6 +77,17 @@ def test_a_skipped_variable_update_is_a_lost_effect(lab):
     assert kinds(Runs(lab, case)) == ["lost-effect"]
 
 
+@pytest.mark.parametrize(("is_read", "expected"), [(True, "wrong-value"), (False, "lost-effect")])
+def test_a_lost_end_of_data_is_a_wrong_value_only_if_the_element_is_read(lab, is_read, expected):
+    def case(count):
+        source, s = Sketch(), Sketch()
+        element = s.next_of(source.graph(source.range(count)))
+        return s.case(s.op("Neg", element) if is_read else s.op("Neg", s.input(1), after=[element]))
+
+    assert kinds(Runs(lab, case(0)).against(lab.run(case(1), BASELINE))) == [expected]
+    assert kinds(Runs(lab, case(0))) == []
+
+
 def test_an_assertion_that_rounding_decides_may_pass_on_one_side(lab):
     s = Sketch()
     is_whole = s.op("GreaterEqual", s.op("RealDiv", s.input(41), s.const(41)), s.input(1), out=BOOL)
