@@ -64,13 +64,15 @@ class Runs:
     # A campaign may pass over a doubtful difference, as the next case will show the bug. A user has one
     # program, so for it no tensor is too large to probe, and harm counts by its effect.
     is_users: bool = False
+    # For the baseline, where it needs far less than the other side.
+    baseline_limits: Limits | None = None
 
     @property
     def optimizer(self) -> Optimizer:
         return optimizer_of(self.case)
 
     def of(self, case: Case) -> "Runs":
-        return Runs(self.lab, case, self.fresh, self.side, self.limits, is_users=self.is_users)
+        return replace(self, case=case, stand_in=None, same_baseline=None)
 
     def aside(self, case: Case) -> "Runs":
         """For a passing question, which pooled workers answer as well as fresh ones."""
@@ -95,7 +97,8 @@ class Runs:
         # Each step in the search for a hang waits it out. A compilation takes long in any case.
         least = _LEAST_FOR_A_HANG if hangs and not self.case.settings.xla else _LEAST_CPU_SECONDS
         limits = self._limits_for(max(self.baseline.cpu_seconds, self.optimized.cpu_seconds), least)
-        return replace(self.again(), limits=limits, stand_in=self.optimized)
+        plain = self._limits_for(self.baseline.cpu_seconds, least)
+        return replace(self.again(), limits=limits, baseline_limits=plain, stand_in=self.optimized)
 
     def impatient(self) -> "Runs":
         """With an optimized run that counts as a hang well before the limit. A compilation is not hurried."""
@@ -116,7 +119,7 @@ class Runs:
 
     @_of_the_baseline
     def baseline(self) -> Observation:
-        return self.lab.run(self.case, BASELINE, self.limits, fresh=self.fresh)
+        return self.lab.run(self.case, BASELINE, self.baseline_limits or self.limits, fresh=self.fresh)
 
     @cached_property
     def optimized(self) -> Observation:

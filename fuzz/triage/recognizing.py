@@ -46,7 +46,7 @@ class Match:
         cause, facts = self.entry.cause, self.facts
         kin = [each for each in _of_one_rewrite(cause.under(())) if each.cause.general != cause.general]
         others = {word for each in kin for word in each.cause.circumstances}.difference(cause.circumstances)
-        if any(facts.holds(self.site, f"near: {word}") for word in others):
+        if any(facts.holds(self.site, f"{where}: {word}") for where in ("near", "inside") for word in others):
             return True
         # A circumstance may be there without being needed, and a serious bug may look like a minor one.
         wider = (each for each in kin if others.isdisjoint(each.cause.circumstances) or not each.kind.serious)
@@ -147,6 +147,12 @@ def _is_in_disguise(match: Match, cause: Cause, runs: Runs) -> bool:
         and not more
         and (match.is_hallmark or not (cause.rewrite or cause.makes or cause.op))
     )
+
+
+def has_hallmark(cause: Cause, runs: Runs) -> bool:
+    """Whether the case has a hallmark and a sign of the entry with this cause."""
+    own = (each for each in matches(runs, first_look(runs)) if each.entry.cause == cause)
+    return any(each.is_hallmark and each.sign for each in own)
 
 
 def likeliest_switches(runs: Runs) -> list[str]:

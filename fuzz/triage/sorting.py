@@ -28,7 +28,7 @@ from grapfuzz.triage.experiment import Experiment, may_race
 from grapfuzz.triage.locating import ANY, Location, in_the_lowering, locate
 from grapfuzz.triage.log import note
 from grapfuzz.triage.parts import unaffected
-from grapfuzz.triage.recognizing import identified, likeliest_switches
+from grapfuzz.triage.recognizing import has_hallmark, identified, likeliest_switches
 from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.symptom import Symptom, same_outcome, wording
 
@@ -207,6 +207,7 @@ def _suspect(
     if bare.op and DEVICE in measured.needed:  # Placement knows nothing of kernels.
         bare = replace(bare, op=ANY)
     cause = identified(bare.under(measured.needed), runs, careful=careful)
+    is_doubtful = is_doubtful and not has_hallmark(cause, runs)
     if place and not entry_of(cause.signature) and _is_by_chance(place, culprit, harm):
         needs = [GARBAGE, DYNAMIC_SIZE] if place.has_dynamic_size else [GARBAGE]
         cause, is_doubtful = replace(bare, guilty=LOWERING, rewrite="", op=ANY).under(needs), False

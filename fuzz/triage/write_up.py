@@ -38,7 +38,8 @@ def write_up(bug: Named) -> Finding | Unknown:
     runs, lab = bug.runs, bug.runs.lab
     # A fresh process gets twice its limit.
     limits = replace(runs.limits, cpu_seconds=max(runs.limits.cpu_seconds, Limits.cpu_seconds / 2))
-    seen, tries = bug.experiment.hits(replace(runs.of(runs.case), fresh=True, limits=limits))
+    fresh = replace(runs.of(runs.case), fresh=True, limits=limits, baseline_limits=None)
+    seen, tries = bug.experiment.hits(fresh)
     if not seen:
         return Unknown("it does not show in a fresh process")
     shown = seen[0]

@@ -35,7 +35,7 @@ def test_one_run_settles_a_repeat(lab):
     assert (causes, judge(rest).divergences, cost) == ([STACKING.cause], (), 1)
 
 
-@pytest.mark.parametrize("name", ["large-tensors", "find-contraction-with-bias-empty-onednn"])
+@pytest.mark.parametrize("name", ["large-tensors", "fold-graph-later-output"])
 def test_a_peak_or_a_crash_is_not_run_again_and_again(lab, name, monkeypatch):
     entry, asked, run = entry_named(name), [], lab.run
     runs = Runs(lab, with_settings(entry.case(), memory_cap_mib=None))
