@@ -9,7 +9,7 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles import checks
 from grapfuzz.oracles.checks.deaths import deaths
 from grapfuzz.oracles.checks.devices import by_device, kernels_disagree, outvoted
-from grapfuzz.oracles.checks.outcomes import is_assertion, is_end_of_data, summary
+from grapfuzz.oracles.checks.outcomes import is_meant, summary
 from grapfuzz.oracles.checks.refusals import refusal
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
@@ -86,4 +86,4 @@ def invalidity(runs: Runs) -> str:
             if not types[ref].admits(output.shape) or types[ref].dtype not in (output.dtype.name, "string"):
                 return _MISTYPED
     errors = (call.error for call in baseline.calls if call.error)
-    return next((summary(each) for each in errors if not (is_assertion(each) or is_end_of_data(each))), "")
+    return next((summary(each) for each in errors if not is_meant(each)), "")

@@ -14,7 +14,7 @@ from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import INEXACT, Case
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.words import abridged
-from grapfuzz.oracles.checks.outcomes import is_assertion, is_end_of_data, lacks_kernel, raiser, summary
+from grapfuzz.oracles.checks.outcomes import is_assertion, is_meant, lacks_kernel, raiser, summary
 from grapfuzz.oracles.lab import Lab, Observation
 
 _MOST_NAMED = 3
@@ -39,7 +39,7 @@ def how_it_fails(baseline: Observation) -> str:
         return _DEATHS[baseline.death.cause].format(baseline.death.signal)
     errors = [call.error for call in baseline.calls if call.error]
     if len(errors) < len(baseline.calls):  # A case may end some of its calls in these ways on purpose.
-        errors = [each for each in errors if not (is_assertion(each) or is_end_of_data(each))]
+        errors = [each for each in errors if not is_meant(each)]
     return summary(errors[0]) if errors else baseline.rejected.partition("\n")[0]
 
 

@@ -156,8 +156,10 @@ def has_hallmark(cause: Cause, runs: Runs) -> bool:
 
 
 def likeliest_switches(runs: Runs) -> list[str]:
-    """Where a search had better look first."""
-    return [switch_of(each.entry.cause, runs) for each in matches(runs, first_look(runs))[:1] if each.sign]
+    """Where a search had better look first. The lowering is in every compiled case, so it has a runner-up."""
+    likely = (switch_of(each.entry.cause, runs) for each in matches(runs, first_look(runs)) if each.sign)
+    switches = list(dict.fromkeys(likely))
+    return switches[: 2 if switches[:1] == [LOWERING] else 1]
 
 
 def _without_the_site(runs: Runs, match: Match) -> Case | Unknown | None:

@@ -199,7 +199,8 @@ def _suspect(
     # The base is asked first: a rewrite with a known bug can get another.
     inherited = on_base(culprit.alone, harm, context.base) if context.base else Unknown("there is no base")
     bare = replace(bare_cause(culprit, place.kernel if place else ""), is_regression=inherited is False)
-    is_doubtful = not (place.is_certain if place else bare.rewrite or bare.makes or runs.lab.switches.stubs)
+    # Under XLA only the name of an op rests on the place.
+    is_doubtful = not (bare.rewrite or bare.makes or (place.is_certain if place else runs.lab.switches.stubs))
     causes = (*(each.cause for each in catalogue()), *map(Cause.parse, context.named))
     listed = {frozenset(each.circumstances) for each in causes if each.under(()) == bare}
     measured = circumstances(culprit, harm, listed, place, careful=careful)

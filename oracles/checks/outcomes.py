@@ -53,6 +53,11 @@ def is_end_of_data(error: Error) -> bool:
     return error.code == "OutOfRange" and "End of sequence" in error.message
 
 
+def is_meant(error: Error) -> bool:
+    """Whether a valid program may raise it."""
+    return is_assertion(error) or is_end_of_data(error)
+
+
 def raiser(case: Case, error: Error) -> tuple[str, str]:
     """The node that raised, and the top-level node that is it or holds it; empty if Grappler made it."""
     owners = {inner.name: name for name, pipeline in case.datasets.items() for inner in pipeline.walk()}

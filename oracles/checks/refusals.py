@@ -4,7 +4,7 @@ import re
 
 from grapfuzz.corpus.optimizers.record import Optimizer
 from grapfuzz.corpus.optimizers.xla import MUST_COMPILE
-from grapfuzz.oracles.checks.outcomes import summary, without_preamble
+from grapfuzz.oracles.checks.outcomes import is_meant, summary, without_preamble
 from grapfuzz.oracles.lab import Error
 from grapfuzz.oracles.runs import Runs
 
@@ -16,7 +16,8 @@ def refusal(runs: Runs) -> str:
         return ""
     if case.settings.xla == "cluster" and not any(node.attrs.get(MUST_COMPILE) for node in case.walk()):
         return ""
-    errors = (pair.optimized.error for pair in runs.pairs if not pair.baseline.error)
+    valid = (pair for pair in runs.pairs if not pair.baseline.error or is_meant(pair.baseline.error))
+    errors = (pair.optimized.error for pair in valid)
     return next((summary(each) for each in errors if each and is_refusal(each, runs.optimizer)), "")
 
 

@@ -90,6 +90,12 @@ def test_a_clear_refusal_is_no_finding_and_no_agreement(lab):
     assert judgement.invalid and not judgement.divergences
 
 
+def test_a_refusal_is_one_too_where_the_data_have_ended(lab):
+    s, source = Sketch(), Sketch()
+    judgement = judge(Runs(lab, s.case(s.next_of(source.graph(source.range(0))), xla="compile")))
+    assert "IteratorGetNext" in judgement.refused and not judgement.divergences
+
+
 def test_what_auto_clustering_chose_must_compile(lab):
     s = Sketch()
     case = s.case(s.op("Neg", s.input([1, 2])), xla="compile")
