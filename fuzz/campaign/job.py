@@ -187,7 +187,7 @@ class Job:
         return presence(self.lab, finding), None
 
     def _compared(self, case: Case, harvest: Harvest, *, is_stored: bool) -> Compared:
-        """Most hangs are known ones, and the triage of any other waits out the whole limit."""
+        """Most hangs are known ones, and the write-up of any other waits out the whole limit."""
         runs = Runs(self.lab, case, side=OPTIMIZED if self.setup.optimize else BASELINE).impatient()
         _ = runs.baseline.calls and runs.optimized  # So that their time counts for this stage.
         return Compared(runs, None)

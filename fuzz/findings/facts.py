@@ -132,6 +132,7 @@ class Facts:
                 *present[name],
             }
             words.update(*(_of_attribute(key, value) for key, value in node.attrs.items()))
+            words.update(*(body.attrs for body in node.bodies()))
             words.update(["constant"] * (name in constants), self._circumstances(node, words))
             self._own[name] = frozenset(words - _LEFT_BY_REDUCTION)
         return self._own[name]

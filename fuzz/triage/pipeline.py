@@ -54,7 +54,9 @@ def triage(
     `is_users` is as for `Runs`.
     """
     given = Runs(lab, suspect.case, side=OPTIMIZED.without(suspect.off), limits=limits, is_users=is_users)
-    named = _smallest(given, suspect, context, budget.opened(lab), hunting=hunting)
+    # A hang that is new gets the whole limit when it is written up.
+    start = given.impatient() if hunting and suspect.divergence.kind is Kind.HANG else given
+    named = _smallest(start, suspect, context, budget.opened(lab), hunting=hunting)
     if isinstance(named, Unknown):
         return Outcome(None, Sorted(unjudged=[Unjudged(suspect.case, named.reason, suspect.divergence.kind)]))
     # The reduction may have slipped to another bug, and left the suspected one behind.
@@ -71,7 +73,6 @@ def _smallest(
     """The blame is left free at first: a rewrite that only set the bug up is reduced away with its nodes."""
     runs, divergence = _uncapped(runs, suspect.divergence)
     experiment = Experiment(Symptom.of(divergence)).calibrated(runs := runs.tightened())
-    # What took too long for a campaign's first look has now had the whole limit.
     if experiment is None or (divergence.kind is Kind.HANG and not runs.optimized.death):
         return Unknown("it did not happen again")
     runs = _as_users_meet_it(_to_the_point(runs, experiment, divergence.node), experiment)
