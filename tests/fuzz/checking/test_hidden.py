@@ -14,7 +14,7 @@ from grapfuzz.triage.reduce.reducer import Budget
 X = np.float32([[1, 2, 3], [4.5, 5.25, 6.5]])
 PRIOR = np.float32([0, 50, 0])
 STACKS = "arithmetic_optimizer | ReplacePackWithTileReshape | later output"
-TRUNCATES = "constant_folding | SimplifyArithmeticOperations"
+TRUNCATES = "constant_folding | SimplifyArithmeticOperations (truncating)"
 
 
 def second_row_twice(x):
