@@ -80,11 +80,6 @@ def family(op: str) -> str:
     return _FAMILY_OF.get(op) or _FAMILY_OF.get("_" + op) or op.lstrip("_")
 
 
-def source_of(fate: str) -> str:
-    """The family of the op that was rewritten."""
-    return fate.partition(">")[0].removesuffix("~")
-
-
 def sources_of(names: Iterable[str]) -> set[str]:
     """The nodes of a case after which these nodes of its optimized graph are named."""
     return {source for name in names for source in _SOURCE_NAME.findall(name)}
