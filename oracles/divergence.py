@@ -20,6 +20,7 @@ class Divergence(Struct, frozen=True):
     raiser: str = ""
     signal: str = ""
     log: str = ""
+    stack: tuple[str, ...] = ()
     # Allocator bytes without and with the optimizer.
     memory: tuple[tuple[int, ...], tuple[int, ...]] | None = None
     # The case to report, if it is not the one judged: the same with a memory cap, or a longer schedule.

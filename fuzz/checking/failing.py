@@ -16,6 +16,7 @@ from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.corpus.words import abridged
 from grapfuzz.oracles.checks.outcomes import is_assertion, is_meant, lacks_kernel, raiser, summary
 from grapfuzz.oracles.lab import Lab, Observation
+from grapfuzz.reports.wording import stack
 
 _MOST_NAMED = 3
 _DEATHS = {
@@ -78,6 +79,8 @@ def doubt_about(model: Case, baseline: Observation, provenance: Provenance, elem
 def described(lab: Lab, case: Case, baseline: Observation) -> list[str]:
     raisers = (raiser(case, call.error)[0] for call in baseline.calls if call.error)
     where = [f"The node that raises is {name!r}." for name in raisers if name][:1]
+    if baseline.death and baseline.death.stack:
+        where.append(f"The native stack: {stack(baseline.death.stack)}")
     return [how_it_fails(baseline), *where, *explain(lab, case, baseline)]
 
 

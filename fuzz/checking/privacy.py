@@ -35,7 +35,7 @@ def without_private_values(bug: Named) -> Finding | Unknown:
     if not seen:
         return Unknown("it does not show in a fresh process")
     case = with_values(real, target, new | next(stand_ins(needed)))
-    shown = Divergence(seen[0].kind, _WITHHELD, _WITHHELD, signal=seen[0].signal)
+    shown = Divergence(seen[0].kind, _WITHHELD, _WITHHELD, signal=seen[0].signal, stack=seen[0].stack)
     finding = untried(dataclasses.replace(bug, runs=bug.runs.of(case)), shown, _HAS_STAND_INS)
     return replace(finding, needs_private_values=True, private_case=seen[0].variant or real)
 

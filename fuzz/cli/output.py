@@ -15,7 +15,7 @@ from rich.text import Text
 
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.finding import Finding
-from grapfuzz.reports.wording import status
+from grapfuzz.reports.wording import stack, status
 from grapfuzz.store.folder import home_of, private_file
 
 # All that a terminal obeys or that reorders a line, but the tab and the line's end; and undecodable bytes.
@@ -58,6 +58,8 @@ def headline(finding: Finding) -> Text:
 
 def details(finding: Finding, out: Path) -> Text:
     lines = [f"off: {finding.expected}", f"on:  {finding.actual}"]
+    if finding.stack:
+        lines.append(f"in:  {stack(finding.stack)}")
     if finding.is_regression:
         lines.append("a regression: the base target does this case right")
     if finding.is_unlike_its_entry:
@@ -98,6 +100,7 @@ def as_json(finding: Finding, out: Path) -> dict[str, Any]:
         "path": str(home_of(finding, out)),
         "ops": sorted(set(ops)),
         "nodes": len(ops),
+        "stack": finding.stack,
         "signature": finding.signature,
         "count": finding.count,
     }

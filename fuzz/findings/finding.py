@@ -76,6 +76,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     # The last lines that TensorFlow logged, after a crash or a hang; the signal after a crash.
     log: str = ""
     signal: str = ""
+    # The native functions in which the process dies, spins or waits, from the innermost out.
+    stack: tuple[str, ...] = ()
     # It showed in `hits` of `tries` fresh processes.
     hits: int = 1
     tries: int = 1

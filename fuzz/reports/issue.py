@@ -1,6 +1,6 @@
 """A finding as an issue that fits one screen, for a person to read over and file; and its attachments."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from grapfuzz.findings.catalogue import Entry, entry_of, relatives
 from grapfuzz.findings.cause import GARBAGE
@@ -65,11 +65,16 @@ def attachments(finding: Finding) -> dict[str, str]:
     texts = (
         f"A star marks what is rewritten, or goes wrong.\n\n{listings}",
         finding.hlo,
-        wording.scrubbed(finding.log),
+        wording.scrubbed(log_text(finding.log, finding.stack)),
         finding.tests.python,
         finding.tests.cpp,
     )
     return {name: text.rstrip("\n") + "\n" for name, text in zip(ATTACHMENTS, texts, strict=True) if text}
+
+
+def log_text(log: str, stack: Sequence[str]) -> str:
+    frames = "".join(f"\n    {each}" for each in stack)
+    return "\n\n".join(filter(None, (log, frames and f"The native stack, from the innermost out:{frames}")))
 
 
 def one_of_each_family(findings: Iterable[Finding]) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """What every report says of a finding in the same way."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from packaging.version import Version
 
@@ -26,6 +26,7 @@ MEANINGS = {
     Kind.INVALID_GRAPH: "A pass fails or emits a malformed graph, and Grappler carries on without it.",
 }
 
+_MOST_FRAMES = 6
 _CORRUPTION_SIGNALS = ("SIGSEGV", "SIGBUS", "SIGILL")
 # What glibc says before it aborts on a damaged heap or stack.
 _CORRUPTION_LOG = re.compile(r"(free|malloc|realloc|munmap_chunk)\(\): |double free|corrupted|stack smashing")
@@ -94,6 +95,11 @@ def upstream_url(finding: Finding) -> str:
 
 def comparison(finding: Finding) -> str:
     return scrubbed(f"optimizer off: {finding.expected}\noptimizer on:  {finding.actual}")
+
+
+def stack(frames: Sequence[str]) -> str:
+    """The innermost functions on one line, each before its caller."""
+    return " < ".join(frames[:_MOST_FRAMES])
 
 
 def scrubbed(text: str) -> str:

@@ -111,6 +111,7 @@ def _finding(bug: Named, shown: Divergence) -> Finding:
         actual=shown.actual,
         log=shown.log,
         signal=shown.signal,
+        stack=shown.stack,
         case=case,
         is_users=runs.is_users,
         after=runs.graph,

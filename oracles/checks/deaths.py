@@ -27,12 +27,13 @@ def deaths(runs: Runs) -> Iterator[Divergence | Unknown]:
             message=_last_words(death.log),
             signal=death.signal,
             log=death.log,
+            stack=death.stack,
         )
     elif death.cause == "hang":
-        yield Divergence(Kind.HANG, expected, "the call never returns", log=death.log)
+        yield Divergence(Kind.HANG, expected, "the call never returns", log=death.log, stack=death.stack)
     elif runs.baseline.peak_bytes < limits.resident_bytes * _AMPLE_SHARE:
         actual = f"the process grows past {limits.resident_bytes >> 20} MiB"
-        yield Divergence(Kind.OOM, expected, actual, log=death.log)
+        yield Divergence(Kind.OOM, expected, actual, log=death.log, stack=death.stack)
     else:
         yield Unknown("the optimized run passes the limit on memory, and the baseline comes near it")
 

@@ -63,6 +63,8 @@ class Death:
     # Such as "SIGSEGV".
     signal: str
     log: str
+    # The native functions in which it died, spun or waited, from the innermost out.
+    stack: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, replace
+from itertools import chain
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -18,6 +19,7 @@ from typing import IO, Any, Literal
 import psutil
 
 from grapfuzz.corpus.errors import Fault, Killed
+from grapfuzz.oracles.lab import stacks
 from grapfuzz.oracles.lab.observation import Death
 
 WORKER_PROGRAM = Path(__file__).parent.with_name("worker")
@@ -29,6 +31,8 @@ _POLL_SECONDS = 0.04
 _PROGRESS_SECONDS = 0.05
 _LOG_LINES = 12
 _STACK_TRACE = "*** Check failure stack trace: ***"
+_FAILING_THREAD = re.compile(r"^F\d{4} [\d:.]+ +(\d+) ", re.MULTILINE)
+_POLLS_FOR_A_STACK = 50
 _FRAME = re.compile(r'^(Traceback \(most recent.*|  File ".*(\n    .*)*)', re.MULTILINE)
 _LOG_BYTES = 1 << 16
 # Inherited, these would change what a run does behind the case's back.
@@ -194,8 +198,10 @@ class Worker:
             self.grown_bytes = max(self.grown_bytes, int(resident - least_resident))
             if resident > limits.resident_bytes:
                 raise self._died("memory")
-            if watch_log and self._is_aborting():
-                raise self._died("crash", known_signal=signal.SIGABRT)
+            # Left alone, TensorFlow would spend a second on symbols before it aborts, or lock up in its heap.
+            log = self._end_of_log() if watch_log else ""
+            if _STACK_TRACE in log or stacks.BEGIN in log:
+                raise self._died("crash")
             clock = sum(process.cpu_times()[:2])
             if clock > last_progress + _PROGRESS_SECONDS:
                 idle_polls, last_progress = 0, clock
@@ -213,22 +219,46 @@ class Worker:
         self._note_clock(clock)
         return status
 
-    def _is_aborting(self) -> bool:
-        """After a failed CHECK, TensorFlow spends a second on the symbols of its stack before it aborts."""
+    def _end_of_log(self) -> str:
         size = os.fstat(self._log.fileno()).st_size
-        return _STACK_TRACE.encode() in os.pread(self._log.fileno(), _LOG_BYTES, max(size - _LOG_BYTES, 0))
+        return os.pread(self._log.fileno(), _LOG_BYTES, max(size - _LOG_BYTES, 0)).decode(errors="replace")
 
-    def _died(self, cause: Literal["crash", "hang", "memory"], known_signal: int = 0) -> Died | Fault:
+    def _died(self, cause: Literal["crash", "hang", "memory"]) -> Died | Fault:
+        self._await_stack(cause)
         self._channel.close()
         with self._log:
-            status = self._end()
-            log = "\n".join(_take_log(self._log).partition(_STACK_TRACE)[0].splitlines()[-_LOG_LINES:])
+            status, whole = self._end(), _take_log(self._log)
+        lines = whole.partition(stacks.BEGIN)[0].partition(_STACK_TRACE)[0].splitlines()
+        log, stack = "\n".join(lines[-_LOG_LINES:]), stacks.stack_in(whole)
         if cause != "crash":
-            return Died(Death(cause, "", log))
-        code = -known_signal or os.waitstatus_to_exitcode(status)
+            return Died(Death(cause, "", log, stack))
+        received = signal.SIGABRT if _STACK_TRACE in whole else stacks.received_signal(whole)
+        code = -received or os.waitstatus_to_exitcode(status)
         if code in FROM_OUTSIDE:
             return Killed("a worker was killed from outside")
-        return Died(Death(cause, signal.Signals(-code).name if code < 0 else f"exit status {code}", log))
+        ending = signal.Signals(-code).name if code < 0 else f"exit status {code}"
+        return Died(Death(cause, ending, log, stack))
+
+    def _await_stack(self, cause: str) -> None:
+        """A worker that has not received a signal yet gets one, on the thread whose stack is wanted."""
+        log = self._end_of_log()
+        if stacks.BEGIN not in log:
+            if sys.platform != "linux" or (cause == "crash" and _STACK_TRACE not in log):
+                return
+            with contextlib.suppress(OSError, psutil.Error):
+                # Linux hands a signal to the thread whose id it was sent to.
+                os.kill(_thread_at_fault(psutil.Process(self.pid), log), signal.SIGABRT)
+        for _ in range(_POLLS_FOR_A_STACK):
+            if stacks.END in self._end_of_log() or self._channel.poll(_POLL_SECONDS):
+                return
+
+
+def _thread_at_fault(process: psutil.Process, log: str) -> int:
+    """The one whose CHECK has failed, or else the busiest that runs, or else the one that made the call."""
+    threads = sorted(process.threads(), key=lambda each: -each.user_time)
+    failing = set(map(int, _FAILING_THREAD.findall(log)))
+    running = (each.id for each in threads if psutil.Process(each.id).status() == psutil.STATUS_RUNNING)
+    return int(next(chain((each.id for each in threads if each.id in failing), running), process.pid))
 
 
 def _is_asleep(process: psutil.Process) -> bool:

@@ -1,4 +1,4 @@
-"""The optimizers' functions, read from the symbol tables that a stock wheel keeps."""
+"""TensorFlow's functions, read from the symbol tables that a stock wheel keeps."""
 
 import ctypes
 import functools
@@ -9,7 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from elftools.common.exceptions import ELFError
+from elftools.common.utils import parse_cstring_from_stream
 from elftools.elf.elffile import ELFFile
+from numpy.typing import NDArray
 
 from grapfuzz.corpus.target import Target
 
@@ -34,6 +37,7 @@ _STT_FUNC, _STT_FILE, _STB_LOCAL = 2, 4, 0
 _NOISE = re.compile(r"tensorflow::grappler::|\(anonymous namespace\)::|\[abi:\w+\]| const\b| \[clone [^]]*\]")
 _OPERATOR = re.compile(r"operator(\(\)|<<|>>|->|<=?|>=?)")
 _LAMBDA = re.compile(r"::(\{lambda|\$_).*")
+_WRAPPED_LAMBDA = re.compile(r"[^<]*(?:<.*> )?[\w:]*(?:_Function_handler|InvokeObject)<(.*?)::(?:\{lambda|\$_)")
 _INNERMOST_BRACKETS = re.compile(r"<[^<>()]*>|\([^<>()]*\)")
 
 
@@ -83,9 +87,38 @@ def functions(library: Path, *others: re.Pattern[bytes]) -> list[Function]:
     ]
 
 
+def function_at(library: Path, address: int) -> str:
+    """The mangled name of the function around an address, which counts from the load address; or nothing."""
+    try:
+        starts, symbols, names_position = _by_address(library)
+    except (OSError, ELFError):
+        return ""
+    index = int(np.searchsorted(starts, np.uint64(max(address, 0)), side="right")) - 1
+    if index < 0 or address >= int(starts[index]) + int(symbols[index]["size"]):
+        return ""
+    with library.open("rb") as file:
+        return str(parse_cstring_from_stream(file, names_position + int(symbols[index]["name"])), "latin-1")
+
+
+@functools.cache
+def _by_address(library: Path) -> tuple[NDArray[np.uint64], NDArray[np.void], int]:
+    """The functions' addresses in order, their symbols, and where in the file the names begin."""
+    with library.open("rb") as file:
+        elf = ELFFile(file)
+        table = elf.get_section_by_name(".symtab")
+        symbols = np.frombuffer(table.data() if table else b"", _SYMBOL)
+        names_position = elf.get_section(table["sh_link"])["sh_offset"] if table else 0
+    symbols = symbols[(symbols["info"] & 0xF == _STT_FUNC) & (symbols["size"] > 0)]
+    symbols = symbols[np.argsort(symbols["address"])]
+    return np.ascontiguousarray(symbols["address"]), symbols, names_position
+
+
 def readable(mangled: str) -> str:
     """Such as `ConstantFolding::SimplifyPad`, with no namespace or types. A lambda gets its host's name."""
     name = _NOISE.sub("", demangled(mangled))
+    # What calls a `std::function` has the lambda among its template's arguments, and mostly holds its code.
+    if (wrapped := _WRAPPED_LAMBDA.match(name)) is not None:
+        name = wrapped[1]
     name, count = _OPERATOR.sub("operator", name), 1
     while count:
         name, count = _INNERMOST_BRACKETS.subn("", name)

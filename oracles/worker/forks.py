@@ -31,6 +31,7 @@ def serve(fd: int) -> None:
     """Answer ("fork",) with a process id and ("end", pid) with its exit, until the driver goes away."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     _fill_the_kernel_registry()
+    _load_the_unwinder()
     # A collection in a child would touch, and so copy, every page of TensorFlow's Python objects.
     gc.freeze()
     control, fd_source = Connection(fd), socket.socket(fileno=os.dup(fd))
@@ -64,6 +65,12 @@ def _fill_the_kernel_registry() -> None:
     with contextlib.suppress(OSError, AttributeError):  # On another build each child does it itself.
         ctypes.CDLL("libtensorflow_cc.so.2", mode=os.RTLD_NOLOAD)[_REGISTER_COMPILATION_KERNELS]()
     kernels.get_registered_kernels_for_op("NoOp")
+
+
+def _load_the_unwinder() -> None:
+    """glibc loads it for the first stack, which it cannot do once a crash has spoilt the heap."""
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).backtrace((ctypes.c_void_p * 1)(), 1)
 
 
 def _receive_fds(source: socket.socket) -> tuple[int, int]:

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 
 from .options import set_fields
-from .release import COUNTS_BYTES, HIDES_XLA_DEVICES, IS_V1
+from .release import COUNTS_BYTES, HIDES_XLA_DEVICES, IS_V1, install_stacktrace_handler
 
 _breakpoints: Any = None
 _counts_bytes = False
@@ -29,6 +29,7 @@ def start(
     A user's own code may still set flags and threads, unless the process `is_for_cases`.
     """
     global _breakpoints, _counts_bytes
+    install_stacktrace_handler()
     # A GPU that it sees gets a context of its own, and every node that names no device.
     if "GPU" not in device_kinds:
         os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = "-1"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 from typing import Any
 
 import tensorflow as tf
@@ -34,3 +35,11 @@ def c_graph(graph: Any) -> Any:
 def anonymous_iterator(**element: Any) -> Any:
     """Only the third version ends with its handle."""
     return getattr(tf.raw_ops, "AnonymousIteratorV3", tf.raw_ops.AnonymousIterator)(**element)
+
+
+def install_stacktrace_handler() -> None:
+    """On a fatal signal it prints the native stack, and aborts. It has moved from module to module."""
+    for name in ("platform._pywrap_stacktrace_handler", "_pywrap_stacktrace_handler", "pywrap_tensorflow"):
+        with contextlib.suppress(ImportError, AttributeError):
+            importlib.import_module(f"tensorflow.python.{name}").InstallStacktraceHandler()
+            return
