@@ -25,6 +25,10 @@ class Inconclusive(Fault):
     """The two sides differ, or may, and grapfuzz could not tell whether the optimizer is wrong."""
 
 
+class Interrupted(Exception):
+    """The user has asked for an end, or the time is up. All is in good order."""
+
+
 def near_miss(given: str, names: Iterable[str]) -> str:
     """A question that suggests the name that was meant, or nothing."""
     by_key = {name.lower(): name for name in names}

@@ -86,6 +86,11 @@ def op_stem(op: str) -> str:
     return re.sub(r"V\d$", "", op)
 
 
+def is_foreign(node: Node) -> bool:
+    """Whether it stands for an op that the target lacks, as `worker/protos/foreign.py` tells."""
+    return "PyFunc" in node.op and str(node.attrs.get("token")).startswith("foreign:")
+
+
 def is_dataset(op: str) -> bool:
     """Whether it is one of tf.data's, whose bodies run for each element."""
     return "Dataset" in op

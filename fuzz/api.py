@@ -34,7 +34,7 @@ from grapfuzz.findings.known import load_known
 from grapfuzz.generators import strategies
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.targets.op_survey.survey import surveyed
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 __all__ = [
     "BadInput",

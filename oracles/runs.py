@@ -91,6 +91,14 @@ class Runs:
     def against(self, other: Observation) -> "Runs":
         return replace(self, side=BASELINE, stand_in=other)
 
+    def within(self, limits: Limits) -> "Runs":
+        """With other limits for the runs that are still to be made."""
+        other = replace(self, limits=limits, baseline_limits=None)
+        vars(other).update(
+            (name, vars(self)[name]) for name in ("baseline", "optimized") if name in vars(self)
+        )
+        return other
+
     def tightened(self) -> "Runs":
         """For experiments. Some loop for ever and use up the limit, so it is what this case calls for."""
         hangs = self.optimized.death is not None and self.optimized.death.cause == "hang"

@@ -1,9 +1,9 @@
 """Triage, as far as a test wants it."""
 
 from grapfuzz.findings.finding import Finding
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.naming import name_anew
 from grapfuzz.triage.pipeline import triage
-from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context
 from grapfuzz.triage.write_up import write_up
 

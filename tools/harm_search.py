@@ -39,8 +39,8 @@ from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.lab.cache import cached
 from grapfuzz.oracles.lab.switches import Stub
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.reduce.passes import reduce
-from grapfuzz.triage.reduce.reducer import Budget
 
 _LIMITS = Limits(cpu_seconds=2)
 _AIMED_SIZE, _PARENTS = 20, 12
@@ -138,7 +138,7 @@ class Search:
     def _reduced(self, case: Case) -> Case:
         """Its values and shapes stay as they are, and so serve for other checks too."""
         start, is_spent = Runs(self._stock, renumber(case), limits=_LIMITS), _REDUCTION.opened(self._mutated)
-        smaller = renumber(reduce(start, lambda each: bool(self._harm_in(each)), is_spent, polish=False))
+        smaller = renumber(reduce(start, lambda each: bool(self._harm_in(each.case)), is_spent, polish=False))
         return smaller if self._harm_in(smaller) else case
 
     def _reaching(self, mutant: Mutant) -> list[Case]:

@@ -32,7 +32,7 @@ from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import Sign, first_look
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.sorting import Context, sort_out
 
 LIMITS = Limits(cpu_seconds=2)

@@ -88,9 +88,18 @@ def renumber(case: Case, *, sorting_alike: bool = False) -> Case:
     """
     counter = itertools.count(10 ** len(str(case.size)) if sorting_alike else 0)
 
-    def renamed(graph: Graph) -> Graph:
+    def numbers(graph: Graph) -> dict[str, str]:
         old = [node.name for node in graph.nodes]
-        names = {name: f"n{next(counter)}" for name in (sorted(old) if sorting_alike else old)}
+        return {name: f"n{next(counter)}" for name in (sorted(old) if sorting_alike else old)}
+
+    return renamed(case, numbers)
+
+
+def renamed(case: Case, new_names: Callable[[Graph], Mapping[str, str]]) -> Case:
+    """`new_names` is asked once for each graph and body, about all of its nodes."""
+
+    def in_graph(graph: Graph) -> Graph:
+        names = new_names(graph)
 
         def refs(inputs: tuple[Ref, ...]) -> tuple[Ref, ...]:
             return tuple(
@@ -99,7 +108,7 @@ def renumber(case: Case, *, sorting_alike: bool = False) -> Case:
 
         nodes = tuple(
             replace(
-                map_bodies(node, renamed),
+                map_bodies(node, in_graph),
                 name=names[node.name],
                 inputs=refs(node.inputs),
                 after=refs(node.after),
@@ -108,14 +117,14 @@ def renumber(case: Case, *, sorting_alike: bool = False) -> Case:
         )
         return replace(graph, nodes=nodes, results=refs(graph.results), effects=refs(graph.effects))
 
-    graph = renamed(case.graph)
+    graph = in_graph(case.graph)
     top = {old.name: new.name for old, new in zip(case.graph.nodes, graph.nodes, strict=True)}
     return replace(
         case,
         graph=graph,
         feeds=tuple({top[name]: value for name, value in feeds.items()} for feeds in case.feeds),
         variables={top[name]: value for name, value in case.variables.items()},
-        datasets={top[name]: renamed(pipeline) for name, pipeline in case.datasets.items()},
+        datasets={top[name]: in_graph(pipeline) for name, pipeline in case.datasets.items()},
     )
 
 

@@ -87,9 +87,7 @@ def _thorough(
     kind = Kind.WRONG_VALUE if bug.is_shifting else bug.kind
     isolated = isolated or bug.is_shifting or kind in _NEED_A_PROCESS
     repeats = max(bug.repeats, _TRIES_OF_WHAT_SHIFTS if bug.is_shifting else 1)
-    helpers, ending = verdicts.ending(
-        verdict, kind, isolated=isolated, repeats=repeats, should_raise=bug.should_raise
-    )
+    helpers, ending = verdicts.ending(verdict, kind, bug, isolated=isolated, repeats=repeats)
     run = program.run if compiles(case, style) else ["optimize = False", *program.run]
     paragraphs = [
         *program.definitions,

@@ -55,6 +55,8 @@ def ending(case: Case, bug: Bug, sides: Sides, dtypes: list[str | None], *, tigh
 
     shown = _printable(case, sides, is_garbage=bug.is_shifting).format
     off, on = show(sides.off_label, shown(sides.off)), show(sides.on_label, shown(sides.on))
+    if bug.fails_anyway:
+        return Ending([f"print({sides.off})"], [sides.off], _DEATH if _may_die(bug) else _OP_ERROR)
     if bug.should_raise and not (
         _may_die(bug) or (sides.gives == "elements" and bug.kind is not Kind.LOST_ERROR)
     ):

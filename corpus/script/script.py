@@ -33,6 +33,8 @@ class Bug:
     should_raise: bool = False
     # It shows with oneDNN both on and off.
     is_in_either_mode: bool = False
+    # It is no optimizer's doing, so only the side without one is run.
+    fails_anyway: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from grapfuzz.corpus.case import COMPLEX, INEXACT, Case, float_info
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.corpus.script.script import Ending
+from grapfuzz.corpus.script.script import Bug, Ending
 from grapfuzz.corpus.script.text import block, quoted
 
 # A script's last line. One that ends without either has broken, whatever its exit status.
@@ -107,7 +107,7 @@ def verdict_for(case: Case, kind: Kind, dtypes: list[str | None], *, tight: bool
 
 
 def ending(
-    verdict: Verdict, kind: Kind, *, isolated: bool, repeats: int, should_raise: bool
+    verdict: Verdict, kind: Kind, bug: Bug, *, isolated: bool, repeats: int
 ) -> tuple[list[list[str]], Ending]:
     helpers, side = verdict.helpers, verdict.outcomes
     if isolated:
@@ -115,6 +115,10 @@ def ending(
         helpers = [*helpers, _ISOLATED.format(seconds=seconds, outcomes=side.format("optimize")).splitlines()]
         side = "isolated({})"
     off, on = side.format("optimize=False"), side.format("optimize=True")
+    if bug.fails_anyway:
+        fails = "raise SystemExit(int(any(isinstance(each, str) for each in outcomes)))"
+        lines = [f"outcomes = {off}", r'print(*outcomes, sep="\n")', fails]
+        return helpers, Ending(lines, lines[:1], r"^(\w+Error: |Killed by)")
     changed = f"changed = {verdict.changed}"
     if repeats > 1:
         loop = f"for _ in range({repeats}):  # It is a race, so it may take several tries."
@@ -128,7 +132,7 @@ def ending(
     ]
     checks = [*lines, 'self.assertFalse(changed, f"{off} without the optimizer, but {on} with it")']
     # A call that a script nests may be optimized on both sides.
-    off_succeeds = "" if should_raise else r"^Optimizer off:\n(?!\w+Error).*"
+    off_succeeds = "" if bug.should_raise else r"^Optimizer off:\n(?!\w+Error).*"
     return helpers, Ending([*lines, *report], checks, f"{off_succeeds}^{DIFFERS}")
 
 

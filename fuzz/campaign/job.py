@@ -38,11 +38,11 @@ from grapfuzz.oracles.signs import first_look
 from grapfuzz.store.records import Entry
 from grapfuzz.targets.environments import interpreter
 from grapfuzz.targets.op_survey.survey import surveyed
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.log import log_to
 from grapfuzz.triage.naming import Named
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence
-from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Sorted, Suspect, Unjudged, sort_out
 from grapfuzz.triage.write_up import write_up
 

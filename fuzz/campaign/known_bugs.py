@@ -20,11 +20,11 @@ from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import Sign, first_look
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.experiment import Experiment, may_race
 from grapfuzz.triage.log import note
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.recognizing import Match, settled
-from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Sorted, sort_out
 
 # A bug is avoided once it has come back, if it strikes in this share of the cases that have its hallmark.

@@ -12,6 +12,7 @@ from grapfuzz.corpus.case import VALUE_DTYPES, Case, Graph, Node, Tensor, Type
 from grapfuzz.corpus.case.edits import map_graphs, map_tensors, prune
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
+from grapfuzz.corpus.op_traits import is_foreign
 from grapfuzz.corpus.optimizers import GRAPPLER, XLA
 from grapfuzz.corpus.target import Target
 
@@ -25,7 +26,7 @@ def case_from(plain: Mapping[str, Any], target: Target) -> Case:
 
 def suited(case: Case, target: Target) -> Case:
     """With small tensors spelled out, on the target's devices, in a runtime that can run it."""
-    if any("PyFunc" in node.op for node in case.walk()):
+    if any("PyFunc" in node.op and not is_foreign(node) for node in case.walk()):
         raise BadInput("it calls back into Python, which a worker cannot: use `grapfuzz diagnose`")
 
     def spelled(tensor: Tensor) -> Tensor:

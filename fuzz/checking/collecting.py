@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from grapfuzz.checking.escort import Escort
 from grapfuzz.checking.locating import located
 from grapfuzz.checking.privacy import without_private_values
 from grapfuzz.corpus.analysis.state import has_dataset_functions
@@ -18,11 +19,11 @@ from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.rounding.arrays import Comparison
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import switch_of
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.naming import Named
 from grapfuzz.triage.needs import ONEDNN_MODES
 from grapfuzz.triage.pipeline import triage
-from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Suspect, Unjudged, sort_out
 from grapfuzz.triage.symptom import Symptom
 from grapfuzz.triage.write_up import write_up
@@ -38,9 +39,16 @@ class Collection:
     """
 
     def __init__(
-        self, budget: Budget, progress: Callable[[str], None], earlier: Iterable[Finding], *, is_private: bool
+        self,
+        budget: Budget,
+        progress: Callable[[str], None],
+        earlier: Iterable[Finding],
+        escort: Escort,
+        *,
+        is_private: bool,
     ) -> None:
         self._budget, self._progress, self._is_private = budget, progress, is_private
+        self._escort = escort
         self._at_hand = {each.signature: each for each in earlier}
         self.findings: dict[str, Finding] = {}
         self.unjudged: list[Unjudged] = []
@@ -61,6 +69,7 @@ class Collection:
                 found.append(self._at_hand[suspect.cause.signature])
                 continue
             self._progress(f"reducing a divergence of kind {suspect.divergence.kind}")
+            self._escort.suspects(suspect)
             outcome = triage(part.lab, suspect, self._context(), self._budget, part.limits, is_users=True)
             pending.suspects.extend(outcome.rest.suspects)
             finding = self._written_up(outcome.bug) if outcome.bug else None
@@ -111,11 +120,8 @@ class Collection:
     def _written_up(self, bug: Named) -> Finding | Unknown:
         name = bug.cause.signature
         if not self._context().accounts_for(bug.cause, bug.kind):
-            finding = without_private_values(bug) if self._is_private else write_up(bug)
-            if isinstance(finding, Unknown):
+            if isinstance(finding := written_up(bug, is_private=self._is_private), Unknown):
                 return finding
-            if ONEDNN_MODES[True] in (finding.needs or ()):
-                finding = replace(finding, workaround=f"{finding.workaround}\n{WITHOUT_ONEDNN}")
             self._at_hand[name] = finding
             self.findings.pop(name, None)
         return self._at_hand[name]
@@ -134,8 +140,16 @@ class Collection:
             bool(before.where.outputs),
         ):
             self.findings[finding.signature] = placed
+            self._escort.finds(placed)
         if not before and finding.cure and _still_differs(model.without(finding.cure)):
             self.partial_cures.append(finding.cure)
+
+
+def written_up(bug: Named, *, is_private: bool) -> Finding | Unknown:
+    finding = without_private_values(bug) if is_private else write_up(bug)
+    if isinstance(finding, Finding) and ONEDNN_MODES[True] in (finding.needs or ()):
+        return replace(finding, workaround=f"{finding.workaround}\n{WITHOUT_ONEDNN}")
+    return finding
 
 
 def switches_of(finding: Finding, runs: Runs) -> tuple[str, ...]:

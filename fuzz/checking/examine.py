@@ -9,7 +9,6 @@ from grapfuzz.checking.collecting import Collection, switches_of
 from grapfuzz.checking.comparing import Remark, Uncompared, Wrong, compared
 from grapfuzz.checking.costs import costs
 from grapfuzz.checking.datasets import at_call, is_read_by_element
-from grapfuzz.checking.limits import for_case
 from grapfuzz.checking.locating import is_model
 from grapfuzz.checking.narrowing import narrowed
 from grapfuzz.checking.regions import Regions
@@ -17,12 +16,11 @@ from grapfuzz.checking.trial import Trial, trial_of
 from grapfuzz.checking.variants import Variant
 from grapfuzz.checking.watching import Layout, outline
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.case import Tensor
+from grapfuzz.corpus.case import Case, Tensor
 from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.checks.values import gaps, values
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import HANG, Sign, signs
 
@@ -33,9 +31,14 @@ class Examination:
     """After the `deadline`, by `time.monotonic`, it ends at the first serious finding."""
 
     def __init__(
-        self, lab: Lab, collection: Collection, progress: Callable[[str], None], deadline: float
+        self,
+        runs_of: Callable[[Case], Runs],
+        collection: Collection,
+        progress: Callable[[str], None],
+        deadline: float,
     ) -> None:
-        self._lab, self._collection, self._progress, self._deadline = lab, collection, progress, deadline
+        self._runs_of, self._collection = runs_of, collection
+        self._progress, self._deadline = progress, deadline
         self._followed: set[Hashable] = set()
         self._found: dict[Hashable, list[Finding]] = {}
         self._settled: set[int] = set()
@@ -53,7 +56,7 @@ class Examination:
             if trials and self._is_over():
                 break
             self._progress(f"running it {variant}")
-            runs = Runs(self._lab, variant.case, limits=for_case(variant.case), is_users=True)
+            runs = self._runs_of(variant.case)
             if runs.case.settings.xla and any(call.error for call in runs.baseline.calls):
                 runs = _in_a_process_of_its_own(runs)
             trials.append(trial_of(variant, runs))

@@ -10,7 +10,7 @@ from grapfuzz.checking.variants import further_variants
 from grapfuzz.corpus.case import MOST_DRAINED, Case
 from grapfuzz.corpus.case.edits import tensors
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 # Without a deadline, a dataset gets this. More inputs get what the variants have left of a number of runs,
 # which is lower for a larger program. So the same inputs are tried on every machine.

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Case, Graph, Node, Ref, port, producer
-from grapfuzz.corpus.case.edits import graphs, map_bodies, map_nodes
+from grapfuzz.corpus.case import Case, Graph, Node, Origin, Ref, port, producer
+from grapfuzz.corpus.case.edits import graphs, map_bodies, map_nodes, renamed
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import ONLY_READ, PLUMBING
 from grapfuzz.corpus.script.verdicts import VALUE_KINDS
@@ -20,6 +20,7 @@ from grapfuzz.oracles.rounding.arrays import Comparison, compare, is_inexact, sh
 from grapfuzz.oracles.runs import Runs
 
 _VALUES_SHOWN, _MOST_LAYERS_BACK = 6, 3
+_NO_PART_OF_A_NAME = re.compile(r"[^A-Za-z0-9_./-]")
 NUMBERED = re.compile(r"(?<![A-Za-z0-9])n\d+\b")
 
 
@@ -30,7 +31,7 @@ def located(
 
     `inner` is the tensor inside the model at which it was seen, by the user's name.
     """
-    where = finding.where if finding.where.nodes else _place(finding, model.case)
+    where = finding.where if finding.where.nodes else place_in(finding, model.case)
     own = _own_gaps(model, cured)
     names = users_names(model.case)
     outputs = [
@@ -117,8 +118,27 @@ def with_callers_layers(graph: Graph, layer: str = "") -> Graph:
     return replace(graph, nodes=tuple(map(placed, graph.nodes)))
 
 
+def with_origins(case: Case) -> Case:
+    """A stored case's nodes are their own origins."""
+    return case if is_model(case) else map_nodes(case, lambda node: replace(node, origin=Origin(node.name)))
+
+
 def without_origins(case: Case) -> Case:
     return map_nodes(case, lambda node: replace(node, origin=None))
+
+
+def under_users_names(case: Case) -> Case:
+    """With each node called what the user called it, as far as a graph allows that name and has it free."""
+
+    def names(graph: Graph) -> dict[str, str]:
+        chosen, taken = {}, {node.name for node in graph.nodes}
+        for node in graph.nodes:
+            own = _NO_PART_OF_A_NAME.sub("_", node.origin.name).lstrip("_/-") if node.origin else ""
+            chosen[node.name] = own if own and own not in taken else node.name
+            taken.add(own)
+        return chosen
+
+    return without_origins(renamed(case, names))
 
 
 def users_names(case: Case) -> dict[Ref, str]:
@@ -136,7 +156,7 @@ def users_names(case: Case) -> dict[Ref, str]:
     return {ref: name(ref) for ref in (*case.graph.results, *case.variables)}
 
 
-def _place(finding: Finding, model: Case) -> Where:
+def place_in(finding: Finding, model: Case) -> Where:
     """The nodes that the guilty rewrite changes; where its work cannot be seen, all that the bug needs."""
     theirs = [node for node in finding.case.walk() if node.origin]
     ops = [node for node in theirs if node.op not in PLUMBING] or theirs

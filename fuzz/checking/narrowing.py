@@ -29,12 +29,12 @@ def narrowed(
 
     Those that do are as small as halving makes them.
     """
-    flat = _flat(runs.case)
+    flat = flattened(runs.case)
     is_flatter = len(flat.graph.nodes) > len(runs.case.graph.nodes)
     return _halved(flat_runs if is_flatter and shows(flat_runs := runs.of(flat)) else runs, shows, progress)
 
 
-def _flat(case: Case) -> Case:
+def flattened(case: Case) -> Case:
     """A saved model is a single call. What XLA compiled as a call, it then compiles as a whole."""
     case = next(as_compiled(case), case) if case.settings.xla == "calls" else case
     graph = without_calls(case.graph, compiled_too=case.settings.xla == "compile", scoped=False)
@@ -53,7 +53,9 @@ def _halved(
         early, first = (set(ops[: (len(ops) + each) // 2]) for each in (-shared, shared))
         needed_later = _crossing(case.graph, early)
         front = runs.of(_front(case, first, [*needed_later, *_crossing(case.graph, first)]))
-        for half in (front, runs.of(_back(case, early, needed_later, front))):
+        # A caller that stops at the first part may never need the second half, nor the run that feeds it.
+        for is_front in (True, False):
+            half = front if is_front else runs.of(_back(case, early, needed_later, front))
             if len(_ops(half.case.graph)) >= len(ops):
                 continue
             if shows(half):

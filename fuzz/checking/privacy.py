@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -12,6 +13,7 @@ from grapfuzz.corpus.case.edits import graphs, tensors
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity
+from grapfuzz.oracles.lab import Lab
 from grapfuzz.triage.naming import Named
 from grapfuzz.triage.write_up import untried, write_up
 
@@ -27,9 +29,16 @@ _HAS_STAND_INS = (
 def without_private_values(bug: Named) -> Finding | Unknown:
     """Its write-up, with stand-ins for its values. Real ones that the bug needs are kept apart."""
     target, real = bug.runs.lab.target, bug.runs.case
-    private = telling(real, target)
-    new = _stand_ins_that_keep(bug, private)
-    if not (needed := [each for each in private if each not in new]):
+    was_invalid = invalidity(bug.runs)
+
+    def shows(case: Case) -> bool:
+        runs = bug.runs.of(case)
+        if bug.experiment.shows(runs) is not True or (invalidity(runs) and not was_invalid):
+            return False
+        return not bug.cure or bug.experiment.shows(runs.without(bug.cure)) is False
+
+    new = stand_ins_that_keep(bug.runs.lab, real, shows)
+    if not (needed := [each for each in telling(real, target) if each not in new]):
         return write_up(dataclasses.replace(bug, runs=bug.runs.of(with_values(real, target, new))))
     seen, _ = bug.experiment.hits(dataclasses.replace(bug.runs.of(real), fresh=True))
     if not seen:
@@ -40,21 +49,18 @@ def without_private_values(bug: Named) -> Finding | Unknown:
     return replace(finding, needs_private_values=True, private_case=seen[0].variant or real)
 
 
-def _stand_ins_that_keep(bug: Named, private: list[Tensor]) -> dict[Tensor, Tensor]:
+def stand_ins_that_keep(lab: Lab, case: Case, shows: Callable[[Case], bool]) -> dict[Tensor, Tensor]:
     """For as many values as can be: for all at once, or else for one at a time."""
-    runs, target = bug.runs, bug.runs.lab.target
-    was_invalid, inferred, experiments = invalidity(runs), _types(bug, runs.case), itertools.count()
+    private, inferred, experiments = telling(case, lab.target), _types(lab, case), itertools.count()
 
     def holds(new: dict[Tensor, Tensor]) -> bool:
-        candidate = runs.of(with_values(runs.case, target, new))
-        if next(experiments) >= _MOST_EXPERIMENTS or bug.experiment.shows(candidate) is not True:
-            return False
-        if (invalidity(candidate) and not was_invalid) or _types(bug, candidate.case) != inferred:
-            return False
-        return not bug.cure or bug.experiment.shows(candidate.without(bug.cure)) is False
+        candidate = with_values(case, lab.target, new)
+        return (
+            next(experiments) < _MOST_EXPERIMENTS and shows(candidate) and _types(lab, candidate) == inferred
+        )
 
     # A few small numbers tell little, but a stand-in for them tells nothing.
-    values = [*private, *(each for each in _data(runs.case) if each not in private and len(each.values) > 1)]
+    values = [*private, *(each for each in _data(case) if each not in private and len(each.values) > 1)]
     styles = list(stand_ins(values)) if values else []
     new = next(filter(holds, styles), {})
     for value in () if new else sorted(values, key=lambda each: (each not in private, -each.size)):
@@ -80,7 +86,7 @@ def _data(case: Case) -> list[Tensor]:
     return [each for each in dict.fromkeys(tensors(case)) if each not in axes]
 
 
-def _types(bug: Named, case: Case) -> dict[Ref, Type] | None:
+def _types(lab: Lab, case: Case) -> dict[Ref, Type] | None:
     """A stand-in for a size would make the declared shapes false."""
-    inferred = bug.runs.lab.infer(case)
+    inferred = lab.infer(case)
     return inferred.graph.types() if inferred else None

@@ -21,6 +21,8 @@ class Provenance:
     fails_natively: Callable[[Case, int], Answer] | None = None
     # Its values are the user's, and stay out of all that is written up.
     is_private: bool = True
+    # What the verdict is to say of how it was loaded.
+    notes: tuple[str, ...] = ()
 
 
 def native_call(case: Case, elements: int) -> dict[str, Any]:

@@ -40,7 +40,7 @@ _LABELS = (
 # Attributes that choose among an op's own ways to work, though its definition does not list the choices.
 _CHOICES = re.compile(
     rf"{APPLIES}|\w*(format|padding|encoding|layout|policy|_mask)|compression\w*|deterministic|equation|"
-    "fill_mode|fused_ops|interpolation|kernel_type|set_operation|activation_mode"
+    "fill_mode|fused_ops|interpolation|kernel_type|set_operation|activation_mode|token"
 )
 _OUR_WORDS = re.compile(rb"|message|label\d+|[a-z]|\d")
 # So few numbers, this small and this round, are axes, counts and signs rather than data.

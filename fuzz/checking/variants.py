@@ -38,26 +38,26 @@ class Variant:
         return f"{runtime}{shapes}, oneDNN {'on' if settings.onednn else 'off'}{threads}"
 
 
-def variants(case: Case, target: Target) -> Iterator[Variant]:
+def variants(case: Case, target: Target, *, as_model: bool = True) -> Iterator[Variant]:
     """The case as it is, then in the other runtime and the other oneDNN mode.
 
     Many rewrites need static shapes. `predict` traces with those of its first batch, while a served
     signature leaves them open, and so does a Session. Only a model's shapes and threads are varied.
     """
-    settings = case.settings
+    settings, as_model = case.settings, as_model and is_model(case)
     runtimes = [each for each in target.runtimes if each == "session" or not needs_a_session(case)]
     runtimes.sort(key=lambda each: each != settings.runtime)
     if settings.xla:  # It compiles for the shapes that it gets, and with kernels of its own.
         for runtime in [settings.runtime] if settings.xla == "compile" else runtimes:
             yield Variant(_set(case, runtime=runtime))
         return
-    statics = _with_static_shapes(case)[:_MOST_STATIC] if is_model(case) and "function" in runtimes else []
+    statics = _with_static_shapes(case)[:_MOST_STATIC] if as_model and "function" in runtimes else []
     for onednn in (settings.onednn, not settings.onednn) if target.has_onednn else (False,):
         for runtime in runtimes:
             yield Variant(_set(case, runtime=runtime, onednn=onednn))
             for static in statics if runtime == "function" else ():
                 yield Variant(_set(static, runtime=runtime, onednn=onednn), is_static=True)
-    if is_model(case) and settings.threads == 1:  # Ops that run at once can collide, and hold more memory.
+    if as_model and settings.threads == 1:  # Ops that run at once can collide, and hold more memory.
         yield Variant(_set(statics[0] if statics else case, threads=_THREADS), is_static=bool(statics))
 
 

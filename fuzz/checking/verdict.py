@@ -1,6 +1,7 @@
 """Is it the optimizer? The answer for one case."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from grapfuzz.checking.chance import pinned
 from grapfuzz.checking.collecting import Collection
 from grapfuzz.checking.datasets import is_read_by_element, iterated
+from grapfuzz.checking.escort import Escort
 from grapfuzz.checking.examine import Examination
 from grapfuzz.checking.failing import Failure, described, doubt_about, failure_of, how_it_fails
 from grapfuzz.checking.further import Further
@@ -32,11 +34,12 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.edits import prune, renumber
 from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.corpus.target import Target
 from grapfuzz.corpus.words import abridged, counted
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.checks.outcomes import is_end_of_data
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 _MOST_NAMED = 3
 
@@ -45,6 +48,8 @@ class Verdict(StrEnum):
     """The most telling first."""
 
     OPTIMIZER = "optimizer"
+    # To the command of `reduce --test`.
+    INTERESTING = "interesting"
     INCONCLUSIVE = "inconclusive"
     FAILS_ANYWAY = "fails-anyway"
     NO_DIVERGENCE = "no-divergence"
@@ -93,10 +98,6 @@ class Answer:
         return Verdict.FAILS_ANYWAY if self.failure else Verdict.NO_DIVERGENCE
 
 
-def overall(answers: Iterable[Answer]) -> Verdict:
-    return min((each.verdict for each in answers), key=list(Verdict).index)
-
-
 def answer(
     lab: Lab,
     case: Case,
@@ -107,25 +108,20 @@ def answer(
     question: Question = Question(),
     provenance: Provenance = Provenance(),
     as_given: bool = False,
+    escort: Escort | None = None,
 ) -> Answer:
     """`budget` is for each finding, and `earlier` findings are not reduced anew.
 
     If the budget has a deadline, the time until then goes to more inputs. If `as_given`, only the case's own
     settings and shapes are tried.
     """
-    case = prune(replace(case, graph=with_callers_layers(case.graph)))
-    collection = Collection(budget, progress, earlier, is_private=provenance.is_private)
-    examination = Examination(lab, collection, progress, budget.deadline)
-    further = Further(lab, examination, budget.deadline, case.size)
-    # XLA does not compile a dataset's functions.
-    datasets = list(iterated(case)) if is_model(case) and question.optimizer != XLA.name else []
-    pipelines = [each for each in datasets if isinstance(each, Case)]
-    gives_values = case.graph.results or not pipelines or (case.variables and mutates(case))
-    programs = [
-        _Program(lab, each, case, provenance)
-        for program in ([case] if gives_values else []) + pipelines
-        for each in question.cases(program, lab.target)
-    ]
+    case, escort = tidied(case), escort or Escort(lab)
+    collection = Collection(budget, progress, earlier, escort, is_private=provenance.is_private)
+    examination = Examination(escort.runs_of, collection, progress, budget.deadline)
+    further = Further(lab, examination, budget.deadline if escort.fills_the_time else math.inf, case.size)
+    parts = list(programs_of(case, question, lab.target))
+    programs = [_Program(lab, each, case, provenance) for each in parts if isinstance(each, Case)]
+    has_datasets = any(isinstance(each, Unknown) or is_read_by_element(each) for each in parts)
     for program in programs:
         program.run(examination, further, as_given=as_given)
     calls = [each for each in programs if not each.case.datasets]
@@ -134,9 +130,9 @@ def answer(
         for index, trials in enumerate(further.inputs(rounds)):
             calls[index % len(calls)].trials += trials
 
-    reasons = [each.reason for each in datasets if isinstance(each, Unknown)]
+    reasons = [each.reason for each in parts if isinstance(each, Unknown)]
     reasons += [each.reason for each in collection.unjudged if each.may_be_serious]
-    reasons += [] if case.graph.results or datasets or mutates(case) else _nothing_to_compare(case)
+    reasons += [] if case.graph.results or has_datasets or mutates(case) else _nothing_to_compare(case)
     reasons += [*examination.reasons, *_by_output(examination.uncompared)]
     reasons += [
         reason for each in programs for reason in each.reasons(has_findings=bool(collection.findings))
@@ -146,13 +142,28 @@ def answer(
     notes = [*(note for each in programs for note in each.notes()), *_notes(collection, examination, remarks)]
     compared = (each.compared(examination.uncompared) for each in programs)
     return Answer(
-        tuple(map(_without_origins, collection.findings.values())),
+        tuple(map(without_users_nodes, collection.findings.values())),
         tuple(filter(None, compared)),
         next((each.failure.lines for each in programs if each.failure and each.failure.lines), ()),
-        tuple(dict.fromkeys(notes)),
+        tuple(dict.fromkeys((*provenance.notes, *notes))),
         tuple(dict.fromkeys(reasons)),
         bool(remarks),
     )
+
+
+def tidied(case: Case) -> Case:
+    return prune(replace(case, graph=with_callers_layers(case.graph)))
+
+
+def programs_of(case: Case, question: Question, target: Target) -> Iterator[Case | Unknown]:
+    """The model and each of its datasets, once for each optimizer; or why a dataset cannot be read."""
+    # XLA does not compile a dataset's functions.
+    datasets = list(iterated(case)) if is_model(case) and question.optimizer != XLA.name else []
+    pipelines = [each for each in datasets if isinstance(each, Case)]
+    gives_values = case.graph.results or not pipelines or (case.variables and mutates(case))
+    for program in ([case] if gives_values else []) + pipelines:
+        yield from question.cases(program, target)
+    yield from (each for each in datasets if isinstance(each, Unknown))
 
 
 @dataclass
@@ -278,6 +289,6 @@ def _notes(collection: Collection, examination: Examination, remarks: dict[str, 
         yield f"With {' and '.join(cure)} off, the model's values still differ."
 
 
-def _without_origins(finding: Finding) -> Finding:
+def without_users_nodes(finding: Finding) -> Finding:
     private = finding.private_case and without_origins(finding.private_case)
     return replace(finding, case=without_origins(finding.case), private_case=private)

@@ -12,21 +12,25 @@ from grapfuzz.findings.where import Where
 _MOST_NAMES, _MOST_OUTPUTS, _MOST_INPUT_TEXT = 6, 4, 200
 
 
-def in_words(given: Answer) -> Iterator[str]:
+def in_words(given: Answer, verdict: Verdict) -> Iterator[str]:
     """The verdict, and what goes with it but for the findings."""
-    if given.verdict is Verdict.OPTIMIZER:
+    if verdict is Verdict.INTERESTING:
+        yield "The command finds it interesting. Whether it fails is not judged."
+    elif verdict is Verdict.OPTIMIZER and not given.findings:
+        yield "It is the optimizer."
+    elif verdict is Verdict.OPTIMIZER:
         passes = list(dict.fromkeys(map(_blamed, given.findings)))
         change = f"{' and '.join(passes)} change{'s' * (len(passes) == 1)}"
         is_serious = any(each.is_serious for each in given.findings)
         yield f"It is the optimizer: {change} what this does{'' if is_serious else ', a little'}."
     if given.reasons:
-        is_all = given.verdict is Verdict.INCONCLUSIVE
+        is_all = verdict is Verdict.INCONCLUSIVE
         yield f"{'Inconclusive' if is_all else 'There may be more'}: not all of it could be judged."
         yield from (f"  Reason: {reason}." for reason in given.reasons)
-    if given.failure:
+    if given.failure or verdict is Verdict.FAILS_ANYWAY:
         yield "It fails without the optimizer too."
         yield from (f"  {line}" for line in given.failure)
-    if given.verdict is Verdict.NO_DIVERGENCE:
+    if verdict is Verdict.NO_DIVERGENCE:
         yield (
             "No divergence, but for what rounding may change."
             if given.has_differing_outputs

@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from grapfuzz.cli import bisect, bugs, check, compare, corpus, coverage, diagnose, doctor, report, run
+from grapfuzz.cli import bisect, bugs, check, compare, corpus, coverage, diagnose, doctor, reduce, report, run
 from grapfuzz.cli.output import Warnings, errors
 from grapfuzz.corpus.errors import BadInput, Fault
 
@@ -20,7 +20,7 @@ for command in (
     run.run,
     compare.compare,
     check.check,
-    check.reduce,
+    reduce.reduce,
     diagnose.diagnose,
     bisect.bisect,
     report.report,

@@ -31,7 +31,7 @@ class Display:
         errors.print(text)
 
     def found(self, finding: Finding) -> None:
-        errors.print(details(finding, self._folder.path))
+        errors.print(details(finding, self._folder.path_of(finding)))
         is_short = finding.script.count("\n") <= _MOST_SCRIPT_LINES
         if finding.kind.serious and finding.printed and is_short and not self._has_shown_a_script:
             self._has_shown_a_script = True

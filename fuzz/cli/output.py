@@ -56,7 +56,7 @@ def headline(finding: Finding) -> Text:
     )
 
 
-def details(finding: Finding, out: Path) -> Text:
+def details(finding: Finding, home: Path) -> Text:
     lines = [f"off: {finding.expected}", f"on:  {finding.actual}"]
     if finding.stack:
         lines.append(f"in:  {stack(finding.stack)}")
@@ -70,10 +70,10 @@ def details(finding: Finding, out: Path) -> Text:
         lines.append("named by its pass alone: the rewrite has no switch on this build")
     if finding.hits < finding.tries:
         lines.append(f"a race, seen in {finding.hits} of {finding.tries} runs")
-    lines.append(str(home_of(finding, out) / "repro.py"))
+    lines.append(str(home / "repro.py"))
     if finding.needs_private_values:
         lines.append("the bug needs your own values, so that script has stand-ins and may not show it")
-        lines.append(f"{private_file(home_of(finding, out))} has the real ones: do not share it")
+        lines.append(f"{private_file(home)} has the real ones: do not share it")
     elif finding.caveat:
         lines.append(
             "no script that was tried shows it on its own, but `grapfuzz check` of its case.json does"

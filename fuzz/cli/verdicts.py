@@ -15,7 +15,7 @@ from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.findings.finding import Finding
 from grapfuzz.loading.request import keep
 from grapfuzz.reports.wording import upstream_url
-from grapfuzz.store.folder import check_place
+from grapfuzz.store.folder import check_place, home_of
 
 _HARMED, _UNREADABLE, _NOT_COMPARED = 1, 2, 3
 
@@ -32,8 +32,8 @@ class Verdicts:
     def __post_init__(self) -> None:
         check_place(self.out)
 
-    def show(self, finding: Finding) -> None:
-        """In the user's model first, and then reduced."""
+    def show(self, finding: Finding, home: Path | None = None) -> None:
+        """In the user's model first, and then reduced. By default its `home` is among the findings."""
         met = self.lists.as_met(finding)
         results.print(Text("\n") + headline(met))
         if url := upstream_url(met):
@@ -43,7 +43,7 @@ class Verdicts:
         for line in where_in_words(finding.where):
             results.print(f"      {line}")
         results.print("      On the smallest graph that shows it:")
-        for detail in details(met, self.out).split()[1:]:
+        for detail in details(met, home or home_of(met, self.out)).split()[1:]:
             results.print(Text("  ") + detail)
 
     def as_json(self, finding: Finding) -> dict[str, Any]:

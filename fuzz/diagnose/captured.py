@@ -24,7 +24,7 @@ from grapfuzz.diagnose.shim.folding import folded
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.checks.outcomes import without_preamble
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 # Iterations of a loop can collide only if they can run at once.
 _THREADS = 4

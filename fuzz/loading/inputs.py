@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -26,7 +26,7 @@ from grapfuzz.corpus.case.edits import tensors
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.loading.examples import Feature, parsed_features
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.lab import Lab, Limits
 
 _SETS, _SETS_IN_A_ROUND = 3, 6
 # After this many rounds in a row without an input that the model takes, there are no more to be had.
@@ -66,8 +66,10 @@ _STYLES = (
 class Inputs:
     """For a case without feeds: `given` in each set, and values made up for the other placeholders."""
 
-    def __init__(self, lab: Lab, case: Case, given: Mapping[str, Tensor]) -> None:
-        self._lab, self._case, self._given = lab, case, dict(given)
+    def __init__(
+        self, lab: Lab, case: Case, given: Mapping[str, Tensor], limits: Callable[[Case], Limits] = for_case
+    ) -> None:
+        self._lab, self._case, self._given, self.limits = lab, case, dict(given), limits
         self.unfed = [node for node in case.graph.parameters() if node.name not in given]
         # What is fed says how large a batch is.
         types = case.graph.types()
@@ -111,7 +113,7 @@ class Inputs:
         """Whether the baseline gives values for each. None if it dies, or does not start."""
         steps = (step for index in range(len(sets)) for step in (Step("restart"), Step("call", index)))
         case = replace(self._case, feeds=tuple(sets), schedule=tuple(steps)[1:])
-        calls = self._lab.run(case, BASELINE, for_case(case), values=False).calls
+        calls = self._lab.run(case, BASELINE, self.limits(case), values=False).calls
         if len(calls) == len(sets):
             return [not call.error for call in calls]
         # One set alone may have killed it.

@@ -1,7 +1,7 @@
 """Anything that `check` takes, as cases. Their nodes keep the user's names."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -28,7 +28,7 @@ from grapfuzz.loading.inputs import Inputs
 from grapfuzz.loading.model import Model, Signature, called, ref_of
 from grapfuzz.loading.sources import Source, case_file
 from grapfuzz.oracles.checks.outcomes import without_preamble
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.lab.processes import Died
 
 _MOST_CAUSE = 400
@@ -41,7 +41,20 @@ class Loaded:
     provenance: Provenance
 
 
-def load(lab: Lab, source: Source, feeds: Feeds | None, fetches: Sequence[str]) -> list[Loaded]:
+@dataclass(frozen=True)
+class Manner:
+    # A graph that will not be judged by running it may hold ops that the target lacks.
+    takes_any_op: bool = False
+    # For the runs that tell which inputs a model takes.
+    limits: Callable[[Case], Limits] = limits.for_case
+
+
+USUAL = Manner()
+
+
+def load(
+    lab: Lab, source: Source, feeds: Feeds | None, fetches: Sequence[str], manner: Manner = USUAL
+) -> list[Loaded]:
     """One for each signature."""
     feeds = feeds or (read_feeds(source.feeds) if source.feeds else Feeds())
     fetches = fetches or feeds.fetches
@@ -49,7 +62,7 @@ def load(lab: Lab, source: Source, feeds: Feeds | None, fetches: Sequence[str]) 
     stored = read_case(file) if source.is_case else None
     try:
         if stored is None:
-            found = list(_signatures(lab, source, feeds.values, fetches))
+            found = list(_signatures(lab, source, feeds.values, fetches, manner))
         else:
             is_shared = source.is_a_finding and file == source.file
             provenance = Provenance(is_private=bool(feeds.values) or not is_shared)
@@ -76,7 +89,7 @@ def _changed(case: Case, feeds: Mapping[str, Array], fetches: Sequence[str]) -> 
 
 
 def _signatures(
-    lab: Lab, source: Source, feeds: Mapping[str, Array], fetches: Sequence[str]
+    lab: Lab, source: Source, feeds: Mapping[str, Array], fetches: Sequence[str], manner: Manner
 ) -> Iterator[Loaded]:
     types = {name.removesuffix(":0"): type_of(array) for name, array in feeds.items()}
     place = {
@@ -84,7 +97,7 @@ def _signatures(
         "function": source.part,
         "fed": {name: (each.dtype, each.shape) for name, each in types.items()},
     }
-    model = _read(lab, source, place)
+    model = _read(lab, source, place | {"takes_any_op": manner.takes_any_op})
     signatures = _chosen(model, "" if source.file.suffix.lower() == ".py" else source.part, feeds, fetches)
     distinct: list[tuple[Case, list[str]]] = []
     for name, signature in signatures.items():
@@ -97,7 +110,7 @@ def _signatures(
         label = f"{source.label}:{' = '.join(names)}" if len(signatures) > 1 else source.label
         parts = (called(model, signatures[names[0]], each, fetches) for each in readings(feeds))
         inputs, case = _as_the_model_takes(
-            lab, [Inputs(lab, suited(part, lab.target), given) for part, given in parts]
+            lab, [Inputs(lab, suited(part, lab.target), given, manner.limits) for part, given in parts]
         )
         made_up = frozenset(node.name for node in inputs.unfed)
         yield Loaded(label, case, Provenance(made_up, inputs.more, partial(_fails_natively, lab, place)))
@@ -107,7 +120,9 @@ def _as_the_model_takes(lab: Lab, readings: list[Inputs]) -> tuple[Inputs, Case]
     """Of several readings of the feeds, the first on which the model runs."""
     cases = [(each, each.first()) for each in readings]
     running = (
-        each for each in cases if not how_it_fails(lab.run(each[1], BASELINE, limits.for_case(each[1])))
+        (inputs, case)
+        for inputs, case in cases
+        if not how_it_fails(lab.run(case, BASELINE, inputs.limits(case)))
     )
     return next(running, cases[0]) if len(cases) > 1 else cases[0]
 

@@ -10,21 +10,21 @@ from msgspec.structs import replace
 
 from grapfuzz.checking.question import Question
 from grapfuzz.checking.verdict import Answer, answer
-from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import Known
 from grapfuzz.findings.where import Where
+from grapfuzz.loading.config import Config
 from grapfuzz.loading.cut import pieces
 from grapfuzz.loading.feeds import Feeds, read_feeds
-from grapfuzz.loading.load import Loaded, load
+from grapfuzz.loading.load import USUAL, Loaded, Manner, load
 from grapfuzz.loading.sources import Source, sources
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.records import Entry
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Request:
     device: str | None = None
     memory_cap: int | None = None
     question: Question = Question()
+    config: Path | None = None
 
     @staticmethod
     def of(
@@ -53,36 +54,42 @@ class Request:
         device: str | None = None,
         memory_cap: int | None = None,
         question: Question = Question(),
+        config: Path | None = None,
     ) -> "Request":
         found = [source for path in paths for source in sources(path, out / "findings")]
         return Request(
-            found, read_feeds(feeds) if feeds else None, fetches or (), device, memory_cap, question
+            found, read_feeds(feeds) if feeds else None, fetches or (), device, memory_cap, question, config
         )
 
-    def loaded(self, lab: Lab) -> list[Loaded | Unreadable]:
+    def loaded(self, lab: Lab, manner: Manner = USUAL) -> list[Loaded | Unreadable]:
         """All at once, so that bad input is told before the long part begins. A lone one raises."""
         found: list[Loaded | Unreadable] = []
+        config = Config.read(lab, self.config) if self.config else Config({})
         for source in self.sources:
             try:
-                signatures = load(lab, source, self.feeds, self.fetches)
-                found += [dataclasses.replace(each, case=self._set_up(lab, each.case)) for each in signatures]
+                signatures = load(lab, source, self.feeds, self.fetches, manner)
+                found += [self._set_up(lab, each, config) for each in signatures]
             except BadInput as error:
                 if len(self.sources) == 1:
                     raise
                 found.append(Unreadable(source.label, str(error).removeprefix(f"{source.label}: ")))
         return found
 
-    def _set_up(self, lab: Lab, case: Case) -> Case:
+    def _set_up(self, lab: Lab, loaded: Loaded, config: Config) -> Loaded:
+        case = loaded.case
         device = re.sub(r".*(/|device:)", "", self.device or case.settings.device).upper()
         settings = replace(
-            case.settings,
+            config.applied(case.settings),
             device=f"{device}:0" if device and ":" not in device else device,
             memory_cap_mib=self.memory_cap or case.settings.memory_cap_mib,
         )
         case = replace(case, settings=settings)
         if lack := missing_from(lab.target, case):
             raise BadInput(f"{lack}; its devices are {', '.join(lab.target.devices)}")
-        return case
+        notes = [f"These fields of the config are not applied: {', '.join(config.unused)}."] * bool(
+            config.unused
+        )
+        return Loaded(loaded.label, case, dataclasses.replace(loaded.provenance, notes=tuple(notes)))
 
 
 def checked(

@@ -1,6 +1,7 @@
 """What a path on the command line stands for: one file to load, or all those in a folder."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,11 @@ from grapfuzz.store.files import Damaged, read_record
 from grapfuzz.store.folder import private_file
 
 _GRAPH_SUFFIXES = (".pb", ".pbtxt", ".meta", ".keras", ".h5", ".hdf5")
+_HLO, _HLO_SUFFIXES = re.compile(r"(\s*//.*)*\s*HloModule\b"), (".hlo", ".hlo.pb", ".hlo.pbtxt")
+_NO_GRAPHS = (".weights.h5", *_HLO_SUFFIXES)
+_START_BYTES = 4096
+# Of Grappler's dumps, these are the graphs that it was given. All the others are made from them.
+_GIVEN_TO_GRAPPLER = re.compile(r"before_MetaOptimizer_(iteration_0_)?\d")
 
 
 @dataclass(frozen=True)
@@ -61,13 +67,28 @@ def sources(spec: str, findings: Path | None = None) -> list[Source]:
                 f"{spec}: name a function, as in {spec}:step; for a whole script, use `grapfuzz diagnose`"
             )
         if file := _file_of(path):
+            _refuse_other_forms([file])
             return [Source(spec, file, part)]
-        found = list(_in_folder(path))
+        if not (found := list(_in_folder(path))):
+            _refuse_other_forms(sorted(path.iterdir()))
     except OSError as error:
         raise BadInput(f"{spec}: {error.strerror}") from None
     if not found:
         raise BadInput(f"{spec}: the folder holds no model and no case")
     return found
+
+
+def _refuse_other_forms(paths: list[Path]) -> None:
+    """Bug reports also bring what the compilers have made of a graph."""
+    for path in filter(Path.is_file, paths):
+        with path.open("rb") as file:
+            start = file.read(_START_BYTES).decode("utf-8-sig", errors="replace")
+        if _HLO.match(start) or path.name.lower().endswith(_HLO_SUFFIXES):
+            raise BadInput(
+                f"{path}: it is an HLO module, and grapfuzz takes TensorFlow's graphs. Pass the function "
+                "that it was compiled from, as file.py:function, or reduce it with XLA's own hlo_bisect, "
+                "in xla/tools/hlo_bisect of OpenXLA"
+            )
 
 
 def _file_of(path: Path) -> Path | None:
@@ -82,7 +103,7 @@ def _in_folder(folder: Path) -> Iterator[Source]:
     is_ours = (folder / "grapfuzz.json").is_file()
     paths = sorted(folder.glob("findings/*") if is_ours else folder.iterdir())
     by_name = {(path.stem, path.suffix.lower()): path for path in paths}
-    for path in paths:
+    for path in [each for each in paths if _GIVEN_TO_GRAPPLER.match(each.name)] or paths:
         if path.name.startswith("."):
             continue
         if path.is_dir():
@@ -90,7 +111,7 @@ def _in_folder(folder: Path) -> Iterator[Source]:
                 yield Source(str(path), file)
             elif not path.is_symlink():
                 yield from _in_folder(path)
-        elif path.suffix.lower() in _GRAPH_SUFFIXES and not path.name.lower().endswith(".weights.h5"):
+        elif path.suffix.lower() in _GRAPH_SUFFIXES and not path.name.lower().endswith(_NO_GRAPHS):
             beside = filter(None, (by_name.get((path.stem, suffix)) for suffix in (".npz", ".json")))
             yield Source(
                 str(path),

@@ -19,7 +19,6 @@ _MOST_NEEDS = 8
 
 def issue_text(finding: Finding) -> str:
     entry = entry_of(finding.signature)
-    is_short = len(finding.script) <= _LONGEST_SCRIPT and finding.script.count("\n") <= _MOST_SCRIPT_LINES
     # Another case with the entry's name may meet another check that the same rewrite lacks.
     own = entry if entry and entry.case().graph == finding.case.graph else None
     releases = _releases(finding, own)
@@ -33,9 +32,9 @@ def issue_text(finding: Finding) -> str:
         is_its_case=own is not None,
         relatives=relatives(entry) if entry else [],
         place=place_of(finding),
-        script=finding.script if is_short else "",
-        output=_clipped(finding.printed or wording.comparison(finding)),
-        workaround=_clipped(finding.workaround),
+        script=finding.script if is_short(finding.script) else "",
+        output=clipped(finding.printed or wording.comparison(finding)),
+        workaround=clipped(finding.workaround),
         is_garbage=GARBAGE in finding.circumstances,
         when=circumstances(finding),
         needs=[each[:_LONGEST_LINE] for each in settings[:_MOST_NEEDS]],
@@ -96,7 +95,11 @@ def _releases(finding: Finding, entry: Entry | None) -> list[tuple[str, str]]:
     return sorted([*listed, *wording.releases(finding)], key=lambda each: wording.age(each[0]))
 
 
-def _clipped(text: str) -> str:
+def is_short(script: str) -> bool:
+    return len(script) <= _LONGEST_SCRIPT and script.count("\n") <= _MOST_SCRIPT_LINES
+
+
+def clipped(text: str) -> str:
     lines = [
         each if len(each) <= _LONGEST_LINE else each[:_LONGEST_LINE] + "..." for each in text.splitlines()
     ]

@@ -74,10 +74,8 @@ def age(release: str) -> tuple[bool, Version]:
     return release == "nightly", Version("0" if release == "nightly" else release)
 
 
-def may_corrupt_memory(finding: Finding) -> bool:
-    return finding.signal in _CORRUPTION_SIGNALS or bool(
-        finding.signal and _CORRUPTION_LOG.search(finding.log)
-    )
+def may_corrupt_memory(signal: str, log: str) -> bool:
+    return signal in _CORRUPTION_SIGNALS or bool(signal.startswith("SIG") and _CORRUPTION_LOG.search(log))
 
 
 def belongs_to_openxla(finding: Finding) -> bool:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.edits import renumber
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.budget import Crew
 from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.reduce.passes import reduce
 
@@ -22,6 +22,7 @@ def reduced(
     is_spent: Callable[[], bool],
     *,
     polish: bool,
+    crew: Crew,
 ) -> Runs:
     case, kind = start.case, experiment.symptom.kind
     was_invalid = bool(invalidity(start))
@@ -30,19 +31,18 @@ def reduced(
     compares_peaks = kind is Kind.OOM and not case.settings.memory_cap_mib
     least_peak = min(start.optimized.peak_bytes * 0.9, _AMPLE_PEAK_BYTES) if compares_peaks else 0
 
-    def holds(candidate: Case) -> bool:
-        if kind is Kind.LOST_EFFECT and candidate.settings.runtime != case.settings.runtime:
+    def holds(runs: Runs) -> bool:
+        if kind is Kind.LOST_EFFECT and runs.case.settings.runtime != case.settings.runtime:
             return False
-        runs = start.of(candidate)
         if least_peak and runs.optimized.peak_bytes < least_peak:
             return False
         if not experiment.strikes_often(runs) or (invalidity(runs) and not was_invalid):
             return False
-        if candidate.settings.xla and misdeclares_a_body(runs) and not was_misdeclared:
+        if runs.case.settings.xla and misdeclares_a_body(runs) and not was_misdeclared:
             return False
         return also(runs)
 
-    return start.of(renumber(reduce(start, holds, is_spent, polish=polish)))
+    return start.of(renumber(reduce(start, holds, is_spent, polish=polish, crew=crew)))
 
 
 def misdeclares_a_body(runs: Runs) -> bool:

@@ -1,7 +1,6 @@
 """Triage of a suspect, from top to bottom: reproduce, reduce, name and polish."""
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,12 +18,12 @@ from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import switch_of
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.invariant import reduced
 from grapfuzz.triage.locating import as_compiled
 from grapfuzz.triage.naming import Named, name
 from grapfuzz.triage.ordinary import at_its_worst, most_ordinary
-from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Sorted, Suspect, Unjudged, on_base, sort_out
 from grapfuzz.triage.symptom import Symptom
 from grapfuzz.triage.underlying import plainer_harm
@@ -56,7 +55,7 @@ def triage(
     given = Runs(lab, suspect.case, side=OPTIMIZED.without(suspect.off), limits=limits, is_users=is_users)
     # A hang that is new gets the whole limit when it is written up.
     start = given.impatient() if hunting and suspect.divergence.kind is Kind.HANG else given
-    named = _smallest(start, suspect, context, budget.opened(lab), hunting=hunting)
+    named = _smallest(start, suspect, context, budget, hunting=hunting)
     if isinstance(named, Unknown):
         return Outcome(None, Sorted(unjudged=[Unjudged(suspect.case, named.reason, suspect.divergence.kind)]))
     # The reduction may have slipped to another bug, and left the suspected one behind.
@@ -68,9 +67,11 @@ def triage(
 
 
 def _smallest(
-    runs: Runs, suspect: Suspect, context: Context, is_spent: Callable[[], bool], *, hunting: bool
+    runs: Runs, suspect: Suspect, context: Context, budget: Budget, *, hunting: bool
 ) -> Named | Unknown:
     """The blame is left free at first: a rewrite that only set the bug up is reduced away with its nodes."""
+    is_spent = budget.opened(runs.lab)
+    shrink = partial(reduced, is_spent=is_spent, crew=budget.crew)
     runs, divergence = _uncapped(runs, suspect.divergence)
     experiment = Experiment(Symptom.of(divergence)).calibrated(runs := runs.tightened())
     if experiment is None or (divergence.kind is Kind.HANG and not runs.optimized.death):
@@ -82,7 +83,7 @@ def _smallest(
         return base is None or on_base(candidate, Experiment.for_harm(divergence.kind), base) is False
 
     while True:
-        runs = _as_users_meet_it(reduced(runs, experiment, is_still_new, is_spent, polish=False), experiment)
+        runs = _as_users_meet_it(shrink(runs, experiment, is_still_new, polish=False), experiment)
         rough = name(runs, experiment, context)
         if isinstance(rough, Unknown) or context.accounts_for(rough.cause, rough.kind):
             return rough
@@ -96,14 +97,13 @@ def _smallest(
     def is_the_same_bug(candidate: Runs) -> bool:
         return rough.experiment.shows(candidate.without([switch])) is False and is_still_new(candidate)
 
-    polished = reduced(rough.runs, rough.experiment, is_the_same_bug, is_spent, polish=True)
+    polished = shrink(rough.runs, rough.experiment, is_the_same_bug, polish=True)
     final = rough if polished.case == rough.runs.case else name(polished, experiment, context)
     final = rough if isinstance(final, Unknown) else final
     if context.accounts_for(final.cause, final.kind) or is_spent():
         return final
     if hunting:
-        shrink = partial(reduced, also=is_still_new, is_spent=is_spent, polish=True)
-        final = at_its_worst(final, context, shrink)
+        final = at_its_worst(final, context, partial(shrink, also=is_still_new, polish=True))
     return most_ordinary(final, context)
 
 

@@ -23,13 +23,13 @@ from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import failed_check
 from grapfuzz.triage.blame import Culprit, bare_cause, blame, first_to_go_wrong, switch_of
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.circumstances import circumstances
 from grapfuzz.triage.experiment import Experiment, may_race
 from grapfuzz.triage.locating import ANY, Location, in_the_lowering, locate
 from grapfuzz.triage.log import note
 from grapfuzz.triage.parts import unaffected
 from grapfuzz.triage.recognizing import has_hallmark, identified, likeliest_switches
-from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.symptom import Symptom, same_outcome, wording
 
 

@@ -5,6 +5,7 @@ import functools
 import re
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace as updated
 from pathlib import Path
@@ -17,6 +18,7 @@ from msgspec.structs import asdict, replace
 from grapfuzz.corpus.analysis.state import has_dataset_functions, mutates
 from grapfuzz.corpus.case import MOST_DRAINED, Array, Case, Graph, Settings, Tensor, Type
 from grapfuzz.corpus.case.edits import map_tensors, prune, renumber
+from grapfuzz.corpus.errors import Fault
 from grapfuzz.corpus.optimizers import optimizer_of, settings_on, xla
 from grapfuzz.corpus.optimizers.record import Side
 from grapfuzz.corpus.script.exact import SCOPE, Protos
@@ -67,6 +69,8 @@ class Lab:
         # A measure of the work asked so far that is the same on every machine: one for each request on a
         # case, and more for XLA, large tensors, a hang, and a process that was started for it or died of it.
         self.runs = 0
+        # While it is set, each request raises Interrupted. Any thread may set it.
+        self.interruption = threading.Event()
         # The stubs that lift TensorFlow's limit on logging, and whether they have been seen to work.
         self._unthrottled: Sequence[Stub] = ()
         self._hears_every_failure = False
@@ -106,6 +110,10 @@ class Lab:
     def _dumps(self) -> Path | None:
         """All workers share it, as only one runs at a time."""
         return Path(tempfile.mkdtemp(dir=self._scratch)) if self._lists else None
+
+    def scratch_folder(self) -> "tempfile.TemporaryDirectory[str]":
+        """It goes even if this process is killed."""
+        return tempfile.TemporaryDirectory(dir=self._scratch)
 
     def cpu_seconds(self) -> float:
         return sum(server.cpu_seconds() for server in self._servers.values())
@@ -170,7 +178,7 @@ class Lab:
                     worker.close()
         except Died as died:
             self.runs += _RUNS_PER_HANG if died.death.cause == "hang" else 0
-            return Observation(death=died.death)
+            return Observation(death=died.death, cpu_seconds=died.cpu_seconds)
         calls = calls_of(reply.get("calls", ()))
         peak = max((call.peak_bytes for call in calls), default=0)
         # The memory of an Empty is never touched, and costs nothing.
@@ -199,7 +207,7 @@ class Lab:
     def hlo(self, case: Case) -> str:
         """The modules that XLA makes of the case, before any pass; nothing if the lowering itself fails."""
         self._server(case.settings.onednn)  # To replace a dead one removes the scratch folder.
-        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+        with self.scratch_folder() as folder:
             worker = self._start(
                 case.settings,
                 optimized=True,
@@ -216,6 +224,12 @@ class Lab:
 
     def protos(self, case: Case) -> Protos:
         return msgspec.convert(self._analyze(case, "spell", prefix=SCOPE), Protos)
+
+    def graph_def(self, case: Case, *, as_text: bool) -> bytes:
+        """Raises Fault if it cannot be made."""
+        if (exported := self._analyze(case, "export", as_text=as_text)) is None:
+            raise Fault("TensorFlow died while it wrote a graph out")
+        return bytes(exported)
 
     def infer(self, case: Case) -> Case | None:
         """The case with its top level's types as TensorFlow infers them; None if it rejects the graph."""
@@ -241,7 +255,7 @@ class Lab:
         """A script's exit status and output, from a process in which no op has run. Its death gives -1."""
         with (
             contextlib.closing(Worker(self._server(onednn))) as worker,
-            tempfile.TemporaryDirectory(dir=self._scratch) as folder,
+            self.scratch_folder() as folder,
         ):
             path = Path(folder, "repro.py")
             path.write_text(text, encoding="utf-8")
@@ -386,7 +400,12 @@ class Lab:
             self.close()
         if onednn not in self._servers:
             self._servers[onednn] = ForkServer(
-                self.python, self._scratch, self._spill.file.fileno(), onednn=onednn, dumps=self._dumps
+                self.python,
+                self._scratch,
+                self._spill.file.fileno(),
+                self.interruption,
+                onednn=onednn,
+                dumps=self._dumps,
             )
         return self._servers[onednn]
 

@@ -65,6 +65,8 @@ class Death:
     log: str
     # The native functions in which it died, spun or waited, from the innermost out.
     stack: tuple[str, ...] = ()
+    # Of a hang: all its threads wait, and none spins.
+    is_asleep: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from dataclasses import dataclass, replace
 from itertools import chain
 from multiprocessing.connection import Connection
@@ -18,7 +19,7 @@ from typing import IO, Any, Literal
 
 import psutil
 
-from grapfuzz.corpus.errors import Fault, Killed
+from grapfuzz.corpus.errors import Fault, Interrupted, Killed
 from grapfuzz.oracles.lab import stacks
 from grapfuzz.oracles.lab.observation import Death
 
@@ -56,9 +57,9 @@ class Limits:
 
 
 class Died(Exception):
-    def __init__(self, death: Death) -> None:
+    def __init__(self, death: Death, cpu_seconds: float) -> None:
         super().__init__(f"{death.cause} {death.signal}\n{death.log}")
-        self.death = death
+        self.death, self.cpu_seconds = death, cpu_seconds
 
 
 class ForkServer:
@@ -68,11 +69,20 @@ class ForkServer:
     folder for `dumps`, Grappler writes each graph that it has optimized there.
     """
 
-    def __init__(self, python: Path, scratch: Path, shared: int, *, onednn: bool, dumps: Path | None) -> None:
+    def __init__(
+        self,
+        python: Path,
+        scratch: Path,
+        shared: int,
+        interruption: threading.Event,
+        *,
+        onednn: bool,
+        dumps: Path | None,
+    ) -> None:
         self._socket, theirs = socket.socketpair()
         self._control: Connection[Any, Any] = Connection(os.dup(self._socket.fileno()))
         self._log = _log_file()
-        self._python, self._is_ready = python, False
+        self._python, self._is_ready, self.interruption = python, False, interruption
         # The CPU seconds of its workers, living and dead.
         self.spent = 0.0
         self._own_seconds, self._has_worked = 0.0, True
@@ -168,6 +178,7 @@ class Worker:
     def ask(self, limits: Limits, name: str, **arguments: Any) -> Any:
         """Raises Died if the worker crashes or passes a limit, and Fault if our own code in it fails."""
         self.requests += 1
+        self._heed_an_interruption()
         try:
             _send(self._channel, (name, arguments))
             # A script's own children share its log, and it may be waiting for one of them to abort.
@@ -192,6 +203,7 @@ class Worker:
         # Polls are counted, not timed: while the whole machine stalls, there are none.
         idle_polls, last_progress, least_resident, self.grown_bytes = 0, self._clock, math.inf, 0
         while not self._channel.poll(_POLL_SECONDS):
+            self._heed_an_interruption()
             process = psutil.Process(self.pid)
             resident = process.memory_info().rss
             least_resident = min(least_resident, resident)
@@ -207,8 +219,14 @@ class Worker:
                 idle_polls, last_progress = 0, clock
             elif _is_asleep(process):
                 idle_polls += 1
-            if clock > self._clock + limits.cpu_seconds or idle_polls * _POLL_SECONDS > limits.idle_seconds:
-                raise self._died("hang")
+            is_asleep = idle_polls * _POLL_SECONDS > limits.idle_seconds
+            if is_asleep or clock > self._clock + limits.cpu_seconds:
+                raise self._died("hang", is_asleep=is_asleep)
+
+    def _heed_an_interruption(self) -> None:
+        if self._server.interruption.is_set():
+            self.close()
+            raise Interrupted
 
     def _note_clock(self, clock: float) -> None:
         self.cpu_seconds, self._clock = clock - self._clock, clock
@@ -223,7 +241,7 @@ class Worker:
         size = os.fstat(self._log.fileno()).st_size
         return os.pread(self._log.fileno(), _LOG_BYTES, max(size - _LOG_BYTES, 0)).decode(errors="replace")
 
-    def _died(self, cause: Literal["crash", "hang", "memory"]) -> Died | Fault:
+    def _died(self, cause: Literal["crash", "hang", "memory"], *, is_asleep: bool = False) -> Died | Fault:
         self._await_stack(cause)
         self._channel.close()
         with self._log:
@@ -231,13 +249,13 @@ class Worker:
         lines = whole.partition(stacks.BEGIN)[0].partition(_STACK_TRACE)[0].splitlines()
         log, stack = "\n".join(lines[-_LOG_LINES:]), stacks.stack_in(whole)
         if cause != "crash":
-            return Died(Death(cause, "", log, stack))
+            return Died(Death(cause, "", log, stack, is_asleep), self.cpu_seconds)
         received = signal.SIGABRT if _STACK_TRACE in whole else stacks.received_signal(whole)
         code = -received or os.waitstatus_to_exitcode(status)
         if code in FROM_OUTSIDE:
             return Killed("a worker was killed from outside")
         ending = signal.Signals(-code).name if code < 0 else f"exit status {code}"
-        return Died(Death(cause, ending, log, stack))
+        return Died(Death(cause, ending, log, stack), self.cpu_seconds)
 
     def _await_stack(self, cause: str) -> None:
         """A worker that has not received a signal yet gets one, on the thread whose stack is wanted."""

@@ -37,7 +37,9 @@ _STT_FUNC, _STT_FILE, _STB_LOCAL = 2, 4, 0
 _NOISE = re.compile(r"tensorflow::grappler::|\(anonymous namespace\)::|\[abi:\w+\]| const\b| \[clone [^]]*\]")
 _OPERATOR = re.compile(r"operator(\(\)|<<|>>|->|<=?|>=?)")
 _LAMBDA = re.compile(r"::(\{lambda|\$_).*")
-_WRAPPED_LAMBDA = re.compile(r"[^<]*(?:<.*> )?[\w:]*(?:_Function_handler|InvokeObject)<(.*?)::(?:\{lambda|\$_)")
+_WRAPPED_LAMBDA = re.compile(
+    r"[^<]*(?:<.*> )?[\w:]*(?:_Function_handler|InvokeObject)<(.*?)::(?:\{lambda|\$_)"
+)
 _INNERMOST_BRACKETS = re.compile(r"<[^<>()]*>|\([^<>()]*\)")
 
 
@@ -97,7 +99,8 @@ def function_at(library: Path, address: int) -> str:
     if index < 0 or address >= int(starts[index]) + int(symbols[index]["size"]):
         return ""
     with library.open("rb") as file:
-        return str(parse_cstring_from_stream(file, names_position + int(symbols[index]["name"])), "latin-1")
+        name = parse_cstring_from_stream(file, names_position + int(symbols[index]["name"]))
+    return str(name or b"", "latin-1")
 
 
 @functools.cache

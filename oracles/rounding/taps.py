@@ -1,6 +1,8 @@
 """Put taps on a case's edges, and play its baseline while they watch or disturb what passes."""
 
+import contextlib
 import math
+import pickle
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -21,8 +23,8 @@ from grapfuzz.corpus.case import (
     float_info,
     producer,
 )
-from grapfuzz.corpus.case.edits import map_bodies, on_one_cpu
-from grapfuzz.corpus.op_traits import gives_reference
+from grapfuzz.corpus.case.edits import map_bodies, map_nodes, on_one_cpu
+from grapfuzz.corpus.op_traits import LOOPS, gives_reference
 from grapfuzz.oracles.lab import Call, Limits
 from grapfuzz.oracles.lab.lab import Lab, array_of, calls_of
 
@@ -44,6 +46,8 @@ class Request:
 
 # Given a node, the types of its inputs, and whether the edge is one of those or an output, by its number.
 Plan = Callable[[Node, list[Type], bool, int], Request | None]
+# Gives a value of each output that has at most so many elements.
+Seeing = Callable[[Lab, Case, int, Limits], dict[Ref, Tensor]]
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,56 @@ def probe(
     spared: Collection[str] = (),
 ) -> Probe | None:
     """`modes` are "plain", or "nudge" or "scrub" with an optional " up" or " down". None if it cannot run."""
+    tapped, taps = _with_taps(case, plan, spared)
+    reply = _play(lab, tapped, taps, modes, limits, seed=seed)
+    if reply is None:
+        return None
+    trials = (Trial(calls_of(each["calls"]), tuple(each["digests"].values())) for each in reply["trials"])
+    return Probe(tuple(taps), tuple(map(_facts, reply["facts"].values())), tuple(trials))
+
+
+def values_seen(lab: Lab, case: Case, most_elements: int, limits: Limits) -> dict[Ref, Tensor]:
+    """The first value that each small output takes on the baseline. Names must be unique across bodies."""
+    seen = probe(lab, case, _on_small_outputs(Request(keep=1), most_elements), ["plain"], limits)
+    pairs = zip(seen.taps, seen.facts, strict=True) if seen else ()
+    return {tap.node.ref(tap.index): facts.values[0] for tap, facts in pairs if facts.values}
+
+
+def last_values_seen(lab: Lab, case: Case, most_elements: int, limits: Limits) -> dict[Ref, Tensor]:
+    """The last value that each takes before the baseline fails. A file has them, as the worker may die."""
+    # Otherwise a loop's counter runs ahead of the round that fails.
+    in_step = map_nodes(
+        case,
+        lambda node: (
+            replace(node, attrs=node.attrs | {"parallel_iterations": 1})
+            if node.op in (*LOOPS, "Enter")
+            else node
+        ),
+    )
+    tapped, taps = _with_taps(in_step, _on_small_outputs(Request(), most_elements))
+    last = {}
+    with lab.scratch_folder() as folder, open(f"{folder}/journal", "w+b") as journal:
+        _play(lab, tapped, taps, ["plain"], limits, seed=0, journal=journal.name)
+        with contextlib.suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                index, value = pickle.load(journal)
+                last[index] = value
+    return {
+        taps[index].node.ref(taps[index].index): Tensor.of(array_of(each)) for index, each in last.items()
+    }
+
+
+def _on_small_outputs(request: Request, most_elements: int) -> Plan:
+    def plan(node: Node, _: list[Type], is_input: bool, index: int) -> Request | None:
+        if is_input or node.op == "Empty" or node.outputs[index].dtype == "string":
+            return None
+        size = math.prod(map(abs, node.outputs[index].shape or ()))
+        return request if size <= most_elements else None
+
+    return plan
+
+
+def _with_taps(case: Case, plan: Plan, spared: Collection[str] = ()) -> tuple[Case, list[Tap]]:
     taps: list[Tap] = []
     case = on_one_cpu(case)
     tapped = replace(
@@ -101,30 +155,16 @@ def probe(
         # A tap cannot be compiled, and the baseline of "calls" compiles nothing.
         settings=Settings(runtime="session", onednn=case.settings.onednn, xla="calls"),
     )
+    return tapped, taps
+
+
+def _play(lab: Lab, tapped: Case, taps: list[Tap], modes: Sequence[str], limits: Limits, **more: Any) -> Any:
     specs = {f"tap{index}": _spec(tap) for index, tap in enumerate(taps)}
-    passages = len(taps) * len(modes) * len(case.schedule)
+    passages = len(taps) * len(modes) * len(tapped.schedule)
     limits = limits.times(1 + len(modes) / _MODES_PER_LIMIT + passages / _PASSAGES_PER_LIMIT)
-    reply = lab.about(
-        tapped, "probe", limits, taps=specs, modes=list(modes), seed=seed, most_drained=MOST_DRAINED
+    return lab.about(
+        tapped, "probe", limits, taps=specs, modes=list(modes), most_drained=MOST_DRAINED, **more
     )
-    if reply is None:
-        return None
-    trials = (Trial(calls_of(each["calls"]), tuple(each["digests"].values())) for each in reply["trials"])
-    return Probe(tuple(taps), tuple(map(_facts, reply["facts"].values())), tuple(trials))
-
-
-def values_seen(lab: Lab, case: Case, most_elements: int, limits: Limits) -> dict[Ref, Tensor]:
-    """The first value that each small output takes on the baseline. Names must be unique across bodies."""
-
-    def plan(node: Node, _: list[Type], is_input: bool, index: int) -> Request | None:
-        if is_input or node.op == "Empty" or node.outputs[index].dtype == "string":
-            return None
-        size = math.prod(map(abs, node.outputs[index].shape or ()))
-        return Request(keep=1) if size <= most_elements else None
-
-    seen = probe(lab, case, plan, ["plain"], limits)
-    pairs = zip(seen.taps, seen.facts, strict=True) if seen else ()
-    return {tap.node.ref(tap.index): facts.values[0] for tap, facts in pairs if facts.values}
 
 
 def _tapped(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import tensorflow as tf
@@ -9,7 +10,7 @@ from google.protobuf import text_format
 from tensorflow.core.protobuf import meta_graph_pb2
 from tensorflow.python.grappler import tf_optimizer
 
-from .protos import values
+from .protos import foreign, values
 from .protos.decode import Decoder, Unreadable, flattened, imported
 from .protos.encode import Encoder
 from .runtimes.function import define_case
@@ -66,6 +67,23 @@ def spell(case: dict[str, Any], prefix: str) -> dict[str, Any]:
         lines += [f"  function {{ {line(function)}", *nodes, "  }"]
     devices = {node["name"]: encoder.device(node).partition(":")[2] for node in case["graph"]["nodes"]}
     return dict(names, lines=[*lines, "}"], devices=devices)
+
+
+def export(case: dict[str, Any], as_text: bool) -> bytes:
+    """A GraphDef for other tools. A variable has an initializer of the usual name, and no other node."""
+    encoder = Encoder(case, optimized=True)
+    encoder.prefix, proto = "", encoder.proto
+    readers = set(add_case(encoder)[1].values())
+    for index in reversed([index for index, node in enumerate(proto.node) if node.name in readers]):
+        del proto.node[index]
+    for node in proto.node:
+        node.name = re.sub(r"/state/Assign\w*$", "/Assign", node.name)
+    for node in (*proto.node, *(node for each in proto.library.function for node in each.node_def)):
+        node.attr.pop("config_proto", None)
+    foreign.reveal(proto)
+    return bytes(
+        text_format.MessageToBytes(proto) if as_text else proto.SerializeToString(deterministic=True)
+    )
 
 
 def infer(case: dict[str, Any]) -> dict[str, Any] | None:

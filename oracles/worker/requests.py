@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from . import analysis, calls, failures, process, scripts
-from .models import examples, load
+from .models import configs, examples, load
 from .protos import registry
 from .runtimes import schedule, taps
 
@@ -16,10 +16,12 @@ HANDLERS: dict[str, Callable[..., Any]] = {
     "probe": taps.probe,
     "optimize": analysis.optimize,
     "spell": analysis.spell,
+    "export": analysis.export,
     "infer": analysis.infer,
     "differentiate": analysis.differentiate,
     "attempt": calls.attempt,
     "load": load.load,
+    "config": configs.read,
     "fails": load.fails,
     "examples": examples.serialized,
     "script": scripts.run,

@@ -17,7 +17,7 @@ from grapfuzz.checking.verdict import answer
 from grapfuzz.loading.load import load
 from grapfuzz.loading.sources import sources
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 ZOO = Path(__file__).with_name("models_zoo.py")
 NAMES = (

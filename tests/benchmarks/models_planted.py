@@ -39,7 +39,7 @@ from grapfuzz.oracles.checks.refusals import refusal
 from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.worker.models.concrete import case_of_call
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 WAYS = ("plain", "scaled", "argmax")
 BUGS, BLOCKS, WIDTH = 30, 10, 128

@@ -23,7 +23,7 @@ from grapfuzz.checking.verdict import Verdict, answer
 from grapfuzz.loading.load import load
 from grapfuzz.loading.sources import sources
 from grapfuzz.oracles.lab import Lab, Limits
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 MOST_TIME, MOST_MEMORY = 20, 5
 AMPLE = Limits(3600, 600, 16 << 30)

@@ -26,8 +26,8 @@ from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.judge import invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.pipeline import triage
-from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Suspect
 from grapfuzz.triage.write_up import write_up
 

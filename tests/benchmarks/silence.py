@@ -24,8 +24,8 @@ from grapfuzz.generators.generate import case_at
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.pipeline import triage
-from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Suspect
 
 # Each is a chain of ops, with a constant second operand or none. Most are the identity over the reals, so

@@ -18,7 +18,7 @@ from grapfuzz.checking.verdict import answer
 from grapfuzz.cli import app, check, options
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.store.folder import Folder
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 WEIGHTS = np.random.default_rng(0).normal(size=(6, 6)).astype(np.float32)
 

@@ -20,9 +20,9 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import is_seen_at_work, switch_of
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.experiment import Experiment, may_race
 from grapfuzz.triage.pipeline import triage
-from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import sort_out
 from grapfuzz.triage.symptom import same_outcome
 

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -205,7 +206,9 @@ def test_an_import_ends_with_its_driver(tmp_path):
     (package,) = python.parents[1].glob("lib/*/site-packages/tensorflow/__init__.py")
     os.mkfifo(begun := tmp_path / "begun")
     package.write_text(f"import time; open({str(begun)!r}, 'w').close(); time.sleep(600)")
-    with contextlib.closing(ForkServer(python, tmp_path, 0, onednn=False, dumps=None)) as server:
+    with contextlib.closing(
+        ForkServer(python, tmp_path, 0, threading.Event(), onednn=False, dumps=None)
+    ) as server:
         begun.read_text()
         server._control.close(), server._socket.close()
         assert server._process.wait(60) == -signal.SIGIO

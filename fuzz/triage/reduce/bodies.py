@@ -10,7 +10,7 @@ from grapfuzz.corpus.case import DTYPES, Case, Graph, Node
 from grapfuzz.corpus.case.edits import fresh_names, map_bodies, prune, redirect, with_fetches, with_node
 from grapfuzz.corpus.op_traits import LOOPS, is_dataset, must_compile
 from grapfuzz.oracles.lab import Lab, Limits
-from grapfuzz.oracles.rounding.taps import values_seen
+from grapfuzz.oracles.rounding.taps import Seeing, values_seen
 from grapfuzz.triage.reduce.cuts import stand_in
 from grapfuzz.triage.reduce.nodes import home, in_home
 from grapfuzz.triage.reduce.reducer import Item, Reducer
@@ -20,15 +20,15 @@ _MOST_KEPT_ELEMENTS = 1 << 16
 
 def promote(reducer: Reducer) -> None:
     """Make one body the whole case."""
-    while reducer.first(bodies_alone(reducer.lab, reducer.case, reducer.limits)):
+    while reducer.first(bodies_alone(reducer.lab, reducer.case, reducer.limits, reducer.values_seen)):
         pass
 
 
-def bodies_alone(lab: Lab, case: Case, limits: Limits) -> Iterator[Case]:
-    """Each body as a case of its own, fed with what it got first, the innermost first."""
+def bodies_alone(lab: Lab, case: Case, limits: Limits, see: Seeing = values_seen) -> Iterator[Case]:
+    """Each body as a case of its own, fed with what was seen to reach it, the innermost first."""
     hidden = {each.name for node in case.walk() if _is_out_of_sight(node, case) for each in node.walk()}
     bodies = [body for node in case.walk() if node.name not in hidden for body in node.bodies()]
-    seen = values_seen(lab, case, _MOST_KEPT_ELEMENTS, limits) if bodies else {}
+    seen = see(lab, case, _MOST_KEPT_ELEMENTS, limits) if bodies else {}
     for body in reversed(bodies):
         names, types = fresh_names(case), body.types()
         values = {node.name: seen.get(node.name) or stand_in(node.outputs[0]) for node in body.parameters()}

@@ -1,4 +1,4 @@
-"""Passes that simplify shapes, dtypes, values and attributes."""
+"""Passes that simplify empty tensors, dtypes, values and attributes."""
 
 from collections.abc import Iterator
 
@@ -13,22 +13,6 @@ from grapfuzz.triage.reduce.cuts import stand_in
 from grapfuzz.triage.reduce.reducer import Reducer
 
 _SHAPE_ATTRS = ("shape", "output_shapes")
-_MOST_RANK = 8
-
-
-def shrink_dimensions(reducer: Reducer) -> None:
-    """Exchange one length for a smaller one wherever it stands, which mostly keeps the shapes in step."""
-
-    def candidates(length: int, smaller: int) -> Iterator[Case | None]:
-        yield (resized := _resized(reducer.case, length, smaller))
-        # Other lengths may follow from it, as after a Split or a stride.
-        yield reducer.lab.infer(resized)
-
-    lengths = {size for node in reducer.case.walk() for each in node.outputs for size in each.shape or ()}
-    for length in sorted((each for each in lengths if each > 1), reverse=True):
-        for smaller in dict.fromkeys((1, 2, 3, 8, length // 64, length // 8, length // 2)):
-            if 0 < smaller < length and reducer.first(candidates(length, smaller)):
-                break
 
 
 def fill_empties(reducer: Reducer) -> None:
@@ -53,15 +37,6 @@ def filled(lab: Lab, case: Case) -> Iterator[Case | None]:
         for length in (2, 1):
             yield lab.infer(map_nodes(of_length(length), lambda node: constants.get(node.name, node)))
             yield of_length(length)
-
-
-def lower_ranks(reducer: Reducer) -> None:
-    """Take the axes of length 1 out of one shape wherever it stands, or out of all."""
-    shapes = {
-        each.shape for node in reducer.case.walk() for each in node.outputs if each.shape and 1 in each.shape
-    }
-    for chosen in (shapes, *({each} for each in sorted(shapes))):
-        reducer.attempt(_squeezed(reducer.case, chosen))
 
 
 def plain_dtypes(reducer: Reducer) -> None:
@@ -107,28 +82,3 @@ def _plainer(tensor: Tensor) -> Iterator[Tensor]:
     if tensor.dtype in FLOATS:
         with np.errstate(all="ignore"):
             yield Tensor.of(np.asarray(np.round(array.astype(np.float64))).astype(array.dtype))
-
-
-def _squeezed(case: Case, shapes: set[Shape]) -> Case:
-    def shape(sizes: Shape) -> Shape:
-        return tuple(size for size in sizes if size != 1) if sizes in shapes else sizes
-
-    return with_shapes(case, shape, lambda tensor: replace(tensor, shape=shape(tensor.shape)))
-
-
-def _resized(case: Case, old: int, new: int) -> Case:
-    def shape(sizes: Shape) -> Shape:
-        return tuple(new if size == old else size for size in sizes)
-
-    def tensor(value: Tensor) -> Tensor:
-        array = value.array()[tuple(slice(size) for size in shape(value.shape))]
-        # A short vector of integers may be a shape itself.
-        if (
-            value.dtype in ("int32", "int64")
-            and value.size <= _MOST_RANK
-            and value.shape == shape(value.shape)
-        ):
-            array = np.where(array == old, new, array)
-        return Tensor.of(np.asarray(array, value.array().dtype))
-
-    return with_shapes(case, shape, tensor)

@@ -10,7 +10,6 @@ from grapfuzz.corpus.analysis.folding import foldable
 from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Runtime, Tensor, Type, numpy_dtype, producer
 from grapfuzz.corpus.case.edits import fresh_names, map_graphs, redirect, tensors, with_node
 from grapfuzz.corpus.op_traits import LEAVES
-from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.triage.reduce.reducer import Reducer
 
 _MOST_KEPT_ELEMENTS = 1 << 20
@@ -21,7 +20,7 @@ def cut(reducer: Reducer) -> None:
     """Put the value that a node gives in the node's place, as an input or a constant."""
     # A model's activations are about as large as its weights. Elsewhere, a large literal helps nobody.
     most = max([_LEAST_CUT_ELEMENTS, *(4 * each.size for each in tensors(reducer.case))])
-    seen = values_seen(reducer.lab, reducer.case, min(most, _MOST_KEPT_ELEMENTS), reducer.limits)
+    seen = reducer.values_seen(reducer.lab, reducer.case, min(most, _MOST_KEPT_ELEMENTS), reducer.limits)
 
     def is_small(type_: Type) -> bool:
         return type_.dtype in DTYPES and abs(math.prod(type_.shape or ())) <= most
@@ -37,8 +36,16 @@ def cut(reducer: Reducer) -> None:
         known = foldable(reducer.case.graph)
         return [name for name in cuttable() if name in known]
 
+    def of_open_shape() -> list[str]:
+        """What fails only once a shape is known is refused sooner, and otherwise, if that is declared."""
+        nodes = reducer.case.graph.by_name()
+        return [
+            name for name in cuttable() if name in nodes and not all(x.is_fixed for x in nodes[name].outputs)
+        ]
+
     reducer.in_chunks(cuttable, lambda names: cut_at(reducer.case, set(names), seen))
     reducer.in_chunks(constant, lambda names: cut_at(reducer.case, set(names), seen, as_constants=True))
+    reducer.in_chunks(of_open_shape, lambda names: cut_at(reducer.case, set(names), seen, as_declared=True))
 
 
 def constants_to_inputs(reducer: Reducer) -> None:
@@ -52,7 +59,10 @@ def constants_to_inputs(reducer: Reducer) -> None:
 def as_input(case: Case, constant: Node) -> Case:
     value = constant.attrs["value"]
     assert isinstance(value, Tensor)
-    case = with_node(case, Node(constant.name, "Placeholder", (), (value.type,), {"shape": value.shape}))
+    fed = Node(
+        constant.name, "Placeholder", (), (value.type,), {"shape": value.shape}, origin=constant.origin
+    )
+    case = with_node(case, fed)
     return replace(case, feeds=tuple({constant.name: value} | feeds for feeds in case.feeds))
 
 
@@ -76,15 +86,27 @@ def stand_in(type_: Type) -> Tensor | None:
     return Tensor.of(flat.astype(numpy_dtype(type_.dtype)).reshape(type_.shape))
 
 
-def cut_at(case: Case, names: Set[str], seen: Mapping[Ref, Tensor], *, as_constants: bool = False) -> Case:
-    """With what these nodes gave in their place."""
+def cut_at(
+    case: Case,
+    names: Set[str],
+    seen: Mapping[Ref, Tensor],
+    *,
+    as_constants: bool = False,
+    as_declared: bool = False,
+) -> Case:
+    """With what these nodes gave in their place. If `as_declared`, open shapes stay open."""
     fresh, top = fresh_names(case), case.graph.by_name()
     fed: dict[str, Tensor] = {}
 
-    def leaves(value: Tensor, is_input: bool) -> list[Node]:
+    def value_of(node: Node, port: int) -> Tensor | None:
+        type_ = node.outputs[port]
+        guessed = Type(type_.dtype, tuple(map(abs, type_.shape or ()))) if as_declared else type_
+        return seen.get(node.ref(port)) or stand_in(guessed)
+
+    def leaves(value: Tensor, declared: Type, is_input: bool) -> list[Node]:
         if not is_input:
             return [Node(next(fresh), "Const", (), (value.type,), {"value": value})]
-        nodes = fed_nodes(value.type, case.settings.runtime, fresh)
+        nodes = fed_nodes(declared if as_declared else value.type, case.settings.runtime, fresh)
         fed[nodes[0].name] = value
         return nodes
 
@@ -92,13 +114,13 @@ def cut_at(case: Case, names: Set[str], seen: Mapping[Ref, Tensor], *, as_consta
         nodes, refs, gone = [], {}, set()
         for node in graph.nodes:
             ports = range(len(node.outputs) if node.name in names else 0)
-            values = [seen.get(node.ref(port)) or stand_in(node.outputs[port]) for port in ports]
+            values = [value_of(node, port) for port in ports]
             if node.name not in names or None in values:
                 nodes.append(replace(node, after=tuple(name for name in node.after if name not in gone)))
                 continue
             gone.add(node.name)
             for port, value in enumerate(filter(None, values)):
-                nodes += leaves(value, node.name in top and not as_constants)
+                nodes += leaves(value, node.outputs[port], node.name in top and not as_constants)
                 refs[node.ref(port)] = nodes[-1].name
         effects = tuple(name for name in graph.effects if name not in gone)
         return redirect(replace(graph, nodes=tuple(nodes), effects=effects), refs)

@@ -11,6 +11,7 @@ from grapfuzz.triage.parts import first_wrong
 from grapfuzz.triage.reduce.reducer import Reducer
 
 _MOST_STAND_INS = 3
+_FEW_LINKS = 8
 
 
 def drop_results(reducer: Reducer) -> None:
@@ -42,10 +43,33 @@ def fetch_an_input(reducer: Reducer) -> None:
                     identity = Node(
                         fetch.name, "Identity", (ref,), (types[ref],), after=(*fetch.after, *last.after)
                     )
-                    yield with_node(reducer.case, identity)
+                    yield with_node(reducer.case, replace(identity, origin=fetch.origin))
 
     while reducer.first(peeled()):
         pass
+
+
+def bypass_many(reducer: Reducer) -> None:
+    """Shorten long chains that no cut could end, in far fewer tests than they have nodes."""
+
+    def links() -> list[tuple[str, Ref]]:
+        """Each node that could hand on an input, with that input."""
+        found = []
+        for graph in graphs(reducer.case):
+            types, nodes = graph.types(), graph.by_name()
+            for node in (each for each in graph.nodes if len(each.outputs) == 1):
+                fitting = [ref for ref in node.inputs if _fits(types[ref], node.outputs[0])]
+                fitting.sort(key=lambda ref: nodes[producer(ref)].op == "Const")
+                found += [(node.name, ref) for ref in fitting[:1] if node.name not in graph.results]
+        return found if len(found) > _FEW_LINKS else []
+
+    def without(chosen: Sequence[tuple[str, Ref]]) -> Case:
+        moved: dict[Ref, Ref] = {}
+        for name, ref in chosen:
+            moved[name] = moved.get(ref, ref)
+        return map_graphs(reducer.case, lambda graph: redirect(graph, moved))
+
+    reducer.in_chunks(links, without)
 
 
 def bypass(reducer: Reducer) -> None:

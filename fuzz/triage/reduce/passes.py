@@ -1,13 +1,18 @@
 """The order of the passes: those that take most away, first."""
 
 import contextlib
+import math
 from collections.abc import Callable
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.reduce import bodies, contents, context, cuts, nodes
+from grapfuzz.triage.budget import ALONE, Crew
+from grapfuzz.triage.reduce import axes, bodies, contents, context, cuts, nodes
 from grapfuzz.triage.reduce.reducer import OutOfBudget, Reducer
 
+# On a large case these come first, each with a few large steps only. One of them may get nowhere.
+COARSE = (nodes.drop_results, nodes.fetch_earlier, cuts.cut, nodes.bypass_many)
+_LARGE, _COARSE_CHUNKS = 100, 8
 STRUCTURE = (
     nodes.drop_results,
     context.shorten_schedule,
@@ -19,6 +24,7 @@ STRUCTURE = (
     bodies.promote,
     bodies.inline,
     cuts.cut,
+    nodes.bypass_many,
     nodes.fetch_an_input,
     nodes.shorten_lists,
     nodes.bypass,
@@ -29,20 +35,30 @@ POLISH = (
     context.default_options,
     cuts.constants_to_inputs,
     contents.plain_dtypes,
-    contents.shrink_dimensions,
-    contents.lower_ranks,
+    axes.shrink_lengths,
+    axes.squeeze,
+    axes.drop_axes,
+    axes.shrink_single_axes,
     contents.plain_values,
     contents.default_attributes,
 )
 
 
 def reduce(
-    start: Runs, holds: Callable[[Case], bool], is_spent: Callable[[], bool], *, polish: bool = True
+    start: Runs,
+    holds: Callable[[Runs], bool],
+    is_spent: Callable[[], bool],
+    *,
+    polish: bool = True,
+    crew: Crew = ALONE,
 ) -> Case:
     """The simplest case within the budget for which `holds` is true. Node names must be `renumber`'s."""
-    reducer = Reducer(start, holds, is_spent)
+    reducer = Reducer(start, holds, is_spent, crew)
     with contextlib.suppress(OutOfBudget):
-        before = None
+        reducer.most_chunks = _COARSE_CHUNKS
+        for each in COARSE if reducer.case.size > _LARGE else ():
+            each(reducer)
+        reducer.most_chunks, before = math.inf, None
         while before is not reducer.case:
             before = reducer.case
             for each in STRUCTURE:

@@ -1,9 +1,10 @@
 """The state of a reduction, and the ordering by which one case is simpler than another."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import islice
 from typing import TypeVar
 
 import msgspec
@@ -11,8 +12,11 @@ import msgspec
 from grapfuzz.corpus.case import Case, Node, Tensor
 from grapfuzz.corpus.case.edits import tensors
 from grapfuzz.corpus.case.file import digest
+from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.rounding.taps import Seeing, last_values_seen, values_seen
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.budget import Crew
 from grapfuzz.triage.parts import well_formed
 from grapfuzz.triage.reduce.loops import runs_on, uncounted_loops
 from grapfuzz.triage.reduce.shapes import tells_a_false_shape
@@ -28,51 +32,90 @@ class OutOfBudget(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class Budget:
-    """For a reduction or a search. Only a deadline, which a user sets, depends on the machine's load."""
-
-    # As the Lab counts them.
-    runs: float = math.inf
-    cpu_seconds: float = math.inf
-    # By `time.monotonic`.
-    deadline: float = math.inf
-
-    def opened(self, lab: Lab) -> Callable[[], bool]:
-        """Says whether it is spent, counting from now."""
-
-        def clock() -> float:
-            return time.process_time() + lab.cpu_seconds() if math.isfinite(self.cpu_seconds) else 0.0
-
-        runs, seconds = lab.runs + self.runs, clock() + self.cpu_seconds
-        return lambda: lab.runs >= runs or clock() >= seconds or time.monotonic() >= self.deadline
-
-
 class Reducer:
     """`case` is always the simplest so far for which `holds` was true."""
 
-    def __init__(self, start: Runs, holds: Callable[[Case], bool], is_spent: Callable[[], bool]) -> None:
+    def __init__(
+        self, start: Runs, holds: Callable[[Runs], bool], is_spent: Callable[[], bool], crew: Crew
+    ) -> None:
         self.lab, self.limits, self.case = start.lab, start.limits, start.case
-        self._holds, self._is_spent = holds, is_spent
+        self._start, self._holds, self._is_spent, self._crew = start, holds, is_spent, crew
+        # Where the failure is the baseline's own, it is the last values before it that bring it about.
+        self.values_seen: Seeing = last_values_seen if start.side == BASELINE else values_seen
+        # Into how many chunks a list may be split.
+        self.most_chunks = math.inf
         self._weight = weight(start.case)
         self._tried: set[str] = set()
 
     def attempt(self, candidate: Case | None) -> bool:
         """Adopt the candidate if it is simpler, well formed, and still shows the bug."""
+        return self.first([candidate])
+
+    def first(self, candidates: Iterable[Case | None]) -> bool:
+        return self._adopt_first(enumerate(candidates)) is not None
+
+    def each_node(self, edits: Callable[[Node], Iterable[Case | None]]) -> None:
+        """Try edits on each node, last first, as it stands once the earlier edits are made."""
+        names = [node.name for node in self.case.walk()]
+        count: int | None = len(names)
+        while count:
+            nodes = {node.name: node for node in self.case.walk()}
+            pending = (index for index in reversed(range(count)) if names[index] in nodes)
+            count = self._adopt_first(
+                (index, each) for index in pending for each in edits(nodes[names[index]])
+            )
+
+    def in_chunks(
+        self, items: Callable[[], Sequence[Item]], without: Callable[[Sequence[Item]], Case | None]
+    ) -> None:
+        """Delta debugging: do without all of the items, then halves of them, down to single ones."""
+        size = len(items())
+        while size and len(items()) <= size * self.most_chunks:
+            start: int | None = 0
+            while start is not None:
+                current = items()
+                starts = range(start, len(current), size)
+                start = self._adopt_first((each, without(current[each : each + size])) for each in starts)
+                if start is not None and len(items()) >= len(current):
+                    start += size
+            size = min(size // 2, len(items()))
+
+    def _adopt_first(self, candidates: Iterable[tuple[int, Case | None]]) -> int | None:
+        """Gives the number of the candidate that it adopts. Helpers only try later ones ahead of time."""
+        labs = [self.lab, *self._crew.helpers]
+        worthy = ((number, case) for number, each in candidates if (case := self._worth_a_test(each)))
+        while batch := list(islice(worthy, len(labs))):
+            answers = self._tested([case for _, case in batch], labs)
+            adopted = None
+            for (number, case), holds in zip(batch, answers, strict=True):
+                if holds and adopted is None and not self._is_unwritable(case):
+                    self.case, self._weight, adopted = case, weight(case), number
+                elif holds and adopted is not None:  # A later pass may come to the same case.
+                    self._tried.discard(digest(case))
+                self._crew.watch(self.case)
+            if adopted is not None:
+                return adopted
+        return None
+
+    def _tested(self, cases: list[Case], labs: list[Lab]) -> list[bool]:
+        first, *rest = (
+            replace(self._start.of(case), lab=lab) for case, lab in zip(cases, labs, strict=False)
+        )
+        with ThreadPoolExecutor(len(labs)) as pool:
+            later = pool.map(self._holds, rest)
+            return [self._holds(first), *later]
+
+    def _worth_a_test(self, candidate: Case | None) -> Case | None:
         if self._is_spent():
             raise OutOfBudget
         if (candidate := candidate and well_formed(candidate)) is None:
-            return False
-        heft = weight(candidate)
-        if heft >= self._weight or (key := digest(candidate)) in self._tried:
-            return False
+            return None
+        if weight(candidate) >= self._weight or (key := digest(candidate)) in self._tried:
+            return None
         self._tried.add(key)
         if tells_a_false_shape(candidate) and not tells_a_false_shape(self.case):
-            return False
-        if self._may_never_end(candidate) or not self._holds(candidate) or self._is_unwritable(candidate):
-            return False
-        self.case, self._weight = candidate, heft
-        return True
+            return None
+        return None if self._may_never_end(candidate) else candidate
 
     def _is_unwritable(self, candidate: Case) -> bool:
         """A kernel may take a scalar for a vector where Python does not, and so no readable script."""
@@ -83,30 +126,6 @@ class Reducer:
         if not uncounted_loops(candidate) <= uncounted_loops(self.case):
             return True
         return runs_on(self.lab, candidate, self.limits) and not runs_on(self.lab, self.case, self.limits)
-
-    def first(self, candidates: Iterable[Case | None]) -> bool:
-        return any(map(self.attempt, candidates))
-
-    def each_node(self, edits: Callable[[Node], Iterable[Case | None]]) -> None:
-        """Try edits on each node, last first, as it stands once the earlier edits are made."""
-        nodes, seen = {node.name: node for node in self.case.walk()}, self.case
-        for name in reversed(list(nodes)):
-            if self.case is not seen:
-                nodes, seen = {node.name: node for node in self.case.walk()}, self.case
-            if name in nodes:
-                self.first(edits(nodes[name]))
-
-    def in_chunks(
-        self, items: Callable[[], Sequence[Item]], without: Callable[[Sequence[Item]], Case | None]
-    ) -> None:
-        """Delta debugging: do without all of the items, then halves of them, down to single ones."""
-        size = len(items())
-        while size:
-            start = 0
-            while start < len(current := items()):
-                if not self.attempt(without(current[start : start + size])) or len(items()) >= len(current):
-                    start += size
-            size = min(size // 2, len(items()))
 
 
 def weight(case: Case) -> tuple[int, ...]:

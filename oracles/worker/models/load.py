@@ -21,13 +21,13 @@ from .tracing import is_keras_model, traced
 _HDF5 = (".h5", ".hdf5")
 
 
-def load(path: str, function: str, fed: dict[str, Any]) -> dict[str, Any]:
+def load(path: str, function: str, fed: dict[str, Any], takes_any_op: bool) -> dict[str, Any]:
     """{"case": ...} or {"unreadable": cause}. `fed` has the dtype and shape of each feed, by name."""
     try:
         before = options.rewriter() if path.lower().endswith(".py") else None
         program = _program(path, function, fed)
         if isinstance(program, saved_graphs.Saved):
-            return saved_graphs.model_of(program)
+            return saved_graphs.model_of(program, takes_any_op)
         return _model(program) if before is None else _as_the_script_sets_it(_model(program), before)
     except Unreadable as error:
         return {"unreadable": str(error)}

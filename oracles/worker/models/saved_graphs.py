@@ -16,10 +16,10 @@ from tensorflow.python.ops import gen_resource_variable_ops, gen_state_ops
 from tensorflow.python.saved_model import loader_impl
 
 from .. import process
-from ..protos import values
+from ..protos import foreign, values
 from ..protos.decode import Decoder, Unreadable, check_nesting, device_name, imported
 from ..protos.registry import OP_DEFS
-from . import datasets, natively, origins, tables
+from . import datasets, dumps, natively, origins, tables
 
 VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 _INIT_SIGNATURE = "__saved_model_init_op"
@@ -45,12 +45,13 @@ def graph_file(path: str) -> Saved:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise Unreadable("it is UTF-16 text, which TensorFlow does not read: save it as UTF-8")
     try:
-        meta = meta_graph_pb2.MetaGraphDef(graph_def=_parsed(data, tf.compat.v1.GraphDef()))
+        meta = meta_graph_pb2.MetaGraphDef(graph_def=parsed(data, tf.compat.v1.GraphDef()))
     except Unreadable as as_graph:
         try:
-            meta = _parsed(data, meta_graph_pb2.MetaGraphDef())
+            meta = parsed(data, meta_graph_pb2.MetaGraphDef())
         except Unreadable:
             raise Unreadable(f"it is no GraphDef or MetaGraph, or it is cut short: {as_graph}") from None
+    dumps.as_users_write_it(meta.graph_def)
     checkpoint = os.path.splitext(path)[0]
     if meta.HasField("saver_def") and not os.path.exists(checkpoint + ".index"):
         checkpoint = tf.train.latest_checkpoint(os.path.dirname(os.path.abspath(path))) or checkpoint
@@ -60,7 +61,7 @@ def graph_file(path: str) -> Saved:
 def saved_model(path: str) -> Saved:
     """`path` is the saved_model.pb. Of several MetaGraphs, the one for serving is taken."""
     with open(path, "rb") as file:
-        metas = _parsed(file.read(), saved_model_pb2.SavedModel()).meta_graphs
+        metas = parsed(file.read(), saved_model_pb2.SavedModel()).meta_graphs
     if not metas:
         raise Unreadable("it holds no graph")
     meta = min(metas, key=lambda each: list(each.meta_info_def.tags) != ["serve"])
@@ -86,7 +87,7 @@ def _debug_info(folder: str) -> Any:
     return loader_impl.parse_saved_model_with_debug_info(folder)[1] if is_saved else None
 
 
-def _parsed(data: bytes, proto: Any) -> Any:
+def parsed(data: bytes, proto: Any) -> Any:
     try:
         if _CONTROL_BYTE.search(data):
             proto.ParseFromString(data)
@@ -106,8 +107,10 @@ def fails(saved: Saved, call: dict[str, Any]) -> bool:
         return natively.session_fails(session, call)
 
 
-def model_of(saved: Saved) -> dict[str, Any]:
+def model_of(saved: Saved, takes_any_op: bool) -> dict[str, Any]:
     meta, proto = saved.meta, saved.meta.graph_def
+    if takes_any_op:
+        foreign.disguise(proto)
     _check_ops(proto)
     check_nesting(proto.node, proto.library)
     devices = {node.name: node.device for node in proto.node}

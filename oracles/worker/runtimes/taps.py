@@ -6,6 +6,7 @@ A tap is a PyFunc node, so it works wherever a node can stand: in loops, branche
 from __future__ import annotations
 
 import contextlib
+import pickle
 import zlib
 from typing import Any
 
@@ -17,14 +18,16 @@ from .schedule import REFUSALS, open_runtime, play
 
 # A larger tensor repeats its noise. A prime, so that no axis keeps step with it.
 _MOST_DRAWN = 4099
+_MOST_JOURNAL_BYTES = 1 << 30
 _MOST_SLOWDOWN, _LEAST_ALLOWANCE = 4, 1000
 
 
 class _Trial:
     """What all taps do in the current play of the schedule."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, journal: str) -> None:
         self.mode, self.passages = "plain", 0
+        self._journal, self._journal_bytes = journal, 0
         self.random = np.random.RandomState(seed)
         # How many more values may pass. A disturbed loop or filter may never end, and its calls then fail.
         self.allowance = np.inf
@@ -32,6 +35,12 @@ class _Trial:
 
     def begin(self, mode: str) -> None:
         self.mode, self.passages, self._noise = mode, 0, np.zeros(0)
+
+    def record(self, tap: int, value: Any) -> None:
+        """In the journal, if there is one, where it outlasts this process."""
+        if self._journal and self._journal_bytes < _MOST_JOURNAL_BYTES:
+            with open(self._journal, "ab") as file:
+                self._journal_bytes += file.write(pickle.dumps((tap, values.plain(value)), protocol=4))
 
     def signs(self, shape: Any) -> Any:
         if self.mode.endswith(("up", "down")):
@@ -48,8 +57,8 @@ class _Trial:
 
 
 class _Tap:
-    def __init__(self, spec: dict[str, Any], trial: _Trial) -> None:
-        self._spec, self._trial = spec, trial
+    def __init__(self, number: int, spec: dict[str, Any], trial: _Trial) -> None:
+        self._number, self._spec, self._trial = number, spec, trial
         self.digest = 0
         self.facts: dict[str, Any] = {"special": False, "negative": False, "values": []}
         self.facts.update(largest=0.0, smallest=np.inf)
@@ -64,6 +73,7 @@ class _Tap:
             self.digest += zlib.crc32((value + 0 if self._spec["eps"] else value).tobytes())
         if mode == "plain":
             self._keep(value)
+            self._trial.record(self._number, value)
         if not self._spec["eps"]:
             return value
         wide = value.astype(np.complex128 if value.dtype.kind == "c" else np.float64)
@@ -116,10 +126,17 @@ class _Tap:
         return np.where(parts == 0, signs * 0.0, parts).view(wide.dtype).reshape(wide.shape)
 
 
-def probe(case: dict[str, Any], taps: dict[str, Any], modes: list[str], seed: int, most_drained: int) -> Any:
+def probe(
+    case: dict[str, Any],
+    taps: dict[str, Any],
+    modes: list[str],
+    seed: int,
+    most_drained: int,
+    journal: str = "",
+) -> Any:
     """Play the schedule once in each mode. `taps` describes each PyFunc node's callback, by token."""
-    trial = _Trial(seed)
-    callbacks = {token: _Tap(spec, trial) for token, spec in taps.items()}
+    trial = _Trial(seed, journal)
+    callbacks = {token: _Tap(number, taps[token], trial) for number, token in enumerate(taps)}
     script_ops._py_funcs._funcs.update(callbacks)
     try:
         runtime = open_runtime(case, optimized=False)

@@ -6,7 +6,7 @@ from grapfuzz.checking.adopting import case_from
 from grapfuzz.checking.verdict import answer
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.oracles.worker.models.tracing import case_of_callable
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 
 @pytest.fixture

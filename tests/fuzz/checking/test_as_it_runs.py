@@ -14,7 +14,7 @@ from grapfuzz.checking.datasets import iterated
 from grapfuzz.checking.verdict import Verdict, answer
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.loading.feeds import Feeds
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 keras = tf.keras
 X = np.float32([[1, 2], [3, 4]])

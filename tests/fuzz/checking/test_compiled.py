@@ -11,7 +11,7 @@ from grapfuzz.checking.verdict import Verdict, answer
 from grapfuzz.checking.wording import workaround_in_words
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.kinds import Kind
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 MATRIX = np.random.default_rng(0).normal(size=(4, 4)).astype("f")
 

@@ -7,7 +7,7 @@ from grapfuzz.checking.explain import explain_error, held_at_peak
 from grapfuzz.checking.verdict import Verdict, answer
 from grapfuzz.loading.feeds import Feeds
 from grapfuzz.oracles.lab import Error
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 v1 = tf.compat.v1
 

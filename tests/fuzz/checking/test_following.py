@@ -13,7 +13,7 @@ import grapfuzz
 from grapfuzz.checking.question import Question
 from grapfuzz.checking.verdict import Verdict, answer
 from grapfuzz.loading.feeds import Feeds
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 X = np.float32([[1, 2], [3, 4]])
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 from loading import loaded_from
 
 from grapfuzz.checking.verdict import Verdict, answer
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 Dataset = tf.data.Dataset
 

@@ -9,7 +9,7 @@ from grapfuzz.checking.verdict import Verdict, answer
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.triage import pipeline
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 X = np.float32([[1, 2, 3], [4.5, 5.25, 6.5]])
 PRIOR = np.float32([0, 50, 0])

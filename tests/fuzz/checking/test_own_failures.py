@@ -12,7 +12,7 @@ from grapfuzz.checking.verdict import Verdict, answer
 from grapfuzz.corpus.case.edits import map_nodes
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.loading.feeds import Feeds, read_feeds
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 
 v1 = tf.compat.v1
 Fixed, Sequence = tf.io.FixedLenFeature, tf.io.FixedLenSequenceFeature

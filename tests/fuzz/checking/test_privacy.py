@@ -22,8 +22,8 @@ from grapfuzz.loading.request import keep
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.publishing import publish
 from grapfuzz.store.records import Entry
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.presence import presence
-from grapfuzz.triage.reduce.reducer import Budget
 
 # In every name and string. Numbers are marked by being drawn from where no number of ours lies.
 MARK = "qzx"

@@ -11,7 +11,7 @@ from grapfuzz.corpus.errors import BadInput
 from grapfuzz.oracles.checks.values import gaps
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.triage.reduce.reducer import Budget
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.sorting import Context, sort_out
 
 

@@ -21,10 +21,10 @@ from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab.switches import Switches
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import blame
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence
-from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Suspect, sort_out
 from grapfuzz.triage.symptom import Symptom
 

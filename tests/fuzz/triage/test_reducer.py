@@ -23,7 +23,8 @@ def test_no_step_of_a_reduction_tells_a_false_shape(lab):
     case = s.case(s.op("PartitionedCall", row, f=body(lambda inner, x: inner.op("Neg", x), pair)))
     offered = []
 
-    def holds(candidate):
+    def holds(runs):
+        candidate = runs.case
         offered.append(candidate)
         return False
 
@@ -37,7 +38,8 @@ def test_ballast_is_never_cut_into_a_literal(lab):
     case = s.case(s.op("Neg", s.input(1), after=[s.ballast([])]))
     sizes = []
 
-    def holds(candidate):
+    def holds(runs):
+        candidate = runs.case
         sizes.extend(value.size for value in candidate.feeds[0].values())
         return False
 
@@ -51,7 +53,8 @@ def test_no_step_of_a_reduction_waits_for_a_loop_that_it_has_made_endless(lab):
     steps = body(lambda inner, i: inner.op("Add", i, inner.const(2, "int32")), count)
     case, deaths = s.case(s.op("While", s.const(0, "int32"), cond=ends, body=steps)), []
 
-    def holds(candidate):
+    def holds(runs):
+        candidate = runs.case
         deaths.append(lab.run(candidate, BASELINE).death)
         return False
 
@@ -73,7 +76,8 @@ def test_a_function_keeps_only_the_attributes_and_twins_that_the_bug_needs(lab):
     def functions(candidate):
         return [(node.attrs, each) for node in candidate.walk() for each in node.bodies()]
 
-    def holds(candidate):
+    def holds(runs):
+        candidate = runs.case
         return any(
             "api_implements" in each.attrs and needed in each.twins for _, each in functions(candidate)
         )

@@ -18,10 +18,10 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Observation
 from grapfuzz.oracles.runs import Runs
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.pipeline import triage
 from grapfuzz.triage.presence import presence_of
-from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, Suspect, sort_out
 from grapfuzz.triage.symptom import Symptom
 

@@ -14,9 +14,9 @@ from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.reports.issue import attachments, issue_text
 from grapfuzz.triage import sorting
+from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.invariant import misdeclares_a_body
-from grapfuzz.triage.reduce.reducer import Budget
 from grapfuzz.triage.sorting import Context, sort_out
 
 SHIFTED = "xla | algsimp | HandleReshape | fused"

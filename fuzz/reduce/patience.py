@@ -1,0 +1,42 @@
+"""How long a run may take before it counts as a hang. A reduction waits that out at every step."""
+
+import time
+from dataclasses import dataclass, replace
+
+from grapfuzz.checking.limits import for_case
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.case.edits import tensors
+from grapfuzz.oracles.lab import Limits
+
+# CPU seconds that are ample for any small graph, and how much a second of them buys in a larger one.
+_LEAST, _LEAST_UNDER_XLA = 0.4, 3.0
+_NODES_PER_SECOND, _NODES_COMPILED_PER_SECOND, _ELEMENTS_PER_SECOND = 300, 20, 1_000_000
+_SLOWDOWN = 5
+# A first look and a last one wait this long if there is time, as the program may simply be slow.
+_AMPLE, _SHARE_OF_THE_TIME = 12.0, 1 / 8
+
+
+@dataclass(frozen=True)
+class Patience:
+    # By `time.monotonic`.
+    deadline: float
+    # The program has turned out to be slow, so each run gets as long as `check` would give it.
+    is_endless: bool = False
+
+    def brisk(self, case: Case, good_seconds: float = 0.0) -> Limits:
+        """`good_seconds` is what a run of it, or of a larger case, has taken that did not hang."""
+        full = for_case(case)
+        least, rate = (
+            (_LEAST_UNDER_XLA, _NODES_COMPILED_PER_SECOND)
+            if case.settings.xla
+            else (_LEAST, _NODES_PER_SECOND)
+        )
+        elements = sum(each.size for each in tensors(case))
+        seconds = least + case.size / rate + elements / _ELEMENTS_PER_SECOND + _SLOWDOWN * good_seconds
+        limits = Limits(min(seconds, full.cpu_seconds), min(seconds, full.idle_seconds), full.resident_bytes)
+        return full if self.is_endless else limits
+
+    def ample(self, case: Case, good_seconds: float = 0.0) -> Limits:
+        brisk, share = self.brisk(case, good_seconds), (self.deadline - time.monotonic()) * _SHARE_OF_THE_TIME
+        seconds = max(min(_AMPLE, share), 2 * _LEAST, brisk.cpu_seconds)
+        return replace(brisk, cpu_seconds=seconds, idle_seconds=min(seconds, for_case(case).idle_seconds))

@@ -1,0 +1,83 @@
+"""A failure that was seen on one side of a case, and whether another case has the same."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.optimizers.record import BASELINE
+from grapfuzz.oracles.judge import invalidity
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.reduce.failure import Failure, Wanted, failures_in
+from grapfuzz.reduce.patience import Patience
+from grapfuzz.triage.log import note
+
+_TRIES_OF_A_RACE = 4
+
+
+@dataclass(frozen=True)
+class Sighting:
+    # Their side is BASELINE if it fails without the optimizer.
+    runs: Runs
+    failure: Failure
+    patience: Patience
+    # What the run that failed has taken, unless it hung.
+    seconds: float
+    wanted: Wanted = dataclasses.field(default_factory=Wanted)
+    tries: int = 1
+
+    @property
+    def fails_anyway(self) -> bool:
+        return self.runs.side == BASELINE
+
+    def calibrated(self) -> "Sighting":
+        """With the tries that a race needs, and for a crash that moves about, with any place."""
+        tries = _TRIES_OF_A_RACE if self.runs.case.settings.threads > 1 else 1
+        if not self.failure.is_silent_crash:
+            return dataclasses.replace(self, tries=tries)
+        shifting = dataclasses.replace(self, failure=self.failure.shifting(), tries=_TRIES_OF_A_RACE)
+        again = shifting._seen_once(self.runs, 0.0)
+        return dataclasses.replace(self, tries=tries) if again == self.failure else shifting
+
+    def shows(self, runs: Runs) -> bool:
+        seen = self.seen_in(runs)
+        note(runs, f"the same {self.failure.kind}? {'yes' if seen else 'no'}")
+        return seen is not None
+
+    def seen_in(self, runs: Runs) -> Failure | None:
+        """The same failure, with the same verdict on the optimizer."""
+        runs = dataclasses.replace(runs, limits=self.patience.brisk(runs.case, self.seconds))
+        # The run without the optimizer is the quicker one here, and tells how long to wait for the other.
+        is_timed = self.failure.kind is Kind.HANG and not self.fails_anyway
+        if is_timed and not self._is_spared(runs):
+            return None
+        good_seconds = runs.baseline.cpu_seconds if is_timed else 0.0
+        # What needs the right garbage in memory would make a poor repro.
+        for _ in range(2 if self.failure.is_silent_crash else 1):
+            tries = (self._seen_once(runs, good_seconds) for _ in range(self.tries))
+            if (seen := next(filter(None, tries), None)) is None:
+                return None
+        return seen if self.fails_anyway or self._is_spared(runs) else None
+
+    def is_a_true_hang(self, case: Case) -> bool:
+        """A graph that was merely slow has been reduced to one that is just too slow for a brisk run."""
+        return self.runs.lab.run(case, self.runs.side, self.patience.ample(case).times(1.5)).death is not None
+
+    def is_in_either_mode(self, case: Case) -> bool:
+        other = replace(case, settings=replace(case.settings, onednn=not case.settings.onednn))
+        return not self.runs.lab.target.has_onednn or self.shows(self.runs.of(other))
+
+    def _seen_once(self, runs: Runs, good_seconds: float) -> Failure | None:
+        limits = self.patience.brisk(runs.case, max(self.seconds, good_seconds))
+        is_shifting = self.failure.is_silent_crash and not self.failure.code
+        seen = runs.lab.run(runs.case, runs.side, limits, fresh=is_shifting, values=False)
+        alike = (each for each in failures_in(seen, runs.case) if self.failure.admits(each))
+        return next((each for each in alike if self.wanted.admits(each)), None)
+
+    def _is_spared(self, runs: Runs) -> bool:
+        """Whether it fails without the optimizer in no other way than the first case did."""
+        before = failures_in(self.runs.baseline, self.runs.case)
+        is_as_before = all(each in before for each in failures_in(runs.baseline, runs.case))
+        return is_as_before and (bool(before) or not invalidity(runs) or bool(invalidity(self.runs)))
