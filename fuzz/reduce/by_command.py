@@ -45,7 +45,7 @@ def reduce_by_command(
         )
     tracker.begin(result := Result(name, start.case, Verdict.INTERESTING))
     is_spent = tracker.budget.opened(lab)
-    smallest = renumber(reduce(start, holds, is_spent, crew=tracker.budget.crew))
+    smallest = renumber(reduce(start, holds, is_spent, keep_counters=False, crew=tracker.budget.crew))
     tracker.finish(result := dataclasses.replace(result, case=smallest, is_minimal=not is_spent()))
     muted = without_names(smallest)
     if holds_as_shared(muted) and (shared := anonymous(lab, muted, holds_as_shared)):

@@ -174,7 +174,14 @@ class _Search:
         start = dataclasses.replace(best, limits=sighting.patience.brisk(best.case, sighting.seconds))
         # Sizes at the very edge of this machine's memory would fit on the next one.
         polish = result is not None and sighting.failure.kind is not Kind.OOM
-        return reduce(start, sighting.shows, self._is_spent, polish=polish, crew=tracker.budget.crew)
+        return reduce(
+            start,
+            sighting.shows,
+            self._is_spent,
+            polish=polish,
+            keep_counters=False,
+            crew=tracker.budget.crew,
+        )
 
 
 def _culprits(case: Case, seen: Failure | None) -> list[Node]:

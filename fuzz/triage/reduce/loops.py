@@ -1,8 +1,8 @@
-"""Tell a loop that is sure to end, so that the reducer does not wait on the endless ones that it makes."""
+"""Tell the loops that the reducer has made endless or malformed, so that it does not wait on them."""
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Attr, Case, Graph, Node, Ref, Tensor, Type, behind_identities
+from grapfuzz.corpus.case import Attr, Case, Graph, Node, Ref, Tensor, Type, behind_identities, producer
 from grapfuzz.corpus.case.edits import map_graphs
 from grapfuzz.corpus.op_traits import LOOPS
 from grapfuzz.corpus.optimizers.record import BASELINE
@@ -32,6 +32,30 @@ def runs_on(lab: Lab, case: Case, limits: Limits) -> bool:
 
     calls = lab.run(map_graphs(case, guarded), BASELINE, limits, values=False).calls
     return any(call.error and _COMPLAINT in call.error.message for call in calls)
+
+
+def has_broken_frames(case: Case) -> bool:
+    """Whether a loop of Switch and Merge nodes lacks a part. The executor runs some such, in its own way."""
+    nodes, depths = case.graph.by_name(), dict[str, int]()
+    if not any(node.op.endswith(("Enter", "NextIteration")) for node in nodes.values()):
+        return False
+    for node in nodes.values():
+        sources = [nodes[producer(ref)].op.removeprefix("Ref") for ref in node.inputs]
+        op = node.op.removeprefix("Ref")
+        if "NextIteration" in sources and (op, sorted(sources)) != ("Merge", ["Enter", "NextIteration"]):
+            return True
+        if op == "Exit" and not (sources == ["Switch"] and _is_a_loops_switch(nodes, node.inputs[0])):
+            return True
+        around = {depths[name] for name in node.predecessors() if name in depths} or {0}
+        if len(around) > 1:
+            return True
+        depths[node.name] = around.pop() + (op == "Enter") - (op == "Exit")
+    return any(depths[producer(ref)] for ref in (*case.graph.results, *case.graph.effects))
+
+
+def _is_a_loops_switch(nodes: dict[str, Node], ref: Ref) -> bool:
+    value, condition = (nodes[producer(each)] for each in nodes[producer(ref)].inputs)
+    return value.op.endswith("Merge") and condition.op == "LoopCond"
 
 
 def _constant(name: str, value: int | str) -> Node:

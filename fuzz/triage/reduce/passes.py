@@ -50,10 +50,12 @@ def reduce(
     is_spent: Callable[[], bool],
     *,
     polish: bool = True,
+    keep_counters: bool = True,
     crew: Crew = ALONE,
 ) -> Case:
     """The simplest case within the budget for which `holds` is true. Node names must be `renumber`'s."""
     reducer = Reducer(start, holds, is_spent, crew)
+    reducer.keeps_counters = keep_counters
     with contextlib.suppress(OutOfBudget):
         reducer.most_chunks = _COARSE_CHUNKS
         for each in COARSE if reducer.case.size > _LARGE else ():

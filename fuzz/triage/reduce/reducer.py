@@ -18,7 +18,7 @@ from grapfuzz.oracles.rounding.taps import Seeing, last_values_seen, values_seen
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.budget import Crew
 from grapfuzz.triage.parts import well_formed
-from grapfuzz.triage.reduce.loops import runs_on, uncounted_loops
+from grapfuzz.triage.reduce.loops import has_broken_frames, runs_on, uncounted_loops
 from grapfuzz.triage.reduce.shapes import tells_a_false_shape
 
 Item = TypeVar("Item")
@@ -44,6 +44,8 @@ class Reducer:
         self.values_seen: Seeing = last_values_seen if start.side == BASELINE else values_seen
         # Into how many chunks a list may be split.
         self.most_chunks = math.inf
+        # Later experiments change a case's values, which could make a loop without its counter endless.
+        self.keeps_counters = True
         self._weight = weight(start.case)
         self._tried: set[str] = set()
 
@@ -113,7 +115,7 @@ class Reducer:
         if weight(candidate) >= self._weight or (key := digest(candidate)) in self._tried:
             return None
         self._tried.add(key)
-        if tells_a_false_shape(candidate) and not tells_a_false_shape(self.case):
+        if any(flaw(candidate) and not flaw(self.case) for flaw in (tells_a_false_shape, has_broken_frames)):
             return None
         return None if self._may_never_end(candidate) else candidate
 
@@ -123,7 +125,7 @@ class Reducer:
         return is_small and self.lab.infer(candidate) is None and self.lab.infer(self.case) is not None
 
     def _may_never_end(self, candidate: Case) -> bool:
-        if not uncounted_loops(candidate) <= uncounted_loops(self.case):
+        if self.keeps_counters and not uncounted_loops(candidate) <= uncounted_loops(self.case):
             return True
         return runs_on(self.lab, candidate, self.limits) and not runs_on(self.lab, self.case, self.limits)
 

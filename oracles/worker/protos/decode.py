@@ -171,7 +171,10 @@ class Decoder:
                 for index in range(_length(argument, node)):
                     outputs[f"{node.name}:{argument.name}:{index}"] = f"{node.name}:{port}"
                     port += 1
-        for node in function.node_def:
+        # `import_graph_def` leaves placeholders that nothing reads, which would pass for arguments.
+        refs = (*(ref for node in function.node_def for ref in node.input), *function.ret.values())
+        read = {ref.lstrip("^").partition(":")[0] for ref in refs}
+        for node in (each for each in function.node_def if each.op != "Placeholder" or each.name in read):
             copy = proto.node.add()
             copy.CopyFrom(node)
             copy.input[:] = [outputs.get(ref, ref) for ref in node.input]
