@@ -29,6 +29,7 @@ from grapfuzz.oracles.rounding.arrays import widened
 # Attributes that only label, or only need to be told apart.
 _LABELS = (
     "message",
+    "error_msg",
     "tensor_name",
     "tensor_array_name",
     "shared_name",

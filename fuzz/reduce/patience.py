@@ -11,8 +11,8 @@ from grapfuzz.oracles.lab import Limits
 # CPU seconds that are ample for any small graph, and how much a second of them buys in a larger one.
 _LEAST, _LEAST_UNDER_XLA = 0.4, 3.0
 _NODES_PER_SECOND, _NODES_COMPILED_PER_SECOND, _ELEMENTS_PER_SECOND = 300, 20, 1_000_000
-_SLOWDOWN = 5
-# A first look and a last one wait this long if there is time, as the program may simply be slow.
+_SLOWDOWN, _LAST_SLOWDOWN = 5, 10
+# The first look waits this long if there is time, as the program may simply be slow.
 _AMPLE, _SHARE_OF_THE_TIME = 12.0, 1 / 8
 
 
@@ -40,3 +40,10 @@ class Patience:
         brisk, share = self.brisk(case, good_seconds), (self.deadline - time.monotonic()) * _SHARE_OF_THE_TIME
         seconds = max(min(_AMPLE, share), 2 * _LEAST, brisk.cpu_seconds)
         return replace(brisk, cpu_seconds=seconds, idle_seconds=min(seconds, for_case(case).idle_seconds))
+
+    def utmost(self, case: Case, *, has_a_good_run: bool) -> Limits:
+        """For the reduced case. With no good run to go by, it gets all that `check` would give it."""
+        brisk, full = self.brisk(case), for_case(case)
+        most = brisk.cpu_seconds * _LAST_SLOWDOWN if has_a_good_run else full.cpu_seconds
+        seconds = max(min(most, (self.deadline - time.monotonic()) / 2), 3 * brisk.cpu_seconds)
+        return replace(brisk, cpu_seconds=seconds, idle_seconds=min(seconds, full.idle_seconds))

@@ -32,6 +32,7 @@ from grapfuzz.triage.reduce.passes import reduce
 
 _MOST_FAILURES = 12
 _MOST_IN_A_TITLE = 3
+_PARTS_OF_A_LOOP = ("Enter", "Exit", "NextIteration", "LoopCond", "Merge", "Switch")
 
 
 @dataclass(frozen=True)
@@ -133,16 +134,16 @@ class _Search:
         result = Result(name, sighting.runs.case, verdict, failure.kind, failure)
         sighting = sighting.calibrated()
         case = self._smallest(sighting, result if is_news else None)
-        result = dataclasses.replace(result, case=renumber(case), is_minimal=not self._is_spent())
-        seen = sighting.seen_in(sighting.runs.of(case))
-        if (
-            failure.kind is Kind.HANG
-            and not sighting.patience.is_endless
-            and not sighting.is_a_true_hang(case)
-        ):
-            self._tracker.drop(name)
-            self.lookout.patience = dataclasses.replace(sighting.patience, is_endless=True)
-            return
+        result = dataclasses.replace(
+            result, case=renumber(case, sorting_alike=True), is_minimal=not self._is_spent()
+        )
+        seen = sighting.seen_in(sighting.runs.of(case)) if failure.raiser else None
+        if failure.kind is Kind.HANG and not sighting.patience.is_endless:
+            if (seen := sighting.hang_at_length(case)) is None:
+                self._tracker.drop(name)
+                self.lookout.patience = dataclasses.replace(sighting.patience, is_endless=True)
+                return
+            result = dataclasses.replace(result, failure=seen)
         self._seen.add(key)
         self.notes += [f"It also fails in a way that you did not ask for: {failure.said}."] * (not is_wanted)
         culprits = _culprits(case, seen)
@@ -188,4 +189,7 @@ def _culprits(case: Case, seen: Failure | None) -> list[Node]:
     """The node that raises, or else those that compute, in order."""
     nodes = list(case.walk())
     raising = [node for node in nodes if seen and seen.place and node.name == seen.raiser]
-    return raising or [node for node in nodes if node.op not in INCIDENTAL] or nodes[-1:]
+    computing = [node for node in nodes if node.op not in INCIDENTAL]
+    return (
+        raising or [node for node in computing if node.op not in _PARTS_OF_A_LOOP] or computing or nodes[-1:]
+    )

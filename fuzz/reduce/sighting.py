@@ -61,9 +61,11 @@ class Sighting:
                 return None
         return seen if self.fails_anyway or self._is_spared(runs) else None
 
-    def is_a_true_hang(self, case: Case) -> bool:
-        """A graph that was merely slow has been reduced to one that is just too slow for a brisk run."""
-        return self.runs.lab.run(case, self.runs.side, self.patience.ample(case).times(1.5)).death is not None
+    def hang_at_length(self, case: Case) -> Failure | None:
+        """None if it returns at last: a graph that is merely slow reduces to one that is just too slow."""
+        limits = self.patience.utmost(case, has_a_good_run=not self.fails_anyway)
+        seen = self.runs.lab.run(case, self.runs.side, limits)
+        return failures_in(seen, case)[0] if seen.death and seen.death.cause == "hang" else None
 
     def is_in_either_mode(self, case: Case) -> bool:
         other = replace(case, settings=replace(case.settings, onednn=not case.settings.onednn))

@@ -44,7 +44,8 @@ def stages(sighting: Sighting, result: Result, model: Case) -> Iterator[Result]:
         sighting, case = muted
         if shared := anonymous(lab, case, lambda each: sighting.shows(runs.of(each))):
             result = dataclasses.replace(result, case=shared, is_private=False)
-    if seen := sighting.seen_in(runs.of(result.case)):
+    # A hang says nothing of the case, and has been waited out for longer.
+    if seen := result.failure if result.kind is Kind.HANG else sighting.seen_in(runs.of(result.case)):
         result = dataclasses.replace(result, failure=seen)
     elif not result.is_private:  # What it said is of the user's own case.
         failure = sighting.failure

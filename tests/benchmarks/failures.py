@@ -26,11 +26,14 @@ from grapfuzz.corpus.case.edits import map_graphs, redirect
 from grapfuzz.corpus.case.file import read_case
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.findings.catalogue import catalogue
+from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.rounding.taps import last_values_seen
+from grapfuzz.oracles.runs import Runs
 from grapfuzz.reduce.failure import failures_in
 from grapfuzz.triage.parts import well_formed
 from grapfuzz.triage.reduce.cuts import cut_at
+from grapfuzz.triage.reduce.loops import has_broken_frames
 
 raw, LIMITS = tf.raw_ops, Limits(cpu_seconds=1.5)
 
@@ -191,6 +194,9 @@ def removable(lab, case, side):
 
     def failure(each):
         sides = dict.fromkeys((side, BASELINE))
+        # A result that is dead, or a loop that lacks a part, would make the optimizer's bug no bug.
+        if has_broken_frames(each) or (side == OPTIMIZED and invalidity(Runs(lab, each, limits=LIMITS))):
+            return [[]]
         return [failures_in(lab.run(each, one, LIMITS, fresh=True), each)[:1] for one in sides]
 
     def without(node):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Type, producer
 from grapfuzz.corpus.case.edits import graphs, map_graphs, redirect, with_node
 from grapfuzz.corpus.op_traits import LEAVES
-from grapfuzz.triage.parts import first_wrong
+from grapfuzz.triage.parts import ending_with, first_wrong
 from grapfuzz.triage.reduce.reducer import Reducer
 
 _MOST_STAND_INS = 3
@@ -26,7 +26,9 @@ def drop_results(reducer: Reducer) -> None:
 
 
 def fetch_earlier(reducer: Reducer) -> None:
-    first_wrong(reducer.case, reducer.attempt)
+    last = first_wrong(reducer.case, reducer.attempt)
+    if not last.outputs and last in reducer.case.graph.nodes:  # An assertion needs no result to carry it.
+        reducer.attempt(ending_with(reducer.case, last))
     drop_results(reducer)
 
 
