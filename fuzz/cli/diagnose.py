@@ -1,6 +1,7 @@
 """`grapfuzz diagnose`."""
 
 import os
+import shlex
 import signal
 import sys
 import time
@@ -14,7 +15,7 @@ from grapfuzz.checking.acceptance import Lists
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, print_json, results
 from grapfuzz.cli.verdicts import Verdicts
-from grapfuzz.diagnose import diagnosis, wording
+from grapfuzz.diagnose import diagnosis, handover, wording
 from grapfuzz.diagnose.conclusions import Blamed, FailsAnyway, findings_of, is_complete
 from grapfuzz.diagnose.script import Script, check_script
 from grapfuzz.diagnose.subject import Subject
@@ -61,6 +62,8 @@ def diagnose(
     home = out / "scripts" / script.stem
     blamed = conclusion if isinstance(conclusion, Blamed) else None
     unreduced = [_unreduced(blamed, script, home)] if blamed and not findings else []
+    graph = None if findings else handover.graph_behind(conclusion, subject)
+    graph_file = handover.place_for(script, out)
     if json:
         print_json(
             {
@@ -74,6 +77,7 @@ def diagnose(
                 "workaround": str(blamed.remedy.workaround) if blamed else "",
                 "workaround_verified": blamed and blamed.remedy.is_verified,
                 "findings": list(map(verdicts.as_json, findings)) or unreduced,
+                "graph": str(graph_file) if graph else None,
             }
         )
     else:
@@ -83,6 +87,10 @@ def diagnose(
         if blamed:
             results.print(f"\n{wording.workaround_in_words(conclusion)}")
         results.print(f"\nWhat each run printed: {home}")
+        if graph:
+            results.print(f"To shrink the graph that fails: grapfuzz reduce {shlex.quote(str(graph_file))}")
+    if graph:
+        verdicts.write(lambda: handover.hand_over(graph, graph_file))
     verdicts.keep(findings)
     verdicts.write(lambda: wording.keep(home, conclusion, outcomes))
     is_harmed = any(each["serious"] or strict for each in unreduced)

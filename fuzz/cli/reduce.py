@@ -19,8 +19,12 @@ from grapfuzz.cli.verdicts import Verdicts
 from grapfuzz.corpus.errors import BadInput, Interrupted
 from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.corpus.words import abridged, counted
+from grapfuzz.diagnose import handover
+from grapfuzz.diagnose.script import Script, check_script
+from grapfuzz.diagnose.subject import Subject
 from grapfuzz.loading.load import Loaded, Manner
 from grapfuzz.loading.request import Request, Unreadable
+from grapfuzz.loading.sources import Source
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.reduce.clock import Clock
 from grapfuzz.reduce.command import Command
@@ -35,6 +39,8 @@ from grapfuzz.store.folder import DEFAULT
 from grapfuzz.triage.log import log_to
 
 _MOST_NAMED = 6
+# A run of a script that is cut short counts as a hang, and it has to import TensorFlow first.
+_SHARE_OF_A_SCRIPTS_RUN, _LEAST_FOR_A_SCRIPT = 0.25, 10
 _SECONDS_BETWEEN_LINES = 3.0
 
 
@@ -82,11 +88,17 @@ def reduce(
     if test is not None and wanted:
         raise BadInput("--test alone says what to keep, so it does not go with --keep-kind or --keep-message")
     task = Task(question, wanted, None if test is None else Command(test), keep_names)
-    request = Request.of(paths, out, feeds, fetch, device, memory_cap, question, config)
+    scripts = [Path(each) for each in paths if each.lower().endswith(".py") and Path(each).is_file()]
+    others = [each for each in paths if Path(each) not in scripts]
+    request = Request.of(others, out, feeds, fetch, device, memory_cap, question, config)
     verdicts = Verdicts(out, Lists.of(known or (), shipped=not no_known), strict)
     reductions: list[tuple[str, Reduction]] = []
     with options.open_lab(target) as lab, contextlib.ExitStack() as owned:
         start, clock = time.monotonic(), Clock(seconds)
+        for script in scripts:
+            request.sources.append(
+                _graph_of(script, lab, max(seconds * _SHARE_OF_A_SCRIPTS_RUN, _LEAST_FOR_A_SCRIPT), out)
+            )
         helpers = [owned.enter_context(Lab(lab.python)) for _ in range(jobs - 1)]
         owned.enter_context(clock.watching([lab, *helpers]))
         for each in (lab, *helpers):
@@ -125,6 +137,13 @@ def reduce(
         ),
         is_readable=is_readable,
     )
+
+
+def _graph_of(script: Path, lab: Lab, timeout: float, out: Path) -> Source:
+    check_script(script)
+    subject = Subject(lab, Script(lab.python, script, ()), runs=1, timeout=timeout, progress=errors.print)
+    handover.hand_over(handover.failing_graph(subject, script), path := handover.place_for(script, out))
+    return Source(str(script), path)
 
 
 def _loaded(lab: Lab, request: Request, task: Task, clock: Clock) -> list[Loaded | Unreadable]:

@@ -51,11 +51,12 @@ def as_xla_may(subject: Subject, symptom: Symptom) -> FailsAnyway | Compared | N
 
 
 def _advice(subject: Subject, failed: Outcome, draw: int) -> list[str]:
+    """It also captures the graph that fails, for `reduce`."""
     error, call, death = failed.error, failed.last_call, failed.death
+    case = subject.captured([call], draw, fatal=call)[0].case if call else None
     if failed.hangs:
         return [_TOO_SLOW]
-    if call and ((error and error.code == "ResourceExhausted") or (death and death.cause == "memory")):
-        (captured,) = subject.captured([call], draw, fatal=call)
-        if isinstance(captured.case, Case):
-            return explain(subject.lab, captured.case, Observation((Call(0, error=error),), death))
+    lacks_memory = (error and error.code == "ResourceExhausted") or (death and death.cause == "memory")
+    if lacks_memory and isinstance(case, Case):
+        return explain(subject.lab, case, Observation((Call(0, error=error),), death))
     return explain_error(error) if error else []

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.words import counted
 from grapfuzz.diagnose.captured import Captured, Examined, as_cases, examined
 from grapfuzz.diagnose.outcome import GraphCall, Outcome
@@ -29,13 +30,17 @@ class Subject:
         self.lab, self.runs, self.trials = lab, runs, Trials(self._run)
         self._script, self._progress = script, progress
         self._timeout, self._slowest = timeout, math.nan
+        # The graphs that have been captured, by the keys of their calls.
+        self.graphs: dict[tuple[str, int], Case] = {}
 
     def captured(self, calls: Sequence[GraphCall], draw: int, fatal: GraphCall | None) -> list[Captured]:
         """The `fatal` call is saved, and not made."""
         self._progress(f"One more run, to capture {counted(len(calls), 'call')}...")
         self.lab.warm_up(onednn=False)
         outcome, records = self._script.capture(calls, fatal, self._limit(), draw)
-        return list(as_cases(calls, outcome, records, self.lab.target))
+        found = list(as_cases(calls, outcome, records, self.lab.target))
+        self.graphs |= {each.call.key: each.case for each in found if isinstance(each.case, Case)}
+        return found
 
     def examined(
         self,

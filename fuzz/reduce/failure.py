@@ -44,6 +44,10 @@ class Failure:
         """It may come of memory that is not the kernel's own, and so differ from run to run."""
         return self.kind is Kind.CRASH and not self.wording
 
+    @property
+    def is_shifting(self) -> bool:
+        return self.is_silent_crash and not self.code
+
     def shifting(self) -> "Failure":
         """Any crash without a word."""
         return replace(self, code="", place="")

@@ -26,20 +26,16 @@ class Sighting:
     # What the run that failed has taken, unless it hung.
     seconds: float
     wanted: Wanted = dataclasses.field(default_factory=Wanted)
-    tries: int = 1
 
     @property
     def fails_anyway(self) -> bool:
         return self.runs.side == BASELINE
 
     def calibrated(self) -> "Sighting":
-        """With the tries that a race needs, and for a crash that moves about, with any place."""
-        tries = _TRIES_OF_A_RACE if self.runs.case.settings.threads > 1 else 1
-        if not self.failure.is_silent_crash:
-            return dataclasses.replace(self, tries=tries)
-        shifting = dataclasses.replace(self, failure=self.failure.shifting(), tries=_TRIES_OF_A_RACE)
-        again = shifting._seen_once(self.runs, 0.0)
-        return dataclasses.replace(self, tries=tries) if again == self.failure else shifting
+        """A crash that does not come again in the same place is looked for in any."""
+        shifting = dataclasses.replace(self, failure=self.failure.shifting())
+        is_steady = not self.failure.is_silent_crash or shifting._seen_once(self.runs, 0.0) == self.failure
+        return self if is_steady else shifting
 
     def shows(self, runs: Runs) -> bool:
         seen = self.seen_in(runs)
@@ -54,9 +50,10 @@ class Sighting:
         if is_timed and not self._is_spared(runs):
             return None
         good_seconds = runs.baseline.cpu_seconds if is_timed else 0.0
+        may_miss = self.failure.is_shifting or runs.case.settings.threads > 1
         # What needs the right garbage in memory would make a poor repro.
         for _ in range(2 if self.failure.is_silent_crash else 1):
-            tries = (self._seen_once(runs, good_seconds) for _ in range(self.tries))
+            tries = (self._seen_once(runs, good_seconds) for _ in range(_TRIES_OF_A_RACE if may_miss else 1))
             if (seen := next(filter(None, tries), None)) is None:
                 return None
         return seen if self.fails_anyway or self._is_spared(runs) else None
@@ -73,8 +70,7 @@ class Sighting:
 
     def _seen_once(self, runs: Runs, good_seconds: float) -> Failure | None:
         limits = self.patience.brisk(runs.case, max(self.seconds, good_seconds))
-        is_shifting = self.failure.is_silent_crash and not self.failure.code
-        seen = runs.lab.run(runs.case, runs.side, limits, fresh=is_shifting, values=False)
+        seen = runs.lab.run(runs.case, runs.side, limits, fresh=self.failure.is_shifting, values=False)
         alike = (each for each in failures_in(seen, runs.case) if self.failure.admits(each))
         return next((each for each in alike if self.wanted.admits(each)), None)
 
