@@ -24,8 +24,8 @@ def failing_graph(subject: Subject, script: Path) -> Case:
     outcome = subject.trials.outcome(AS_WRITTEN)
     if (call := outcome.last_call) is None:
         raise BadInput(
-            f"{script}: no call of a graph fails in it ({outcome}). For a wrong value, use `grapfuzz diagnose`, "
-            f"or name a function, as in {script}:step"
+            f"{script}: no call of a graph fails in it ({outcome}). For a wrong value, "
+            f"use `grapfuzz diagnose`, or name a function, as in {script}:step"
         )
     (captured,) = subject.captured([call], subject.trials.draw, fatal=call)
     if isinstance(captured.case, str):

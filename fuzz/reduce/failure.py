@@ -8,7 +8,14 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput, near_miss
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.finding import Finding
-from grapfuzz.oracles.checks.outcomes import is_end_of_data, lacks_kernel, raiser, summary, without_preamble
+from grapfuzz.oracles.checks.outcomes import (
+    is_assertion,
+    is_end_of_data,
+    lacks_kernel,
+    raiser,
+    summary,
+    without_preamble,
+)
 from grapfuzz.oracles.lab import Death, Error, Observation
 from grapfuzz.oracles.lab.stacks import is_a_function
 from grapfuzz.triage.symptom import wording
@@ -126,6 +133,8 @@ def of_an_error(error: Error, case: Case) -> Failure:
     said, name = summary(error), raiser(case, error)[0]
     op = next((node.op for node in case.walk() if node.name == name and not _RELAYS.search(node.op)), "")
     cause = re.sub(r"^\w+: (Error in user-defined function .*? with iterator: \S+: )?", "", said)
+    # An assertion goes by its first text. What else it prints may go.
+    cause = cause.partition("]")[0] if is_assertion(error) else cause
     return Failure(kind, error.code, wording(cause), op, said, error.message, raiser=name)
 
 

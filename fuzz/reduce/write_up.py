@@ -88,7 +88,7 @@ def _muted(sighting: Sighting, case: Case) -> tuple[Sighting, Case] | None:
     seen = failures_in(
         runs.lab.run(muted, runs.side, sighting.patience.brisk(muted, sighting.seconds)), muted
     )
-    alike = (each for each in seen if (each.kind, each.code, each.place) == (old.kind, old.code, old.place))
+    alike = (each for each in seen if dataclasses.replace(old, wording=each.wording).admits(each))
     new = next(filter(sighting.wanted.admits, alike), None)
     return (dataclasses.replace(sighting, failure=new), muted) if new else None
 

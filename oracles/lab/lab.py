@@ -178,7 +178,10 @@ class Lab:
                     worker.close()
         except Died as died:
             self.runs += _RUNS_PER_HANG if died.death.cause == "hang" else 0
-            return Observation(death=died.death, cpu_seconds=died.cpu_seconds)
+            starved = (
+                self._starved(case, stubs, limits, optimized=optimized) if died.death.is_asleep else None
+            )
+            return starved or Observation(death=died.death, cpu_seconds=died.cpu_seconds)
         calls = calls_of(reply.get("calls", ()))
         peak = max((call.peak_bytes for call in calls), default=0)
         # The memory of an Empty is never touched, and costs nothing.
@@ -195,6 +198,22 @@ class Lab:
             cpu_seconds=cpu_seconds,
             grown_bytes=grown_bytes,
         )
+
+    def _starved(
+        self, case: Case, stubs: Sequence[Stub], limits: Limits, *, optimized: bool
+    ) -> Observation | None:
+        """The allocator that counts sleeps for ten seconds before it refuses. The system's does not."""
+        if case.settings.memory_cap_mib:
+            return None
+        worker = self._start(
+            case.settings, optimized=optimized, instrumented=False, kinds=_device_kinds(case), counts=False
+        )
+        with contextlib.closing(worker), contextlib.suppress(Died):
+            request = {"case": plain(self._spill.of(case)), "optimized": optimized, "stubs": stubs}
+            calls = calls_of(worker.ask(limits, "run", most_drained=MOST_DRAINED, **request).get("calls", ()))
+            if any(call.error and call.error.code == "ResourceExhausted" for call in calls):
+                return Observation(calls, cpu_seconds=worker.cpu_seconds)
+        return None
 
     def optimize(self, case: Case, side: Side, limits: Limits = Limits()) -> tuple[FlatNode, ...]:
         """Close to the optimized graph of a run that failed; nothing if Grappler itself fails or dies."""
@@ -371,6 +390,7 @@ class Lab:
         kinds: Sequence[str],
         dumps: Path | None = None,
         is_for_cases: bool = True,
+        counts: bool = True,
     ) -> Worker:
         worker = Worker(self._server(settings.onednn))
         breakpoints = self.breakpoints if instrumented else None
@@ -386,6 +406,7 @@ class Lab:
             breakpoints=breakpoints,
             device_kinds=kinds,
             is_for_cases=is_for_cases,
+            counts=counts,
             xla_flags={
                 "TF_XLA_FLAGS": xla.CLUSTERING if settings.xla and optimized else "",
                 "XLA_FLAGS": f"{xla.flags(settings.xla_off)} {dump}".strip(),

@@ -13,8 +13,12 @@ _FRAME = re.compile(r"^(?:(.+)\((\w[\w.$]*)?(?:\+0x(\w+)|\+0)?\) ?)?\[0x\w+\]$",
 # The handler itself, and the code through which the kernel has entered it.
 _HANDLER_FRAMES = 2
 _GIVES_UP = re.compile(r"\b(LogMessage\w*::|(abort|__cxa_throw|__cxa_rethrow|__assert_fail)$)")
+_ONLY_WAITS_OR_THROWS = re.compile(
+    r"libstdc|syscall|AbslInternal|nsync::|absl::.*(synchronization|Mutex|CondVar)"
+)
 # What has called TensorFlow, or started the thread.
 _OUTSIDE = re.compile(r"^pybind11::|^_?Py|python|ThreadPoolTempl::WorkerLoop")
+_ABSL_RELEASE = re.compile(r"(?<=absl::)lts_\d+::")
 _MOST_FRAMES = 16
 GENERATED = "code that was generated at run time"
 
@@ -31,7 +35,7 @@ def stack_in(log: str) -> tuple[str, ...]:
     # All but the innermost address are those to return to, which may lie just past a function's end.
     names = [_name(*frame, is_return=index > 0) for index, frame in enumerate(frames)]
     first = max((index + 1 for index, name in enumerate(names) if _GIVES_UP.search(name)), default=0)
-    names = list(dropwhile(lambda name: name.startswith("libstdc++"), names[first:]))
+    names = list(dropwhile(_ONLY_WAITS_OR_THROWS.match, names[first:]))
     own = list(takewhile(lambda name: not _OUTSIDE.search(name), names)) or names
     return tuple(name for name, _ in groupby(own))[:_MOST_FRAMES]
 
@@ -45,4 +49,4 @@ def _name(library: str, exported: str, offset: str, *, is_return: bool) -> str:
     if not library:
         return GENERATED
     mangled = exported or function_at(Path(library), int(offset or "0", 16) - is_return)
-    return readable(mangled) if mangled else Path(library).name
+    return _ABSL_RELEASE.sub("", readable(mangled)) if mangled else Path(library).name

@@ -23,10 +23,12 @@ def start(
     xla_flags: dict[str, str],
     device_kinds: list[str],
     is_for_cases: bool,
+    counts: bool,
 ) -> str:
     """Set this process up before its first op. Gives the reason if it cannot be instrumented.
 
     A user's own code may still set flags and threads, unless the process `is_for_cases`.
+    Only one that `counts` can tell how many bytes its tensors hold.
     """
     global _breakpoints, _counts_bytes
     install_stacktrace_handler()
@@ -34,7 +36,7 @@ def start(
     if "GPU" not in device_kinds:
         os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = "-1"
     # On the allocator that counts, which is not the default, a cluster crashes when it returns no elements.
-    if not (optimized and settings["xla"]) or settings["memory_cap_mib"]:
+    if (counts and not (optimized and settings["xla"])) or settings["memory_cap_mib"]:
         os.environ["TF_CPU_ALLOCATOR_USE_BFC"], _counts_bytes = "true", COUNTS_BYTES
     if settings["memory_cap_mib"]:
         os.environ["TF_CPU_BFC_MEM_LIMIT_IN_MB"] = str(settings["memory_cap_mib"])

@@ -126,7 +126,8 @@ PLANTED = (
     Planted("arithmetic-replace-mul-with-broadcast-by-tile-empty", "top", "crash", "SIGFPE.*ByTile", 1),
     Planted("constant-folding-fold-graph-later-output", "top", "crash", "SIGSEGV.*MergeConcat", 3),
     Planted("loop-remove-dead-branches-later-output", "top", "crash", "SIGSEGV.*RemoveDeadBranches", 8),
-    Planted("constant-folding-simplify-case-control-edge", "top", "hang", "spins", 8),
+    # In a GraphDef this loop has four nodes for each of its two variables, and four more.
+    Planted("constant-folding-simplify-case-control-edge", "top", "hang", "spins", 14),
 )
 
 

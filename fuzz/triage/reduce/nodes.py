@@ -143,7 +143,7 @@ def shorten_lists(reducer: Reducer) -> None:
     def edits(node: Node) -> Iterator[Case | None]:
         spec = reducer.lab.target.ops[node.op]
         if (
-            len(node.outputs) == 1
+            len(node.outputs) <= 1
             and not any(node.bodies())
             and any(each.number_attr or each.type_list_attr for each in spec.inputs)
         ):
