@@ -86,6 +86,11 @@ def op_stem(op: str) -> str:
     return re.sub(r"V\d$", "", op)
 
 
+def op_of(node: Node) -> str:
+    """As the user's graph has it."""
+    return str(node.attrs["token"]).split(":")[1] if is_foreign(node) else node.op
+
+
 def is_foreign(node: Node) -> bool:
     """Whether it stands for an op that the target lacks, as `worker/protos/foreign.py` tells."""
     return "PyFunc" in node.op and str(node.attrs.get("token")).startswith("foreign:")

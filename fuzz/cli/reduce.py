@@ -17,6 +17,7 @@ from grapfuzz.cli import models, options
 from grapfuzz.cli.output import errors, print_json, results
 from grapfuzz.cli.verdicts import Verdicts
 from grapfuzz.corpus.errors import BadInput, Interrupted
+from grapfuzz.corpus.op_traits import op_of
 from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.corpus.words import abridged, counted
 from grapfuzz.diagnose import handover
@@ -197,11 +198,12 @@ def _details(result: Result, before: int, home: Path) -> Iterator[str]:
 
 
 def _users_nodes(result: Result) -> list[str]:
-    return [node.origin.name for node in result.case.walk() if node.origin and node.op != "Const"]
+    theirs = (node.origin.name for node in result.case.walk() if node.origin and node.op != "Const")
+    return list(dict.fromkeys(theirs))
 
 
 def _as_json(result: Result, home: Path, verdicts: Verdicts) -> dict[str, Any]:
-    ops, failure, cause = [node.op for node in result.case.walk()], result.failure, result.cause
+    ops, failure, cause = list(map(op_of, result.case.walk())), result.failure, result.cause
     own = {
         "verdict": result.verdict,
         "message": failure.said if failure else "",

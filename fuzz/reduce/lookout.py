@@ -127,7 +127,7 @@ class Lookout:
         death = runs.baseline.death
         if self.lines or (death and death.cause != "crash") or self.case is None:
             return True
-        alone = runs.against(runs.baseline)
+        alone = dataclasses.replace(runs.on(BASELINE), stand_in=runs.baseline)
         failure = failure_of(
             self._lab,
             program,

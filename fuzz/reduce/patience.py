@@ -11,9 +11,9 @@ from grapfuzz.oracles.lab import Limits
 # CPU seconds that are ample for any small graph, and how much a second of them buys in a larger one.
 _LEAST, _LEAST_UNDER_XLA = 0.4, 3.0
 _NODES_PER_SECOND, _NODES_COMPILED_PER_SECOND, _ELEMENTS_PER_SECOND = 300, 20, 1_000_000
-_SLOWDOWN, _LAST_SLOWDOWN = 5, 10
-# The first look waits this long if there is time, as the program may simply be slow.
-_AMPLE, _SHARE_OF_THE_TIME = 12.0, 1 / 8
+_SLOWDOWN = 5
+# The first run and the last wait longer, if there is time.
+_SHORT, _LONG, _SHARE_OF_THE_TIME = 3.0, 12.0, 1 / 8
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,14 @@ class Patience:
         return full if self.is_endless else limits
 
     def ample(self, case: Case, good_seconds: float = 0.0) -> Limits:
+        """For the first run of a side. With no good run to go by, the program may simply be slow."""
         brisk, share = self.brisk(case, good_seconds), (self.deadline - time.monotonic()) * _SHARE_OF_THE_TIME
-        seconds = max(min(_AMPLE, share), 2 * _LEAST, brisk.cpu_seconds)
+        seconds = max(min(_SHORT if good_seconds else _LONG, share), 2 * _LEAST, brisk.cpu_seconds)
         return replace(brisk, cpu_seconds=seconds, idle_seconds=min(seconds, for_case(case).idle_seconds))
 
     def utmost(self, case: Case, *, has_a_good_run: bool) -> Limits:
-        """For the reduced case. With no good run to go by, it gets all that `check` would give it."""
+        """For the last run. With no good run to go by, it gets all that `check` would give it."""
         brisk, full = self.brisk(case), for_case(case)
-        most = brisk.cpu_seconds * _LAST_SLOWDOWN if has_a_good_run else full.cpu_seconds
+        most = _LONG if has_a_good_run else full.cpu_seconds
         seconds = max(min(most, (self.deadline - time.monotonic()) / 2), 3 * brisk.cpu_seconds)
         return replace(brisk, cpu_seconds=seconds, idle_seconds=min(seconds, full.idle_seconds))

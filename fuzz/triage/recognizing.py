@@ -1,8 +1,9 @@
 """Known bugs, told by their triggers. A trigger is read off the graph, so it needs no run and no stub."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -110,14 +111,22 @@ def settled(
     return None
 
 
-def identified(cause: Cause, runs: Runs, *, careful: bool) -> Cause:
-    """The entry that an experiment's cause is. With an entry's name and no trigger, it is unlike."""
+def identified(cause: Cause, runs: Runs, *, careful: bool, untested: Collection[str] = ()) -> Cause:
+    """The entry that an experiment's cause is. With an entry's name and no trigger, it is unlike.
+
+    No valid case could be made without the `untested` circumstances, so the bug may need them.
+    """
     if cause.is_regression:
         return cause
     signs = first_look(runs)
     found = matches(runs, signs)
-    own = (each for each in found if each.entry.cause.general == cause)
-    if match := next(own, None) or next((each for each in found if _is_in_disguise(each, cause, runs)), None):
+    fuller = cause.under({*cause.circumstances, *untested})
+    own = chain(
+        (each for each in found if each.entry.cause.general == cause),
+        (each for each in found if _is_in_disguise(each, cause, runs)),
+        (each for each in found if each.entry.cause.general == fuller and each.sign),
+    )
+    if match := next(own, None):
         return match.entry.cause
 
     def is_elsewhere(match: Match) -> bool:

@@ -207,7 +207,7 @@ def _suspect(
     is_doubtful = is_doubtful or any(frozenset([each]) not in listed for each in measured.untested)
     if bare.op and DEVICE in measured.needed:  # Placement knows nothing of kernels.
         bare = replace(bare, op=ANY)
-    cause = identified(bare.under(measured.needed), runs, careful=careful)
+    cause = identified(bare.under(measured.needed), runs, careful=careful, untested=measured.untested)
     is_doubtful = is_doubtful and not has_hallmark(cause, runs)
     if place and not entry_of(cause.signature) and _is_by_chance(place, culprit, harm):
         needs = [GARBAGE, DYNAMIC_SIZE] if place.has_dynamic_size else [GARBAGE]

@@ -36,6 +36,7 @@ _MOST_POOLED = 16
 _OPTIONAL_DEVICES = ("GPU", "XLA")
 # Under a cap each allocation that fails first waits ten seconds for memory to come free.
 _ALLOCATOR_PATIENCE = 60
+_HASTY_SECONDS = 0.2
 _RUNS_PER_PROCESS, _RUNS_PER_HANG, _BYTES_PER_RUN = 5, 40, 16 << 20
 _RUNS_PER_COMPILATION = 6
 _START = Limits(cpu_seconds=120, idle_seconds=60)
@@ -74,6 +75,7 @@ class Lab:
         # The stubs that lift TensorFlow's limit on logging, and whether they have been seen to work.
         self._unthrottled: Sequence[Stub] = ()
         self._hears_every_failure = False
+        self._was_starved = False
         self._servers: dict[bool, ForkServer] = {}
         self._pool: dict[object, Worker] = {}
         # What lives as long as the fork servers do.
@@ -143,7 +145,16 @@ class Lab:
     ) -> Observation:
         """Without `values`, neither results nor variables come back. If `listed`, the listing does."""
         case, stubs = replace(case, settings=settings_on(side, case)), self._stubs(side, case)
-        return self._run(case, side, stubs, limits, fresh=fresh, values=values, listed=listed)
+        run = functools.partial(self._run, case, side, stubs, fresh=fresh, values=values, listed=listed)
+        if case.settings.memory_cap_mib:
+            return run(limits)
+        # Where one run has been refused its memory, the next is likely to be, and need not sleep that out.
+        hasty = updated(limits, idle_seconds=_HASTY_SECONDS) if self._was_starved else limits
+        seen = run(hasty)
+        if seen.death and seen.death.is_asleep:
+            seen = self._starved(case, side, stubs, limits) or (seen if hasty is limits else run(limits))
+        self._was_starved = self._was_starved or _is_starved(seen.calls)
+        return seen
 
     def _run(
         self,
@@ -178,10 +189,7 @@ class Lab:
                     worker.close()
         except Died as died:
             self.runs += _RUNS_PER_HANG if died.death.cause == "hang" else 0
-            starved = (
-                self._starved(case, stubs, limits, optimized=optimized) if died.death.is_asleep else None
-            )
-            return starved or Observation(death=died.death, cpu_seconds=died.cpu_seconds)
+            return Observation(death=died.death, cpu_seconds=died.cpu_seconds)
         calls = calls_of(reply.get("calls", ()))
         peak = max((call.peak_bytes for call in calls), default=0)
         # The memory of an Empty is never touched, and costs nothing.
@@ -199,20 +207,16 @@ class Lab:
             grown_bytes=grown_bytes,
         )
 
-    def _starved(
-        self, case: Case, stubs: Sequence[Stub], limits: Limits, *, optimized: bool
-    ) -> Observation | None:
+    def _starved(self, case: Case, side: Side, stubs: Sequence[Stub], limits: Limits) -> Observation | None:
         """The allocator that counts sleeps for ten seconds before it refuses. The system's does not."""
-        if case.settings.memory_cap_mib:
-            return None
+        optimized, kinds = side.optimized and xla.LOWERING not in case.settings.xla_off, _device_kinds(case)
         worker = self._start(
-            case.settings, optimized=optimized, instrumented=False, kinds=_device_kinds(case), counts=False
+            case.settings, optimized=optimized, instrumented=False, kinds=kinds, counts=False
         )
         with contextlib.closing(worker), contextlib.suppress(Died):
             request = {"case": plain(self._spill.of(case)), "optimized": optimized, "stubs": stubs}
             calls = calls_of(worker.ask(limits, "run", most_drained=MOST_DRAINED, **request).get("calls", ()))
-            if any(call.error and call.error.code == "ResourceExhausted" for call in calls):
-                return Observation(calls, cpu_seconds=worker.cpu_seconds)
+            return Observation(calls, cpu_seconds=worker.cpu_seconds) if _is_starved(calls) else None
         return None
 
     def optimize(self, case: Case, side: Side, limits: Limits = Limits()) -> tuple[FlatNode, ...]:
@@ -429,6 +433,10 @@ class Lab:
                 dumps=self._dumps,
             )
         return self._servers[onednn]
+
+
+def _is_starved(calls: Sequence[Call]) -> bool:
+    return any(call.error and call.error.code == "ResourceExhausted" for call in calls)
 
 
 def _device_kinds(case: Case) -> tuple[str, ...]:

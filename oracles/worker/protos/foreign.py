@@ -55,9 +55,10 @@ class _Scope:
         for node in self._foreign:
             own = tf.compat.v1.NodeDef(op=node.op, attr=node.attr).SerializeToString(deterministic=True)
             ports = [ref.partition(":")[2] for ref in outputs[node.name]]
+            token = f"{PREFIX}{node.op}:{json.dumps([base64.b64encode(own).decode(), ports])}"
             node.op = _STAND_IN
             node.ClearField("attr")
-            node.attr["token"].s = (PREFIX + json.dumps([base64.b64encode(own).decode(), ports])).encode()
+            node.attr["token"].s = token.encode()
             for name, dtypes in zip(("Tin", "Tout"), types[node.name]):
                 node.attr[name].list.type[:] = dtypes
                 node.attr[name].list.SetInParent()
@@ -98,7 +99,7 @@ def _reveal(nodes: Any, function: Any) -> None:
     moved: dict[str, str] = {}
     for node in (each for each in nodes if each.op == _STAND_IN):
         if node.attr["token"].s.startswith(PREFIX.encode()):
-            encoded, ports = json.loads(node.attr["token"].s[len(PREFIX) :])
+            encoded, ports = json.loads(node.attr["token"].s.split(b":", 2)[2])
             node.ClearField("attr")
             node.MergeFromString(base64.b64decode(encoded))
             moved.update((f"{node.name}:output:{i}", f"{node.name}:{port}") for i, port in enumerate(ports))

@@ -121,6 +121,11 @@ def test_an_uninitialized_variable_is_named(tmp_path):
     assert (ended.returncode, report["verdict"], report["findings"]) == (3, "fails-anyway", [])
     assert report["explanation"][1].startswith("off: FailedPrecondition: Could not find variable")
     assert "The variable 'dense/kernel' has no value where it is read." in report["explanation"]
+    command = [sys.executable, "-m", "grapfuzz", "reduce", report["graph"], "--json"]
+    (result,) = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=False).stdout)[
+        "findings"
+    ]
+    assert (result["verdict"], "Could not find variable" in result["message"]) == ("fails-anyway", True)
 
 
 def test_arguments_reach_a_script_that_runs_no_graph(tmp_path):

@@ -1,7 +1,12 @@
+import numpy as np
 import pytest
+import tensorflow as tf
+from loading import cases_from
 from sketch import BOOL, Sketch, body
+from tensorflow.python.ops import control_flow_ops
 
 from grapfuzz.corpus.case import Type
+from grapfuzz.corpus.case.edits import renumber
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.oracles.lab import Limits
 from grapfuzz.oracles.runs import Runs
@@ -24,8 +29,7 @@ def test_no_step_of_a_reduction_tells_a_false_shape(lab):
     offered = []
 
     def holds(runs):
-        candidate = runs.case
-        offered.append(candidate)
+        offered.append(runs.case)
         return False
 
     assert reduce(Runs(lab, case), holds, lambda: False) is case
@@ -39,8 +43,7 @@ def test_ballast_is_never_cut_into_a_literal(lab):
     sizes = []
 
     def holds(runs):
-        candidate = runs.case
-        sizes.extend(value.size for value in candidate.feeds[0].values())
+        sizes.extend(value.size for value in runs.case.feeds[0].values())
         return False
 
     reduce(Runs(lab, case), holds, lambda: False, polish=False)
@@ -54,8 +57,7 @@ def test_no_step_of_a_reduction_waits_for_a_loop_that_it_has_made_endless(lab):
     case, deaths = s.case(s.op("While", s.const(0, "int32"), cond=ends, body=steps)), []
 
     def holds(runs):
-        candidate = runs.case
-        deaths.append(lab.run(candidate, BASELINE).death)
+        deaths.append(lab.run(runs.case, BASELINE).death)
         return False
 
     assert not runs_on(lab, case, Limits())
@@ -77,11 +79,57 @@ def test_a_function_keeps_only_the_attributes_and_twins_that_the_bug_needs(lab):
         return [(node.attrs, each) for node in candidate.walk() for each in node.bodies()]
 
     def holds(runs):
-        candidate = runs.case
         return any(
-            "api_implements" in each.attrs and needed in each.twins for _, each in functions(candidate)
+            "api_implements" in each.attrs and needed in each.twins for _, each in functions(runs.case)
         )
 
     ((attrs, function),) = functions(reduce(Runs(lab, case), holds, lambda: False))
     assert list(attrs) == ["f"]
     assert (function.noinline, function.attrs, function.twins) == (False, {"api_implements": "a"}, (needed,))
+
+
+def input_shapes(lab, case, needs):
+    """Of the smallest case that runs, and whose result `needs` accepts."""
+
+    def holds(runs):
+        calls = runs.baseline.calls
+        has_its_op = [each.op for each in runs.case.walk()].count(case.graph.nodes[-2].op) == 1
+        return has_its_op and bool(calls) and not calls[0].error and needs(runs.case, calls[0].outputs[0])
+
+    smallest = reduce(Runs(lab, case), holds, lambda: False)
+    return sorted(each.shape for each in smallest.feeds[0].values())
+
+
+def test_axes_go_with_the_numbers_that_name_them(lab):
+    s = Sketch()
+    x = s.input(np.arange(32).reshape([2] * 5))
+    case = s.case(s.op("Transpose", x, s.const([0, 4, 2, 3, 1], "int32")))
+
+    def moves_a_value(case, result):
+        (fed,) = case.feeds[0].values()
+        return not np.array_equal(result.ravel(), fed.array().ravel())
+
+    assert input_shapes(lab, case, moves_a_value) == [(2, 2)]
+
+
+def test_each_length_shrinks_to_the_least_that_will_do(lab):
+    s = Sketch()
+    case = s.case(s.op("Neg", s.input(np.ones((40, 40)))))
+    assert input_shapes(lab, case, lambda _, result: result.ndim == 2 and result.shape[1] >= 13) == [(1, 13)]
+
+
+def test_no_step_of_a_reduction_takes_a_part_of_a_raw_loop_away(lab, tmp_path):
+    with tf.Graph().as_default() as graph:
+        start = tf.compat.v1.placeholder(tf.int32, [])
+        context = control_flow_ops.WhileContext()
+        tf.identity(context.BuildLoop(lambda i: i < 3, lambda i: i + 1, [start], None, False))
+    tf.io.write_graph(graph, str(tmp_path), "loop.pb", as_text=False)
+    ((_, case),) = cases_from(lab, tmp_path / "loop.pb")
+    smallest = reduce(
+        Runs(lab, renumber(case)), lambda runs: "NextIteration" in ops_of(runs.case), lambda: False
+    )
+    assert {"Enter", "Merge", "LoopCond", "Switch", "Exit"} <= ops_of(smallest)
+
+
+def ops_of(case):
+    return {node.op for node in case.walk()}
