@@ -12,7 +12,7 @@ Ref: TypeAlias = str
 
 
 class Origin(Struct, frozen=True, array_like=True):
-    """What a node is to the user whose model it came from. It outlasts renaming, and is never stored."""
+    """What a node is to the user whose model it came from. It outlasts renaming, and is never shared."""
 
     name: str
     # Keras layers from the outermost in, as in "resnet50/conv1_conv".

@@ -132,7 +132,7 @@ def reduce(
         print_json(models.as_json(answers, findings) | {"tests": tests} | cost)
     verdicts.conclude(
         [each.finding for _, each in every if each.finding],
-        is_complete=all(each.answer.is_complete for _, each in reductions),
+        is_complete=all(each.is_complete for _, each in reductions),
         is_harmed=any(
             not each.finding and (strict or not each.kind or each.kind.serious) for _, each in every
         ),

@@ -2,8 +2,9 @@
 
 import contextlib
 import io
+import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -43,24 +44,24 @@ def archive(feeds: Mapping[str, Tensor]) -> bytes:
 
 def config_text(case: Case) -> str:
     """Empty if a default Session will do."""
-
-    def line(path: str, value: Option) -> str:
-        *outer, field = path.split(".")
-        return "".join(f"{each} {{ " for each in outer) + f"{field}: {_literal(value)}" + " }" * len(outer)
-
     settings = case.settings
-    groups: dict[str, list[str]] = {}
-    for path, value in sorted(settings.rewriter.items()):
-        outer, _, inner = path.partition(".")
-        groups.setdefault(outer if inner else "", []).append(line(inner or outer, value))
-    rewriter = [
-        f"{outer} {{ {' '.join(each)} }}" if outer else " ".join(each) for outer, each in groups.items()
-    ]
-    options = [f"rewrite_options {{ {' '.join(rewriter)} }}"] * bool(rewriter)
-    options += ["optimizer_options { global_jit_level: ON_1 }"] * (settings.xla == "cluster")
-    lines = [f"graph_options {{ {' '.join(options)} }}"] * bool(options)
-    lines += [f"inter_op_parallelism_threads: {settings.threads}"] * (settings.threads > 1)
-    return "".join(f"{each}\n" for each in lines)
+    fields: dict[str, Option] = {
+        f"graph_options.rewrite_options.{x}": y for x, y in settings.rewriter.items()
+    }
+    if settings.xla == "cluster":
+        fields["graph_options.optimizer_options.global_jit_level"] = "ON_1"
+    if settings.threads > 1:
+        fields["inter_op_parallelism_threads"] = settings.threads
+    return "".join(f"{each}\n" for each in _as_text(fields))
+
+
+def _as_text(fields: Mapping[str, Option]) -> Iterator[str]:
+    """They go by dotted paths, and a message may stand only once."""
+    for name, paths in itertools.groupby(sorted(fields), lambda path: path.partition(".")[0]):
+        if name in fields:
+            yield f"{name}: {_literal(fields[name])}"
+        else:
+            yield f"{name} {{ {' '.join(_as_text({x.partition('.')[2]: fields[x] for x in paths}))} }}"
 
 
 def _literal(value: Option) -> str:

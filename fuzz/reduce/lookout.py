@@ -69,8 +69,12 @@ class Lookout:
             node for node in (case.graph.nodes if case else ()) for x in node.walk() if x.origin == origin
         )
         holder = next(holders, None) if origin else None
+        inputs = self.case.graph.parameters() if self.case else ()
+        made_up = {node.origin for node in inputs if node.name in self.provenance.made_up}
         self.case = unaffected(case, holder.name) if case and holder else None
-        self.provenance = Provenance(self.provenance.made_up, is_private=self.provenance.is_private)
+        inputs = self.case.graph.parameters() if self.case else ()
+        renamed = frozenset(node.name for node in inputs if node.origin in made_up)
+        self.provenance = Provenance(renamed, is_private=self.provenance.is_private)
 
     def sighting(self, runs: Runs, failure: Failure, *, anyway: bool) -> Sighting:
         """`runs` have been made on that side."""
@@ -125,7 +129,7 @@ class Lookout:
     def _is_the_programs_own(self, program: Case, runs: Runs) -> bool:
         """Made-up inputs or grapfuzz's copy may be at fault. To ask about a hang would take minutes."""
         death = runs.baseline.death
-        if self.lines or (death and death.cause != "crash") or self.case is None:
+        if (death and death.cause != "crash") or self.case is None:
             return True
         alone = dataclasses.replace(runs.on(BASELINE), stand_in=runs.baseline)
         failure = failure_of(
@@ -136,5 +140,5 @@ class Lookout:
             self.provenance,
             len(program.schedule),
         )
-        self.lines, self.doubt = failure.lines, failure.doubt
+        self.lines, self.doubt = self.lines or failure.lines, failure.doubt
         return not failure.doubt

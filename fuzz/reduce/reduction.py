@@ -50,6 +50,12 @@ class Reduction:
     # On what the results leave over. Its findings are theirs.
     answer: Answer
     tests: int = 0
+    # Some of the model was left unexamined, behind a failure or at the user's wish.
+    is_partial: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        return self.answer.is_complete and not self.is_partial
 
     @property
     def verdict(self) -> Verdict:
@@ -82,7 +88,7 @@ def reduced(lab: Lab, loaded: Loaded, task: Task, tracker: Tracker, clock: Clock
         notes=tuple(dict.fromkeys((*loaded.provenance.notes, *given.notes, *search.notes))),
         reasons=tuple(dict.fromkeys(reasons)),
     )
-    return Reduction(tuple(results), answer, tracker.tests)
+    return Reduction(tuple(results), answer, tracker.tests, not search.has_compared_all)
 
 
 class _Search:
@@ -94,9 +100,10 @@ class _Search:
         self._seen: set[tuple[Failure, bool]] = set()
         self.reasons: list[str] = []
         self.notes: list[str] = []
+        self.has_compared_all = False
 
     def run(self) -> Answer:
-        lookout, wanted = self.lookout, self._task.wanted
+        lookout, wanted, whole = self.lookout, self._task.wanted, self.lookout.case
         for _ in range(_MOST_FAILURES):
             self._tracker.progress("running it")
             if (sighting := lookout.next_failure()) is None:
@@ -112,6 +119,7 @@ class _Search:
             return Answer()
         divergences = Divergences(self._lab, lookout, self._tracker, wanted, self._source)
         given = divergences.examined(lookout.case, self._task.question)
+        self.has_compared_all = lookout.case is whole
         if given.failure and (runs := divergences.failing):
             for failure in failures_in(runs.baseline, runs.case)[:1]:
                 self._follow(lookout.sighting(runs, failure, anyway=True))
@@ -144,6 +152,10 @@ class _Search:
                 self.lookout.patience = dataclasses.replace(sighting.patience, is_endless=True)
                 return
             result = dataclasses.replace(result, failure=seen)
+        elif case is sighting.runs.case and not (self._is_spent() or sighting.shows(sighting.runs)):
+            self._tracker.drop(name)
+            self.reasons.append(f"it has failed once, and not again: {failure.said}")
+            return
         self._seen.add(key)
         self.notes += [f"It also fails in a way that you did not ask for: {failure.said}."] * (not is_wanted)
         culprits = _culprits(case, seen)

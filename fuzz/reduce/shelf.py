@@ -19,13 +19,14 @@ from grapfuzz.corpus.case.file import dumps, read_case
 from grapfuzz.corpus.errors import BadInput, Interrupted
 from grapfuzz.corpus.op_traits import PLUMBING, is_foreign
 from grapfuzz.corpus.script.text import quoted
+from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import Known, labelled
 from grapfuzz.findings.where import Where
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.reduce.files import config_text, feeds_file
 from grapfuzz.reduce.result import Result
 from grapfuzz.reduce.write_up import draft, untried_script
-from grapfuzz.reports.issue import attachments, issue_text, log_text
+from grapfuzz.reports.issue import ATTACHMENTS, attachments, issue_text, log_text
 from grapfuzz.reports.wording import scrubbed
 from grapfuzz.store.files import write, write_record
 from grapfuzz.store.folder import private_file
@@ -35,6 +36,11 @@ _SHARE_OF_THE_TIME = 0.15
 # A case that is larger, or has more bytes, gets no other file than its own until its reduction has ended.
 _MOST_NODES, _MOST_BYTES = 300, 1 << 20
 _MOST_NAMED = 40
+# What an earlier step may have left in a folder.
+_OURS = {
+    *ATTACHMENTS,
+    *["graph.pbtxt", "feeds.json", "feeds.npz", "config.pbtxt", "repro.py", "issue.md", "finding.json"],
+}
 
 
 class Shelf:
@@ -100,13 +106,15 @@ class Shelf:
             files |= self._for_tools(result, case, has_names=has_names) | self._for_people(result)
         for name, content in files.items():
             write(home / name, content, durable=not is_a_step, is_private=result.is_private)
-        for stale in (each for each in home.iterdir() if each.name not in files):
-            stale.unlink(missing_ok=True)
+        for stale in _OURS - files.keys():
+            (home / stale).unlink(missing_ok=True)
         if result.finding:
-            finding = without_users_nodes(replace(labelled(result.finding, self._known), where=Where()))
-            if finding.private_case:
-                write(private_file(home), dumps(finding.private_case), is_private=True)
-            write_record(home / "finding.json", replace(finding, private_case=None))
+            if private := result.finding.private_case:
+                write(private_file(home), dumps(without_origins(private)), is_private=True)
+            write_record(home / "finding.json", self._as_shared(result.finding))
+
+    def _as_shared(self, finding: Finding) -> Finding:
+        return without_users_nodes(replace(labelled(finding, self._known), where=Where(), private_case=None))
 
     def _for_tools(self, result: Result, case: Case, *, has_names: bool) -> dict[str, str | bytes]:
         files = dict([("graph.pbtxt", self._lab.graph_def(case, as_text=True)), feeds_file(case)])
@@ -119,7 +127,7 @@ class Shelf:
 
     def _for_people(self, result: Result) -> dict[str, str]:
         if result.finding:
-            finding = labelled(result.finding, self._known)
+            finding = self._as_shared(result.finding)
             return {"issue.md": issue_text(finding), **attachments(finding)}
         if not result.failure:
             return {}

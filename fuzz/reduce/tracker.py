@@ -48,6 +48,8 @@ class Tracker:
         steps, self._current = steps or result.name, None
         self.results.pop(steps, None)
         self.results[result.name] = result
+        if not (result.is_minimal or result.is_private):  # The next reduction goes on from the last step.
+            self.shelf.flush()
         self.shelf.put(result)
         if result.is_minimal and not result.is_private:
             self.shelf.drop_steps(steps)
