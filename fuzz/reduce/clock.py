@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from grapfuzz.oracles.lab import Lab
 
 # Past the deadline nothing more is reduced, but for this long what has been reached is written up.
-_GRACE_SECONDS = 6.5
+_GRACE_SECONDS = 6
 
 
 class Clock:

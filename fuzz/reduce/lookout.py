@@ -78,8 +78,10 @@ class Lookout:
 
     def sighting(self, runs: Runs, failure: Failure, *, anyway: bool) -> Sighting:
         """`runs` have been made on that side."""
-        seen = runs.baseline if anyway else runs.optimized
-        seconds = 0.0 if failure.kind is Kind.HANG else seen.cpu_seconds
+        made = [runs.baseline] if anyway else [runs.baseline, runs.optimized]
+        seconds = max(
+            (each.cpu_seconds for each in (made[:-1] if failure.kind is Kind.HANG else made)), default=0.0
+        )
         start = runs.on(BASELINE) if anyway else runs
         wanted = self._wanted if self._wanted.admits(failure) else Wanted()
         return Sighting(start, failure, self.patience, seconds, wanted)

@@ -12,6 +12,8 @@ from grapfuzz.oracles.lab import Limits
 _LEAST, _LEAST_UNDER_XLA = 0.4, 3.0
 _NODES_PER_SECOND, _NODES_COMPILED_PER_SECOND, _ELEMENTS_PER_SECOND = 300, 20, 1_000_000
 _SLOWDOWN = 5
+# With Grappler a first run takes up to six times as long as without.
+_OPTIMIZING = 12
 # The first run and the last wait longer, if there is time.
 _SHORT, _LONG, _SHARE_OF_THE_TIME = 3.0, 12.0, 1 / 8
 
@@ -35,6 +37,13 @@ class Patience:
         seconds = least + case.size / rate + elements / _ELEMENTS_PER_SECOND + _SLOWDOWN * good_seconds
         limits = Limits(min(seconds, full.cpu_seconds), min(seconds, full.idle_seconds), full.resident_bytes)
         return full if self.is_endless else limits
+
+    def after(self, case: Case, baseline_seconds: float) -> Limits:
+        """For the optimized run of a case whose baseline has just been timed. XLA is not hurried."""
+        brisk = self.brisk(case, baseline_seconds)
+        if self.is_endless or case.settings.xla:
+            return brisk
+        return replace(brisk, cpu_seconds=min(brisk.cpu_seconds, _LEAST + _OPTIMIZING * baseline_seconds))
 
     def ample(self, case: Case, good_seconds: float = 0.0) -> Limits:
         """For the first run of a side. With no good run to go by, the program may simply be slow."""

@@ -9,6 +9,7 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.oracles.judge import invalidity
+from grapfuzz.oracles.lab import Limits
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.reduce.failure import Failure, Wanted, failures_in
 from grapfuzz.reduce.patience import Patience
@@ -23,7 +24,7 @@ class Sighting:
     runs: Runs
     failure: Failure
     patience: Patience
-    # What the run that failed has taken, unless it hung.
+    # The most that a run of the first case has taken which did not hang.
     seconds: float
     wanted: Wanted = dataclasses.field(default_factory=Wanted)
 
@@ -34,7 +35,10 @@ class Sighting:
     def calibrated(self) -> "Sighting":
         """A crash that does not come again in the same place is looked for in any."""
         shifting = dataclasses.replace(self, failure=self.failure.shifting())
-        is_steady = not self.failure.is_silent_crash or shifting._seen_once(self.runs, 0.0) == self.failure
+        is_steady = (
+            not self.failure.is_silent_crash
+            or shifting._seen_once(self.runs, self.runs.limits) == self.failure
+        )
         return self if is_steady else shifting
 
     def shows(self, runs: Runs) -> bool:
@@ -49,11 +53,11 @@ class Sighting:
         is_timed = self.failure.kind is Kind.HANG and not self.fails_anyway
         if is_timed and not self._is_spared(runs):
             return None
-        good_seconds = runs.baseline.cpu_seconds if is_timed else 0.0
+        limits = self.patience.after(runs.case, runs.baseline.cpu_seconds) if is_timed else runs.limits
         may_miss = self.failure.is_shifting or runs.case.settings.threads > 1
         # What needs the right garbage in memory would make a poor repro.
         for _ in range(2 if self.failure.is_silent_crash else 1):
-            tries = (self._seen_once(runs, good_seconds) for _ in range(_TRIES_OF_A_RACE if may_miss else 1))
+            tries = (self._seen_once(runs, limits) for _ in range(_TRIES_OF_A_RACE if may_miss else 1))
             if (seen := next(filter(None, tries), None)) is None:
                 return None
         return seen if self.fails_anyway or self._is_spared(runs) else None
@@ -68,8 +72,7 @@ class Sighting:
         other = replace(case, settings=replace(case.settings, onednn=not case.settings.onednn))
         return not self.runs.lab.target.has_onednn or self.shows(self.runs.of(other))
 
-    def _seen_once(self, runs: Runs, good_seconds: float) -> Failure | None:
-        limits = self.patience.brisk(runs.case, max(self.seconds, good_seconds))
+    def _seen_once(self, runs: Runs, limits: Limits) -> Failure | None:
         seen = runs.lab.run(runs.case, runs.side, limits, fresh=self.failure.is_shifting, values=False)
         alike = (each for each in failures_in(seen, runs.case) if self.failure.admits(each))
         return next((each for each in alike if self.wanted.admits(each)), None)
