@@ -1,13 +1,14 @@
 """Passes that give tensors fewer axes, and shorter ones."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 import numpy as np
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Array, Attr, Case, Node, Shape, Tensor
-from grapfuzz.corpus.case.edits import map_nodes, tensors, with_shapes
+from grapfuzz.corpus.case.edits import map_nodes, tensors, with_node, with_shapes
 from grapfuzz.triage.reduce.reducer import Reducer
 
 _MOST_RANK = 8
@@ -70,6 +71,24 @@ def shrink_single_axes(reducer: Reducer) -> None:
             alike = [x for x in shapes if x[::-1][len(shape) - axis - 1 :][:1] == (shape[axis],)]
             for smaller, chosen in itertools.product(_shorter(shape[axis]), ([shape], alike)):
                 yield reducer.lab.infer(_shortened(case, chosen, axis - len(shape), smaller))
+
+    while reducer.case.size <= _MOST_NODES and reducer.first(candidates(reducer.case)):
+        pass
+
+
+def shrink_single_inputs(reducer: Reducer) -> None:
+    """Two inputs may have one shape by chance, as a table and its indices do."""
+
+    def candidates(case: Case) -> Iterator[Case | None]:
+        shapes = Counter(each.shape for each in tensors(case))
+        for node in case.graph.parameters() if len(case.feeds) == 1 else ():
+            array = case.feeds[0][node.name].array()
+            for axis in range(array.ndim if array.size and shapes[array.shape] > 1 else 0):
+                for kept in (0, *map(np.arange, _shorter(array.shape[axis]))):
+                    value = Tensor.of(np.asarray(np.take(array, kept, axis), array.dtype))
+                    told = {"shape": value.shape if node.attrs.get("shape") == array.shape else None}
+                    edited = with_node(case, replace(node, outputs=(value.type,), attrs=told))
+                    yield reducer.lab.infer(replace(edited, feeds=(case.feeds[0] | {node.name: value},)))
 
     while reducer.case.size <= _MOST_NODES and reducer.first(candidates(reducer.case)):
         pass

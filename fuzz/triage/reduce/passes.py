@@ -39,6 +39,7 @@ POLISH = (
     axes.squeeze,
     axes.drop_axes,
     axes.shrink_single_axes,
+    axes.shrink_single_inputs,
     contents.plain_values,
     contents.default_attributes,
 )

@@ -118,6 +118,12 @@ def test_each_length_shrinks_to_the_least_that_will_do(lab):
     assert input_shapes(lab, case, lambda _, result: result.ndim == 2 and result.shape[1] >= 13) == [(1, 13)]
 
 
+def test_one_of_two_inputs_of_one_shape_loses_its_axis(lab):
+    s = Sketch()
+    case = s.case(s.op("GatherV2", s.input([5]), s.input([0], "int32"), s.const(0, "int32")))
+    assert input_shapes(lab, case, lambda *_: True) == [(), (1,)]
+
+
 def test_no_step_of_a_reduction_takes_a_part_of_a_raw_loop_away(lab, tmp_path):
     with tf.Graph().as_default() as graph:
         start = tf.compat.v1.placeholder(tf.int32, [])
