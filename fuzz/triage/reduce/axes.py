@@ -84,7 +84,7 @@ def shrink_single_inputs(reducer: Reducer) -> None:
         for node in case.graph.parameters() if len(case.feeds) == 1 else ():
             array = case.feeds[0][node.name].array()
             for axis in range(array.ndim if array.size and shapes[array.shape] > 1 else 0):
-                for kept in (0, *map(np.arange, _shorter(array.shape[axis]))):
+                for kept in (np.array(0), *map(np.arange, _shorter(array.shape[axis]))):
                     value = Tensor.of(np.asarray(np.take(array, kept, axis), array.dtype))
                     told = {"shape": value.shape if node.attrs.get("shape") == array.shape else None}
                     edited = with_node(case, replace(node, outputs=(value.type,), attrs=told))
