@@ -114,7 +114,7 @@ class Wanted:
 
 def failures_in(seen: Observation, case: Case) -> list[Failure]:
     if seen.death:
-        return [_of_a_death(seen.death, seen.cpu_seconds)]
+        return [_of_a_death(seen.death)]
     if seen.rejected:
         code, _, message = seen.rejected.partition(": ")
         return [of_an_error(Error(code.removesuffix("Error"), message), case)]
@@ -138,12 +138,12 @@ def of_an_error(error: Error, case: Case) -> Failure:
     return Failure(kind, error.code, wording(cause), op, said, error.message, raiser=name)
 
 
-def _of_a_death(death: Death, cpu_seconds: float) -> Failure:
+def _of_a_death(death: Death) -> Failure:
     if death.cause == "hang":
         how = (
             "all its threads wait"
             if death.is_asleep
-            else f"it still spins after {cpu_seconds:.1f} CPU seconds"
+            else f"it still spins after {death.cpu_seconds:.1f} CPU seconds"
         )
         code = "waits" if death.is_asleep else "spins"
         return Failure(Kind.HANG, code, "", said=f"the call does not return: {how}", stack=death.stack)

@@ -15,7 +15,6 @@ from grapfuzz.checking.verdict import programs_of, tidied
 from grapfuzz.corpus.case import Case, Origin
 from grapfuzz.corpus.case.edits import renumber
 from grapfuzz.corpus.case.file import digest
-from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.oracles.checks.failures import failures
 from grapfuzz.oracles.checks.refusals import refusal
@@ -79,9 +78,8 @@ class Lookout:
     def sighting(self, runs: Runs, failure: Failure, *, anyway: bool) -> Sighting:
         """`runs` have been made on that side."""
         made = [runs.baseline] if anyway else [runs.baseline, runs.optimized]
-        seconds = max(
-            (each.cpu_seconds for each in (made[:-1] if failure.kind is Kind.HANG else made)), default=0.0
-        )
+        deaths = (each.death for each in made if each.death and each.death.cause != "hang")
+        seconds = max(*(each.cpu_seconds for each in made), *(each.cpu_seconds for each in deaths), 0.0)
         start = runs.on(BASELINE) if anyway else runs
         wanted = self._wanted if self._wanted.admits(failure) else Wanted()
         return Sighting(start, failure, self.patience, seconds, wanted)

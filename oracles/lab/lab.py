@@ -189,7 +189,7 @@ class Lab:
                     worker.close()
         except Died as died:
             self.runs += _RUNS_PER_HANG if died.death.cause == "hang" else 0
-            return Observation(death=died.death, cpu_seconds=died.cpu_seconds)
+            return Observation(death=died.death)
         calls = calls_of(reply.get("calls", ()))
         peak = max((call.peak_bytes for call in calls), default=0)
         # The memory of an Empty is never touched, and costs nothing.

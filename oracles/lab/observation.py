@@ -65,6 +65,7 @@ class Death:
     log: str
     # The native functions in which it died, spun or waited, from the innermost out.
     stack: tuple[str, ...] = ()
+    cpu_seconds: float = field(default=0.0, compare=False)
     # Of a hang: all its threads wait, and none spins.
     is_asleep: bool = False
 

@@ -57,9 +57,9 @@ class Limits:
 
 
 class Died(Exception):
-    def __init__(self, death: Death, cpu_seconds: float) -> None:
+    def __init__(self, death: Death) -> None:
         super().__init__(f"{death.cause} {death.signal}\n{death.log}")
-        self.death, self.cpu_seconds = death, cpu_seconds
+        self.death = death
 
 
 class ForkServer:
@@ -249,13 +249,13 @@ class Worker:
         lines = whole.partition(stacks.BEGIN)[0].partition(_STACK_TRACE)[0].splitlines()
         log, stack = "\n".join(lines[-_LOG_LINES:]), stacks.stack_in(whole)
         if cause != "crash":
-            return Died(Death(cause, "", log, stack, is_asleep), self.cpu_seconds)
+            return Died(Death(cause, "", log, stack, self.cpu_seconds, is_asleep))
         received = signal.SIGABRT if _STACK_TRACE in whole else stacks.received_signal(whole)
         code = -received or os.waitstatus_to_exitcode(status)
         if code in FROM_OUTSIDE:
             return Killed("a worker was killed from outside")
         ending = signal.Signals(-code).name if code < 0 else f"exit status {code}"
-        return Died(Death(cause, ending, log, stack), self.cpu_seconds)
+        return Died(Death(cause, ending, log, stack, self.cpu_seconds))
 
     def _await_stack(self, cause: str) -> None:
         """A worker that has not received a signal yet gets one, on the thread whose stack is wanted."""

@@ -7,6 +7,7 @@ from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.findings.catalogue import catalogue
 from grapfuzz.oracles.lab import Limits
 from grapfuzz.oracles.lab.stacks import GENERATED, received_signal, stack_in
+from grapfuzz.oracles.runs import Runs
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stacks are glibc's")
 
@@ -52,3 +53,9 @@ def test_frames_without_a_symbol_table():
     log = "\n".join(["*** Received signal 11 ***", *frames])
     assert (received_signal(log), stack_in(log)) == (11, (GENERATED, "libours.so", "ours::Run"))
     assert (received_signal("all is well"), stack_in("all is well")) == (0, ())
+
+
+def test_the_time_that_a_hang_has_taken_lengthens_no_later_limit(lab):
+    entry = next(each for each in catalogue() if each.id == "constant-folding-simplify-case-control-edge")
+    runs = Runs(lab, entry.case(), limits=Limits(cpu_seconds=1))
+    assert (runs.optimized.death.cpu_seconds > 0, runs.optimized.cpu_seconds) == (True, 0)
