@@ -198,7 +198,7 @@ class _Program:
         if self.case.settings.memory_cap_mib:
             once = replace(self.case, schedule=self.case.schedule[:1])
             baseline = self.lab.run(once, BASELINE, for_case(once))
-            if any(call.error and call.error.code == "ResourceExhausted" for call in baseline.calls):
+            if baseline.is_starved:
                 doubt = doubt_about(
                     replace(self.model, schedule=self.model.schedule[:1]), baseline, self.provenance
                 )

@@ -1,6 +1,5 @@
 """A bug's name: the rewrite that goes wrong, and the circumstances in which it does."""
 
-import re
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import GRAPPLER, OPTIMIZERS
+from grapfuzz.corpus.words import slug
 
 # Each of these is found by taking it away.
 PRESERVED, LATER_OUTPUT, CONTROL_EDGE = "preserved", "later output", "control edge"
@@ -76,8 +76,7 @@ class Cause(Struct, frozen=True, omit_defaults=True, order=True):
     @property
     def id(self) -> str:
         """The signature as a file name."""
-        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\dD)(?=[A-Z])", " ", self.signature)
-        return "-".join(re.findall(r"[a-z0-9]+", spaced.replace("_optimizer |", "").lower()))
+        return slug(self.signature.replace("_optimizer |", ""))
 
     @property
     def general(self) -> "Cause":

@@ -67,10 +67,10 @@ def sources(spec: str, findings: Path | None = None) -> list[Source]:
                 f"{spec}: name a function, as in {spec}:step; for a whole script, use `grapfuzz diagnose`"
             )
         if file := _file_of(path):
-            _refuse_other_forms([file])
+            _refuse_hlo([file])
             return [Source(spec, file, part)]
         if not (found := list(_in_folder(path))):
-            _refuse_other_forms(sorted(path.iterdir()))
+            _refuse_hlo(sorted(path.iterdir()))
     except OSError as error:
         raise BadInput(f"{spec}: {error.strerror}") from None
     if not found:
@@ -78,7 +78,7 @@ def sources(spec: str, findings: Path | None = None) -> list[Source]:
     return found
 
 
-def _refuse_other_forms(paths: list[Path]) -> None:
+def _refuse_hlo(paths: list[Path]) -> None:
     """Bug reports also bring what the compilers have made of a graph."""
     for path in filter(Path.is_file, paths):
         with path.open("rb") as file:

@@ -8,6 +8,7 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput, near_miss
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.finding import Finding
+from grapfuzz.oracles.checks.deaths import FATAL_LINE
 from grapfuzz.oracles.checks.outcomes import (
     is_assertion,
     is_end_of_data,
@@ -18,12 +19,12 @@ from grapfuzz.oracles.checks.outcomes import (
 )
 from grapfuzz.oracles.lab import Death, Error, Observation
 from grapfuzz.oracles.lab.stacks import is_a_function
-from grapfuzz.triage.symptom import wording
+from grapfuzz.triage.symptom import IN_A_PIPELINE, wording
 
 # The kinds that leave a call without values.
 FATAL = (Kind.CRASH, Kind.HANG, Kind.ERROR, Kind.KERNEL_GAP, Kind.OOM)
 # A failed CHECK, or an exception that nothing caught.
-_LAST_WORDS = re.compile(r"(?:^F\d{4} |: F ).*?\] (.*)|^ +what\(\): +(.*)", re.MULTILINE)
+_LAST_WORDS = re.compile(rf"{FATAL_LINE.pattern}|^ +what\(\): +(.*)", re.MULTILINE)
 # These hand on the errors of the ops in their functions.
 _RELAYS = re.compile(r"PartitionedCall|While|If$|Case$|Iterator|Dataset")
 _KERNEL = re.compile(r"(?<!Device)::Compute(Async)?$")
@@ -117,12 +118,12 @@ def failures_in(seen: Observation, case: Case) -> list[Failure]:
         return [_of_a_death(seen.death)]
     if seen.rejected:
         code, _, message = seen.rejected.partition(": ")
-        return [of_an_error(Error(code.removesuffix("Error"), message), case)]
+        return [_of_an_error(Error(code.removesuffix("Error"), message), case)]
     errors = (call.error for call in seen.calls if call.error and not is_end_of_data(call.error))
-    return [of_an_error(each, case) for each in errors]
+    return [_of_an_error(each, case) for each in errors]
 
 
-def of_an_error(error: Error, case: Case) -> Failure:
+def _of_an_error(error: Error, case: Case) -> Failure:
     kind = (
         Kind.OOM
         if error.code == "ResourceExhausted"
@@ -132,7 +133,7 @@ def of_an_error(error: Error, case: Case) -> Failure:
     )
     said, name = summary(error), raiser(case, error)[0]
     op = next((node.op for node in case.walk() if node.name == name and not _RELAYS.search(node.op)), "")
-    cause = re.sub(r"^\w+: (Error in user-defined function .*? with iterator: \S+: )?", "", said)
+    cause = IN_A_PIPELINE.sub("", said.removeprefix(f"{error.code}: "))
     # An assertion goes by its first text. What else it prints may go.
     cause = cause.partition("]")[0] if is_assertion(error) else cause
     return Failure(kind, error.code, wording(cause), op, said, error.message, raiser=name)

@@ -1,12 +1,12 @@
 """What `reduce` gives back for one failure, at any stage of its reduction."""
 
 import hashlib
-import re
 from dataclasses import dataclass
 
 from grapfuzz.checking.verdict import Verdict
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.words import slug
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reduce.failure import Failure
@@ -57,5 +57,4 @@ class Result:
 
 
 def name_for(words: str, *identity: object) -> str:
-    slug = "-".join(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", words).lower()))
-    return f"{slug[:60]}-{hashlib.blake2b(repr(identity).encode(), digest_size=4).hexdigest()}"
+    return f"{slug(words)[:60]}-{hashlib.blake2b(repr(identity).encode(), digest_size=4).hexdigest()}"

@@ -20,7 +20,7 @@ class Tracker:
     ) -> None:
         self.shelf, self.progress = shelf, progress
         self.budget = Budget(deadline=deadline, crew=Crew(helpers, self.tested))
-        # By name. The last is the one that is being reduced, unless that is one that the user does not want.
+        # By name, the unfinished one too.
         self.results: dict[str, Result] = {}
         self.tests = 0
         self._current: Result | None = None

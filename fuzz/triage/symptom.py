@@ -36,12 +36,12 @@ _SHAPE_COMPLAINT = re.compile(r"InvalidArgument: .*(\[[\d,]*\]|dim|[Ss]hape|dept
 # A missing kernel reads one way when a run trips over it, and another when it is found in the graph.
 _MISSING_KERNEL = re.compile(r"No registered '\w+' OpKernel")
 # tf.data puts this before the error of a function.
-_IN_A_PIPELINE = re.compile(r"Error in user-defined function passed to .*? with iterator: \S+: ")
+IN_A_PIPELINE = re.compile(r"Error in user-defined function passed to .*? with iterator: \S+: ")
 
 
 def normalized(message: str) -> str:
     """What the messages of one root cause share."""
-    message = _IN_A_PIPELINE.sub("", message)
+    message = IN_A_PIPELINE.sub("", message)
     if gap := _MISSING_KERNEL.search(message):
         return gap[0]
     return SHAPES if _SHAPE_COMPLAINT.match(message) else wording(message)

@@ -11,7 +11,7 @@ from grapfuzz.oracles.runs import Runs
 
 # Past this the baseline is itself too near our limit on resident memory to have "ample room".
 _AMPLE_SHARE = 0.25
-_FATAL = re.compile(r"(?:^F\d{4} |: F ).*?\] (.*)", re.MULTILINE)
+FATAL_LINE = re.compile(r"(?:^F\d{4} |: F ).*?\] (.*)", re.MULTILINE)
 
 
 def deaths(runs: Runs) -> Iterator[Divergence | Unknown]:
@@ -40,5 +40,5 @@ def deaths(runs: Runs) -> Iterator[Divergence | Unknown]:
 
 def _last_words(log: str) -> str:
     """The failed CHECK, if there was one."""
-    fatal = _FATAL.findall(log)
+    fatal = FATAL_LINE.findall(log)
     return str(fatal[-1]) if fatal else ""

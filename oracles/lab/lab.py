@@ -153,7 +153,7 @@ class Lab:
         seen = run(hasty)
         if seen.death and seen.death.is_asleep:
             seen = self._starved(case, side, stubs, limits) or (seen if hasty is limits else run(limits))
-        self._was_starved = self._was_starved or _is_starved(seen.calls)
+        self._was_starved = self._was_starved or seen.is_starved
         return seen
 
     def _run(
@@ -216,7 +216,8 @@ class Lab:
         with contextlib.closing(worker), contextlib.suppress(Died):
             request = {"case": plain(self._spill.of(case)), "optimized": optimized, "stubs": stubs}
             calls = calls_of(worker.ask(limits, "run", most_drained=MOST_DRAINED, **request).get("calls", ()))
-            return Observation(calls, cpu_seconds=worker.cpu_seconds) if _is_starved(calls) else None
+            seen = Observation(calls, cpu_seconds=worker.cpu_seconds)
+            return seen if seen.is_starved else None
         return None
 
     def optimize(self, case: Case, side: Side, limits: Limits = Limits()) -> tuple[FlatNode, ...]:
@@ -433,10 +434,6 @@ class Lab:
                 dumps=self._dumps,
             )
         return self._servers[onednn]
-
-
-def _is_starved(calls: Sequence[Call]) -> bool:
-    return any(call.error and call.error.code == "ResourceExhausted" for call in calls)
 
 
 def _device_kinds(case: Case) -> tuple[str, ...]:

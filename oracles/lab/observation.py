@@ -98,5 +98,10 @@ class Observation:
     grown_bytes: int = field(default=0, compare=False)
 
     @property
+    def is_starved(self) -> bool:
+        """Whether a call was refused the memory that it asked for."""
+        return any(call.error and call.error.code == "ResourceExhausted" for call in self.calls)
+
+    @property
     def peak_bytes(self) -> int:
         return max((call.peak_bytes for call in self.calls), default=0)
