@@ -12,6 +12,7 @@ class Kind(StrEnum):
     ERROR = "error"
     KERNEL_GAP = "kernel-gap"
     OOM = "oom"
+    SLOW = "slow"
     DEVICE = "device"
     PRECISION = "precision"
     SPECIAL_VALUE = "special-value"
@@ -25,3 +26,7 @@ class Kind(StrEnum):
     @property
     def serious(self) -> bool:
         return self.rank < Kind.PRECISION.rank
+
+
+# These are measured, and so vary a little from run to run.
+COSTS = (Kind.OOM, Kind.SLOW)

@@ -15,6 +15,8 @@ CALLS = _ops("PartitionedCall StatefulPartitionedCall")
 LOOPS = _ops("While StatelessWhile")
 BRANCHES = _ops("If StatelessIf Case StatelessCase")
 LEAVES = _ops("Placeholder Const VarHandleOp IteratorV2")
+# How many elements these give depends on the values that they get. XLA knows only a bound.
+SIZED_BY_DATA = ("Where", "Unique", "UniqueV2", "DynamicPartition", "NonMaxSuppressionV3")
 
 # Given a handle on state, these hand it on, and these only read through it.
 _PASS_REFERENCES_ON = _ops("RefIdentity RefSwitch RefMerge RefEnter RefExit RefNextIteration")

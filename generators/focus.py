@@ -19,7 +19,7 @@ from grapfuzz.generators.pattern import Pattern
 from grapfuzz.generators.patterns import PATTERNS, XLA_PATTERNS
 
 # Traits of a whole case, beside the features that its steps add.
-_TRAITS = ("devices", "gradients", "extremes", "invalid-operands", "fed-intermediates")
+_TRAITS = ("devices", "gradients", "extremes", "invalid-operands", "fed-intermediates", "races")
 _IMPLIED: dict[str, tuple[str, ...]] = {
     Kind.LOST_EFFECT: ("assertions", "variables", "control-edges"),
     Kind.LEAK: ("ballast", "datasets", "assertions"),
@@ -30,6 +30,7 @@ _IMPLIED: dict[str, tuple[str, ...]] = {
     Kind.PRECISION: ("extremes",),
     Kind.SPECIAL_VALUE: ("extremes",),
     Kind.LOST_ERROR: ("invalid-operands",),
+    "races": ("loops", "ballast"),
     "function_optimizer": ("calls", "branches"),
     "loop_optimizer": ("loops", "switches"),
     "dependency_optimizer": ("control-edges",),
@@ -48,7 +49,7 @@ _FOR_XLA = {
 }
 # What a function that must compile cannot hold, and auto-clustering has to leave outside.
 _UNCOMPILED = ("switches", "assertions", "datasets", "fed-intermediates")
-_ONLY_GRAPPLERS = ("devices", "invalid-operands", "references", "containers")
+_ONLY_GRAPPLERS = ("devices", "invalid-operands", "references", "containers", "races")
 
 
 def focuses(optimizer: str) -> tuple[str, ...]:

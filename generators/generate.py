@@ -44,7 +44,7 @@ def generate(
     gradients = weights.XLA_GRADIENTS if case.settings.xla else weights.GRADIENTS
     is_on_xla_device = any("XLA" in each for each in case.devices)
     if _has(choices, focus, "gradients", gradients) and differentiate and not is_on_xla_device:
-        return _with_gradients(case, differentiate, b.kernels)
+        return with_gradients(case, differentiate, b.kernels)
     if _has(choices, focus, "fed-intermediates", weights.FEEDS_INTERMEDIATES):
         with contextlib.suppress(Unfit):
             return feed_intermediates(case, choices, target)
@@ -90,7 +90,8 @@ def start(choices: Choices, target: Target, settings: Settings, *, tame: bool) -
     return Builder(Draft(choices, target, settings, TABLE, tame, feeds=[{} for _ in range(count)]))
 
 
-def _with_gradients(case: Case, differentiate: Differentiate, kernels: Kernels) -> Case:
+def with_gradients(case: Case, differentiate: Differentiate, kernels: Kernels) -> Case:
+    """The case itself if it has none that can run."""
     # The gradient of a raw Switch may be dead, and a SymbolicGradient fails on most bodies when it runs.
     if any(node.op == "Switch" for node in case.walk()):
         return case

@@ -20,6 +20,7 @@ for _module in pkgutil.iter_modules(checks.__path__, f"{checks.__name__}."):
 ORACLES = dict(sorted(checks.KINDS.items(), key=lambda each: (each[0].__module__, each[0].__name__)))
 # A result on the untaken side of a Switch comes back as an empty vector of floats.
 _MISTYPED = "a result is dead, or not of its declared type"
+_OUT_OF_CONTRACT = "an op's shape function refuses what its kernel has run on"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Judgement:
     @property
     def is_void(self) -> bool:
         """Whether the oracles were not asked, so that no divergence does not mean agreement."""
-        return bool(self.kernel_bug or self.refused) or self.invalid == _MISTYPED
+        return bool(self.kernel_bug or self.refused) or self.invalid in (_MISTYPED, _OUT_OF_CONTRACT)
 
 
 def judge(runs: Runs, *kinds: Kind) -> Judgement:
@@ -52,11 +53,12 @@ def judge(runs: Runs, *kinds: Kind) -> Judgement:
     if refused := refusal(runs):
         return Judgement(invalid=invalid or refused, refused=refused)
     if runs.optimized.death:
-        # A generated case that is invalid anyway has no right to a tidy error.
-        seen = [] if invalid and not runs.is_users else list(deaths(runs))
+        seen = [] if dies_rightly(runs) else list(deaths(runs))
     else:
         seen = [each for oracle, given in ORACLES.items() if wanted & set(given) for each in oracle(runs)]
     divergences = [each for each in seen if isinstance(each, Divergence)]
+    if divergences and not runs.optimized.death and _breaks_a_contract(runs):
+        return Judgement(invalid=_OUT_OF_CONTRACT)
     # The device's own kernels are the same on every side, so they are asked once unless there is news.
     is_due = not (runs.optimized.death or (runs.same_baseline and not seen))
     if is_due and wanted & {Kind.WRONG_VALUE, Kind.DEVICE} and (kernel_bug := kernels_disagree(runs)):
@@ -71,6 +73,23 @@ def judge(runs: Runs, *kinds: Kind) -> Judgement:
         invalid,
         unknown=tuple(dict.fromkeys(each for each in seen if isinstance(each, Unknown))),
     )
+
+
+def dies_rightly(runs: Runs) -> bool:
+    """A generated case that is invalid may loop or allocate without end, where its error would have stopped it.
+
+    It may never crash.
+    """
+    death = runs.optimized.death
+    return death is not None and death.cause != "crash" and not runs.is_users and bool(invalidity(runs))
+
+
+def _breaks_a_contract(runs: Runs) -> bool:
+    """A kernel may run on shapes that its op forbids. Then another kernel owes no result, or another one."""
+    is_undeclared = any(each.shape is None for node in runs.case.graph.nodes for each in node.outputs)
+    if runs.is_users or not (runs.optimizer.liberties.own_kernels and is_undeclared):
+        return False
+    return runs.inferred is None
 
 
 def invalidity(runs: Runs) -> str:

@@ -183,6 +183,11 @@ class Runs:
         )
 
     @_of_the_baseline
+    def inferred(self) -> Case | None:
+        """With the types that TensorFlow infers for the top level. None if it rejects the graph."""
+        return self.lab.infer(self.case)
+
+    @_of_the_baseline
     def heavy(self) -> set[str]:
         """The top-level nodes that hold a large tensor or depend on one. Taps on them take seconds."""
         large = (node.name for node in self.case.graph.nodes if any(map(_is_large, node.walk())))

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from grapfuzz.oracles.checks.costs import takes_longer
 from grapfuzz.oracles.checks.graphs import failed_passes, missing_kernels
 from grapfuzz.oracles.checks.memory import growth, holds_more, peaks, peaks_higher
 from grapfuzz.oracles.checks.outcomes import is_end_of_data, raiser
 from grapfuzz.oracles.checks.refusals import refusal
-from grapfuzz.oracles.checks.values import gaps
+from grapfuzz.oracles.checks.values import gaps, has_another_type
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.judge import invalidity
+from grapfuzz.oracles.judge import dies_rightly
 from grapfuzz.oracles.rounding.arrays import Comparison, finite
 from grapfuzz.oracles.runs import Runs
 
@@ -74,15 +75,17 @@ def signs(runs: Runs, *, of_memory: bool = True) -> Iterator[Sign]:
 
 def first_look(runs: Runs) -> list[Sign]:
     """All signs that cost no further run, those of values and memory too."""
-    if not runs.baseline.calls or refusal(runs) or (runs.optimized.death and invalidity(runs)):
+    if not runs.baseline.calls or refusal(runs) or dies_rightly(runs):
         return []
     found = list(signs(runs, of_memory=False))
     for gap in gaps(runs):
         what, node = _in_words(gap.comparison), gap.slot.node
-        if what and node not in runs.unpredictable and node not in runs.unspecified:
+        is_specified = what and node not in runs.unpredictable and node not in runs.unspecified
+        if is_specified or has_another_type(runs, gap):
             is_lost = gap.comparison.loses_finite_values
             found.append(Sign(what, node="" if node in runs.case.variables else node, loses_numbers=is_lost))
     found += [Sign("peaks higher")] * peaks_higher(runs) + [Sign("holds more")] * holds_more(runs)
+    found += [Sign("costs more")] * takes_longer(runs)
     return list({(str(each), each.node): each for each in found}.values())
 
 

@@ -80,6 +80,8 @@ class Liberties:
     own_random: tuple[str, ...] = ()
     # Patterns for the errors, as "Code: message", by which it clearly declines what it was told to take.
     refusals: tuple[str, ...] = ()
+    # Those of them that its documentation explains in any program. The rest it explains only by run-time sizes.
+    documented_refusals: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

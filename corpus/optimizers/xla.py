@@ -53,11 +53,15 @@ _ALGSIMP = (
     """),
 )
 
-_REFUSALS = (
+NOT_CONSTANT = "must be a compile-time constant|when inputs are not constant"
+_DOCUMENTED_REFUSALS = (
     "Detected unsupported operations",
-    "must be a compile-time constant|when inputs are not constant",
     "requires a fixed (tensor list|stack) size",
     "Trying to access resource",
+)
+_REFUSALS = (
+    *_DOCUMENTED_REFUSALS,
+    NOT_CONSTANT,
     "^Unimplemented:",
     "^InvalidArgument:.*(?i:not (yet )?(supported|implemented)|unsupported|only supports?|does not support)",
 )
@@ -98,8 +102,17 @@ XLA = Optimizer(
     liberties=Liberties(
         ignores_errors=True,
         own_kernels=True,
-        own_random=("Random", "TruncatedNormal", "Multinomial", "StatelessShuffle"),
+        own_random=(
+            "Random",
+            "TruncatedNormal",
+            "Multinomial",
+            "StatelessShuffle",
+            "StatefulUniform",
+            "StandardNormal",
+            "Stochastic",
+        ),
         refusals=_REFUSALS,
+        documented_refusals=_DOCUMENTED_REFUSALS,
     ),
 )
 

@@ -15,7 +15,7 @@ from grapfuzz.corpus.script.text import block, listed
 from grapfuzz.corpus.target import Target
 
 # These take many calls, or the log, to show.
-_SLOW_TO_SHOW = (Kind.LEAK, Kind.OOM, Kind.INVALID_GRAPH)
+_SLOW_TO_SHOW = (Kind.LEAK, Kind.OOM, Kind.SLOW, Kind.INVALID_GRAPH)
 _SWITCHED = Sides("run(optimize=False)", "run(optimize=True)", "optimizer off", "optimizer on")
 
 

@@ -9,7 +9,7 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import xla
 from grapfuzz.corpus.script.text import block
 
-_MODULES = "base64 concurrent.futures itertools multiprocessing os re resource signal tempfile"
+_MODULES = "base64 concurrent.futures itertools multiprocessing os re resource signal tempfile time"
 _OTHER_IMPORTS = {
     "np": "import numpy as np",
     "tf": "import tensorflow as tf",

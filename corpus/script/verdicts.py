@@ -47,6 +47,12 @@ def complaints(optimize):
         log.seek(0)
         return re.findall(r"meta_optimizer.* failed: .*|Ignoring .* optimization failure: .*", log.read())'''
 
+_QUICKEST = '''\
+def quickest(optimize):
+    """The CPU seconds of a call, but not of the first one, which also compiles."""
+    clock = [time.process_time() for _ in run(optimize)]
+    return [min(after - before for before, after in zip(clock, clock[1:]))]'''
+
 _GROWS = """\
 def grows(outcomes):
     held = [each for each in outcomes if isinstance(each, int)]
@@ -84,6 +90,8 @@ FAILS_OR_GROWS = Verdict(f"{_FAILS.changed} or {GROWS.changed}", GROWS.helpers, 
 _BY_KIND = {
     Kind.CRASH: _DIES,
     Kind.HANG: _DIES,
+    # Python adds as much to each call of a script as a small kernel takes.
+    Kind.SLOW: Verdict("on[0] > 20 * off[0]", [_QUICKEST.splitlines()], "quickest({})"),
     Kind.LOST_ERROR: _SUCCEEDS,
     Kind.INVALID_GRAPH: _LOGS_A_FAILURE,
 }

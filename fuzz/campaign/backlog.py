@@ -7,7 +7,7 @@ from grapfuzz.findings.cause import UNLIKE, Cause
 from grapfuzz.triage.sorting import Context, Suspect
 
 # Each experiment on one of these takes a second or more.
-_SLOW = (Kind.OOM, Kind.HANG, Kind.LEAK)
+_SLOW = (Kind.OOM, Kind.SLOW, Kind.HANG, Kind.LEAK)
 
 
 class Backlog:

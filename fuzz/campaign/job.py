@@ -241,7 +241,9 @@ class Job:
         harvest.repeats.update(each.cause.signature for each in known)
         _file(found, context, harvest)
         named = (
-            Sighting(each.cause, each.node or each.divergence.node) for each in found.suspects if each.cause
+            Sighting(each.cause, each.node or each.divergence.node, each.divergence.kind)
+            for each in found.suspects
+            if each.cause
         )
         is_repeat = bool(known) or any(map(context.has_named, found.suspects))
         is_wasted = bool(judgement.invalid or is_repeat or is_slow)
@@ -281,7 +283,7 @@ class Job:
             )
             harvest.pairs |= pairs - self.pairs
             self.pairs |= pairs
-        return Reach(features_of(blocks, pairs), sites, fired, news)
+        return Reach(features_of(blocks, pairs), sites, fired, news, new_blocks=len(blocks))
 
     def _new_blocks(self, harvest: Harvest) -> set[int]:
         blocks = self.lab.reached - self.blocks

@@ -62,7 +62,7 @@ class KnownBugs:
         rest: Runs | None = runs.tightened()
         while rest and signs and (found := settled(rest, signs, may_be)):
             match, rest = found
-            sightings.append(Sighting(match.entry.cause, match.site))
+            sightings.append(Sighting(match.entry.cause, match.site, match.entry.kind))
             signs = first_look(rest) if rest else []
         self.uses += bool(sightings)
         return sightings, rest if sightings else runs

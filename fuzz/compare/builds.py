@@ -30,7 +30,7 @@ _GLANCE = Limits(cpu_seconds=2)
 # counts only if it comes out alike again, and the first ones many times. Among many, those few do not matter.
 _ENCORES = (*[9] * 3, *[1] * 20)
 # What can go wrong though the results and errors are those of the base.
-_UNSEEN_IN_RESULTS = (Kind.LEAK, Kind.OOM, Kind.KERNEL_GAP, Kind.INVALID_GRAPH)
+_UNSEEN_IN_RESULTS = (Kind.LEAK, Kind.OOM, Kind.SLOW, Kind.KERNEL_GAP, Kind.INVALID_GRAPH)
 _ENDS_A_RUN = (Kind.CRASH, Kind.HANG, Kind.ERROR)
 _REGRESSED_RUNS = 3
 _UNTRACED = "no single rewrite"

@@ -6,15 +6,17 @@ import random
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import Target
-from grapfuzz.engines.aiming import Aimer
+from grapfuzz.engines.dues import Dues
 from grapfuzz.engines.engine import Engine, RandomEngine
-from grapfuzz.engines.guided import GuidedEngine
+from grapfuzz.engines.guided import Aiming, GuidedEngine
 from grapfuzz.engines.libfuzzer import LibFuzzer
 from grapfuzz.engines.scheduling import RarityScheduler
+from grapfuzz.engines.sweeping import Sweeper
 from grapfuzz.generators.building.choices import Choices
-from grapfuzz.generators.focus import UNFOCUSED, Focus
+from grapfuzz.generators.focus import UNFOCUSED, Focus, focusable_ops
 from grapfuzz.generators.generate import Differentiate, case_at
 from grapfuzz.generators.mutation import crossover, mutate
+from grapfuzz.generators.sweep.order import Sweep
 
 __all__ = ["DEFAULT_ENGINE", "ENGINES", "Engine", "has_atheris", "open_engine"]
 
@@ -66,5 +68,8 @@ def open_engine(
         return crossover(parent, mate, choices, target)
 
     scheduler = LibFuzzer if name == "atheris" else RarityScheduler
-    aimer = Aimer(target, rng, lambda: drawn_focus(rng))
+    dues = Dues(target, rng, lambda: drawn_focus(rng))
+    aimer: Aiming = dues
+    if focus.is_xla and (ops := focus.names.intersection(focusable_ops())) == focus.names:
+        aimer = Sweeper(Sweep(choices, target, differentiate, ops), dues, rng)
     return GuidedEngine(blind, aimer, breed, rng, scheduler, _BRED_SHARES[name])

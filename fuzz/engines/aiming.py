@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import random
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -28,6 +28,7 @@ _HAZARDS_PER_PATTERN = {0: 3, 1: 5, 2: 3, 3: 1}
 _FED_INTERMEDIATE = 0.22
 # A longer list is a registry of ops or a pool of values, and no choice of the pattern's.
 _MOST_OPTIONS = 40
+_BLOCKS_PER_PAIR = 2
 
 
 @dataclass
@@ -132,14 +133,14 @@ def _labels(options: Sequence[object]) -> Iterator[Hashable]:
 class Aimer:
     """Makes one case at a time, and learns from what became of it."""
 
-    def __init__(self, target: Target, rng: random.Random, focus: Callable[[], Focus]) -> None:
-        self._target, self._rng, self._focus = target, rng, focus
+    def __init__(self, target: Target, rng: random.Random) -> None:
+        self._target, self._rng = target, rng
         self.table = Table()
         self._plantings: list[_Planting] = []
         self._causes: set[str] = set()
 
-    def aim(self) -> Case:
-        planter, focus = _Planter(self.table, self._rng), self._focus()
+    def aim(self, focus: Focus) -> Case:
+        planter = _Planter(self.table, self._rng)
         choices = planter.choices
         draft = assembled(grown(choices, self._target, draw_size(choices, focus), focus, planter))
         case = renumber(draft)
@@ -176,6 +177,9 @@ class Aimer:
                 outcomes[index] = Outcome.NEW_BUG if is_new else Outcome.WASTED
         for each, outcome in zip(plantings, outcomes, strict=True):
             news = sum(reach.news.get(name, 0) for name in each.nodes)
+            # XLA's rewrites leave no trace in a graph, so its blocks have to speak for them.
+            if each.pattern.xla:
+                news += reach.new_blocks // (_BLOCKS_PER_PAIR * len(plantings))
             self.table.rows[each.pattern].learn(each.answers, outcome, nodes=len(each.nodes), news=news)
             if each.fed_by and outcome is Outcome.FIRED and not each.fed_by.nodes.isdisjoint(reach.fired):
                 self.table.chains[each.fed_by.pattern, each.pattern] += 1

@@ -8,9 +8,11 @@ from grapfuzz.corpus.analysis.feeds import as_run
 from grapfuzz.corpus.analysis.state import descendants
 from grapfuzz.corpus.case import Case, producer
 from grapfuzz.corpus.case.edits import graphs
+from grapfuzz.corpus.kinds import Kind
 from grapfuzz.coverage.rewrites import Pair, lowerings, rewrites
 from grapfuzz.findings.cause import Cause
 from grapfuzz.generators import hazards
+from grapfuzz.oracles.checks.refusals import refusal
 from grapfuzz.oracles.runs import Runs
 
 # Features are integers below this: native blocks in the lower half, rewrite-by-hazard pairs in the upper.
@@ -23,6 +25,7 @@ class Sighting:
     cause: Cause
     # Where it showed, if that is known.
     node: str = ""
+    kind: Kind | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Reach:
     fired: Collection[str] = ()
     news: Mapping[str, int] = field(default_factory=dict)
     sightings: Collection[Sighting] = ()
+    # How many of the optimizer's blocks it was the first to reach.
+    new_blocks: int = 0
 
 
 def fired_in(runs: Runs) -> dict[str, str]:
@@ -41,7 +46,7 @@ def fired_in(runs: Runs) -> dict[str, str]:
     graph = as_run(runs.case)
     needed = graph.ancestors([*map(producer, graph.results), *graph.effects])
     unrun = {each.name for node in graph.nodes if node.name not in needed for each in node.walk()}
-    if not runs.baseline.calls:
+    if not runs.baseline.calls or refusal(runs):
         return {}
     fired = lowerings(runs.case) if runs.case.settings.xla else rewrites(runs.case, runs.optimized.graph)
     return {name: fate for name, fate in fired.items() if name not in unrun}

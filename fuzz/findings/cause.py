@@ -13,15 +13,17 @@ from grapfuzz.corpus.words import slug
 PRESERVED, LATER_OUTPUT, CONTROL_EDGE = "preserved", "later output", "control edge"
 EMPTY, DEVICE, DTYPE = "empty", "device", "dtype"
 DYNAMIC_SIZE, CLUSTERING, FUSED = "dynamic size", "auto-clustering", "fused"
+INVALID = "invalid program"
 # A compiled case with one thread that goes wrong only now and then.
 GARBAGE = "by chance"
 # These follow from the kind of divergence, and stand alone.
 IMPLIED = {
     Kind.PRECISION: "special values",
     Kind.SPECIAL_VALUE: "special values",
-    Kind.LOST_ERROR: "invalid program",
+    Kind.LOST_ERROR: INVALID,
     Kind.LEAK: "earlier call",
     Kind.OOM: "large tensors",
+    Kind.SLOW: "large tensors",
 }
 # The variant of a cause that has an entry's name, and not its trigger.
 UNLIKE = "unlike its entry"

@@ -19,6 +19,7 @@ _SYMPTOMS = {
     Kind.ERROR: "fails on valid input",
     Kind.KERNEL_GAP: "becomes an op without a kernel",
     Kind.OOM: "runs out of memory",
+    Kind.SLOW: "takes a hundred times as long",
     Kind.DEVICE: "returns a wrong value on one device",
     Kind.PRECISION: "loses all precision",
     Kind.SPECIAL_VALUE: "changes a NaN, an infinity or a signed zero",

@@ -19,6 +19,7 @@ MEANINGS = {
     Kind.ERROR: "With the optimizer on, a valid graph raises an error.",
     Kind.KERNEL_GAP: "The optimized graph holds a node that has no kernel for its device and type.",
     Kind.OOM: "With the optimizer on, the graph runs out of memory where it otherwise has ample room.",
+    Kind.SLOW: "With the optimizer on, a call takes a hundred times the CPU time, or more.",
     Kind.DEVICE: "With the optimizer on, the graph is right on one device and wrong on another.",
     Kind.PRECISION: "The optimized graph is equal over the reals, but far less accurate.",
     Kind.SPECIAL_VALUE: "The optimizer changes the result where a value is NaN, infinite or a signed zero.",

@@ -18,6 +18,7 @@ from grapfuzz.findings.cause import (
     EMPTY,
     FUSED,
     IMPLIED,
+    INVALID,
     LATER_OUTPUT,
     PRESERVED,
 )
@@ -72,8 +73,9 @@ def _of_compiled(
     culprit: Culprit, harm: Experiment, listed: Collection[frozenset[str]], place: Location
 ) -> Circumstances:
     """Locating it has taken away what it could. A size that depends on data goes down code of its own."""
-    if place.has_dynamic_size:
-        return Circumstances(frozenset([DYNAMIC_SIZE]))
+    holding = {DYNAMIC_SIZE: place.has_dynamic_size, INVALID: bool(invalidity(place.runs))}
+    if any(holding.values()):
+        return Circumstances(frozenset(filter(holding.get, holding)))
     if place.kernel == ANY:
         return Circumstances(frozenset([CLUSTERING]))
     alone, nodes = culprit.alone, list(place.runs.case.walk())

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.kinds import COSTS, Kind
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.log import note
@@ -88,7 +88,7 @@ class Experiment:
         """With as many tries as its rate on this case calls for. None if it does not happen again."""
         experiment, kind = Experiment(self._as_it_shifts(runs)), self.symptom.kind
         hits, tries = experiment.hits(runs)
-        if kind is Kind.OOM:  # A peak that is seldom that high is the scheduler's doing.
+        if kind in COSTS:  # A cost that is seldom that high is the scheduler's doing.
             return replace(experiment, tries=2) if 2 * len(hits) >= tries else None
         if not hits:
             return None
@@ -133,7 +133,9 @@ class Experiment:
     def _as_it_shifts(self, runs: Runs) -> Symptom:
         """Compiled code may do other harm in each process, and in each run."""
         symptom = self.symptom
-        may_shift = runs.case.settings.xla and symptom.kind.serious and symptom.kind is not Kind.HANG
+        may_shift = (
+            runs.case.settings.xla and symptom.kind.serious and symptom.kind not in (Kind.HANG, *COSTS)
+        )
         if not may_shift or symptom.is_shifting:
             return symptom
         shifting = Experiment(symptom.shifting())

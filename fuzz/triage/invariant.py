@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from grapfuzz.corpus.case.edits import renumber
-from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.kinds import COSTS, Kind
+from grapfuzz.oracles.checks.costs import repeated_call_seconds
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.oracles.runs import Runs
@@ -12,6 +13,7 @@ from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.reduce.passes import reduce
 
 _AMPLE_PEAK_BYTES = 100 << 20
+_SHARE_OF_THE_TIME = 0.7
 _MOST_SEEN_ELEMENTS = 1 << 16
 
 
@@ -30,11 +32,14 @@ def reduced(
     # Reduced to the very edge of an oom, a case would fall on either side of it by chance.
     compares_peaks = kind is Kind.OOM and not case.settings.memory_cap_mib
     least_peak = min(start.optimized.peak_bytes * 0.9, _AMPLE_PEAK_BYTES) if compares_peaks else 0
+    least_seconds = repeated_call_seconds(start) * _SHARE_OF_THE_TIME if kind in COSTS else 0
 
     def holds(runs: Runs) -> bool:
         if kind is Kind.LOST_EFFECT and runs.case.settings.runtime != case.settings.runtime:
             return False
         if least_peak and runs.optimized.peak_bytes < least_peak:
+            return False
+        if least_seconds and repeated_call_seconds(runs) < least_seconds:
             return False
         if not experiment.strikes_often(runs) or (invalidity(runs) and not was_invalid):
             return False

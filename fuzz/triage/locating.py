@@ -1,6 +1,7 @@
 """Where a compiled case first goes wrong. XLA's result cannot be read as a graph, so experiments must say."""
 
 import dataclasses
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,8 +13,9 @@ from grapfuzz.corpus.analysis.inlining import inlined
 from grapfuzz.corpus.analysis.state import needs_a_session
 from grapfuzz.corpus.case import DTYPES, Case, Node, Ref, Step, producer
 from grapfuzz.corpus.case.edits import on_one_cpu
-from grapfuzz.corpus.op_traits import BRANCHES, LEAVES
+from grapfuzz.corpus.op_traits import BRANCHES, LEAVES, SIZED_BY_DATA
 from grapfuzz.corpus.optimizers import XLA
+from grapfuzz.corpus.optimizers.xla import NOT_CONSTANT
 from grapfuzz.corpus.optimizers.xla_kernels import kernel_of
 from grapfuzz.oracles.checks.refusals import is_refusal
 from grapfuzz.oracles.divergence import Divergence
@@ -30,7 +32,6 @@ from grapfuzz.triage.reduce.cuts import cut_at
 ANY = "any"
 MOST_FED_ELEMENTS = 1 << 20
 _MOST_DEPTH = 4
-_SIZED_BY_DATA = ("Where", "Unique", "DynamicPartition")
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,11 @@ class Location:
     def has_dynamic_size(self) -> bool:
         """Whether it needs a size that only the data tell. What could be fed in its place has been."""
         case = self.runs.case
-        nodes = (self.runs.lab.infer(case) or case).graph.nodes
+        nodes = (self.runs.inferred or case).graph.nodes
         read = {ref for node in nodes if node.op != "Identity" for ref in node.inputs}
         types = ((node.ref(port), each) for node in nodes for port, each in enumerate(node.outputs))
         # Shapes are inferred at the top level alone, and the inference may reject what runs.
-        return any(node.op.startswith(_SIZED_BY_DATA) for node in case.walk()) or any(
+        return any(node.op.startswith(SIZED_BY_DATA) for node in case.walk()) or any(
             ref in read and each.dtype in DTYPES and not each.is_fixed for ref, each in types
         )
 
@@ -67,8 +68,11 @@ class Location:
         if self.has_dynamic_size and (check := failed_check(self.divergence.log)):
             return f"{ANY} at {check}"
         # Clustering takes what does not compile.
-        if message and is_refusal(Error(code, message), XLA):
+        if message and is_refusal(Error(code, message), XLA) and self.runs.case.settings.xla == "cluster":
             return ANY
+        # One evaluator works out every operand that must be constant.
+        if re.search(NOT_CONSTANT, message):
+            return f"{ANY} at constant operand"
         return kernel_of(self.node.op, has_dynamic_size=self.has_dynamic_size)
 
 
@@ -145,7 +149,7 @@ def _with_fed_operands(runs: Runs, node: Node) -> Iterator[Case]:
     if node.name not in nodes or all(nodes[producer(ref)].op in LEAVES for ref in node.inputs):
         return
     seen = values_seen(runs.lab, case, MOST_FED_ELEMENTS, runs.limits)
-    types = (runs.lab.infer(case) or case).graph.types()
+    types = (runs.inferred or case).graph.types()
 
     def border(depth: int) -> frozenset[str]:
         reached, pending = dict[Ref, bool](), deque((ref, 1) for ref in node.inputs)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from grapfuzz.corpus.answers import Unknown
-from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.kinds import COSTS, Kind
 from grapfuzz.corpus.optimizers.record import OPTIMIZED
 from grapfuzz.coverage.rewrites import rewrites
 from grapfuzz.findings import cause as causes
@@ -30,6 +30,7 @@ HARMS = {
     Kind.ERROR: "makes a valid graph fail",
     Kind.KERNEL_GAP: "inserts an op without a kernel",
     Kind.OOM: "runs out of memory",
+    Kind.SLOW: "takes a hundred times as long",
     Kind.DEVICE: "returns a wrong value on one device",
     Kind.PRECISION: "loses all precision",
     Kind.SPECIAL_VALUE: "changes a NaN, an infinity or a signed zero",
@@ -95,7 +96,7 @@ def name(reduced: Runs, experiment: Experiment, context: Context) -> Named | Unk
     cure, inherited = _cure(runs, harm, cause.guilty, [each.guilty for each, _ in alike]), suspect.inherited
     if context.base and cause.is_regression:
         # A peak varies with the scheduler, and a chance miss on the base would read as a regression.
-        is_by_chance = shown.kind is Kind.OOM or measured.tries > 1
+        is_by_chance = shown.kind in COSTS or measured.tries > 1
         before = presence_of(context.base, runs.case, shown.kind, cure, is_by_chance=is_by_chance)
         if before != "absent":
             cause = identified(replace(cause, is_regression=False), runs, careful=True)

@@ -38,7 +38,7 @@ def presence_of(
     if missing_from(lab.target, case):
         return "cannot-run"
     runs = Runs(lab, case, fresh=True, is_users=is_users)
-    may_be_invalid = kind is Kind.LOST_ERROR or (is_users and kind in (Kind.CRASH, Kind.HANG))
+    may_be_invalid = kind in (Kind.LOST_ERROR, Kind.CRASH) or (is_users and kind is Kind.HANG)
     if not runs.baseline.calls or (invalidity(runs) and not may_be_invalid):
         return "cannot-run"
     alike = (each for each in Kind if each.serious == kind.serious or each in Symptom.like(kind).kinds)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.kinds import COSTS, Kind
 from grapfuzz.corpus.optimizers.xla import LOWERING
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.catalogue import Entry, catalogue, entry_of
@@ -174,8 +174,7 @@ def _culprit(
         calm = dataclasses.replace(runs.again(), case=one_thread)
         if isinstance(seen := harm.seen_in(calm), Divergence):
             runs, divergence, is_racy = calm, seen, False
-    # A peak of memory depends on the scheduler.
-    if is_racy or careful or divergence.kind is Kind.OOM:
+    if is_racy or careful or divergence.kind in COSTS:
         exact = Experiment(Symptom.of(divergence)).calibrated(runs, careful=careful)
         if exact is None:
             return Unknown("it did not happen again"), harm

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import DTYPES
-from grapfuzz.corpus.kinds import Kind
+from grapfuzz.corpus.kinds import COSTS, Kind
 from grapfuzz.corpus.op_traits import BRANCHES
 from grapfuzz.findings.cause import IMPLIED
 from grapfuzz.oracles.checks.outcomes import same_values, summary
@@ -29,7 +29,7 @@ _PARTICULARS = (
 )
 _MOST_MESSAGE = 90
 # An assertion's text is the user's. Which allocation fails, or which pass trips over a bad graph, is chance.
-_WORDLESS = (Kind.LOST_EFFECT, Kind.WRONG_VALUE, Kind.DEVICE, Kind.OOM, Kind.INVALID_GRAPH)
+_WORDLESS = (Kind.LOST_EFFECT, Kind.WRONG_VALUE, Kind.DEVICE, *COSTS, Kind.INVALID_GRAPH)
 # One missing check of a shape raises as many messages as there are ways to get that shape wrong.
 SHAPES = "shapes"
 _SHAPE_COMPLAINT = re.compile(r"InvalidArgument: .*(\[[\d,]*\]|dim|[Ss]hape|depth|rank)")

@@ -11,6 +11,7 @@ from msgspec import structs
 from grapfuzz.corpus.analysis.state import mutates
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case
+from grapfuzz.corpus.kinds import COSTS
 from grapfuzz.corpus.script import Bug, Script, scripts, transcript, workaround
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.catalogue import Entry
@@ -54,7 +55,13 @@ def write_up(bug: Named) -> Finding | Unknown:
         is_in_either_mode=is_in_either_mode(bug, case),
     )
     shows = _script(lab, case, wanted)
-    if shows is None and case.settings.xla and shown.kind.serious and not wanted.is_shifting:
+    if (
+        shows is None
+        and case.settings.xla
+        and shown.kind.serious
+        and shown.kind not in COSTS
+        and not wanted.is_shifting
+    ):
         wanted = replace(wanted, is_shifting=True)
         shows = _script(lab, case, wanted)
     if shows is None:

@@ -68,11 +68,13 @@ class Builder(Scope):
         """A value of one of the dtypes, from anywhere. In a tame case it lies in the domain."""
         dtypes = (dtype,) if isinstance(dtype, str) else dtype
         domain = domain if self.draft.tame else ANY
-        source = self.choices.weighted(sources)
+        source = "" if self.draft.source else self.choices.weighted(sources)
         if source == "pool" and (found := self._pooled(dtypes, shape, rank, filled, domain)):
             return found
         dtype = self._draw_dtype(dtypes) if len(dtypes) != 1 else dtypes[0]
         shape = self.shape(rank, filled=filled) if shape is None else shape
+        if self.draft.source:
+            return self.draft.source(self, dtype, shape, domain)
         if source == "constant":
             return self.constant(dtype, shape, domain=domain)
         fresh = self.input(dtype, shape, domain=domain)
@@ -90,13 +92,18 @@ class Builder(Scope):
         """An `operand` that is not itself a constant, so that what reads it is seldom folded away."""
         return self.operand(dtype, shape, sources=weights.VARYING_SOURCES, **wanted)
 
-    def input(self, dtype: str, shape: Shape, *, domain: Span = ANY) -> Value:
+    def input(self, dtype: str, shape: Shape, *, domain: Span = ANY, style: str | None = None) -> Value:
         """A new fed value."""
         # In a wild case each set of feeds gets a style of its own.
         sets = len(self.draft.feeds)
         drawn = [
             tensors.draw_tensors(
-                self.choices, dtype, shape, self._style(weights.INPUT_STYLES, dtype, shape), domain, count
+                self.choices,
+                dtype,
+                shape,
+                style or self._style(weights.INPUT_STYLES, dtype, shape),
+                domain,
+                count,
             )
             for count in ([sets] if self.draft.tame else [1] * sets)
         ]

@@ -6,7 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 from packaging.version import Version
 
-from grapfuzz.corpus.calls import Call, Calls, Given
+from grapfuzz.corpus.calls import Call, Calls
 from grapfuzz.corpus.case import DTYPES, Case, Node, Settings, Type, XlaMode
 from grapfuzz.corpus.case.edits import graphs
 from grapfuzz.corpus.target import Target, split
@@ -16,6 +16,7 @@ _NEED_NO_KERNEL = frozenset({"Placeholder", "IteratorV2", "VarHandleOp"})
 # XLA registers more dtypes than it compiles.
 _COMPILED = ("float32", "float64", "int32", "int64")
 _COMPILER = "XLA_CPU_JIT"
+_INDICES = {"int32", "int64"}
 _HALF_DONE_IN_V1 = ("bfloat16", "uint32", "uint64")
 
 
@@ -46,13 +47,20 @@ class Kernels:
         return {op: each for op, each in suited.items() if each}
 
     def _suits(self, call: Call) -> bool:
-        """XLA has its own kernels, so it gets only calls in which no operand's values matter to validity."""
-        if self._xla and any(map(self._is_lowered, call.ops())):
-            return all(isinstance(each, Given) and each.domain for each in call.operands)
-        return self._lowerings is None
+        return self._lowerings is None or set(self.lowered).issuperset(call.ops())
 
-    def _is_lowered(self, op: str) -> bool:
-        return any(each.device == _COMPILER for each in self.target.kernels.get(op, ()))
+    @cached_property
+    def lowered(self) -> list[str]:
+        """The ops in XLA's registry for the CPU."""
+        kernels = self.target.kernels
+        return sorted(op for op in kernels if any(each.device == _COMPILER for each in kernels[op]))
+
+    def registered(self, op: str) -> tuple[str, ...]:
+        """The dtypes in which the op computes here. It has none if it leaves no choice."""
+        attrs = {name: each for name, each in self.target.ops[op].attrs.items() if each.type == "type"}
+        of_data = [name for name, each in attrs.items() if not set(each.allowed or ["any"]) <= _INDICES]
+        attr = "T" if "T" in of_data else next(iter(of_data), "")
+        return self.dtypes(op, "CPU", attr) if attr else ()
 
     def dtypes(self, op: str, device: str, attr: str = "T") -> tuple[str, ...]:
         key = (op, device, attr)

@@ -23,6 +23,7 @@ from grapfuzz.corpus.case import (
     Type,
     producer,
 )
+from grapfuzz.corpus.op_traits import SIZED_BY_DATA
 from grapfuzz.corpus.target import Target
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.choices import Choices, Unfit
@@ -32,7 +33,6 @@ from grapfuzz.generators.building.spans import ANY, Span
 T = TypeVar("T")
 
 MOST_POOLED = 2048
-SIZED_BY_DATA = ("Where", "Unique", "UniqueV2", "DynamicPartition", "NonMaxSuppressionV3")
 # Anything larger is ballast, which nothing may read.
 _MOST_READ = 1 << 24
 # How an op changes the number of Switches and loop frames between a node and the top of its graph.
@@ -99,6 +99,8 @@ class Draft:
     concurrent: bool = False
     may_fail: bool = False
     named: int = 0
+    # While it is set, it makes every operand. It takes the builder, a dtype, a shape and a domain.
+    source: Callable[..., Value] | None = None
 
 
 class Scope:

@@ -21,6 +21,7 @@ _PALETTES: dict[str, tuple[float, ...]] = {
     "ties": _INTEGERS,
     "fractions": _FRACTIONS,
     "uniform": (2, -2, 3, 4, 0.5, -0.5, 0.25, 1.5),
+    "sizeable": (12, -12, 25, -25, 60, -60, 100, -100, 750, -750, 0.01, -0.01),
     "rough": (0.1, -0.3, 1 / 3, 0.7, 1e-3, -2.7, 7, 10, 49, -100, math.pi, 1, 0),
 }
 _SPECIALS = (math.nan, math.inf, -math.inf, -0.0)

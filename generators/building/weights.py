@@ -66,6 +66,7 @@ UPDATE_FROM_ITSELF = 0.35
 FED_INDEX = 0.05
 FED_DATA_INDEX = 0.4
 WIDE_INDEX = 0.25
+STRAY_INDEX = 0.3
 DECLARED_SHAPES = {"whole": 82, "some dimensions": 12, "nothing": 6}
 ENSURE_SHAPE = 0.9
 # Of a surveyed call: that all its operands are constants, and that a free one has the survey's own values.
@@ -203,5 +204,24 @@ XLA_DTYPES = DTYPES | {
 XLA_PATTERN = 3
 BOUNDED_RESULT = 0.15
 NEAR_MISS = 0.06
+# Of the cases of XLA's sweep. The first few hold many ops each.
+TRIALS = {
+    "fed": 9,
+    "constant": 4,
+    "folded": 3,
+    "folded zeros": 4,
+    "outside its domain": 8,
+    "gradient": 8,
+    "gives a size": 4,
+    "sized by data": 17,
+    "empty": 10,
+    "empty at run time": 5,
+    "stray index": 8,
+    "other attribute": 5,
+    "other shape": 6,
+    "other size at run time": 7,
+    "large": 4,
+}
+STYLES_OUTSIDE = {"integers": 3, "fractions": 3, "rough": 2, "sizeable": 4}
 # How far a bound on a size that depends on data lies above the size.
 SPARE_ROWS = {0: 2, 1: 2, 2: 2, 5: 1}

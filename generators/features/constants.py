@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Tensor, Type
+from grapfuzz.corpus.case import Shape, Tensor, Type
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 
@@ -52,6 +52,23 @@ def _overruled(b: Builder, written: Value, meant: Value) -> Value:
         feeds[written.node] = tensor
     b.values[written.ref] = replace(written, span=meant.span)
     return b.values[written.ref]
+
+
+def folded(b: Builder, dtype: str, shape: Shape, *, truth: bool = False) -> Value:
+    """Zeros or ones from a fed tensor that is compared with itself.
+
+    XLA's simplifier sees through that for integers. For booleans only LLVM does, with its own arithmetic.
+    """
+    x = b.input(b.choices.pick(("bool", "int32")), shape)
+    compared = b.emit("Equal" if truth else "NotEqual", [x, x], Type("bool", shape))
+    return b.emit("Cast", [compared], Type(dtype, shape), span=spans.Span(truth, truth))
+
+
+def behind_folding(b: Builder, value: Value) -> Value:
+    """The same value. If it is a constant, a compiler learns that only by folding."""
+    zero = folded(b, value.dtype, b.choices.pick((value.shape, ())))
+    op = "LogicalOr" if value.dtype == "bool" else "Sub"  # To add a zero would change the sign of one.
+    return b.emit(op, [value, zero], value.type, span=value.span)
 
 
 def from_a_shape(b: Builder, sizes: Sequence[int], like: Type) -> Value:

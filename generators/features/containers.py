@@ -14,7 +14,7 @@ _OLD_HANDLE = Type("string", (2,))
 def use(b: Builder) -> list[Value]:
     if b.is_compiled or b.draft.settings.xla or b.parent:
         raise Unfit("the container was not tried here")
-    return b.choices.pick((_queued, _split_and_joined, _gradient_array, _stacked, _triggered))(b)
+    return b.choices.pick((_queued, split_and_joined, gradient_array, _stacked, triggered))(b)
 
 
 def _queued(b: Builder) -> list[Value]:
@@ -35,9 +35,9 @@ def _array(b: Builder, size: int, dtype: str) -> list[Value]:
     return b.effect("TensorArrayV3", [b.const(size)], [Type("resource", (2,)), _FLOW], dtype=dtype)[1]
 
 
-def _split_and_joined(b: Builder) -> list[Value]:
+def split_and_joined(b: Builder) -> list[Value]:
     x = b.operand(b.dtypes_for("TensorArraySplitV3"), rank=range(1, 3), filled=True)
-    cut = b.choices.between(0, x.shape[0])
+    cut = x.shape[0] // 2 if b.is_compiled else b.choices.between(0, x.shape[0])
     handle, flow = _array(b, 2, x.dtype)
     lengths = b.const([cut, x.shape[0] - cut], "int64")
     (flow,) = b.effect("TensorArraySplitV3", [handle, x, lengths, flow], [_FLOW])[1]
@@ -46,7 +46,7 @@ def _split_and_joined(b: Builder) -> list[Value]:
     return joined
 
 
-def _gradient_array(b: Builder) -> list[Value]:
+def gradient_array(b: Builder) -> list[Value]:
     """It adds up what is written to one place."""
     x, index = b.operand("float32", filled=True), b.const(0)
     handle, flow = _array(b, 1, x.dtype)
@@ -71,7 +71,19 @@ def _stacked(b: Builder) -> list[Value]:
     return [*pushed, *popped]
 
 
-def _triggered(b: Builder) -> list[Value]:
+def pushed_on_a_stack(b: Builder) -> list[Value]:
+    first = b.operand(b.dtypes_for("StackPushV2"))
+    stack = b.effect(
+        "StackV2", [b.const(b.choices.between(2, 3))], [Type("resource", (2,))], elem_type=first.dtype
+    )[1][0]
+    for each in (first, b.operand(first.dtype, first.shape)):
+        b.effect("StackPushV2", [stack, each], [each.type])
+    popped = [b.effect("StackPopV2", [stack], [first.type])[1][0] for _ in range(b.choices.between(1, 2))]
+    b.effect("StackCloseV2", [stack])
+    return popped
+
+
+def triggered(b: Builder) -> list[Value]:
     """A ControlTrigger is a NoOp that no pass may bypass."""
     awaited = b.identity(b.varying())
     if b.gated:

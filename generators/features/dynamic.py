@@ -66,6 +66,21 @@ def masked(b: Builder, values: list[Value], axis: int, spare: int | None = None)
     ]
 
 
+def repeated(b: Builder, x: Value, axis: int, rows: int, bound: int | None = None) -> Value:
+    """The rows along the axis, each repeated so that there are so many. With a `bound`, data say so."""
+    if not x.shape[axis]:
+        raise Unfit("no rows")
+    if bound is None:
+        ends = [b.const(each, "int64") for each in (0, rows, 1)]
+        counted = b.emit("Range", ends, Type("int64", (rows,)))
+    else:
+        counted = _positions(b, [row < rows for row in range(bound)])
+    picked = b.emit("FloorDiv", [counted, b.const(rows // x.shape[axis] + 1, "int64")], counted.type)
+    return b.emit(
+        "GatherV2", [x, picked, b.const(axis)], Type(x.dtype, resized(x.shape, axis, rows)), span=x.span
+    )
+
+
 def _among_others(b: Builder, x: Value, axis: int, before: int, after: int) -> Value:
     def others(count: int) -> list[Value]:
         return [b.input(x.dtype, resized(x.shape, axis, count))] if count else []

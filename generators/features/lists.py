@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from grapfuzz.corpus.case import Shape, Type
+from grapfuzz.corpus.case import DTYPES, Shape, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.features import control
@@ -17,6 +17,10 @@ _DTYPES = ("float32", "int32", "float64", "int64")
 
 # Gives another value of the same type.
 Change = Callable[[Builder, Value], Value]
+
+
+def _dtypes(b: Builder) -> tuple[str, ...]:
+    return DTYPES if b.draft.settings.xla else _DTYPES
 
 
 def _reader(b: Builder, op: str, inputs: list[Value], element: Value) -> list[Value]:
@@ -51,7 +55,7 @@ def _indices(b: Builder, count: int, shape: Shape = ()) -> Value:
 
 def edited_rows(b: Builder, change: Change, whole: Value | None = None) -> Value:
     """Write some rows of a tensor from others, with no loop: what XLA lowers to updates of one buffer."""
-    whole = whole or b.varying(_DTYPES, rank=range(1, 4), filled=True)
+    whole = whole or b.varying(_dtypes(b), rank=range(1, 4), filled=True)
     if not whole.size or not whole.rank:
         raise Unfit("no rows")
     count, row = whole.shape[0], Value("", whole.dtype, whole.shape[1:], whole.span)
@@ -68,7 +72,7 @@ def edited_rows(b: Builder, change: Change, whole: Value | None = None) -> Value
 
 def array_of_rows(b: Builder, change: Change) -> Value:
     """A TensorArray as TensorFlow 1 has it: a resource, whose rows are each written once."""
-    whole = b.varying(_DTYPES, rank=range(1, 4), filled=True)
+    whole = b.varying(_dtypes(b), rank=range(1, 4), filled=True)
     count, row, flow = whole.shape[0], Type(whole.dtype, whole.shape[1:]), Type("float32")
     if count > 9 or "XLA" in b.runs_on or b.device:
         raise Unfit("no array here")
@@ -88,7 +92,7 @@ def array_of_rows(b: Builder, change: Change) -> Value:
 
 def mapped_rows(b: Builder, change: Change) -> Value:
     """Change each row of a tensor in a loop, and read the results."""
-    whole = b.varying(_DTYPES, rank=range(1, 4), filled=True)
+    whole = b.varying(_dtypes(b), rank=range(1, 4), filled=True)
     count, row = whole.shape[0], Value("", whole.dtype, whole.shape[1:], whole.span)
     if count > 9:
         raise Unfit("too many rows")
@@ -110,7 +114,7 @@ def mapped_rows(b: Builder, change: Change) -> Value:
 
 def pushed_and_popped(b: Builder, change: Change) -> Value:
     """Push a value in each round of a loop, then take the last one, or read the list."""
-    value, trips = b.varying(_DTYPES, filled=True), b.choices.between(1, 3)
+    value, trips = b.varying(_dtypes(b), filled=True), b.choices.between(1, 3)
     # XLA needs a bound.
     most = trips + b.choices.below(3) if b.draft.settings.xla or b.choices.chance(0.3) else -1
     empty = b.emit("EmptyTensorList", [b.const(value.shape), b.const(most)], _LIST, element_dtype=value.dtype)
@@ -131,7 +135,7 @@ def pushed_and_popped(b: Builder, change: Change) -> Value:
 
 def popped_in_reverse(b: Builder, change: Change) -> Value:
     """One loop pushes a value in each round, and a second takes them back, as a loop's gradient does."""
-    value, trips = b.varying(_DTYPES, filled=True), b.choices.between(1, 3)
+    value, trips = b.varying(_dtypes(b), filled=True), b.choices.between(1, 3)
     empty = b.emit(
         "EmptyTensorList", [b.const(value.shape), b.const(trips)], _LIST, element_dtype=value.dtype
     )
@@ -150,7 +154,7 @@ def popped_in_reverse(b: Builder, change: Change) -> Value:
 
 def array_in_a_loop(b: Builder, change: Change) -> Value:
     """A TensorArray of which each round reads one row and writes the next, as `scan` did in TensorFlow 1."""
-    value, trips, flow = b.varying(_DTYPES, filled=True), b.choices.between(0, 3), Type("float32")
+    value, trips, flow = b.varying(_dtypes(b), filled=True), b.choices.between(0, 3), Type("float32")
     if b.is_compiled or b.device:
         raise Unfit("no array here")
     options: dict[str, Any] = {"dtype": value.dtype, "element_shape": value.shape, "clear_after_read": False}
@@ -170,6 +174,18 @@ def array_in_a_loop(b: Builder, change: Change) -> Value:
     (ready,) = control.loop(b, body, [ready], trips=trips)
     inputs, gathered = [handle, _indices(b, trips + 1, (2,)), ready], Type(value.dtype, (2, *value.shape))
     return b.effect("TensorArrayGatherV3", inputs, [gathered], span=span)[1][0]
+
+
+def split_rows(b: Builder) -> list[Value]:
+    """A tensor is cut into a list of equal parts, which is measured and read."""
+    part, count = b.varying(_dtypes(b), rank=range(1, 3), filled=True), b.choices.between(1, 3)
+    whole = b.op("Tile", part, [count, *[1] * (part.rank - 1)])
+    lengths = b.const([part.shape[0]] * count, "int64")
+    items = b.emit("TensorListSplit", [whole, b.const(part.shape), lengths], _LIST)
+    return [
+        _read(b, items, count, part),
+        b.emit("TensorListElementShape", [items], Type("int32", (part.rank,))),
+    ]
 
 
 USES = (mapped_rows, pushed_and_popped, edited_rows, array_of_rows, popped_in_reverse, array_in_a_loop)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from grapfuzz.corpus.case import COMPLEX, FLOATS, Shape, Tensor, Type
+from grapfuzz.corpus.case import COMPLEX, FLOATS, INEXACT, Shape, Tensor, Type
 from grapfuzz.corpus.target import Argument
 from grapfuzz.generators.building import spans, tensors, weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
@@ -82,9 +82,9 @@ def assign(b: Builder, target: Variable, value: Value) -> None:
         b.effect("AssignVariableOp", [target.handle, value])
 
 
-def sparse_access(b: Builder, source: Variable) -> None:
+def sparse_access(b: Builder, source: Variable, op: str = "") -> None:
     """Gather rows of a variable, or scatter into them."""
-    op = b.choices.pick(("Gather", "Gather", "GatherNd", *SCATTERS))
+    op = op.removeprefix("Resource") or b.choices.pick(("Gather", "Gather", "GatherNd", *SCATTERS))
     if op in SCATTERS:
         inputs = [source.handle, *scattered(b, op, source)]
         with b.on(""):
@@ -151,7 +151,7 @@ def step(
     b: Builder, op: str, target: Variable, new_slot: Callable[[str, Shape, Span], Variable]
 ) -> tuple[list[Value], dict[str, Any]]:
     """The operands and flags of one step of an optimizer, with the slots and rates that its op asks for."""
-    if target.dtype not in FLOATS:
+    if target.dtype not in (INEXACT if b.is_compiled else FLOATS):
         raise Unfit("only floats are trained")
     spec = b.target.ops[op]
     index, shape = _rows(b, op, target) if "Sparse" in op else (target.handle, target.shape)
@@ -173,8 +173,8 @@ def step(
     return [target.handle, *map(operand, spec.inputs[1:])], flags
 
 
-def descend(b: Builder, target: Variable) -> None:
-    op = b.choices.pick(optimizers(b, "Resource"))
+def descend(b: Builder, target: Variable, op: str = "") -> None:
+    op = op or b.choices.pick(optimizers(b, "Resource"))
     inputs, flags = step(b, op, target, partial(variable, b))
     with b.on(""):
         b.effect(op, inputs, **flags)

@@ -10,15 +10,17 @@ from functools import partial
 from typing import Any
 
 from grapfuzz.corpus.case import Graph, Node, Tensor, Type, producer
-from grapfuzz.corpus.op_traits import is_dataset, writes_variable
+from grapfuzz.corpus.op_traits import SIZED_BY_DATA, is_dataset, writes_variable
 from grapfuzz.generators.building import weights
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
-from grapfuzz.generators.building.scope import SIZED_BY_DATA
 from grapfuzz.generators.features import datasets, dynamic, state
-from grapfuzz.generators.features.constants import from_a_shape
+from grapfuzz.generators.features.constants import behind_folding, from_a_shape
 
 # Takes the node to act on, and the results of the group of nodes to which it belongs.
 Edit = Callable[[Builder, Node, Sequence[Value]], object]
+
+# A comparison, a cast and a difference.
+_STEPS_TO_A_FOLD = 3
 
 
 class Wiring:
@@ -160,6 +162,22 @@ def fed(b: Builder, node: Node, _: Sequence[Value]) -> None:
         rewire(b, node, value, b.feed([tensor], value.span))
 
 
+def known_by_folding(b: Builder, node: Node, _: Sequence[Value]) -> None:
+    value = _input(b, node)
+    if b.nodes[value.node].op != "Const":
+        raise Unfit("no constant")
+    rewire(b, node, value, behind_folding(b, value))
+
+
+def _reads_folded(node: Node, wiring: Wiring) -> bool:
+    sources = [node]
+    for _ in range(_STEPS_TO_A_FOLD):
+        sources = [wiring.nodes[producer(ref)] for each in sources for ref in each.inputs]
+        if any(each.op in ("Equal", "NotEqual") and len(set(each.inputs)) == 1 for each in sources):
+            return True
+    return False
+
+
 def measured(b: Builder, node: Node, _: Sequence[Value]) -> None:
     """Constant axes or sizes are the shape of another tensor instead."""
     value = _input(b, node)
@@ -194,21 +212,31 @@ def other_device(b: Builder, node: Node, _: Sequence[Value]) -> None:
 
 
 def sized_by_data(b: Builder, node: Node, results: Sequence[Value]) -> None:
-    """An operand gets a size that depends on data, and so do the others of its shape."""
+    """An operand gets a size that depends on data, and so do the others that have that axis."""
     value = _input(b, node)
     if node.op in dynamic.RUN_TIME_OPERANDS and b.choices.chance(0.4):
         index = b.values[node.inputs[b.choices.pick(dynamic.RUN_TIME_OPERANDS[node.op])]]
         rewire(b, node, index, dynamic.at_run_time(b, index))
         return
-    if b.nodes[value.node].op == "Const" and value.dtype in ("int32", "int64"):
-        raise Unfit("it may be an axis or a shape, whose length has to be known")
-    alike = [b.values[ref] for ref in dict.fromkeys(node.inputs) if b.values[ref].shape == value.shape]
-    alike = [each for each in alike if each.is_plain]
+    if may_be_a_shape(b, value):
+        raise Unfit("its length has to be known")
+    axis = b.choices.pick(range(value.rank))
+    operands = (b.values[ref] for ref in dict.fromkeys(node.inputs))
+    alike = [each for each in operands if each.is_plain and _shares_rows(b, each, value, axis)]
     # What reads the node was built for its fixed size, and mostly fails if the bound is another.
     may_spare = any(each.node == node.name for each in results) or b.choices.chance(0.25)
-    axis = b.choices.pick(range(value.rank))
     for old, new in zip(alike, dynamic.masked(b, alike, axis, None if may_spare else 0), strict=True):
         rewire(b, node, old, new)
+
+
+def may_be_a_shape(b: Builder, value: Value) -> bool:
+    """Or a list of axes."""
+    return b.nodes[value.node].op == "Const" and value.dtype in ("int32", "int64")
+
+
+def _shares_rows(b: Builder, other: Value, value: Value, axis: int) -> bool:
+    is_as_long = other.shape[: axis + 1] == value.shape[: axis + 1]
+    return other.shape == value.shape or (is_as_long and not may_be_a_shape(b, other))
 
 
 def aliased(b: Builder, node: Node, _: Sequence[Value]) -> None:
@@ -267,6 +295,7 @@ HAZARDS = {
     ),
     "later output": Hazard(later_output, (4, 2), lambda node, _: any(":" in ref for ref in node.inputs)),
     "fed": Hazard(fed, (1, 2)),
+    "folded": Hazard(known_by_folding, (0, 4), _reads_folded),
     "from a shape": Hazard(measured, (2, 1), _reads("Shape", "Size")),
     "unknown shape": Hazard(hidden_shape, (2, 1)),
     "other device": Hazard(

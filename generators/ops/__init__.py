@@ -10,6 +10,7 @@ from grapfuzz.generators.ops import (
     indexing,
     layers,
     matrices,
+    native,
     pieces,
     reductions,
     shapes,
@@ -18,7 +19,7 @@ from grapfuzz.generators.ops import (
 )
 from grapfuzz.generators.ops.use import Form, Use
 
-_MODULES = (reductions, shapes, pieces, indexing, matrices, solvers, windows, layers, images)
+_MODULES = (reductions, shapes, pieces, indexing, matrices, solvers, windows, layers, images, native)
 OPS: dict[str, Form] = {
     name: form for family in (elementwise, *_MODULES) for name, form in family.FORMS.items()
 }

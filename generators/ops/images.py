@@ -1,6 +1,6 @@
 """Ops on images: resizing, blocks, patches, boxes and colours."""
 
-from grapfuzz.corpus.case import UNKNOWN, Type
+from grapfuzz.corpus.case import FLOATS, UNKNOWN, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import ANY, SMALL, Span
@@ -73,7 +73,8 @@ def suppress_boxes(o: Use) -> Value:
 
 
 def recolour(o: Use, x: Operand = None) -> Value:
-    x = o.first(x, shape=(*o.b.shape(range(2, 4), filled=True), 3), domain=_COLOUR, among=("float32",))
+    among = FLOATS if o.b.is_compiled else ("float32",)
+    x = o.first(x, shape=(*o.b.shape(range(2, 4), filled=True), 3), domain=_COLOUR, among=among)
     require(x.rank > 2 and x.shape[-1] == 3)
     x = o.b.within(x, spans.UNIT)  # Beyond that there is no colour.
     amount = [o.b.constant("float32", (), domain=_COLOUR)] if o.op.startswith("Adjust") else []

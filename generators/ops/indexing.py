@@ -34,7 +34,8 @@ def gather(o: Use, x: Operand = None, indices: Operand = None, axis: int | None 
 def points(o: Use, shape: Shape, *, distinct: bool) -> tuple[Value, Shape]:
     """Indices into the leading axes, and the shape of what they select."""
     depth, count = o.choices.between(1, len(shape)), o.choices.between(1, 4)
-    drawn = [tuple(o.choices.below(size) for size in shape[:depth]) for _ in range(count)]
+    may_stray = o.attr("bad_indices_policy", ("", "", "", "IGNORE")) == "IGNORE"
+    drawn = [tuple(o.position(size, may_stray=may_stray) for size in shape[:depth]) for _ in range(count)]
     drawn = list(dict.fromkeys(drawn)) if distinct else drawn
     batch = o.choices.pick(((len(drawn),), (len(drawn),), (1, len(drawn)), (len(drawn), 1)))
     return o.data_index(np.reshape(drawn, (*batch, depth)), "Tindices"), (*batch, *shape[depth:])
@@ -43,7 +44,7 @@ def points(o: Use, shape: Shape, *, distinct: bool) -> tuple[Value, Shape]:
 def gather_nd(o: Use, x: Operand = None) -> Value:
     x = o.first(x, NOT_SCALAR, attr="Tparams", filled=True)
     indices, shape = points(o, x.shape, distinct=False)
-    return o.emit([x, indices], shape, span=x.span)
+    return o.emit([x, indices], shape)
 
 
 def scatter_nd(o: Use) -> Value:

@@ -1,6 +1,6 @@
 """The other layers of a neural network: biases, normalization, losses and quantization."""
 
-from grapfuzz.corpus.case import Type
+from grapfuzz.corpus.case import FLOATS, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import ANY, MODEST, SMALL, Span
@@ -95,7 +95,7 @@ def cross_entropy(o: Use, logits: Operand = None) -> Value:
 
 
 def fake_quantize(o: Use, x: Operand = None) -> Value:
-    x = o.first(x, among=("float32",))
+    x = o.first(x, among=FLOATS if "T" in o.spec.attrs and o.b.is_compiled else ("float32",))
     require(x.span != ANY)
     o.attr("narrow_range")
     o.attr("num_bits", (8, 4, 2))
@@ -107,7 +107,7 @@ def fake_quantize(o: Use, x: Operand = None) -> Value:
     o.attr("max", (float(high),))
     shape = x.shape[-1:] if "PerChannel" in o.op else ()
     require(shape or "PerChannel" not in o.op)
-    inputs = [x, *(o.b.const(each, "float32", shape) for each in (low, high) if "Args" not in o.op)]
+    inputs = [x, *(o.b.const(each, x.dtype, shape) for each in (low, high) if "Args" not in o.op)]
     if o.op.endswith("V3"):
         require(x.rank)
         inputs.append(o.index(o.attrs.pop("num_bits", 8)))

@@ -117,7 +117,8 @@ def top_k(o: Use, x: Operand = None, k: int | None = None) -> Value:
     require(x.span != ANY)  # NaNs have no order.
     k = o.choices.pick((1, o.choices.between(0, x.shape[-1]), x.shape[-1])) if k is None else k
     shape = (*x.shape[:-1], k)
-    return o.emit_all([x, o.index(k)], [Type(x.dtype, shape), Type("int32", shape)], _or_index(x))
+    outputs = [Type(x.dtype, shape), Type(o.index_dtype("index_type") if o.b.is_compiled else "int32", shape)]
+    return o.emit_all([x, o.index(k, "Tk" if o.b.is_compiled else "")], outputs, _or_index(x))
 
 
 def _or_index(x: Value) -> Span:
@@ -164,7 +165,7 @@ def search_sorted(o: Use, values: Operand = None) -> Value:
 def in_top_k(o: Use, scores: Operand = None) -> Value:
     scores = scores or o.b.operand("float32", rank=2, filled=True)
     rows, classes = o.first(scores, 2, filled=True, among=("float32",)).shape
-    targets = o.data_index([o.choices.below(classes) for _ in range(rows)], "T")
+    targets = o.data_index([o.position(classes, may_stray=not o.b.is_v1) for _ in range(rows)], "T")
     k = o.index(o.choices.between(0, classes + 1), dtype=targets.dtype)
     return o.emit([scores, targets, k], (rows,), "bool", spans.UNIT)
 

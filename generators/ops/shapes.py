@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case import Shape, Type
+from grapfuzz.corpus.case import DTYPES, Shape, Type
 from grapfuzz.generators.building import spans, tensors
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import Span
@@ -132,7 +132,7 @@ def broadcast_args(o: Use, x: Operand = None, y: Operand = None) -> Value:
 
 
 def number_range(o: Use) -> Value:
-    dtype = o.dtype("Tidx", ("int32", "int64", "float32", "float64"))
+    dtype = o.dtype("Tidx", DTYPES if o.b.is_compiled else ("int32", "int64", "float32", "float64"))
     start, step, count = o.choices.between(-2, 2), o.choices.pick((1, 2, -1, -3)), o.choices.between(0, 6)
     short = o.choices.below(abs(step)) if count else 0  # The limit need not be a whole number of steps away.
     limit = start + step * count - (short if step > 0 else -short)
@@ -171,7 +171,7 @@ def data_format(o: Use) -> Value:
 def stateless_random(o: Use, shape: Ints = None) -> Value:
     shape = o.b.shape() if shape is None else shape
     seed = o.index([o.choices.below(4), 1], "Tseed")
-    require(not (o.b.is_compiled or o.b.draft.settings.xla))  # Its streams differ from the CPU's.
+    require("XLA" not in o.b.runs_on)  # Its streams differ from the CPU's.
     return o.emit([o.index(shape, "T"), seed], shape, o.dtype("dtype"), spans.around(8))
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from grapfuzz.corpus.case import DTYPES, Shape, Type
+from grapfuzz.corpus.case import DTYPES, INTEGERS, Shape, Type
 from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.builder import Builder
 from grapfuzz.generators.building.choices import Unfit
@@ -79,7 +79,8 @@ class Use:
         if attr in self.attrs:
             return str(self.attrs.pop(attr))
         if attr in self.spec.attrs and self.choices.chance(weights.WIDE_INDEX):
-            return self.choices.pick(self.dtypes(attr, ("int32", "int64")))
+            is_listed = self.b.draft.settings.xla and self.spec.attrs[attr].allowed
+            return self.choices.pick(self.dtypes(attr, INTEGERS if is_listed else ("int32", "int64")))
         return "int32"
 
     def index(
@@ -95,6 +96,12 @@ class Use:
         """Indices on which no shape depends, and which a model seldom knows ahead of time."""
         make = self.b.fed if self.choices.chance(weights.FED_DATA_INDEX) else self.b.const
         return make(values, dtype or self.index_dtype(attr), shape)
+
+    def position(self, length: int, *, may_stray: bool) -> int:
+        """An index, a label or an id. It may stray beyond its bounds where the op says what happens then."""
+        if may_stray and self.choices.chance(weights.STRAY_INDEX):
+            return self.choices.pick((length, -1, length + 3, -length - 1))
+        return self.choices.below(length)
 
     def axis(self, given: int | None, rank: int) -> int:
         """An axis, counted from either end."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from grapfuzz.corpus.case import FLOATS, Shape, Type
+from grapfuzz.corpus.case import FLOATS, INTEGERS, Shape, Type
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.scope import Value
 from grapfuzz.generators.building.spans import MODEST, Span
@@ -12,7 +12,8 @@ from grapfuzz.generators.ops.use import Form, Operand, Use, require
 
 
 def _image(o: Use, x: Operand) -> Value:
-    x = o.first(x, 5 if "3D" in o.op else 4, among=FLOATS, filled=True, domain=MODEST)
+    among = FLOATS + INTEGERS if o.b.draft.settings.xla else FLOATS
+    x = o.first(x, 5 if "3D" in o.op else 4, among=among, filled=True, domain=MODEST)
     require(x.dtype == "float32" or "XLA" not in o.b.runs_on)
     require(o.attrs.get("data_format", "C").endswith("C"))
     return x

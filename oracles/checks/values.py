@@ -102,6 +102,8 @@ def gaps(runs: Runs) -> Iterator[Gap]:
 
 def ruling(runs: Runs, gap: Gap) -> Ruling:
     slot, comparison = gap.slot, gap.comparison
+    if has_another_type(runs, gap):
+        return Kind.WRONG_VALUE
     if slot.node in runs.unpredictable:
         return Excuse("chance")
     if slot.node in runs.unspecified:
@@ -117,6 +119,15 @@ def ruling(runs: Runs, gap: Gap) -> Ruling:
         return Kind.PRECISION
     is_unexplained = isinstance(found, Excuse) and not found.decisions
     return Kind.WRONG_VALUE if is_unexplained and not comparison.is_alike else found
+
+
+def has_another_type(runs: Runs, gap: Gap) -> bool:
+    """Of a result whose values are left to XLA's own kernel. Its dtype and a fixed shape are not."""
+    if gap.comparison.is_alike or not runs.optimizer.liberties.own_kernels or isinstance(gap.slot.key, str):
+        return False
+    graph = runs.case.graph
+    is_fixed = graph.types()[graph.results[gap.slot.key]].is_fixed
+    return is_fixed and (gap.slot.node in runs.unpredictable or gap.slot.node in runs.unspecified)
 
 
 def has_finite_inputs(case: Case) -> bool:
@@ -163,6 +174,8 @@ def _by_elimination(runs: Runs, slot: Slot, comparison: Comparison) -> Ruling:
     worse = comparison.apart & ~_as_accurate(expected, actual, exact)
     unexplained = worse & (comparison.distance > slack)
     special = _touched_by_special_values(slot, conditioning, expected, actual)
+    if slot.node not in conditioning.special:  # The sign of a zero may move a number, and leaves it one.
+        special &= finite(actual)
     if (unexplained & ~special).any():
         is_lossy = _left_the_range(runs, slot, conditioning, exact) or _is_right_in_norm(runs, comparison)
         return Kind.PRECISION if is_lossy else Kind.WRONG_VALUE

@@ -1,5 +1,6 @@
 """Where an op's documentation leaves its result open, so that two right kernels may differ."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
@@ -59,7 +60,7 @@ _BY_VALUES = {
 }
 # From this output on, what these give is theirs to choose: a vector's sign, or scratch space for a gradient.
 _FIRST_OPEN_OUTPUT = {
-    "Qr": 0, "Svd": 1, "SelfAdjointEigV2": 1, "Eig": 0,
+    "Qr": 0, "Svd": 1, "SelfAdjointEigV2": 1, "Eig": 0, "XlaSvd": 1, "XlaSelfAdjointEig": 1,
     "FusedBatchNorm": 3, "FusedBatchNormV2": 3, "FusedBatchNormV3": 3,
     "FusedBatchNormGrad": 3, "FusedBatchNormGradV2": 3, "FusedBatchNormGradV3": 3,
 }  # fmt: skip
@@ -94,7 +95,8 @@ def _by_wiring(graph: Graph) -> Iterator[str]:
         return port(ref) >= first
 
     yield from (producer(ref) for ref in graph.results if is_open(ref))
-    for node in graph.nodes:
+    restoring = set(_restoring(graph))
+    for node in (each for each in graph.nodes if each.name not in restoring):
         # A gradient that takes its op's result, or its scratch space, is right for the true one alone.
         if node.op.startswith("MaxPool") and "Grad" in node.op and "Argmax" not in node.op:
             pool = nodes[producer(node.inputs[1])]
@@ -105,6 +107,31 @@ def _by_wiring(graph: Graph) -> Iterator[str]:
             is_loose = any(map(is_open, node.inputs)) or node.attrs.get("sorted") is False
         if is_loose:
             yield node.name
+
+
+def _restoring(graph: Graph) -> Iterator[str]:
+    """The nodes that multiply a matrix's factors. The signs cancel, so the product is specified."""
+    nodes, readers = graph.by_name(), Counter(graph.results)
+    readers.update(ref for node in graph.nodes for ref in node.inputs)
+
+    def are_scales(ref: str, factored: Node) -> bool:
+        row = nodes[producer(ref)]
+        shape = row.outputs[0].shape or ()
+        return row.op == "ExpandDims" and row.inputs[0] == factored.name and shape[-2:-1] == (1,)
+
+    for node in (each for each in graph.nodes if "MatMul" in each.op and len(each.inputs) == 2):
+        left, factored = (nodes[producer(ref)] for ref in node.inputs)
+        flags = {name for name, value in node.attrs.items() if value is True}
+        if factored.op == "Qr" and node.inputs == (factored.ref(0), factored.ref(1)) and not flags:
+            yield node.name
+        elif (
+            factored.op in ("Svd", "SelfAdjointEigV2")
+            and flags == {"adj_y"}
+            and node.inputs[1] == factored.ref(len(factored.outputs) - 1)
+            and (left.op, left.inputs[:1], readers[left.name]) == ("Mul", (factored.ref(1),), 1)
+            and are_scales(left.inputs[1], factored)
+        ):
+            yield from (node.name, left.name)
 
 
 def _by_values(lab: Lab, case: Case, limits: Limits) -> Iterator[str]:
@@ -119,7 +146,7 @@ def _by_values(lab: Lab, case: Case, limits: Limits) -> Iterator[str]:
         taps = {
             tap.index: facts.values
             for tap, facts in zip(seen.taps, seen.facts, strict=True)
-            if tap.node == node
+            if tap.node.name == node.name
         }
         passages = (
             dict(zip(taps, (each.array() for each in values), strict=True))

@@ -101,7 +101,7 @@ def infer(case: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def differentiate(case: dict[str, Any]) -> dict[str, Any] | None:
-    """The case's graph, with the gradients of its float results by its float placeholders as more results."""
+    """The case's graph, with the gradients of its float results by its inexact inputs as more results."""
     source = case["graph"]
     try:
         graph = _exact_graph(case)
@@ -110,9 +110,8 @@ def differentiate(case: dict[str, Any]) -> dict[str, Any] | None:
                 graph.get_tensor_by_name(ref if ":" in ref else ref + ":0") for ref in source["results"]
             ]
             fed = [op.outputs[0] for op in graph.get_operations() if op.type == "Placeholder"]
-            gradients = (
-                tf.gradients(_floats(results), _floats(fed)) if _floats(results) and _floats(fed) else []
-            )
+            sources = [each for each in fed if each.dtype.is_floating or each.dtype.is_complex]
+            gradients = tf.gradients(_floats(results), sources) if _floats(results) and sources else []
             fetched = [tf.identity(tf.convert_to_tensor(each)) for each in gradients if each is not None]
         if not fetched:
             return None

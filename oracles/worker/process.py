@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 from typing import Any
 
@@ -11,6 +12,8 @@ from tensorflow.python.eager import context
 
 from .options import set_fields
 from .release import COUNTS_BYTES, HIDES_XLA_DEVICES, IS_V1, install_stacktrace_handler
+
+_M_PERTURB, _SCRIBBLE = -6, 0xA5
 
 _breakpoints: Any = None
 _counts_bytes = False
@@ -40,6 +43,8 @@ def start(
         os.environ["TF_CPU_ALLOCATOR_USE_BFC"], _counts_bytes = "true", COUNTS_BYTES
     if settings["memory_cap_mib"]:
         os.environ["TF_CPU_BFC_MEM_LIMIT_IN_MB"] = str(settings["memory_cap_mib"])
+    if optimized and settings["xla"]:
+        _scribble_on_the_heap()
     if not IS_V1:
         os.environ.update(xla_flags)
         if HIDES_XLA_DEVICES and "XLA" in device_kinds:
@@ -57,6 +62,12 @@ def start(
         except OSError as error:
             return str(error)
     return ""
+
+
+def _scribble_on_the_heap() -> None:
+    """As MALLOC_PERTURB_ does. What reads memory that is fresh or freed then goes wrong each time."""
+    with contextlib.suppress(AttributeError):  # Only glibc has it.
+        ctypes.CDLL(None).mallopt(_M_PERTURB, _SCRIBBLE)
 
 
 def config(settings: dict[str, Any], optimized: bool) -> Any:

@@ -58,7 +58,10 @@ class Culprit:
 
 def cpp_test(case: Case, target: Target, bug: Bug, culprit: Culprit, encode: Callable[[Case], Protos]) -> str:
     """Empty where values and errors do not show the bug, or a Session cannot."""
-    if bug.kind is Kind.OOM or sum(value.size for each in case.feeds for value in each.values()) > _MOST_FED:
+    if (
+        bug.kind in (Kind.OOM, Kind.SLOW)
+        or sum(value.size for each in case.feeds for value in each.values()) > _MOST_FED
+    ):
         return ""
     if not case.settings.xla:
         return _of_grappler(case, target, bug, culprit, encode)

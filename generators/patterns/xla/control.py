@@ -75,6 +75,23 @@ def tangled_state(b: Builder) -> list[Value]:
     return _some(b, control.loop(b, body, _state(b, b.choices.between(2, 4))))
 
 
+@xla_pattern("while-loop-constant-sinking", weight=8, trait="loops")
+def loops_with_constants(b: Builder) -> list[Value]:
+    """Loops in a row or nested. Each hands on constants, which its body and its condition may read."""
+    constants = [b.constant(b.dtype_for("Add"), b.shape(range(2))) for _ in range(b.choices.between(1, 2))]
+
+    def body(b: Builder, _: Value, x: Value, *carried: Value) -> list[Value]:
+        if b.nesting < 2 and b.choices.chance(0.2):
+            return control.loop(b, body, [x, *carried])
+        term = b.op("Cast", b.choices.pick([each for each in carried if not each.rank] or [x]), x.dtype)
+        return [_summed(b, x, parts.mostly(b, b.const(1, x.dtype), term)), *carried]
+
+    values = [*_state(b, 1), *constants]
+    for _ in range(b.choices.between(2, 4)):
+        values = control.loop(b, body, list(map(_unbounded, values)))
+    return _some(b, values)
+
+
 def _reversed(b: Builder, x: Value) -> Value:
     return b.op("ReverseV2", x)
 

@@ -1,5 +1,7 @@
 """The lowerings of ops in tf2xla/kernels, and the dynamic padder, which has a rule for each instruction."""
 
+from collections.abc import Callable
+
 from grapfuzz.corpus.case import port
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.features import lists, state
@@ -12,9 +14,14 @@ from grapfuzz.generators.patterns.xla.terms import terms
 # The ops of one form share much of their lowering, so each form is drawn about as often as any other.
 _BY_FORM = [[name for name in OPS if OPS[name] is form] for form in dict.fromkeys(OPS.values())]
 _STRUCTURED = [names for names in _BY_FORM if names[0] not in (*FAMILIES["unary"], *FAMILIES["binary"])]
+_UPDATES: tuple[Callable[[Builder, state.Variable], None], ...] = (
+    state.sparse_access,
+    state.descend,
+    state.assign_slice,
+)
 
 
-@xla_pattern("lowering", weight=56)
+@xla_pattern("lowering", weight=30)
 def any_op(b: Builder) -> list[Value]:
     made = b.op(b.choices.pick(b.choices.pick(b.choices.pick((_STRUCTURED, _BY_FORM)))))
     # What an op leaves unspecified, its form declares with no shape.
@@ -27,7 +34,7 @@ def any_op(b: Builder) -> list[Value]:
 @xla_pattern("lowering", weight=6, trait="variables")
 def variable_update(b: Builder) -> Value:
     variable = state.some_variable(b)
-    b.choices.pick((state.sparse_access, state.descend, state.assign_slice))(b, variable)
+    b.choices.pick(_UPDATES)(b, variable)
     return state.read(b, variable)
 
 

@@ -1,0 +1,118 @@
+"""Edits that take a node beyond what its form builds. The baseline tells whether it is still valid.
+
+If it is, XLA must agree with it. If it is not, XLA may do anything but crash.
+"""
+
+import math
+from collections.abc import Iterable
+
+from grapfuzz.corpus.case import DTYPES, INTEGERS, Node, Shape, Tensor
+from grapfuzz.generators.building import spans
+from grapfuzz.generators.building.builder import Builder, Unfit, Value
+from grapfuzz.generators.building.tensors import resized
+from grapfuzz.generators.features import dynamic
+from grapfuzz.generators.hazards.edits import may_be_a_shape, rewire
+
+# So far beyond a buffer that a write does harm at once.
+_FAR_TOO_MANY_ROWS = 300
+# Enough to tell linear from quadratic costs, and few enough that the quadratic ones are bearable.
+_LARGE_ELEMENTS = 6000
+
+
+def _operands(b: Builder, node: Node) -> list[Value]:
+    return [b.values[ref] for ref in dict.fromkeys(node.inputs) if b.values[ref].dtype in DTYPES]
+
+
+def _data(b: Builder, node: Node) -> list[Value]:
+    return [
+        each for each in _operands(b, node) if each.rank and each.size > 0 and not may_be_a_shape(b, each)
+    ]
+
+
+def _axes_of_one_size(b: Builder, operands: list[Value]) -> Iterable[tuple[Value, int]]:
+    """An axis of one operand, and in most others an axis that is as long."""
+    first = b.choices.pick(operands)
+    axis = b.choices.below(first.rank)
+    yield first, axis
+    for other in (each for each in operands if each is not first):
+        axes = [at for at, size in enumerate(other.shape) if size == first.shape[axis]]
+        if axes and b.choices.chance(0.9):
+            yield other, axis if axis in axes else b.choices.pick(axes)
+
+
+def _hidden(b: Builder, value: Value) -> Value:
+    """The input without its declared shape, as tracing would refuse an invalid program that it can see."""
+    b.edit(value.node, attrs={})
+    return value
+
+
+def _reshaped(b: Builder, node: Node, old: Value, shape: Shape) -> None:
+    rewire(b, node, old, _hidden(b, b.input(old.dtype, shape, domain=old.span.meet(spans.MODEST))))
+
+
+def empty(b: Builder, node: Node) -> None:
+    for value, axis in list(_axes_of_one_size(b, _data(b, node))):
+        _reshaped(b, node, value, resized(value.shape, axis, 0))
+
+
+def other_shape(b: Builder, node: Node) -> None:
+    value = b.choices.pick(_operands(b, node))
+    shapes = [(*value.shape, 1), (1, *value.shape), value.shape[1:]]
+    for axis, size in enumerate(value.shape):
+        shapes += [resized(value.shape, axis, each) for each in (size + 1, 1, 0) if each >= 0]
+    _reshaped(b, node, value, b.choices.pick([each for each in shapes if each != value.shape]))
+
+
+def empty_at_run_time(b: Builder, node: Node) -> None:
+    for value, axis in list(_axes_of_one_size(b, _data(b, node))):
+        rewire(b, node, value, dynamic.repeated(b, value, axis, 0, bound=value.shape[axis]))
+
+
+def other_size_at_run_time(b: Builder, node: Node) -> None:
+    """A size that no check sees while the graph is compiled. The other operands may have the same bound."""
+    (value, axis), *others = _axes_of_one_size(b, _data(b, node))
+    if len(_operands(b, node)) < 2:
+        raise Unfit("there is nothing to differ from")
+    rows = b.choices.pick((_FAR_TOO_MANY_ROWS, _FAR_TOO_MANY_ROWS, value.shape[axis] - 1))
+    bound = max(rows, value.shape[axis])
+    rewire(b, node, value, dynamic.repeated(b, value, axis, rows, bound))
+    for other, at in others if b.choices.chance(0.4) else ():
+        rewire(b, node, other, dynamic.repeated(b, other, at, other.shape[at], bound))
+
+
+def stray_index(b: Builder, node: Node) -> None:
+    """One element of an index, an axis, a size or a count moves, mostly to a bound or beyond it."""
+    value = b.choices.pick([each for each in _operands(b, node) if each.dtype in INTEGERS and each.size > 0])
+    held = b.nodes[value.node].attrs.get("value") or b.draft.feeds[0].get(value.ref)
+    if not isinstance(held, Tensor):
+        raise Unfit("its values are not known")
+    numbers = held.array().reshape(-1).tolist()
+    at, sizes = b.choices.below(len(numbers)), [size for each in _operands(b, node) for size in each.shape]
+    length = b.choices.pick([*sizes, *(each.rank for each in _operands(b, node))])
+    options = (-1, 0, length, -length, length + 1, -length - 1, numbers[at] + 1, 100)
+    numbers[at] = b.choices.pick([each for each in options if each != numbers[at]])
+    rewire(b, node, value, b.fed(numbers, value.dtype, value.shape))
+
+
+def other_attribute(b: Builder, node: Node) -> None:
+    declared = b.target.ops[node.op].attrs
+    options = [
+        (name, value)
+        for name, each in declared.items()
+        for value in {"bool": (False, True), "string": each.allowed}.get(each.type, ())
+        if value != node.attrs.get(name, each.default)
+    ]
+    b.edit(node.name, attrs=node.attrs | dict([b.choices.pick(options)]))
+
+
+def large(b: Builder, node: Node) -> None:
+    """The operands grow along their first or their last axis, and all by one factor."""
+    end = b.choices.pick((0, -1))
+    operands = [each for each in _operands(b, node) if each.rank and each.size > 0]
+    growing = [each for each in operands if each in _data(b, node) or each.dtype == operands[0].dtype]
+    given, made = (sum(math.prod(each.shape or ()) for each in side) for side in (operands, node.outputs))
+    if not growing or made > 2 * given:
+        raise Unfit("its result would be too large")
+    factor = _LARGE_ELEMENTS // max(each.size for each in growing)
+    for value in growing:
+        rewire(b, node, value, dynamic.repeated(b, value, end % value.rank, value.shape[end] * factor))
