@@ -76,10 +76,7 @@ def judge(runs: Runs, *kinds: Kind) -> Judgement:
 
 
 def dies_rightly(runs: Runs) -> bool:
-    """A generated case that is invalid may loop or allocate without end, where its error would have stopped it.
-
-    It may never crash.
-    """
+    """Without its error, an invalid generated case may loop or allocate for ever. It may never crash."""
     death = runs.optimized.death
     return death is not None and death.cause != "crash" and not runs.is_users and bool(invalidity(runs))
 

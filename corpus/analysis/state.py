@@ -176,7 +176,7 @@ def _writes(node: Node, handles: dict[str, str]) -> bool:
     if any(node.bodies()):
         return any(map(_has_writer, node.bodies()))
     takes_resource = (
-        node.op.startswith(("Resource", "Iterator", "Stack"))
+        node.op.startswith(("Resource", "Iterator", "Stack", "Stateful", "Rng"))
         or "Variable" in node.op
         or "TensorArray" in node.op
     )

@@ -80,7 +80,7 @@ class Liberties:
     own_random: tuple[str, ...] = ()
     # Patterns for the errors, as "Code: message", by which it clearly declines what it was told to take.
     refusals: tuple[str, ...] = ()
-    # Those of them that its documentation explains in any program. The rest it explains only by run-time sizes.
+    # Those that its documentation explains in any program. It explains the rest only by run-time sizes.
     documented_refusals: tuple[str, ...] = ()
 
 

@@ -31,7 +31,8 @@ _SHARED = {
 _SHARED_BY_SIZE = {
     "Reduction": "Sum|Prod|Min|Max|Any|All|EuclideanNorm",
     "Binary": "Add|Sub|Mul|Pow|Atan2|Maximum|Minimum|SquaredDifference|Complex|X(divy|logy|log1py)|.*NoNan|"
-    "(Real|Floor|Truncate)?(Div|Mod)|(Less|Greater)(Equal)?|(Not)?Equal|(Logical|Bitwise)(And|Or|Xor)|.*Shift",
+    "(Real|Floor|Truncate)?(Div|Mod)|(Less|Greater)(Equal)?|(Not)?Equal|(Logical|Bitwise)(And|Or|Xor)|.*Shift|"
+    "Igamma.*|Polygamma|Zeta|NextAfter|RandomGammaGrad|ApproximateEqual",
     "Pool": "(Max|Avg)Pool",
     "Scan": "Cum.*",
     "Segment": "(Unsorted)?Segment.*",

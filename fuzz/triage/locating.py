@@ -32,6 +32,8 @@ from grapfuzz.triage.reduce.cuts import cut_at
 ANY = "any"
 MOST_FED_ELEMENTS = 1 << 20
 _MOST_DEPTH = 4
+# By its complaint, a step that works out operands for all kernels while they are compiled.
+_SHARED_STEPS = {"constant operand": NOT_CONSTANT, "value inference": "can't handle opcode"}
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,8 @@ class Location:
         # Clustering takes what does not compile.
         if message and is_refusal(Error(code, message), XLA) and self.runs.case.settings.xla == "cluster":
             return ANY
-        # One evaluator works out every operand that must be constant.
-        if re.search(NOT_CONSTANT, message):
-            return f"{ANY} at constant operand"
+        if step := next((name for name, words in _SHARED_STEPS.items() if re.search(words, message)), ""):
+            return f"{ANY} at {step}"
         return kernel_of(self.node.op, has_dynamic_size=self.has_dynamic_size)
 
 
@@ -122,7 +123,9 @@ def in_the_lowering(place: Location) -> Location:
     before, ops = case.graph.ancestors([place.node.name], control=False), place.runs.lab.target.ops
     needed = [node for node in case.graph.nodes if node.name in before and node.op not in COMPUTE_NOTHING]
     is_pure = not any(ops[node.op].stateful or any(node.bodies()) for node in needed)
-    return dataclasses.replace(place, node=needed[0]) if needed and is_pure else place
+    # No input can stand in for a quantized value or a list, so what gives one is needed either way.
+    plain = [node for node in needed if any(each.dtype in DTYPES for each in node.outputs)]
+    return dataclasses.replace(place, node=plain[0]) if plain and is_pure else place
 
 
 def as_compiled(case: Case) -> Iterator[Case]:

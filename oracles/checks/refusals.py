@@ -27,7 +27,7 @@ def is_refusal(error: Error, optimizer: Optimizer) -> bool:
 
 
 def _is_accepted(runs: Runs, error: Error) -> bool:
-    """A user is told of any refusal as one. A campaign reports one that the documentation does not explain."""
+    """A user is told of any refusal as one. A campaign reports one that no documentation explains."""
     if not is_refusal(error, runs.optimizer):
         return False
     is_documented = _says(error, runs.optimizer.liberties.documented_refusals)

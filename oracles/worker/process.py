@@ -13,7 +13,8 @@ from tensorflow.python.eager import context
 from .options import set_fields
 from .release import COUNTS_BYTES, HIDES_XLA_DEVICES, IS_V1, install_stacktrace_handler
 
-_M_PERTURB, _SCRIBBLE = -6, 0xA5
+# Freed memory gets this byte, and fresh memory its complement. As a size, neither fills the machine.
+_M_PERTURB, _SCRIBBLE = -6, 0x01
 
 _breakpoints: Any = None
 _counts_bytes = False

@@ -47,9 +47,9 @@ def test_a_pattern_is_drawn_less_once_it_brings_no_news_and_less_after_one_that_
 
 def test_aimed_cases_are_valid_and_follow_from_the_seed(lab):
     def cases():
-        aimer = Aimer(lab.target, random.Random(1), Focus)
+        aimer = Aimer(lab.target, random.Random(1))
         for _ in range(150):
-            yield (case := aimer.aim())
+            yield (case := aimer.aim(Focus()))
             aimer.learn(Reach(fired=[node.name for node in case.walk()]), wasted=False)
 
     first = list(cases())
@@ -62,9 +62,9 @@ def test_a_repeated_bug_turns_the_aim_from_what_it_needs(lab):
     focus, bug = Focus.on(["RemoveInvolution"]), Sighting(Cause("arithmetic_optimizer", "RemoveInvolution"))
 
     def cases_with_it(sightings):
-        aimer, count = Aimer(lab.target, random.Random(2), lambda: focus), 0
+        aimer, count = Aimer(lab.target, random.Random(2)), 0
         for index in range(200):
-            case = aimer.aim()
+            case = aimer.aim(focus)
             has_it = any(node.op == "Invert" for node in case.walk())
             count += has_it and index >= 100
             fired = [node.name for node in case.walk()]
