@@ -22,7 +22,7 @@ from grapfuzz.generators.patterns import PATTERNS, XLA_PATTERNS
 _TRAITS = ("devices", "gradients", "extremes", "invalid-operands", "fed-intermediates", "races")
 _IMPLIED: dict[str, tuple[str, ...]] = {
     Kind.LOST_EFFECT: ("assertions", "variables", "control-edges"),
-    Kind.LEAK: ("ballast", "datasets", "assertions"),
+    Kind.LEAK: ("ballast", "after assertion", "after dataset read"),
     Kind.HANG: ("loops", "switches"),
     Kind.KERNEL_GAP: ("devices", "ballast"),
     Kind.OOM: ("large-tensors",),
@@ -30,7 +30,7 @@ _IMPLIED: dict[str, tuple[str, ...]] = {
     Kind.PRECISION: ("extremes",),
     Kind.SPECIAL_VALUE: ("extremes",),
     Kind.LOST_ERROR: ("invalid-operands",),
-    "races": ("loops", "ballast"),
+    "races": ("loop body", "ballast"),
     "function_optimizer": ("calls", "branches"),
     "loop_optimizer": ("loops", "switches"),
     "dependency_optimizer": ("control-edges",),

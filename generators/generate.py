@@ -63,6 +63,7 @@ def grown(
     is_wild = _has(choices, focus, "extremes", weights.XLA_WILD if settings.xla else weights.WILD)
     b = start(choices, target, settings, tame=not is_wild)
     draft, plan = b.draft, focusing.draw_plan(choices, settings, focus, elsewhere)
+    draft.favoured = focus.names
     if planter:
         steps = plan.steps | {"pattern": plan.steps["pattern"] * _DENSITY}
         plan = dataclasses.replace(plan, steps=steps, planter=planter)
@@ -77,7 +78,10 @@ def grown(
 
 
 def draw_size(choices: Choices, focus: Focus) -> int:
-    return choices.weighted(weights.XLA_SIZES if focus.is_xla else weights.SIZES)
+    is_rare = "ballast" in focus or "large-tensors" in focus
+    return choices.weighted(
+        weights.XLA_SIZES if focus.is_xla else weights.SMALL_SIZES if is_rare else weights.SIZES
+    )
 
 
 def _has(choices: Choices, focus: Focus, trait: str, probability: float) -> bool:

@@ -103,4 +103,4 @@ def plant(b: Builder, planted: Pattern) -> list[Value]:
         inner.offer(*results)
         return results
 
-    return hazards.PLACES[b.choices.weighted(weights.PLACES)](b, build)
+    return hazards.PLACES[b.choices.weighted(b.tilted(weights.PLACES))](b, build)

@@ -13,9 +13,9 @@ from grapfuzz.generators.focus import UNFOCUSED, Focus
 
 # By kind, what its cases dwell on. An error comes often enough, but not one for which threads must race.
 _AIMS = {Kind.LEAK: ("leak",), Kind.KERNEL_GAP: ("kernel-gap",), Kind.OOM: ("oom",), Kind.ERROR: ("races",)}
-_FIRST_SHARE, _LEAST_SHARE = 0.12, 0.005
+_FIRST_SHARE, _LEAST_SHARE = 0.22, 0.005
 # A share halves after so many cases, as this TensorFlow may have no such bug.
-_PATIENCE = 600
+_PATIENCE = 150
 
 
 class Dues:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -35,13 +35,18 @@ class Culprit:
 
 
 def blame(
-    runs: Runs, divergence: Divergence, harm: Experiment, hunches: Sequence[str] = (), *, cleared: str = ""
+    runs: Runs,
+    divergence: Divergence,
+    harm: Experiment,
+    hunches: Sequence[str] = (),
+    *,
+    cleared: Collection[str] = (),
 ) -> Culprit | Unknown:
-    """A right hunch costs two runs, and a search without one seven or eight. `cleared` is left on."""
+    """A right hunch costs two runs, and a search without one seven or eight. Those `cleared` are left on."""
     switches = runs.optimizer.switches(
         runs.case, runs.lab.target, runs.lab.switches.stubs, runs.optimized.pass_failure
     )
-    order = [each for each in switches if each not in runs.side.off and each != cleared]
+    order = [each for each in switches if each not in runs.side.off and each not in cleared]
     found = _bisected(runs, divergence, harm, order, [*hunches, LOWERING])
     while isinstance(found, Unknown) and (needed := _needed_to_compile(runs, order)):
         order.remove(needed)
@@ -120,7 +125,7 @@ def first_to_go_wrong(culprit: Culprit, harm: Experiment) -> Culprit:
     once = dataclasses.replace(alone.again(), case=replace(alone.case, settings=settings))
     if harm.shows(once) is not False or not is_seen_at_work(once, culprit.switch):
         return culprit
-    other = blame(alone, culprit.divergence, harm, cleared=culprit.switch)
+    other = blame(alone, culprit.divergence, harm, cleared=[culprit.switch])
     if (
         isinstance(other, Unknown)
         or other.switch not in optimizer.rewrites

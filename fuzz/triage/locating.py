@@ -10,9 +10,9 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.inlining import inlined
-from grapfuzz.corpus.analysis.state import needs_a_session
-from grapfuzz.corpus.case import DTYPES, Case, Node, Ref, Step, producer
-from grapfuzz.corpus.case.edits import on_one_cpu
+from grapfuzz.corpus.analysis.state import descendants, needs_a_session
+from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Step, Type, producer
+from grapfuzz.corpus.case.edits import fresh_names, on_one_cpu
 from grapfuzz.corpus.op_traits import BRANCHES, LEAVES, SIZED_BY_DATA
 from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.optimizers.xla import NOT_CONSTANT
@@ -109,7 +109,31 @@ def locate(runs: Runs, divergence: Divergence) -> Location:
     if any(node.bodies()) and search.adopt(_opened(search.runs, node)):
         return dataclasses.replace(locate(search.runs, search.divergence), owner=owner)
     node = search.runs.case.graph.by_name().get(node.name, node)
-    return Location(search.runs, search.divergence, node, owner, is_certain)
+    place = Location(search.runs, search.divergence, node, owner, is_certain)
+    while place.has_dynamic_size and (source := _that_lost_the_size(search, place.node)):
+        place = Location(search.runs, search.divergence, source, owner, is_certain)
+    return place
+
+
+def _that_lost_the_size(search: _Search, node: Node) -> Node | None:
+    """The operand's node, if a plain cast of that operand goes wrong as well.
+
+    A size may look right when its tensor is fetched, and be wrong for any op that reads it.
+    """
+    case = search.runs.case
+    nodes, types = case.graph.by_name(), case.graph.types()
+    sized = descendants(
+        case.graph, [each.name for each in case.graph.nodes if each.op.startswith(SIZED_BY_DATA)]
+    )
+    for ref in (
+        each for each in dict.fromkeys(node.inputs) if producer(each) in sized and types[each].dtype in DTYPES
+    ):
+        other = Type("float32" if types[ref].dtype == "float64" else "float64", types[ref].shape)
+        witness = Node(next(fresh_names(case)), "Cast", (ref,), (other,))
+        graph = Graph((*case.graph.nodes, witness), (witness.name,))
+        if search.adopt([replace(case, graph=graph)]):
+            return nodes[producer(ref)]
+    return None
 
 
 def in_the_lowering(place: Location) -> Location:

@@ -144,6 +144,8 @@ def _is_in_disguise(match: Match, cause: Cause, runs: Runs) -> bool:
     theirs = match.entry.cause
     if switch_of(theirs, runs) != switch_of(cause, runs) or cause.guilty == LOWERING:
         return False
+    if IMPLIED[Kind.LEAK] in set(theirs.circumstances).difference(cause.circumstances):
+        return False
     if not runs.lab.switches.stubs:  # The switch is a whole pass, and its rewrites cannot be told apart.
         return bool(match.sign)
     # A known bug may need a control edge to be run at all, and may fall on a NaN. Any other circumstance

@@ -4,7 +4,7 @@ Once a rewrite is blamed the case is judged again with it off, so that a common 
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -21,7 +21,7 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.oracles.signs import failed_check
+from grapfuzz.oracles.signs import failed_check, first_look
 from grapfuzz.triage.blame import Culprit, bare_cause, blame, first_to_go_wrong, switch_of
 from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.circumstances import circumstances
@@ -29,7 +29,7 @@ from grapfuzz.triage.experiment import Experiment, may_race
 from grapfuzz.triage.locating import ANY, Location, in_the_lowering, locate
 from grapfuzz.triage.log import note
 from grapfuzz.triage.parts import unaffected
-from grapfuzz.triage.recognizing import has_hallmark, identified, likeliest_switches
+from grapfuzz.triage.recognizing import has_hallmark, identified, likeliest_switches, matches
 from grapfuzz.triage.symptom import Symptom, same_outcome, wording
 
 
@@ -128,7 +128,7 @@ def _by_location(runs: Runs, divergences: Sequence[Divergence], context: Context
     result, runs = Sorted(), runs.tightened() if divergences else runs
     while divergences:
         place = locate(runs, divergences[0])
-        culprit, harm = _culprit(place.runs, place.divergence, context, careful=careful)
+        culprit, harm = _culprit(place.runs, place.divergence, context, _bystanders(place), careful=careful)
         if isinstance(culprit, Unknown):
             result.unjudged.append(Unjudged(place.runs.case, culprit.reason, place.divergence.kind))
         else:
@@ -142,6 +142,22 @@ def _by_location(runs: Runs, divergences: Sequence[Divergence], context: Context
         result.unjudged += [Unjudged(rest, each.reason) for each in judgement.unknown]
         divergences = judgement.divergences
     return result
+
+
+def _bystanders(place: Location) -> set[str]:
+    """A size that the lowering has lost is garbage, and any pass that tidies up decides what becomes of it.
+
+    So such a pass is suspected only where the case has the hallmark of a bug that it is known for.
+    """
+    if not place.has_dynamic_size:
+        return set()
+    runs = place.runs
+    tidying = {
+        name for name, each in (runs.optimizer.passes | runs.optimizer.rewrites).items() if each.prepares
+    }
+    shells = {each.name for each in runs.optimizer.pipeline if each.rewrites and runs.lab.switches.stubs}
+    known = (each for each in matches(runs, first_look(runs)) if each.is_hallmark and each.sign)
+    return (tidying | shells) - {LOWERING, *(switch_of(each.entry.cause, runs) for each in known)}
 
 
 def on_base(runs: Runs, harm: Experiment, base: Lab) -> Answer:
@@ -165,7 +181,7 @@ def _looks(divergence: Divergence) -> tuple[Kind, str, str]:
 
 
 def _culprit(
-    runs: Runs, divergence: Divergence, context: Context, *, careful: bool
+    runs: Runs, divergence: Divergence, context: Context, cleared: Collection[str] = (), *, careful: bool
 ) -> tuple[Culprit | Unknown, Experiment]:
     harm = Experiment.for_harm(divergence.kind)
     is_racy = may_race(runs.case, divergence.kind)
@@ -181,7 +197,7 @@ def _culprit(
         harm = exact.widened()
     # What has no entry is likely the bug that was named last, as on a build with a regression.
     latest = [switch_of(Cause.parse(each), runs) for each in context.named if not entry_of(each)][-1:]
-    culprit = blame(runs, divergence, harm, likeliest_switches(runs) or latest)
+    culprit = blame(runs, divergence, harm, likeliest_switches(runs) or latest, cleared=cleared)
     return first_to_go_wrong(culprit, harm) if careful and isinstance(culprit, Culprit) else culprit, harm
 
 

@@ -47,7 +47,17 @@ class Kernels:
         return {op: each for op, each in suited.items() if each}
 
     def _suits(self, call: Call) -> bool:
-        return self._lowerings is None or set(self.lowered).issuperset(call.ops())
+        """A survey guesses at numbers, and a kernel that ignores a wrong one does not bind XLA to."""
+        lowered = call.ops().intersection(self.lowered) if self._xla else ()
+        declared = self.target.ops[call.op].attrs
+        numbers = (name for name, each in declared.items() if each.type == "int" and not each.required)
+        if lowered and any(
+            call.attrs.get(name, declared[name].default) != declared[name].default
+            for name in numbers
+            if "seed" not in name
+        ):
+            return False
+        return self._lowerings is None or lowered == call.ops()
 
     @cached_property
     def lowered(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
@@ -25,7 +25,7 @@ from grapfuzz.corpus.case import (
 )
 from grapfuzz.corpus.op_traits import SIZED_BY_DATA
 from grapfuzz.corpus.target import Target
-from grapfuzz.generators.building import spans
+from grapfuzz.generators.building import spans, weights
 from grapfuzz.generators.building.choices import Choices, Unfit
 from grapfuzz.generators.building.kernels import kernels_of
 from grapfuzz.generators.building.spans import ANY, Span
@@ -99,6 +99,8 @@ class Draft:
     concurrent: bool = False
     may_fail: bool = False
     named: int = 0
+    # The names of a focus. Hazards and places of these names are drawn more often.
+    favoured: frozenset[str] = frozenset()
     # While it is set, it makes every operand. It takes the builder, a dtype, a shape and a domain.
     source: Callable[..., Value] | None = None
 
@@ -147,6 +149,11 @@ class Scope:
     def is_v1(self) -> bool:
         """Whether the target is TensorFlow 1, some of whose kernels take less than they register."""
         return self.kernels.is_v1
+
+    def tilted(self, odds: Mapping[str, int]) -> Mapping[str, int]:
+        """These weights, with more for what the case's focus names."""
+        favoured = self.draft.favoured.intersection(odds)
+        return {**odds, **{name: odds[name] * weights.FAVOURED for name in favoured}} if favoured else odds
 
     def emit_all(
         self,

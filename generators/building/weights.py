@@ -2,6 +2,8 @@
 
 # Cases
 SIZES = {10: 2, 20: 6, 30: 7, 45: 4, 60: 2, 80: 1}
+# A kind of finding that few graphs can give is sought in small ones, where less else goes wrong first.
+SMALL_SIZES = {10: 1, 20: 1}
 WILD = 0.25
 # A call costs a fiftieth of compiling, and odd values are what a wild case is for.
 FEEDS = {3: 15, 2: 3, 1: 2}
@@ -12,7 +14,9 @@ FETCH_DIRECTLY = 0.1
 # The chance that a step of a focused case, or a setting of it, serves the focus.
 FOCUS = 0.6
 # How many times as often a pattern is planted under a focus on its trait.
-FOCUSED_PATTERN = 20
+FOCUSED_PATTERN = 60
+# The same for a hazard or a place.
+FAVOURED = 40
 # The weight, among the steps, of adding an op that a focus names.
 FOCUSED_OP = 40
 

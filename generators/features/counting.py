@@ -70,9 +70,10 @@ def _ordered(counter: int, other: int, *, swapped: bool) -> tuple[int, int]:
 
 
 def draw_counting(b: Builder) -> Counting:
-    if b.choices.chance(weights.ODD_COUNTING) and "XLA" not in b.runs_on:
+    races = "races" in b.draft.favoured
+    if not races and b.choices.chance(weights.ODD_COUNTING) and "XLA" not in b.runs_on:
         return odd_counting(b)
-    if b.parent or not b.choices.chance(weights.LONG_LOOP):
+    if b.parent or not (races or b.choices.chance(weights.LONG_LOOP)):
         return Counting(b.choices.weighted(weights.TRIPS))
     b.draft.concurrent = True  # Only in a long loop do rounds overlap.
     return Counting(weights.MANY_TRIPS)

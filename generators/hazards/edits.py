@@ -320,7 +320,8 @@ _WEIGHTS = {
 
 def apply(b: Builder, nodes: Sequence[Node], results: Sequence[Value], name: str | None = None) -> bool:
     """Try one hazard on one of the nodes, and say whether it fitted."""
-    edit = HAZARDS[name or b.choices.weighted(_WEIGHTS.get(b.draft.settings.xla, _FOR_GRAPPLER))].edit
+    odds = b.tilted(_WEIGHTS.get(b.draft.settings.xla, _FOR_GRAPPLER))
+    edit = HAZARDS[name or b.choices.weighted(odds)].edit
     inner = [node for node in nodes if node.inputs and node.op not in ("EnsureShape", "Empty")]
     if edit in (control_in, control_out) and b.choices.chance(0.25):
         inner = [node for node in nodes if node.op == "Const"]

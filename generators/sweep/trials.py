@@ -86,7 +86,13 @@ class Trial:
 
 
 def _breach(edit: Callable[[Builder, Node], None], dtypes: tuple[str, ...] = DTYPES) -> Trial:
-    return Trial(edit=lambda b, node, _: edit(b, node), is_breach=True, has_one_feed=True, dtypes=dtypes)
+    def breach(b: Builder, node: Node, _: Sequence[Value]) -> None:
+        is_gradient = "Grad" in node.op or "Backprop" in node.op
+        if is_gradient and any(b.values[ref].dtype in INTEGERS for ref in node.inputs):
+            raise Unfit("its kernel trusts the sizes of the forward op, and so cannot tell what is valid")
+        edit(b, node)
+
+    return Trial(edit=breach, is_breach=True, has_one_feed=True, dtypes=dtypes)
 
 
 # The code for sizes and indices is the same for all dtypes, and these keep a dtype's own bugs out of the way.
