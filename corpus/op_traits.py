@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from grapfuzz.corpus.calls import QUANTIZED
 from grapfuzz.corpus.case import INEXACT, Node, Tensor, Type, producer
 from grapfuzz.corpus.case.marks import applied_by
 
@@ -153,8 +154,10 @@ def rounds(node: Node) -> bool:
     """Whether the op's results can be inexact, as an unlisted op's can. A body's nodes answer for it."""
     if node.op == "Sign":
         return node.outputs[0].dtype.startswith("complex")
-    gives_floats = any(output.dtype in INEXACT for output in node.outputs) or writes_variable(node.op)
-    return gives_floats and node.op not in _EXACT and node.op != "AssignVariableOp" and not any(node.bodies())
+    is_inexact = any(each.dtype in (*INEXACT, *QUANTIZED) for each in node.outputs) or writes_variable(
+        node.op
+    )
+    return is_inexact and node.op not in _EXACT and node.op != "AssignVariableOp" and not any(node.bodies())
 
 
 def decides(node: Node, inputs: list[Type]) -> bool:

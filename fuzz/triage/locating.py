@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.inlining import inlined
 from grapfuzz.corpus.analysis.state import descendants, needs_a_session
+from grapfuzz.corpus.calls import QUANTIZED
 from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Step, Type, producer
 from grapfuzz.corpus.case.edits import fresh_names, on_one_cpu
 from grapfuzz.corpus.op_traits import BRANCHES, LEAVES, SIZED_BY_DATA
@@ -147,9 +148,10 @@ def in_the_lowering(place: Location) -> Location:
     before, ops = case.graph.ancestors([place.node.name], control=False), place.runs.lab.target.ops
     needed = [node for node in case.graph.nodes if node.name in before and node.op not in COMPUTE_NOTHING]
     is_pure = not any(ops[node.op].stateful or any(node.bodies()) for node in needed)
-    # No input can stand in for a quantized value or a list, so what gives one is needed either way.
-    plain = [node for node in needed if any(each.dtype in DTYPES for each in node.outputs)]
-    return dataclasses.replace(place, node=plain[0]) if plain and is_pure else place
+    # A case holds no quantized value, and so needs these bitcasts either way.
+    quantized = {ref for ref, each in case.graph.types().items() if each.dtype in QUANTIZED}
+    own = [node for node in needed if node.op != "Bitcast" or quantized.isdisjoint((node.name, *node.inputs))]
+    return dataclasses.replace(place, node=own[0]) if own and is_pure else place
 
 
 def as_compiled(case: Case) -> Iterator[Case]:
