@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from grapfuzz.corpus.calls import Calls, shipped
-from grapfuzz.corpus.case import DTYPES, Attr, Case, Node, Runtime, Type
+from grapfuzz.corpus.case import DTYPES, Attr, Case, Node, Ref, Runtime, Type
+from grapfuzz.corpus.case.edits import graphs
 
 
 class Argument(Struct, frozen=True):
@@ -153,3 +154,31 @@ def missing_from(target: Target, case: Case) -> str | None:
     if settings.memory_cap_mib is not None and not target.counts_bytes:
         return f"TensorFlow {target.version} cannot cap its memory"
     return None
+
+
+def can_run(target: Target, case: Case) -> bool:
+    """Whether it also has each attribute, value and kernel of a case that was made for another release."""
+
+    def takes(node: Node, types: Mapping[Ref, Type]) -> bool:
+        declared, given = (
+            target.ops[node.op].attrs,
+            target.type_attrs(node, [types[ref] for ref in node.inputs]),
+        )
+        for name, value in node.attrs.items():
+            if not (name in declared or name.startswith("_")):
+                return False
+            if (
+                name in declared
+                and isinstance(value, str)
+                and value not in (declared[name].allowed or [value])
+            ):
+                return False
+        # The runtime replaces some ops, and oneDNN adds kernels under other names.
+        is_listed = target.has_kernel(node.op, "CPU", {}) and not (case.settings.onednn and target.has_onednn)
+        return not is_listed or target.has_kernel(node.op, "CPU", given)
+
+    if missing_from(target, case):
+        return False
+    return all(
+        takes(node, types) for graph in graphs(case) for types in [graph.types()] for node in graph.nodes
+    )

@@ -23,7 +23,7 @@ from grapfuzz.corpus.errors import BadInput, Fault, Killed
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import OPTIMIZERS, XLA
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
-from grapfuzz.corpus.target import missing_from
+from grapfuzz.corpus.target import can_run
 from grapfuzz.coverage.blocks import BlockMap, block_map
 from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.engines import open_engine
@@ -108,7 +108,7 @@ class Job:
     def fuzz(self, batch: Batch) -> Harvest:
         with self._harvest() as harvest:
             deadline = time.monotonic() + batch.seconds
-            replay = [case for case in batch.replay if missing_from(self.lab.target, case) is None]
+            replay = [case for case in batch.replay if can_run(self.lab.target, case)]
             most_cases = len(replay) if batch.replay else batch.cases
             self._catch_up(batch.news)
             while harvest.cases < most_cases and time.monotonic() < deadline:

@@ -1,5 +1,6 @@
 """`grapfuzz coverage`."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated
@@ -12,8 +13,10 @@ from grapfuzz.cli.output import errors, print_json, results
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.optimizers import OPTIMIZERS, XLA
 from grapfuzz.corpus.optimizers.record import Optimizer
+from grapfuzz.corpus.target import Target
 from grapfuzz.coverage.attribution import XLA_PREFIX
 from grapfuzz.coverage.blocks import BlockMap, block_map
+from grapfuzz.coverage.registry import Unswept, left_by_the_sweep
 from grapfuzz.coverage.rewrites import LOWERED
 from grapfuzz.oracles.lab.symbols import Unsupported
 from grapfuzz.reports.figures import CoverageTable
@@ -63,11 +66,14 @@ def coverage(
     if pass_name and chosen is XLA:
         pass_name = XLA_PREFIX + pass_name.removeprefix(XLA_PREFIX)
     passes, functions = progress.passes, dict[str, Counts]()
+    with options.open_lab(target) if passes or chosen is XLA else contextlib.nullcontext() as lab:
+        build = lab.target if lab else None
+    unswept = left_by_the_sweep(build, table.pairs) if build and chosen is XLA else Unswept()
     if pass_name is not None and pass_name not in passes:
         raise BadInput(f"--pass takes one of {', '.join(sorted(passes)) or 'none here'}; not {pass_name!r}")
-    if passes:
+    if passes and build:
         try:
-            blocks = _map_of(progress, target, chosen)
+            blocks = _map_of(progress, build, chosen)
             passes = blocks.by_pass(progress.blocks)
             for name in [pass_name] if pass_name else passes:
                 functions[name] = blocks.by_function(progress.blocks, name)
@@ -100,6 +106,8 @@ def coverage(
                         {"name": name, "pass": owner, "total": total} for total, name, owner in unreached
                     ],
                     "hazards": _unmet(table),
+                    "ops": unswept.ops,
+                    "dtypes": unswept.dtypes,
                 },
             }
         )
@@ -111,6 +119,8 @@ def coverage(
         _show_rewrites(table, each=rewrites)
         _show_list("Passes never reached", (name for name, (covered, _) in passes.items() if not covered))
         _show_list("Hazards never present at a rewrite", _unmet(table))
+        _show_list("Ops of XLA's registry never compiled", unswept.ops)
+        _show_dtypes(unswept.dtypes, each=rewrites)
         if unreached:
             results.print(f"\nFunctions never reached: {len(unreached):,}. The largest:", style="bold")
             for total, name, owner in unreached[:_FUNCTIONS_SHOWN]:
@@ -128,9 +138,8 @@ def _part_of(progress: Progress, optimizer: Optimizer) -> Progress:
     )
 
 
-def _map_of(progress: Progress, target: str | None, optimizer: Optimizer) -> BlockMap:
-    with options.open_lab(target) as lab:
-        blocks = block_map(lab.target, optimizer)
+def _map_of(progress: Progress, build: Target, optimizer: Optimizer) -> BlockMap:
+    blocks = block_map(build, optimizer)
     if blocks.key != progress.build:
         raise Unsupported(f"give the build of TensorFlow {progress.version} that was fuzzed as --target")
     return blocks
@@ -166,6 +175,18 @@ def _show_rewrites(table: CoverageTable, *, each: bool) -> None:
     for name, met in table.pairs.items() if each else ():
         unmet = ", ".join(hazard for hazard in table.hazards if hazard not in met)
         results.print(f"{len(met):>7} {name:<32} not yet: {unmet or '-'}")
+
+
+def _show_dtypes(left: Mapping[str, list[str]], *, each: bool) -> None:
+    if each:
+        _show_list(
+            "Registered dtypes never compiled", (f"{op} ({', '.join(names)})" for op, names in left.items())
+        )
+    elif left:
+        results.print(
+            f"\nOps with a registered dtype never compiled: {len(left):,}. --rewrites lists them.",
+            style="bold",
+        )
 
 
 def _show_list(title: str, names: Iterable[str]) -> None:

@@ -155,7 +155,8 @@ class Facts:
 
 @functools.cache
 def _op_words(op: str) -> tuple[str, ...]:
-    return f"op {op_stem(op)}", f"family {family(op)}", f"kernel {kernel_of(op)}"
+    kernels = dict.fromkeys(kernel_of(op, has_dynamic_size=each) for each in (False, True))
+    return f"op {op_stem(op)}", f"family {family(op)}", *(f"kernel {each}" for each in kernels)
 
 
 def _of_types(node: Node, operands: list[Type]) -> Iterator[str]:

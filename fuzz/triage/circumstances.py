@@ -73,6 +73,8 @@ def _of_compiled(
     culprit: Culprit, harm: Experiment, listed: Collection[frozenset[str]], place: Location
 ) -> Circumstances:
     """Locating it has taken away what it could. A size that depends on data goes down code of its own."""
+    if place.shared_step and place.kernel != ANY:
+        return Circumstances(frozenset())
     holding = {DYNAMIC_SIZE: place.has_dynamic_size, INVALID: bool(invalidity(place.runs))}
     if any(holding.values()):
         return Circumstances(frozenset(filter(holding.get, holding)))

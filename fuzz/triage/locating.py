@@ -34,7 +34,11 @@ ANY = "any"
 MOST_FED_ELEMENTS = 1 << 20
 _MOST_DEPTH = 4
 # By its complaint, a step that works out operands for all kernels while they are compiled.
-_SHARED_STEPS = {"constant operand": NOT_CONSTANT, "value inference": "can't handle opcode"}
+_SHARED_STEPS = {
+    "constant operand": NOT_CONSTANT,
+    "value inference": "can't handle opcode",
+    "evaluator": "HloEvaluator",
+}
 
 
 @dataclass(frozen=True)
@@ -61,9 +65,21 @@ class Location:
         )
 
     @property
+    def shared_step(self) -> str:
+        return next(
+            (name for name, words in _SHARED_STEPS.items() if re.search(words, self.divergence.message)), ""
+        )
+
+    @property
+    def _is_clustered(self) -> bool:
+        return self.runs.case.settings.xla == "cluster"
+
+    @property
     def kernel(self) -> str:
         """What stands for the op in a name."""
         code, _, message = self.divergence.message.partition(": ")
+        if self.shared_step and not self._is_clustered:
+            return f"{ANY} at {self.shared_step}"
         # A kernel checks its operands' shapes, and is shown the bound of a dynamic size for the size itself.
         if self.has_dynamic_size and self.divergence.raiser and code != "Internal":
             return ANY
@@ -71,10 +87,8 @@ class Location:
         if self.has_dynamic_size and (check := failed_check(self.divergence.log)):
             return f"{ANY} at {check}"
         # Clustering takes what does not compile.
-        if message and is_refusal(Error(code, message), XLA) and self.runs.case.settings.xla == "cluster":
+        if message and is_refusal(Error(code, message), XLA) and self._is_clustered:
             return ANY
-        if step := next((name for name, words in _SHARED_STEPS.items() if re.search(words, message)), ""):
-            return f"{ANY} at {step}"
         return kernel_of(self.node.op, has_dynamic_size=self.has_dynamic_size)
 
 

@@ -130,8 +130,11 @@ def identified(cause: Cause, runs: Runs, *, careful: bool, untested: Collection[
         return match.entry.cause
 
     def is_elsewhere(match: Match) -> bool:
-        switch = switch_of(match.entry.cause, runs)
-        return match.is_hallmark and (switch == LOWERING or switch != switch_of(cause, runs))
+        switch, special = switch_of(match.entry.cause, runs), IMPLIED[Kind.SPECIAL_VALUE]
+        if switch != LOWERING:
+            return match.is_hallmark and switch != switch_of(cause, runs)
+        # What a kernel makes of special values does not explain what it makes of ordinary ones.
+        return match.is_hallmark and (match.entry.kind.serious or special in cause.circumstances)
 
     # The experiments may have blamed a bystander, such as a rewrite that aborts on what another has made.
     if careful and (other := settled(runs, signs, is_elsewhere)):

@@ -47,17 +47,16 @@ class Kernels:
         return {op: each for op, each in suited.items() if each}
 
     def _suits(self, call: Call) -> bool:
-        """A survey guesses at numbers, and a kernel that ignores a wrong one does not bind XLA to."""
-        lowered = call.ops().intersection(self.lowered) if self._xla else ()
-        declared = self.target.ops[call.op].attrs
-        numbers = (name for name, each in declared.items() if each.type == "int" and not each.required)
-        if lowered and any(
-            call.attrs.get(name, declared[name].default) != declared[name].default
-            for name in numbers
-            if "seed" not in name
-        ):
+        lowered = call.ops().intersection(self.lowered) if self._xla else set()
+        if lowered and self._has_guessed_numbers(call):
             return False
         return self._lowerings is None or lowered == call.ops()
+
+    def _has_guessed_numbers(self, call: Call) -> bool:
+        """A kernel may overlook a wrong axis or range in an attribute, and XLA's need not."""
+        declared = self.target.ops[call.op].attrs
+        numbers = (name for name in call.attrs if declared[name].type == "int" and "seed" not in name)
+        return any(declared[name].required or call.attrs[name] != declared[name].default for name in numbers)
 
     @cached_property
     def lowered(self) -> list[str]:
@@ -69,7 +68,7 @@ class Kernels:
         """The dtypes in which the op computes here. It has none if it leaves no choice."""
         attrs = {name: each for name, each in self.target.ops[op].attrs.items() if each.type == "type"}
         of_data = [name for name, each in attrs.items() if not set(each.allowed or ["any"]) <= _INDICES]
-        attr = "T" if "T" in of_data else next(iter(of_data), "")
+        attr = "T" if "T" in of_data else next(iter(of_data), "dtype" if "dtype" in attrs else "")
         return self.dtypes(op, "CPU", attr) if attr else ()
 
     def dtypes(self, op: str, device: str, attr: str = "T") -> tuple[str, ...]:

@@ -216,7 +216,7 @@ TRIALS = {
     "folded zeros": 4,
     "outside its domain": 8,
     "gradient": 8,
-    "gives a size": 4,
+    "gives a size": 2,
     "sized by data": 17,
     "empty": 10,
     "empty at run time": 5,

@@ -1,4 +1,4 @@
-"""Generators of random numbers that keep their state in a variable, as `tf.random.Generator` does."""
+"""Random numbers from a seed, or from a state in a variable as `tf.random.Generator` keeps it."""
 
 from grapfuzz.corpus.case import Type
 from grapfuzz.generators.building import spans
@@ -22,6 +22,13 @@ def draw(b: Builder, op: str, dtype: str) -> list[Value]:
     bounds = [b.const(each, dtype) for each in (1, 7)] if op.endswith("UniformInt") else []
     inputs = [_generator(b).handle, b.const(_PHILOX, "int64"), b.const(shape, "int64"), *bounds]
     return b.effect(op, inputs, [Type(dtype, shape)])[1]
+
+
+def stateless_integers(b: Builder, op: str, dtype: str) -> list[Value]:
+    """XLA takes no other seed than one of 32 bits."""
+    shape = b.shape()
+    bounds = [] if "Full" in op else [b.const(each, dtype) for each in (1, 7)]
+    return [b.emit(op, [b.const(shape), b.operand("int32", (2,)), *bounds], Type(dtype, shape))]
 
 
 def skip(b: Builder, op: str) -> list[Value]:

@@ -21,7 +21,7 @@ from grapfuzz.corpus.case import (
 from grapfuzz.corpus.op_traits import is_dataset
 from grapfuzz.generators.hazards.edits import HAZARDS, Wiring
 
-_DTYPE_HAZARDS = {
+DTYPE_HAZARDS = {
     "bool": "bool",
     "float16": "half",
     "bfloat16": "bfloat16",
@@ -42,7 +42,7 @@ NAMES = (
     *HAZARDS,
     *("same operand", "constant first", "constant later"),
     *("loop body", "loop condition", "branch", "switch", "function", "dataset function"),
-    *dict.fromkeys(_DTYPE_HAZARDS.values()),
+    *dict.fromkeys(DTYPE_HAZARDS.values()),
     *("empty", "scalar", "length 1", "broadcast", "long"),
     *("attribute set", "fed intermediate"),
     *("zeros", "ones", "extreme", "special"),
@@ -124,7 +124,7 @@ def _of_values(dtype: str, values: frozenset[bool | int | float | str]) -> tuple
 def _of_type(type_: Type) -> tuple[str, ...]:
     shape = (UNKNOWN,) if type_.shape is None else type_.shape
     flags = {
-        _DTYPE_HAZARDS.get(type_.dtype, ""): type_.dtype in _DTYPE_HAZARDS,
+        DTYPE_HAZARDS.get(type_.dtype, ""): type_.dtype in DTYPE_HAZARDS,
         "empty": 0 in shape,
         "scalar": not shape,
         "length 1": 1 in shape,

@@ -11,6 +11,7 @@ from grapfuzz.generators.building.kernels import Kernels
 from grapfuzz.generators.features import containers, control, lists, randomness, state
 from grapfuzz.generators.ops import OPS, surveyed
 from grapfuzz.generators.patterns import parts
+from grapfuzz.generators.sweep import quantization
 
 # Takes the builder, the op and a dtype, and gives the results.
 Build = Callable[[Builder, str, str], list[Value]]
@@ -31,6 +32,8 @@ def subjects(kernels: Kernels) -> Iterator[Subject]:
             yield Subject(op, ("",), lambda b, op, _: control.listed(_IN_COMPANY[op](b)))
         elif build := _build_of(op):
             yield Subject(op, kernels.registered(op) or ("",), build)
+        elif op.startswith("Uniform"):
+            yield Subject(op, ("",), lambda b, op, _: [quantization.use(b, op)])
         elif op in kernels.calls:
             yield Subject(
                 op, ("",), lambda b, op, _: surveyed.read_call(b, b.choices.pick(kernels.calls[op]))
@@ -48,6 +51,8 @@ def _build_of(op: str) -> Build | None:
         return partial(_on_a_variable, lambda b, variable, _: state.assign_slice(b, variable))
     if op in ("VariableShape", "VarIsInitializedOp"):
         return partial(_on_a_variable, lambda b, variable, _: state.inspect(b, variable))
+    if op in ("StatelessRandomUniformInt", "StatelessRandomUniformFullInt"):
+        return randomness.stateless_integers
     return randomness.draw if op.removeprefix("Stateful") in randomness.DRAWS else None
 
 

@@ -1,6 +1,7 @@
 """The oracles must stay silent where there is no bug.
 
 python tests/benchmarks/silence.py baseline 20000   the baseline on both sides
+python tests/benchmarks/silence.py xla 10000        the same, on the cases of a campaign on XLA
 python tests/benchmarks/silence.py rounding 2000    legal rewrites feed the ops of random graphs
 
 `rounding` passes each float input through a rewrite that only changes rounding, behind an opaque identity.
@@ -20,7 +21,8 @@ from msgspec.structs import replace
 from grapfuzz.corpus.case import FLOATS, Node, Tensor, numpy_dtype
 from grapfuzz.corpus.case.edits import redirect, renumber
 from grapfuzz.corpus.optimizers.record import BASELINE
-from grapfuzz.generators.generate import case_at
+from grapfuzz.engines import open_engine
+from grapfuzz.generators.focus import Focus
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
@@ -88,15 +90,19 @@ def verdict(runs, divergence):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("mode", choices=["baseline", "rounding"])
+    parser.add_argument("mode", choices=["baseline", "xla", "rounding"])
     parser.add_argument("cases", type=int)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     counts, invalid = Counter(), Counter()
     with Lab() as lab:
+        name, focus = ("guided", Focus("xla")) if arguments.mode == "xla" else ("random", Focus())
+        engine = open_engine(
+            name, lab.target, seed=arguments.seed, focus=focus, differentiate=lab.differentiate
+        )
         for index in range(arguments.cases):
-            case = case_at(arguments.seed, index, lab.target, differentiate=lab.differentiate)
-            if arguments.mode == "baseline":
+            case = engine.next_case(index)
+            if arguments.mode != "rounding":
                 judgement = judge(Runs(lab, case, side=BASELINE))
                 false = [each.kind for each in judgement.divergences]
                 invalid.update([judgement.invalid[:70]] if judgement.invalid else [])

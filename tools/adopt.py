@@ -1,0 +1,70 @@
+"""Begin an entry of corpus/known.toml for each finding of some campaigns that has none.
+
+python tools/adopt.py OUT... [--only PATTERN]
+
+Read the finding against TensorFlow's source first, and then fill in its function, file and missing check.
+The trigger is the op at which it goes wrong. For a rewrite's, measure a better one with tools/triggers.py.
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+import tomlkit
+from editing import add_selection
+
+from grapfuzz.corpus.case.file import dumps
+from grapfuzz.corpus.optimizers.xla_kernels import kernel_of
+from grapfuzz.findings.catalogue import entry_of
+from grapfuzz.findings.cause import DYNAMIC_SIZE, Cause
+from grapfuzz.findings.facts import Facts
+from grapfuzz.findings.finding import Finding
+from grapfuzz.findings.known import CASES, SHIPPED
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.runs import Runs
+from grapfuzz.oracles.signs import first_look
+from grapfuzz.store.folder import Folder
+from grapfuzz.targets.environments import interpreter
+
+
+def entry_for(lab: Lab, finding: Finding) -> dict[str, object]:
+    facts, is_dynamic = Facts(finding.case), DYNAMIC_SIZE in finding.circumstances
+    ops = [facts.nodes[name].op for name in finding.rewritten] or [finding.case.graph.nodes[-2].op]
+    trigger = [
+        f"kernel {each}" for each in dict.fromkeys(kernel_of(op, has_dynamic_size=is_dynamic) for op in ops)
+    ]
+    hallmarks = [
+        clause for each in trigger if is_dynamic and facts.sites(clause := f"{each} & {DYNAMIC_SIZE}")
+    ]
+    return {
+        "signature": finding.signature,
+        "kind": finding.kind.value,
+        "title": finding.title,
+        **dict.fromkeys(("function", "file", "lacks"), ""),
+        "fuzzed": True,
+        "cases": [finding.id],
+        "trigger": trigger,
+        "hallmarks": hallmarks,
+        "signs": sorted(set(map(str, first_look(Runs(lab, finding.case))))),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folders", nargs="+", type=Path, metavar="OUT")
+    parser.add_argument("--target", help="the one that the campaigns ran on")
+    add_selection(parser)
+    given, entries = parser.parse_args(), {}
+    with Lab(interpreter(given.target, print)) as lab:
+        for finding in (each for path in given.folders for each in Folder(path, create=False).findings()):
+            is_new = not (entry_of(finding.signature) or Cause.parse(finding.signature).variant)
+            if is_new and finding.signature not in entries and re.search(given.only, finding.id):
+                (CASES / f"{finding.id}.json").write_text(dumps(finding.case), encoding="utf-8")
+                entries[finding.signature] = entry_for(lab, finding)
+                print(finding.id)
+    with SHIPPED.open("a", encoding="utf-8") as file:
+        file.write("\n" + tomlkit.dumps({"bug": list(entries.values())}) if entries else "")
+
+
+if __name__ == "__main__":
+    main()
