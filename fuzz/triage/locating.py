@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from grapfuzz.corpus.analysis.inlining import inlined
 from grapfuzz.corpus.analysis.state import descendants, needs_a_session
 from grapfuzz.corpus.calls import QUANTIZED
-from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Step, Type, producer
+from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Step, Type, behind_identities, producer
 from grapfuzz.corpus.case.edits import fresh_names, on_one_cpu
 from grapfuzz.corpus.op_traits import BRANCHES, LEAVES, SIZED_BY_DATA
 from grapfuzz.corpus.optimizers import XLA
@@ -60,7 +60,8 @@ class Location:
         read = {ref for node in nodes if node.op != "Identity" for ref in node.inputs}
         types = ((node.ref(port), each) for node in nodes for port, each in enumerate(node.outputs))
         # Shapes are inferred at the top level alone, and the inference may reject what runs.
-        return any(node.op.startswith(SIZED_BY_DATA) for node in case.walk()) or any(
+        sources = (node for node in case.walk() if node.op.startswith(SIZED_BY_DATA))
+        return any(not node.op.startswith("NonMax") for node in sources) or any(
             ref in read and each.dtype in DTYPES and not each.is_fixed for ref, each in types
         )
 
@@ -86,10 +87,20 @@ class Location:
         # What the dynamic padder cannot take fails the same check, whichever op has handed it over.
         if self.has_dynamic_size and (check := failed_check(self.divergence.log)):
             return f"{ANY} at {check}"
+        # No result goes wrong alone, so the fault lies in how one is handed back twice.
+        if self.has_dynamic_size and not self.is_certain and _repeats_a_result(self.runs.case):
+            return f"{ANY} at repeated result"
         # Clustering takes what does not compile.
         if message and is_refusal(Error(code, message), XLA) and self._is_clustered:
             return ANY
         return kernel_of(self.node.op, has_dynamic_size=self.has_dynamic_size)
+
+
+def _repeats_a_result(case: Case) -> bool:
+    """Or has two that common subexpression elimination makes one."""
+    nodes = case.graph.by_name()
+    sources = (behind_identities(nodes, ref) for ref in case.graph.results)
+    return len({(each.op, each.inputs) for each in sources}) < len(case.graph.results)
 
 
 class _Search:

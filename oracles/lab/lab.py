@@ -19,6 +19,7 @@ from grapfuzz.corpus.analysis.state import has_dataset_functions, mutates
 from grapfuzz.corpus.case import MOST_DRAINED, Array, Case, Graph, Settings, Tensor, Type
 from grapfuzz.corpus.case.edits import map_tensors, prune, renumber
 from grapfuzz.corpus.errors import Fault
+from grapfuzz.corpus.op_traits import SIZED_BY_DATA
 from grapfuzz.corpus.optimizers import optimizer_of, settings_on, xla
 from grapfuzz.corpus.optimizers.record import Side
 from grapfuzz.corpus.script.exact import SCOPE, Protos
@@ -357,7 +358,7 @@ class Lab:
         settings, kinds = case.settings, _device_kinds(case)
         self.runs += _RUNS_PER_COMPILATION if optimized and settings.xla else 1
         # A worker never gives back the memory that a model has taken, many times that of its weights.
-        if fresh or settings.memory_cap_mib or is_heavy(case):
+        if fresh or settings.memory_cap_mib or is_heavy(case) or (optimized and _may_overrun(case)):
             self.runs += _RUNS_PER_PROCESS
             with contextlib.closing(
                 self._start(settings, optimized=optimized, instrumented=False, kinds=kinds)
@@ -434,6 +435,13 @@ class Lab:
                 dumps=self._dumps,
             )
         return self._servers[onednn]
+
+
+def _may_overrun(case: Case) -> bool:
+    """XLA does not check that sizes agree at run time. A heap that it spoils must not harm the next case."""
+    nodes = case.graph.nodes if case.settings.xla else ()
+    is_undeclared = any(each.shape is None for node in nodes for each in node.outputs)
+    return is_undeclared and any(node.op in SIZED_BY_DATA for node in nodes)
 
 
 def _device_kinds(case: Case) -> tuple[str, ...]:
