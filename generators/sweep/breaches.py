@@ -4,9 +4,10 @@ If it is, XLA must agree with it. If it is not, XLA may do anything but crash.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from grapfuzz.corpus.case import DTYPES, INTEGERS, Node, Shape, Tensor
+from grapfuzz.corpus.case import DTYPES, INTEGERS, Attr, Node, Shape, Tensor
+from grapfuzz.corpus.target import Attribute
 from grapfuzz.generators.building import spans
 from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.tensors import resized
@@ -17,6 +18,7 @@ from grapfuzz.generators.hazards.edits import may_be_a_shape, rewire
 _FAR_TOO_MANY_ROWS = 300
 # Enough to tell linear from quadratic costs, and few enough that the quadratic ones are bearable.
 _LARGE_ELEMENTS = 6000
+_MOST_WIDENING = 37
 
 
 def _operands(b: Builder, node: Node) -> list[Value]:
@@ -95,14 +97,40 @@ def stray_index(b: Builder, node: Node) -> None:
 
 
 def other_attribute(b: Builder, node: Node) -> None:
-    declared = b.target.ops[node.op].attrs
-    options = [
-        (name, value)
-        for name, each in declared.items()
-        for value in {"bool": (False, True), "string": each.allowed}.get(each.type, ())
-        if value != node.attrs.get(name, each.default)
-    ]
-    b.edit(node.name, attrs=node.attrs | dict([b.choices.pick(options)]))
+    spec = b.target.ops[node.op]
+    counts = {each.number_attr for each in (*spec.inputs, *spec.outputs)}
+    options = {
+        name: others
+        for name, each in spec.attrs.items()
+        if name not in counts and "seed" not in name
+        for now in [node.attrs.get(name, each.default)]
+        if (others := [value for value in _near(now, each) if value != now])
+    }
+    name = b.choices.pick(list(options))
+    b.edit(node.name, attrs=node.attrs | {name: b.choices.pick(options[name])})
+
+
+def _near(value: Attr, declared: Attribute) -> Sequence[Attr]:
+    if declared.type in ("bool", "string"):
+        return declared.allowed if declared.type == "string" else (False, True)
+    if declared.type in ("int", "float") and isinstance(value, int | float):
+        return [type(value)(each) for each in (value + 1, value - 1, -value, 4 * value, 0)]
+    if declared.type == "list(int)" and isinstance(value, tuple):
+        sizes = tuple(each for each in value if isinstance(each, int))
+        return [resized(sizes, at, each + step) for at, each in enumerate(sizes) for step in (1, 3)]
+    return ()
+
+
+def wider(b: Builder, node: Node) -> None:
+    """Each axis grows by one factor. From some size on XLA tiles its loops, or calls a library."""
+    operands = _data(b, node)
+    axes = max((sum(size > 1 for size in each.shape) for each in operands), default=0)
+    if not axes:
+        raise Unfit("no axis can grow")
+    factor = min(int((_LARGE_ELEMENTS / max(each.size for each in operands)) ** (1 / axes)), _MOST_WIDENING)
+    for value in operands:
+        shape = tuple(size * factor if size > 1 else 1 for size in value.shape)
+        rewire(b, node, value, b.input(value.dtype, shape, domain=value.span, style="integers"))
 
 
 def large(b: Builder, node: Node) -> None:

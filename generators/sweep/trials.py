@@ -113,5 +113,6 @@ TRIALS = {
     "other attribute": _breach(breaches.other_attribute),
     "other shape": _breach(breaches.other_shape, _PLAIN),
     "other size at run time": _breach(breaches.other_size_at_run_time, _PLAIN),
+    "wider": _breach(breaches.wider),
     "large": replace(_breach(breaches.large, _PLAIN[:1]), is_timed=True),
 }

@@ -16,11 +16,12 @@ from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.corpus.optimizers.xla import LOWERING, MUST_COMPILE
 from grapfuzz.oracles.checks.refusals import is_refusal
+from grapfuzz.oracles.checks.values import values
 from grapfuzz.oracles.judge import Judgement, judge
-from grapfuzz.oracles.lab import Error
+from grapfuzz.oracles.lab import Death, Error, Observation
 from grapfuzz.oracles.runs import Runs
 
-VECTOR = Type("float32", (2,))
+VECTOR, SQUARE = Type("float32", (2,)), Type("float32", (2, 2))
 
 
 def plus_zero(s, x):
@@ -99,30 +100,10 @@ def test_a_refusal_is_one_too_where_the_data_have_ended(lab):
 def test_what_auto_clustering_chose_must_compile(lab):
     s = Sketch()
     case = s.case(s.op("Neg", s.input([1, 2])), xla="compile")
-    seen = lab.run(case, OPTIMIZED)
-    declined = dataclasses.replace(seen.calls[0], outputs=(), error=Error("Unimplemented", "complex op"))
-    seen = dataclasses.replace(seen, calls=(declined,))
+    seen = failing(lab, case, Error("InvalidArgument", "Detected unsupported operations"))
     assert judge(Runs(lab, case, stand_in=seen)).refused
     (divergence,) = judge(Runs(lab, with_settings(case, xla="cluster"), stand_in=seen)).divergences
     assert divergence.kind is Kind.ERROR
-
-
-@pytest.mark.parametrize(
-    ("code", "message", "is_clear"),
-    [
-        ("InvalidArgument", "Input 1 to node `n3` with op Reshape must be a compile-time constant.", True),
-        ("InvalidArgument", "Strides have to be one when inputs are not constant.", True),
-        ("Unimplemented", "binary complex op 'remainder'", True),
-        ("Internal", "RET_CHECK failure (hlo_verifier.cc:1) Detected unsupported operations", False),
-        (
-            "InvalidArgument",
-            "Input to reshape is a tensor with 2 values, but the requested shape has 3",
-            False,
-        ),
-    ],
-)
-def test_an_internal_error_is_no_refusal(code, message, is_clear):
-    assert is_refusal(Error(code, message), XLA) == is_clear
 
 
 def ignored_assertion(s):
@@ -141,6 +122,156 @@ def own_random_numbers(s):
 def excess_precision(s):
     x = s.input([1.0004, 1000.3], "float16")
     return s.op("Sub", s.op("AddV2", s.op("Mul", x, x), x), s.op("Mul", x, x))
+
+
+def failing(lab, case, error):
+    seen = lab.run(case, BASELINE)
+    return dataclasses.replace(seen, calls=(dataclasses.replace(seen.calls[0], outputs=(), error=error),))
+
+
+def kinds_of(runs):
+    judgement = judge(runs)
+    assert not judgement.unknown
+    return [each.kind for each in judgement.divergences]
+
+
+def positions(s, x):
+    return s.op("Where", x, out=Type("int64", (-1, 1)))
+
+
+@pytest.mark.parametrize(
+    ("build", "is_users", "is_explained"),
+    [(lambda _, x: x, False, False), (lambda _, x: x, True, True), (positions, False, True)],
+)
+def test_only_a_size_of_run_time_explains_a_feature_that_is_missing(lab, build, is_users, is_explained):
+    s = Sketch()
+    case = s.case(s.op("Neg", build(s, s.input([1, 2]))), xla="compile")
+    runs = Runs(lab, case, stand_in=failing(lab, case, Error("Unimplemented", "negate")), is_users=is_users)
+    assert bool(judge(runs).refused) == is_explained
+    assert kinds_of(runs) == ([] if is_explained else [Kind.ERROR])
+
+
+@pytest.mark.parametrize(("cause", "kinds"), [("crash", [Kind.CRASH]), ("hang", []), ("memory", [])])
+def test_an_invalid_program_may_do_anything_but_crash(lab, cause, kinds):
+    s = Sketch()
+    runs = Runs(
+        lab, s.case(clamped_index(s), xla="compile"), stand_in=Observation(death=Death(cause, "", ""))
+    )
+    assert kinds_of(runs) == kinds
+
+
+def test_what_a_kernel_runs_and_its_op_forbids_is_no_valid_program(lab):
+    s = Sketch()
+    flat = s.op(
+        "Dequantize",
+        s.op("Bitcast", s.input([1], "uint8"), out=Type("quint8", (1,))),
+        s.input([[0]]),
+        s.input([[1]]),
+        out=Type("float32", None),
+    )
+    case = s.case(flat, xla="compile")
+    judgement = judge(Runs(lab, case, stand_in=failing(lab, case, Error("InvalidArgument", "no scalar"))))
+    assert "shape function" in judgement.invalid and not judgement.divergences
+
+
+@pytest.mark.parametrize(("x", "kind"), [([0, 0], Kind.WRONG_VALUE), ([np.inf, np.inf], Kind.SPECIAL_VALUE)])
+def test_a_nan_from_ordinary_numbers_is_serious(lab, x, kind):
+    s = Sketch()
+    case = s.case(s.op("Atan2", s.input(x), s.input(x)), xla="compile")
+    assert kinds_of(giving(lab, case, lambda each: each * np.nan)) == [kind]
+
+
+def giving(lab, case, change):
+    seen = lab.run(case, BASELINE)
+    other = dataclasses.replace(seen.calls[0], outputs=(change(seen.calls[0].outputs[0]),))
+    return Runs(lab, case).against(dataclasses.replace(seen, calls=(other,)))
+
+
+def factor(s):
+    return s.op("Qr", s.input([[3, 1], [1, 2]]), out=[SQUARE] * 2)
+
+
+def factors_multiplied(s):
+    q = factor(s)
+    return s.op("MatMul", q, f"{q}:1")
+
+
+def eigenvectors_multiplied(s):
+    scales = s.op("SelfAdjointEigV2", s.input([[3, 1], [1, 2]]), out=[VECTOR, SQUARE])
+    row = s.op("ExpandDims", scales, s.const(0, "int32"), out=Type("float32", (1, 2)))
+    return s.op("BatchMatMulV2", s.op("Mul", f"{scales}:1", row), f"{scales}:1", adj_y=True)
+
+
+@pytest.mark.parametrize(
+    ("build", "change", "is_wrong"),
+    [
+        (factor, np.negative, False),
+        (factor, np.ravel, True),
+        (factor, np.float64, True),
+        (factors_multiplied, np.negative, True),
+        (eigenvectors_multiplied, np.negative, True),
+        (own_random_numbers, lambda each: each[:1], True),
+    ],
+)
+def test_an_open_result_is_held_to_its_type_and_its_product(lab, build, change, is_wrong):
+    s = Sketch()
+    case = s.case(build(s), xla="compile")
+    assert kinds_of(Runs(lab, case)) == []
+    assert kinds_of(giving(lab, case, change)) == [Kind.WRONG_VALUE] * is_wrong
+
+
+@pytest.mark.parametrize(("high", "kinds"), [(-1, []), (5, [Kind.WRONG_VALUE])])
+def test_crossed_bounds_are_excused_in_a_cluster_on_a_second_cpu_too(lab, high, kinds):
+    s = Sketch()
+    case = s.case(
+        s.op("ClipByValue", s.input([1, 2]), s.input(0), s.input(high), device="CPU:1"), xla="cluster"
+    )
+    runs = giving(lab, case, lambda each: each + 1)
+    assert [each.kind for each in values(runs)] == kinds
+
+
+def searched(length):
+    s = Sketch()
+    row = s.input(np.arange(length).reshape(1, -1))
+    return s.case(
+        s.op("LowerBound", row, row, out=Type("int32", (1, length))), steps=("call",) * 2, xla="compile"
+    )
+
+
+def test_a_search_that_compares_all_pairs_needs_too_much_memory(lab):
+    (divergence,) = judge(Runs(lab, searched(10_000))).divergences
+    (needed,), (taken,) = divergence.memory
+    assert divergence.kind is Kind.OOM and taken > 100 * needed
+    assert kinds_of(Runs(lab, searched(100))) == []
+
+
+@pytest.mark.parametrize(("seconds", "kinds"), [(10.0, [Kind.SLOW]), (0.0, [])])
+def test_a_call_that_takes_a_hundred_times_as_long_is_slow(lab, monkeypatch, seconds, kinds):
+    def run(case, side, *limits, run=lab.run, **options):
+        seen = run(case, side, *limits, **options)
+        calls = (dataclasses.replace(each, cpu_seconds=seconds * side.optimized) for each in seen.calls)
+        return dataclasses.replace(seen, calls=tuple(calls))
+
+    monkeypatch.setattr(lab, "run", run)
+    assert kinds_of(Runs(lab, searched(4))) == kinds
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "is_clear"),
+    [
+        ("InvalidArgument", "Input 1 to node `n3` with op Reshape must be a compile-time constant.", True),
+        ("InvalidArgument", "Strides have to be one when inputs are not constant.", True),
+        ("Unimplemented", "binary complex op 'remainder'", True),
+        ("Internal", "RET_CHECK failure (hlo_verifier.cc:1) Detected unsupported operations", False),
+        (
+            "InvalidArgument",
+            "Input to reshape is a tensor with 2 values, but the requested shape has 3",
+            False,
+        ),
+    ],
+)
+def test_an_internal_error_is_no_refusal(code, message, is_clear):
+    assert is_refusal(Error(code, message), XLA) == is_clear
 
 
 def shift_by(amount):
@@ -171,14 +302,8 @@ def test_a_documented_difference_is_no_finding(lab, build):
 )
 def test_a_result_is_open_only_on_the_operands_that_leave_it_so(lab, build, is_open):
     s = Sketch()
-    case = s.case(build(s), xla="compile")
-    seen = lab.run(case, BASELINE)
-    other = dataclasses.replace(seen.calls[0], outputs=(seen.calls[0].outputs[0] + 1,))
-    kinds = [
-        each.kind
-        for each in judge(Runs(lab, case).against(dataclasses.replace(seen, calls=(other,)))).divergences
-    ]
-    assert kinds == ([] if is_open else [Kind.WRONG_VALUE])
+    runs = giving(lab, s.case(build(s), xla="compile"), lambda each: each + 1)
+    assert kinds_of(runs) == ([] if is_open else [Kind.WRONG_VALUE])
 
 
 def test_a_cluster_may_return_no_elements(lab):
