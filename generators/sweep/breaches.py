@@ -4,6 +4,7 @@ If it is, XLA must agree with it. If it is not, XLA may do anything but crash.
 """
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 
 from grapfuzz.corpus.case import DTYPES, INTEGERS, Attr, Node, Shape, Tensor
@@ -102,7 +103,8 @@ def other_attribute(b: Builder, node: Node) -> None:
     options = {
         name: others
         for name, each in spec.attrs.items()
-        if name not in counts and "seed" not in name
+        # A kernel seldom checks that the ends of a range are in order.
+        if name not in counts and not re.search("seed|min|max(?!_output)", name)
         for now in [node.attrs.get(name, each.default)]
         if (others := [value for value in _near(now, each) if value != now])
     }

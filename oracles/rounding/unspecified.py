@@ -100,7 +100,10 @@ def _by_wiring(graph: Graph) -> Iterator[str]:
         # A gradient that takes its op's result, or its scratch space, is right for the true one alone.
         if node.op.startswith("MaxPool") and "Grad" in node.op and "Argmax" not in node.op:
             pool = nodes[producer(node.inputs[1])]
-            is_loose = not pool.op.startswith("MaxPool") or pool.inputs[0] != node.inputs[0]
+            is_alike = all(
+                pool.attrs.get(each) == node.attrs.get(each) for each in ("ksize", "strides", "padding")
+            )
+            is_loose = not (pool.op.startswith("MaxPool") and is_alike) or pool.inputs[0] != node.inputs[0]
         elif node.op.startswith("FusedBatchNormGrad"):
             is_loose = node.attrs.get("is_training") is not False and not all(map(is_open, node.inputs[3:]))
         else:
