@@ -124,15 +124,6 @@ def eigenvalues(o: Use) -> Value:
     return o.emit_all([matrix], [diagonal.type, *vectors], spans.around(diagonal.span.reach))
 
 
-def approximate_top(o: Use) -> Value:
-    """With a recall of 1 it is exact. The values differ, as ties have no order."""
-    count = o.choices.between(1, 9)
-    x = o.data_index(o.choices.shuffled(range(count)), dtype=o.dtype())
-    o.attrs.update(k=o.choices.between(1, count), recall_target=1.0)
-    o.attr("is_max_k")
-    return o.emit_all([x], [Type(dtype, (o.attrs["k"],)) for dtype in (x.dtype, "int32")], spans.MODEST)
-
-
 def random_bits(o: Use) -> Value:
     state, shape = o.b.operand("uint64", (2,)), o.b.shape(range(1, 3), filled=True)
     outputs = [state.type, Type(o.dtype("dtype", ("uint32", "uint64")), shape)]
@@ -145,7 +136,6 @@ FORMS: dict[str, Form] = {
     **dict.fromkeys(("XlaDot", "XlaDotV2", "XlaEinsum"), dot),
     **dict.fromkeys(("XlaConv", "XlaConvV2"), convolution),
     **dict.fromkeys(("XlaSelfAdjointEig", "XlaSvd"), eigenvalues),
-    "ApproxTopK": approximate_top,
     "XlaBroadcastHelper": broadcast_helper,
     "XlaGather": gather,
     "XlaKeyValueSort": sort_by_key,

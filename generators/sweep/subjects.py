@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from grapfuzz.corpus.case import DTYPES, Type
 from grapfuzz.generators.building import spans
@@ -92,19 +91,6 @@ def _copied(b: Builder, op: str) -> Value:
     return b.identity(b.emit(op, [x], x.type, span=x.span))
 
 
-def _fused_convolution(b: Builder) -> Value:
-    """As Grappler leaves a convolution with its bias and its activation to XLA."""
-    x = b.operand("float32", rank=4, filled=True, domain=spans.SMALL)
-    features = b.choices.between(1, 3)
-    kernel, bias = (
-        b.operand("float32", each, domain=spans.SMALL)
-        for each in ((1, 1, x.shape[-1], features), (features,))
-    )
-    options: dict[str, Any] = {"strides": (1,) * 4, "padding": "SAME", "fused_ops": ("BiasAdd", "Relu")}
-    options |= {"TArgs": ("float32",), "num_args": 1, "num_host_args": 0}
-    return b.emit("_FusedConv2D", [x, kernel, bias], Type("float32", (*x.shape[:-1], features)), **options)
-
-
 # Each of these comes with others of its kind, and stands for them.
 _IN_COMPANY: dict[str, Callable[[Builder], control.Values]] = {
     "Assert": _asserted,
@@ -121,7 +107,6 @@ _IN_COMPANY: dict[str, Callable[[Builder], control.Values]] = {
     "EmptyTensorList": partial(lists.pushed_and_popped, change=parts.step),
     "TensorListReserve": partial(lists.mapped_rows, change=parts.step),
     "TensorListSplit": lists.split_rows,
-    "_FusedConv2D": _fused_convolution,
     "_UnaryOpsComposition": _composed,
     **{op: partial(_copied, op=op) for op in ("_ArrayToList", "_EagerConst", "_ListToArray")},
 }
