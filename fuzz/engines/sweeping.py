@@ -10,7 +10,7 @@ from grapfuzz.generators.sweep.order import Sweep, Swept
 
 # Of the new cases: at first, and once each op has had about two turns in each trial.
 _FIRST_SHARE, _LATER_SHARE = 0.8, 0.5
-_CASES_PER_OP = 16
+_CASES_PER_OP = 20
 _SECOND_TURNS = 0.12
 _MOST_WAITING = 200
 

@@ -33,11 +33,12 @@ from grapfuzz.triage.reduce.cuts import cut_at
 ANY = "any"
 MOST_FED_ELEMENTS = 1 << 20
 _MOST_DEPTH = 4
-# By its complaint, a step that works out operands for all kernels while they are compiled.
+# By its complaint, a step that serves all kernels: it works out an operand, or the size of one.
 _SHARED_STEPS = {
     "constant operand": NOT_CONSTANT,
     "value inference": "can't handle opcode",
     "evaluator": "HloEvaluator",
+    "unflattening": "flatten-unflatten pair",
 }
 
 

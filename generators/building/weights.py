@@ -208,7 +208,7 @@ XLA_DTYPES = DTYPES | {
 XLA_PATTERN = 3
 BOUNDED_RESULT = 0.15
 NEAR_MISS = 0.06
-# Of the cases of XLA's sweep. The first few hold many ops each.
+# Of the cases of XLA's sweep. The first few hold many ops each. A breach that is refused costs a tenth.
 TRIALS = {
     "fed": 9,
     "constant": 4,
@@ -218,11 +218,11 @@ TRIALS = {
     "gradient": 8,
     "gives a size": 2,
     "sized by data": 14,
-    "empty": 14,
+    "empty": 24,
     "empty at run time": 5,
-    "stray index": 10,
-    "other attribute": 8,
-    "other shape": 10,
+    "stray index": 24,
+    "other attribute": 12,
+    "other shape": 28,
     "other size at run time": 7,
     "wider": 6,
     "large": 4,

@@ -9,6 +9,7 @@ from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.spans import Span
 from grapfuzz.generators.features import constants
 from grapfuzz.generators.hazards import edits
+from grapfuzz.generators.ops import elementwise
 from grapfuzz.generators.sweep import breaches
 
 _LONGEST = 5
@@ -88,7 +89,7 @@ class Trial:
 def _breach(edit: Callable[[Builder, Node], None], dtypes: tuple[str, ...] = DTYPES) -> Trial:
     def breach(b: Builder, node: Node, _: Sequence[Value]) -> None:
         is_gradient = "Grad" in node.op or "Backprop" in node.op
-        if is_gradient and any(b.values[ref].dtype in INTEGERS for ref in node.inputs):
+        if is_gradient and node.op not in elementwise.FORMS:
             raise Unfit("its kernel trusts the sizes of the forward op, and so cannot tell what is valid")
         edit(b, node)
 
