@@ -45,6 +45,11 @@ def _is_not_hermitian(_: Node, operands: Mapping[int, Array]) -> bool:
     return not np.array_equal(operands[0], np.swapaxes(operands[0], -1, -2).conj())
 
 
+def _below(*least: float) -> _Test:
+    """For a function that is defined only where each of its first operands lies above its bound."""
+    return lambda _, operands: any((operands[at] <= each).any() for at, each in enumerate(least))
+
+
 def _for(ops: str, test: _Test) -> dict[str, _Test]:
     return dict.fromkeys(ops.split(), test)
 
@@ -57,6 +62,9 @@ _BY_VALUES = {
     **_for("LowerBound UpperBound", _searches_unsorted),
     **_for("ClipByValue", _bounds_cross),
     **_for("Cholesky", _is_not_hermitian),
+    **_for("Igamma Igammac IgammaGradA RandomGammaGrad", _below(0)),
+    **_for("Betainc", _below(0, 0)),
+    **_for("Zeta", _below(1, 0)),
 }
 # From this output on, what these give is theirs to choose: a vector's sign, or scratch space for a gradient.
 _FIRST_OPEN_OUTPUT = {
