@@ -1,4 +1,4 @@
-"""Begin an entry of corpus/known.toml for each finding of some campaigns that has none.
+"""Begin an entry of corpus/known.toml for each serious finding of some campaigns that has none.
 
 python tools/adopt.py OUT... [--only PATTERN]
 
@@ -16,20 +16,26 @@ from editing import add_selection
 from grapfuzz.corpus.case.file import dumps
 from grapfuzz.corpus.optimizers.xla_kernels import kernel_of
 from grapfuzz.findings.catalogue import entry_of
-from grapfuzz.findings.cause import DYNAMIC_SIZE, Cause
+from grapfuzz.findings.cause import DYNAMIC_SIZE
 from grapfuzz.findings.facts import Facts
-from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import CASES, SHIPPED
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import first_look
 from grapfuzz.store.folder import Folder
 from grapfuzz.targets.environments import interpreter
+from grapfuzz.triage import naming
 
 
-def entry_for(lab: Lab, finding: Finding) -> dict[str, object]:
-    facts, is_dynamic = Facts(finding.case), DYNAMIC_SIZE in finding.circumstances
-    ops = [facts.nodes[name].op for name in finding.rewritten] or [finding.case.graph.nodes[-2].op]
+def entry_for(bug: naming.Named) -> dict[str, object]:
+    facts, is_dynamic, nodes = (
+        Facts(bug.runs.case),
+        DYNAMIC_SIZE in bug.cause.circumstances,
+        naming.rewritten(bug),
+    )
+    ops = [facts.nodes[name].op for name in nodes if name in facts.nodes] or [
+        bug.runs.case.graph.nodes[-2].op
+    ]
     trigger = [
         f"kernel {each}" for each in dict.fromkeys(kernel_of(op, has_dynamic_size=is_dynamic) for op in ops)
     ]
@@ -37,15 +43,15 @@ def entry_for(lab: Lab, finding: Finding) -> dict[str, object]:
         clause for each in trigger if is_dynamic and facts.sites(clause := f"{each} & {DYNAMIC_SIZE}")
     ]
     return {
-        "signature": finding.signature,
-        "kind": finding.kind.value,
-        "title": finding.title,
+        "signature": bug.cause.signature,
+        "kind": bug.kind.value,
+        "title": naming.title(bug, nodes),
         **dict.fromkeys(("function", "file", "lacks"), ""),
         "fuzzed": True,
-        "cases": [finding.id],
+        "cases": [bug.cause.id],
         "trigger": trigger,
         "hallmarks": hallmarks,
-        "signs": sorted(set(map(str, first_look(Runs(lab, finding.case))))),
+        "signs": sorted(set(map(str, first_look(bug.runs)))),
     }
 
 
@@ -57,11 +63,19 @@ def main() -> None:
     given, entries = parser.parse_args(), {}
     with Lab(interpreter(given.target, print)) as lab:
         for finding in (each for path in given.folders for each in Folder(path, create=False).findings()):
-            is_new = not (entry_of(finding.signature) or Cause.parse(finding.signature).variant)
-            if is_new and finding.signature not in entries and re.search(given.only, finding.id):
-                (CASES / f"{finding.id}.json").write_text(dumps(finding.case), encoding="utf-8")
-                entries[finding.signature] = entry_for(lab, finding)
-                print(finding.id)
+            if (
+                entry_of(finding.signature)
+                or not finding.kind.serious
+                or not re.search(given.only, finding.id)
+            ):
+                continue
+            # The rules for names may have changed since the campaign.
+            bug = naming.name_anew(Runs(lab, finding.case), finding.kind)
+            name = bug.cause.signature if bug else "it does not show"
+            print(f"{finding.id}: {name}", flush=True)
+            if bug and not (entry_of(name) or bug.cause.variant or name in entries):
+                (CASES / f"{bug.cause.id}.json").write_text(dumps(finding.case), encoding="utf-8")
+                entries[name] = entry_for(bug)
     with SHIPPED.open("a", encoding="utf-8") as file:
         file.write("\n" + tomlkit.dumps({"bug": list(entries.values())}) if entries else "")
 

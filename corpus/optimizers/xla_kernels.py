@@ -25,6 +25,14 @@ _SHARED = {
     "StridedSliceAssign": "StridedSliceAssign|TensorStridedSliceUpdate",
     "DynamicStitch": "(Parallel)?DynamicStitch",
     "Unique": "Unique.*",
+    "Bincount": "(Dense)?Bincount",
+    "BatchToSpace": "BatchToSpace.*",
+    "SpaceToBatch": "SpaceToBatch.*",
+    "Einsum": "(Xla)?Einsum",
+    "Equal": "(Not)?Equal",
+    "FFT": "I?R?FFT",
+    "MatrixDiag": "Matrix(Set)?Diag(Part)?",
+    "Random": "(Random)?(Uniform(Full)?(Int)?|(Standard|Truncated)?Normal)",
     "Resize": "Resize(Bilinear|NearestNeighbor)",
 }
 # A size that depends on data is handled for a whole class of ops at once.

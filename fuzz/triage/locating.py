@@ -33,12 +33,12 @@ from grapfuzz.triage.reduce.cuts import cut_at
 ANY = "any"
 MOST_FED_ELEMENTS = 1 << 20
 _MOST_DEPTH = 4
-# By its complaint, a step that serves all kernels: it works out an operand, or the size of one.
+# By its complaint, a step that works out operands for all kernels while they are compiled.
 _SHARED_STEPS = {
     "constant operand": NOT_CONSTANT,
     "value inference": "can't handle opcode",
     "evaluator": "HloEvaluator",
-    "unflattening": "flatten-unflatten pair",
+    "called computation": "value_inference.cc",
 }
 
 
@@ -88,6 +88,8 @@ class Location:
         # What the dynamic padder cannot take fails the same check, whichever op has handed it over.
         if self.has_dynamic_size and (check := failed_check(self.divergence.log)):
             return f"{ANY} at {check}"
+        if self.has_dynamic_size and "flatten-unflatten" in message:
+            return f"{ANY} at unflattening"
         # No result goes wrong alone, so the fault lies in how one is handed back twice.
         if self.has_dynamic_size and not self.is_certain and _repeats_a_result(self.runs.case):
             return f"{ANY} at repeated result"

@@ -103,8 +103,8 @@ def other_attribute(b: Builder, node: Node) -> None:
     options = {
         name: others
         for name, each in spec.attrs.items()
-        # A kernel seldom checks that the ends of a range are in order, or that a window suits a layout.
-        if name not in counts and not re.search("seed|min|max|data_format", name)
+        # A kernel seldom checks that these agree with one another, and with its other operands.
+        if name not in counts and not re.search("seed|min|max|quantization|data_format", name)
         for now in [node.attrs.get(name, each.default)]
         if (others := [value for value in _near(now, each) if value != now])
     }

@@ -9,7 +9,6 @@ from grapfuzz.generators.building.builder import Builder, Unfit, Value
 from grapfuzz.generators.building.spans import Span
 from grapfuzz.generators.features import constants
 from grapfuzz.generators.hazards import edits
-from grapfuzz.generators.ops import elementwise
 from grapfuzz.generators.sweep import breaches
 
 _LONGEST = 5
@@ -88,8 +87,7 @@ class Trial:
 
 def _breach(edit: Callable[[Builder, Node], None], dtypes: tuple[str, ...] = DTYPES) -> Trial:
     def breach(b: Builder, node: Node, _: Sequence[Value]) -> None:
-        is_gradient = "Grad" in node.op or "Backprop" in node.op
-        if is_gradient and node.op not in elementwise.FORMS:
+        if ("Grad" in node.op and "Apply" not in node.op) or "Backprop" in node.op:
             raise Unfit("its kernel trusts the sizes of the forward op, and so cannot tell what is valid")
         edit(b, node)
 
