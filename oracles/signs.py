@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from grapfuzz.corpus.optimizers.xla import NOT_CONSTANT
 from grapfuzz.oracles.checks.costs import takes_longer
 from grapfuzz.oracles.checks.graphs import failed_passes, missing_kernels
 from grapfuzz.oracles.checks.memory import growth, holds_more, peaks, peaks_higher
@@ -19,6 +20,16 @@ from grapfuzz.oracles.runs import Runs
 _FAILED_CHECK = re.compile(r"(\w+)\.(?:cc|h):\d+(?:\) |\] Check failed: )\W*(\w+)")
 # Any bad module fails these, and any garbage for a size.
 _CHECK_ANYTHING = ("hlo_verifier", "shape", "tensor_shape")
+# By their complaints, the steps that work out operands for all of XLA's kernels while those are compiled.
+SHARED_STEPS = {
+    "constant operand": NOT_CONSTANT,
+    "value inference": "can't handle opcode",
+    "evaluator": "HloEvaluator|Unsupported type for",
+    "constant shape": "InitDims",
+    "called computation": r"value_inference\.cc",
+}
+# These complaints name no file.
+_BY_WORDS = SHARED_STEPS | {"unflattening": "flatten-unflatten pair"}
 _SHAPE, _VALUE, _SPECIAL = "gives another shape", "gives another value", "gives a special value"
 
 
@@ -91,6 +102,8 @@ def first_look(runs: Runs) -> list[Sign]:
 
 def failed_check(log: str) -> str:
     """Such as "dynamic_padder op_support". Empty if none has failed that tells one bug from another."""
+    if worded := next((name for name, words in _BY_WORDS.items() if re.search(words, log)), ""):
+        return worded
     check = _FAILED_CHECK.search(log)
     return f"{check[1]} {check[2]}" if check and check[1] not in _CHECK_ANYTHING else ""
 

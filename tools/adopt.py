@@ -18,13 +18,16 @@ from grapfuzz.corpus.optimizers.xla_kernels import kernel_of
 from grapfuzz.findings.catalogue import entry_of
 from grapfuzz.findings.cause import DYNAMIC_SIZE
 from grapfuzz.findings.facts import Facts
-from grapfuzz.findings.known import CASES, SHIPPED
+from grapfuzz.findings.known import SHIPPED
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import first_look
 from grapfuzz.store.folder import Folder
 from grapfuzz.targets.environments import interpreter
 from grapfuzz.triage import naming
+
+# An editable install links each file on its own, so a new one must go beside the real catalogue.
+CASES = SHIPPED.resolve().with_name("cases")
 
 
 def entry_for(bug: naming.Named) -> dict[str, object]:

@@ -18,7 +18,7 @@ _SHARED = {
     "Extreme": "Max|Min",
     "Extremum": "Maximum|Minimum",
     "Scan": "Cumsum|Cumprod",
-    "SegmentExtreme": "(Unsorted)?Segment(Max|Min)",
+    "Segment": "(Unsorted)?Segment.*",
     "SearchSorted": "LowerBound|UpperBound",
     "Scatter": "Scatter(?!Nd$).*",
     "TensorScatter": "TensorScatter.*",
@@ -43,7 +43,7 @@ _SHARED_BY_SIZE = {
     "Igamma.*|Polygamma|Zeta|NextAfter|RandomGammaGrad|ApproximateEqual",
     "Pool": "(Max|Avg)Pool",
     "Scan": "Cum.*",
-    "Segment": "(Unsorted)?Segment.*",
+    "Variable": "Apply.*|(Read|Assign.*)VariableOp|Scatter(?!Nd$).*",
 }
 
 

@@ -73,10 +73,13 @@ def _of_compiled(
     culprit: Culprit, harm: Experiment, listed: Collection[frozenset[str]], place: Location
 ) -> Circumstances:
     """Locating it has taken away what it could. A size that depends on data goes down code of its own."""
-    if place.shared_step and place.kernel != ANY:
-        return Circumstances(frozenset())
-    holding = {DYNAMIC_SIZE: place.has_dynamic_size, INVALID: bool(invalidity(place.runs))}
-    if any(holding.values()):
+    is_dynamic = place.has_dynamic_size and not place.is_in_a_shared_step
+    holding = {
+        DYNAMIC_SIZE: is_dynamic,
+        EMPTY: is_dynamic and place.is_empty_by_its_bounds,
+        INVALID: bool(invalidity(place.runs)),
+    }
+    if place.is_in_a_shared_step or any(holding.values()):
         return Circumstances(frozenset(filter(holding.get, holding)))
     if place.kernel == ANY:
         return Circumstances(frozenset([CLUSTERING]))

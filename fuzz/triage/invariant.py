@@ -11,6 +11,7 @@ from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.budget import Crew
 from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.reduce.passes import reduce
+from grapfuzz.triage.symptom import normalized
 
 _AMPLE_PEAK_BYTES = 100 << 20
 _SHARE_OF_THE_TIME = 0.7
@@ -27,7 +28,8 @@ def reduced(
     crew: Crew,
 ) -> Runs:
     case, kind = start.case, experiment.symptom.kind
-    was_invalid = bool(invalidity(start))
+    # An invalid program may be mended on the way, and may not break in another place.
+    flaws = ("", normalized(invalidity(start)))
     was_misdeclared = bool(case.settings.xla) and misdeclares_a_body(start)
     # Reduced to the very edge of an oom, a case would fall on either side of it by chance.
     compares_peaks = kind is Kind.OOM and not case.settings.memory_cap_mib
@@ -41,7 +43,7 @@ def reduced(
             return False
         if least_seconds and repeated_call_seconds(runs) < least_seconds:
             return False
-        if not experiment.strikes_often(runs) or (invalidity(runs) and not was_invalid):
+        if not experiment.strikes_often(runs) or normalized(invalidity(runs)) not in flaws:
             return False
         if runs.case.settings.xla and misdeclares_a_body(runs) and not was_misdeclared:
             return False

@@ -1,7 +1,6 @@
 """Where a compiled case first goes wrong. XLA's result cannot be read as a graph, so experiments must say."""
 
 import dataclasses
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,18 +11,30 @@ from msgspec.structs import replace
 from grapfuzz.corpus.analysis.inlining import inlined
 from grapfuzz.corpus.analysis.state import descendants, needs_a_session
 from grapfuzz.corpus.calls import QUANTIZED
-from grapfuzz.corpus.case import DTYPES, Case, Graph, Node, Ref, Step, Type, behind_identities, producer
+from grapfuzz.corpus.case import (
+    DTYPES,
+    FLOATS,
+    UNKNOWN,
+    Case,
+    Graph,
+    Node,
+    Ref,
+    Step,
+    Type,
+    behind_identities,
+    producer,
+)
 from grapfuzz.corpus.case.edits import fresh_names, on_one_cpu
 from grapfuzz.corpus.op_traits import BRANCHES, LEAVES, SIZED_BY_DATA
 from grapfuzz.corpus.optimizers import XLA
-from grapfuzz.corpus.optimizers.xla import NOT_CONSTANT
 from grapfuzz.corpus.optimizers.xla_kernels import kernel_of
 from grapfuzz.oracles.checks.refusals import is_refusal
 from grapfuzz.oracles.divergence import Divergence
+from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.lab import Error
 from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.oracles.runs import Runs
-from grapfuzz.oracles.signs import failed_check
+from grapfuzz.oracles.signs import SHARED_STEPS, failed_check
 from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.parts import COMPUTE_NOTHING, ending_with, first_wrong, well_formed
 from grapfuzz.triage.reduce.bodies import bodies_alone
@@ -33,13 +44,6 @@ from grapfuzz.triage.reduce.cuts import cut_at
 ANY = "any"
 MOST_FED_ELEMENTS = 1 << 20
 _MOST_DEPTH = 4
-# By its complaint, a step that works out operands for all kernels while they are compiled.
-_SHARED_STEPS = {
-    "constant operand": NOT_CONSTANT,
-    "value inference": "can't handle opcode",
-    "evaluator": "HloEvaluator",
-    "called computation": "value_inference.cc",
-}
 
 
 @dataclass(frozen=True)
@@ -67,34 +71,38 @@ class Location:
         )
 
     @property
-    def shared_step(self) -> str:
-        return next(
-            (name for name, words in _SHARED_STEPS.items() if re.search(words, self.divergence.message)), ""
-        )
+    def is_empty_by_its_bounds(self) -> bool:
+        """XLA then puts a constant in the place of what the node gives, whichever op that is."""
+        nodes = self.runs.inferred.graph.by_name() if self.runs.inferred else {}
+        outputs = nodes[self.node.name].outputs if self.node.name in nodes else ()
+        return not self.divergence.message and any({0, UNKNOWN} <= set(each.shape or ()) for each in outputs)
 
     @property
-    def _is_clustered(self) -> bool:
-        return self.runs.case.settings.xla == "cluster"
+    def is_in_a_shared_step(self) -> bool:
+        return failed_check(self.divergence.log) in SHARED_STEPS and self.runs.case.settings.xla != "cluster"
 
     @property
     def kernel(self) -> str:
         """What stands for the op in a name."""
         code, _, message = self.divergence.message.partition(": ")
-        if self.shared_step and not self._is_clustered:
-            return f"{ANY} at {self.shared_step}"
+        if self.is_in_a_shared_step:
+            return f"{ANY} at {failed_check(self.divergence.log)}"
+        # No compiled code checks that the sizes of run time agree.
+        if self.has_dynamic_size and invalidity(self.runs):
+            return ANY
+        if self.has_dynamic_size and self.is_empty_by_its_bounds:
+            return ANY
         # A kernel checks its operands' shapes, and is shown the bound of a dynamic size for the size itself.
         if self.has_dynamic_size and self.divergence.raiser and code != "Internal":
             return ANY
         # What the dynamic padder cannot take fails the same check, whichever op has handed it over.
         if self.has_dynamic_size and (check := failed_check(self.divergence.log)):
             return f"{ANY} at {check}"
-        if self.has_dynamic_size and "flatten-unflatten" in message:
-            return f"{ANY} at unflattening"
         # No result goes wrong alone, so the fault lies in how one is handed back twice.
         if self.has_dynamic_size and not self.is_certain and _repeats_a_result(self.runs.case):
             return f"{ANY} at repeated result"
         # Clustering takes what does not compile.
-        if message and is_refusal(Error(code, message), XLA) and self._is_clustered:
+        if message and is_refusal(Error(code, message), XLA) and self.runs.case.settings.xla == "cluster":
             return ANY
         return kernel_of(self.node.op, has_dynamic_size=self.has_dynamic_size)
 
@@ -145,7 +153,7 @@ def locate(runs: Runs, divergence: Divergence) -> Location:
 
 
 def _that_lost_the_size(search: _Search, node: Node) -> Node | None:
-    """The operand's node, if a plain cast of that operand goes wrong as well.
+    """The operand's node, if a plain op on that operand goes wrong as well.
 
     A size may look right when its tensor is fetched, and be wrong for any op that reads it.
     """
@@ -157,10 +165,11 @@ def _that_lost_the_size(search: _Search, node: Node) -> Node | None:
     for ref in (
         each for each in dict.fromkeys(node.inputs) if producer(each) in sized and types[each].dtype in DTYPES
     ):
-        other = Type("float32" if types[ref].dtype == "float64" else "float64", types[ref].shape)
-        witness = Node(next(fresh_names(case)), "Cast", (ref,), (other,))
-        graph = Graph((*case.graph.nodes, witness), (witness.name,))
-        if search.adopt([replace(case, graph=graph)]):
+        name, other = next(fresh_names(case)), "float32" if types[ref].dtype == "float64" else "float64"
+        # TensorFlow lowers some ops itself, and others through MLIR.
+        witnesses = [Node(name, "Cast", (ref,), (Type(other, types[ref].shape),))]
+        witnesses += [Node(name, "Abs", (ref,), (types[ref],))] * (types[ref].dtype in FLOATS)
+        if search.adopt(replace(case, graph=Graph((*case.graph.nodes, each), (name,))) for each in witnesses):
             return nodes[producer(ref)]
     return None
 

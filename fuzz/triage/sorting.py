@@ -235,6 +235,9 @@ def _suspect(
 def _is_by_chance(place: Location, culprit: Culprit, harm: Experiment) -> bool:
     """Code that uses memory which is not its own goes wrong now and then, so the search ends at any pass."""
     kind = place.divergence.kind
+    # A worker fills fresh memory, and so dies each time of a size that nothing has written.
+    if any("ReadDynamicShapes" in each for each in place.divergence.stack):
+        return True
     if culprit.switch == LOWERING or may_race(place.runs.case, kind):
         return False
     may_be = place.has_dynamic_size and kind.serious and not failed_check(place.divergence.log)

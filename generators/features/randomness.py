@@ -36,6 +36,6 @@ def skip(b: Builder, op: str) -> list[Value]:
     inputs = [
         generator.handle,
         b.const(_PHILOX, "int32" if reads else "int64"),
-        b.operand("uint64" if reads else "int64", (), domain=spans.NONNEGATIVE),
+        b.input("uint64" if reads else "int64", (), domain=spans.NONNEGATIVE),
     ]
     return [*b.effect(op, inputs, [Type("int64", _STATE)] * reads)[1], state.read(b, generator)]

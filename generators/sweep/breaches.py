@@ -104,7 +104,7 @@ def other_attribute(b: Builder, node: Node) -> None:
         name: others
         for name, each in spec.attrs.items()
         # A kernel seldom checks that these agree with one another, and with its other operands.
-        if name not in counts and not re.search("seed|min|max|quantization|data_format", name)
+        if name not in counts and not re.search("seed|min|max|data_format", name)
         for now in [node.attrs.get(name, each.default)]
         if (others := [value for value in _near(now, each) if value != now])
     }

@@ -10,7 +10,8 @@ from grapfuzz.generators.ops.surveyed import quantized, readable
 
 
 def _operand(b: Builder, dtype: str, shape: Shape) -> Value:
-    return quantized(b, b.operand(QUANTIZED[dtype], shape, domain=spans.MODEST), dtype)
+    """It is modest under any trial, as no kernel is meant for sums that overflow."""
+    return quantized(b, b.input(QUANTIZED[dtype], shape, domain=spans.MODEST, style="integers"), dtype)
 
 
 def _call(b: Builder, op: str, operands: list[Value], result: Type, **attrs: Any) -> Value:

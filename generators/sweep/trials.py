@@ -1,5 +1,6 @@
 """The trials of the sweep. Each is written once, and crossed with every op."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,8 @@ from grapfuzz.generators.hazards import edits
 from grapfuzz.generators.sweep import breaches
 
 _LONGEST = 5
+# These kernels trust what they are told: a forward op's sizes, zero points, how far to skip.
+_TRUSTING = re.compile(r"Grad(?!ientDescent)|Backprop|^Uniform|^Rng")
 
 
 def _fed(b: Builder, dtype: str, shape: Shape, domain: Span) -> Value:
@@ -87,8 +90,8 @@ class Trial:
 
 def _breach(edit: Callable[[Builder, Node], None], dtypes: tuple[str, ...] = DTYPES) -> Trial:
     def breach(b: Builder, node: Node, _: Sequence[Value]) -> None:
-        if ("Grad" in node.op and "Apply" not in node.op) or "Backprop" in node.op:
-            raise Unfit("its kernel trusts the sizes of the forward op, and so cannot tell what is valid")
+        if _TRUSTING.search(node.op):
+            raise Unfit("its kernel cannot tell what is valid")
         edit(b, node)
 
     return Trial(edit=breach, is_breach=True, has_one_feed=True, dtypes=dtypes)

@@ -1,9 +1,14 @@
 """When a call may rightly fail on one side and not on the other."""
 
+import sys
+
 from grapfuzz.corpus.answers import Answer
+from grapfuzz.corpus.case import DTYPES
 from grapfuzz.oracles.checks.outcomes import raiser
+from grapfuzz.oracles.checks.refusals import is_refusal
 from grapfuzz.oracles.lab import Error
 from grapfuzz.oracles.rounding.conditioning import UNMEASURED, has_decisions
+from grapfuzz.oracles.rounding.taps import values_seen
 from grapfuzz.oracles.runs import Pair, Runs
 
 
@@ -14,6 +19,8 @@ def is_excused(runs: Runs, pair: Pair, error: Error) -> Answer:
         return False
     name, owner = raiser(runs.case, error)
     if owner in runs.unpredictable or owner in runs.unspecified:
+        return True
+    if pair.optimized.error and name != owner and _is_dead_code(runs, name, error):
         return True
     if not has_decisions(runs.case):
         return False
@@ -30,3 +37,13 @@ def is_excused(runs: Runs, pair: Pair, error: Error) -> Answer:
         pair.index >= len(calls) or (calls[pair.index].error is not None) != fails
         for calls in conditioning.nudged
     )
+
+
+def _is_dead_code(runs: Runs, name: str, error: Error) -> bool:
+    """XLA compiles a body that never runs too. Nothing then says that the op which it rejects is valid."""
+    if not runs.optimizer.liberties.own_kernels or is_refusal(error, runs.optimizer):
+        return False
+    node = next((each for each in runs.case.graph.walk() if each.name == name), None)
+    if node is None or not node.outputs or node.outputs[0].dtype not in DTYPES:
+        return False
+    return name not in values_seen(runs.lab, runs.case, sys.maxsize, runs.limits)

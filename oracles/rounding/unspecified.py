@@ -45,6 +45,16 @@ def _is_not_hermitian(_: Node, operands: Mapping[int, Array]) -> bool:
     return not np.array_equal(operands[0], np.swapaxes(operands[0], -1, -2).conj())
 
 
+def _has_ties(_: Node, operands: Mapping[int, Array]) -> bool:
+    """Of equal maxima, one kernel gives the gradient to the first and another to each."""
+    return len(np.unique(operands[0])) < operands[0].size
+
+
+def _names_no_axis(node: Node, operands: Mapping[int, Array]) -> bool:
+    rank = len(str(node.attrs.get("src_format", "NHWC")))
+    return bool(((operands[0] < -rank) | (operands[0] >= rank)).any())
+
+
 def _below(*least: float) -> _Test:
     """For a function that is defined only where each of its first operands lies above its bound."""
     return lambda _, operands: any((operands[at] <= each).any() for at, each in enumerate(least))
@@ -63,6 +73,9 @@ _BY_VALUES = {
     **_for("ClipByValue", _bounds_cross),
     **_for("Cholesky", _is_not_hermitian),
     **_for("Igamma Igammac IgammaGradA RandomGammaGrad", _below(0)),
+    **_for("MaxPool3DGrad MaxPool3DGradGrad", _has_ties),
+    **_for("Mean", lambda _, operands: not operands[0].size),
+    **_for("DataFormatDimMap", _names_no_axis),
     **_for("Betainc", _below(0, 0)),
     **_for("Zeta", _below(1, 0)),
 }
