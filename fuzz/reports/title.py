@@ -6,7 +6,7 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.corpus.script.friendly.spellings import FUNCTIONS, LIKELY, METHODS, OPERATORS
 from grapfuzz.findings.catalogue import INCIDENTAL, Entry, relatives
-from grapfuzz.findings.cause import GARBAGE, Cause
+from grapfuzz.findings.cause import GARBAGE, INVALID, Cause
 from grapfuzz.findings.finding import Finding
 from grapfuzz.triage.naming import IN_WORDS
 
@@ -81,6 +81,7 @@ def _culprit(finding: Finding, entry: Entry | None) -> str:
     notes = (
         place,
         cause.variant,
+        finding.kind is Kind.CRASH and INVALID in cause.circumstances and "on an invalid program",
         GARBAGE in cause.circumstances and "now and then",
         cause.is_regression and "a regression",
         entry and entry.family and f"and {len(relatives(entry))} like it",

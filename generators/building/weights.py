@@ -210,10 +210,10 @@ BOUNDED_RESULT = 0.15
 NEAR_MISS = 0.06
 # Of the cases of XLA's sweep. The first few hold many ops each. A breach that is refused costs a tenth.
 TRIALS = {
-    "fed": 9,
+    "fed": 12,
     "constant": 4,
     "folded": 3,
-    "folded zeros": 4,
+    "folded zeros": 8,
     "outside its domain": 8,
     "gradient": 8,
     "gives a size": 2,

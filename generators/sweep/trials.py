@@ -13,8 +13,8 @@ from grapfuzz.generators.hazards import edits
 from grapfuzz.generators.sweep import breaches
 
 _LONGEST = 5
-# These kernels trust what they are told: a forward op's sizes, zero points, how far to skip.
-_TRUSTING = re.compile(r"Grad(?!ientDescent)|Backprop|^Uniform|^Rng")
+# These kernels trust what they are told: sizes, zero points, how far to skip.
+_TRUSTING = re.compile(r"Grad(?!ientDescent)|Backprop|^(Uniform|Rng|ConcatOffset|ResourceScatter(?!Nd))")
 
 
 def _fed(b: Builder, dtype: str, shape: Shape, domain: Span) -> Value:
@@ -30,7 +30,7 @@ def _folded(b: Builder, dtype: str, shape: Shape, domain: Span) -> Value:
 
 
 def _folded_zeros(b: Builder, dtype: str, shape: Shape, _: Span) -> Value:
-    return constants.folded(b, dtype, shape, truth=b.choices.chance(0.2))
+    return constants.folded(b, dtype, shape, truth=b.choices.chance(0.1))
 
 
 def _outside(b: Builder, dtype: str, shape: Shape, _: Span) -> Value:
@@ -104,7 +104,7 @@ TRIALS = {
     "fed": Trial(6, edit=_with_fed_indices),
     "constant": Trial(6, _constant, has_one_feed=True),
     "folded": Trial(5, _folded, has_one_feed=True),
-    "folded zeros": Trial(5, _folded_zeros, has_one_feed=True),
+    "folded zeros": Trial(8, _folded_zeros, has_one_feed=True),
     "outside its domain": Trial(4, _outside),
     "gradient": Trial(2, edit=_weighted, differentiates=True, dtypes=INEXACT),
     "gives a size": Trial(3, edit=_as_a_size, has_one_feed=True),

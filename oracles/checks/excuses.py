@@ -4,6 +4,7 @@ import sys
 
 from grapfuzz.corpus.answers import Answer
 from grapfuzz.corpus.case import DTYPES
+from grapfuzz.corpus.op_traits import LOOPS
 from grapfuzz.oracles.checks.outcomes import raiser
 from grapfuzz.oracles.checks.refusals import is_refusal
 from grapfuzz.oracles.lab import Error
@@ -20,7 +21,7 @@ def is_excused(runs: Runs, pair: Pair, error: Error) -> Answer:
     name, owner = raiser(runs.case, error)
     if owner in runs.unpredictable or owner in runs.unspecified:
         return True
-    if pair.optimized.error and name != owner and _is_dead_code(runs, name, error):
+    if pair.optimized.error and _is_in_an_idle_loop(runs, name, error):
         return True
     if not has_decisions(runs.case):
         return False
@@ -39,11 +40,13 @@ def is_excused(runs: Runs, pair: Pair, error: Error) -> Answer:
     )
 
 
-def _is_dead_code(runs: Runs, name: str, error: Error) -> bool:
-    """XLA compiles a body that never runs too. Nothing then says that the op which it rejects is valid."""
+def _is_in_an_idle_loop(runs: Runs, name: str, error: Error) -> bool:
+    """XLA compiles a loop of no trips too. Nothing then says that the op which it rejects is valid."""
     if not runs.optimizer.liberties.own_kernels or is_refusal(error, runs.optimizer):
         return False
-    node = next((each for each in runs.case.graph.walk() if each.name == name), None)
+    loops = (each for each in runs.case.graph.walk() if each.op in LOOPS)
+    inside = (each for loop in loops for body in loop.bodies() for each in body.walk())
+    node = next((each for each in inside if each.name == name), None)
     if node is None or not node.outputs or node.outputs[0].dtype not in DTYPES:
         return False
     return name not in values_seen(runs.lab, runs.case, sys.maxsize, runs.limits)

@@ -46,7 +46,7 @@ def _is_not_hermitian(_: Node, operands: Mapping[int, Array]) -> bool:
 
 
 def _has_ties(_: Node, operands: Mapping[int, Array]) -> bool:
-    """Of equal maxima, one kernel gives the gradient to the first and another to each."""
+    """Of equal maxima, a kernel may take the first, the one with the largest gradient, or each."""
     return len(np.unique(operands[0])) < operands[0].size
 
 
@@ -73,7 +73,7 @@ _BY_VALUES = {
     **_for("ClipByValue", _bounds_cross),
     **_for("Cholesky", _is_not_hermitian),
     **_for("Igamma Igammac IgammaGradA RandomGammaGrad", _below(0)),
-    **_for("MaxPool3DGrad MaxPool3DGradGrad", _has_ties),
+    **_for("MaxPool3DGrad MaxPool3DGradGrad MaxPoolGradGrad MaxPoolGradGradV2", _has_ties),
     **_for("Mean", lambda _, operands: not operands[0].size),
     **_for("DataFormatDimMap", _names_no_axis),
     **_for("Betainc", _below(0, 0)),

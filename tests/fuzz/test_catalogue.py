@@ -87,7 +87,7 @@ def test_nearly_each_live_entry_has_a_write_up_of_its_own_case():
         assert finding.script and not finding.caveat
 
 
-@pytest.mark.parametrize("name", ["pack-with-tile-reshape-later", "op-conjugate-transpose"])
+@pytest.mark.parametrize("name", ["pack-with-tile-reshape-later", "xla-lowering-op-conjugate-transpose"])
 def test_the_write_ups_are_those_that_todays_code_makes(lab, name):
     """If not, run tools/write_ups.py."""
     made = reproduce(lab, entry := entry_named(name))

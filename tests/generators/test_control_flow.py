@@ -96,8 +96,8 @@ def test_every_hazard_meets_a_loops_condition_and_its_initial_values(lab):
         at_loops.update(*(present[node.name] for node in case.walk() if node.op in LOOPS))
         fed = {node.name for node in fed_intermediates(case) if node.op == "Const"}
         overruled |= any(node.op in LOOPS and node.inputs[0] in fed for node in case.graph.nodes)
-    # A count is a scalar, of which no size depends on data, and only XLA has clusters.
-    wanted = hazards.HAZARDS.keys() - {"cluster border", "sized by data", "from a shape"}
+    # A count is a scalar, of which no size depends on data, and some hazards are XLA's alone.
+    wanted = hazards.HAZARDS.keys() - {"cluster border", "folded", "sized by data", "from a shape"}
     assert wanted - {"fed"} <= in_conditions
     assert wanted - {"other device"} <= at_loops
     assert overruled

@@ -23,13 +23,14 @@ def negation():
     return s.case(s.op("Neg", s.input(1)), steps=("call", "call"))
 
 
-@pytest.mark.parametrize(("cause", "kind"), [("hang", "hang"), ("crash", "crash")])
-def test_an_invalid_program_has_a_right_to_a_clean_error_if_it_is_a_users(lab, cause, kind):
+@pytest.mark.parametrize(("kind", "of_a_generated_one"), [("hang", []), ("crash", ["crash"])])
+def test_an_invalid_program_may_not_crash_and_a_users_may_not_hang(lab, kind, of_a_generated_one):
     s = Sketch()
     case = s.case(s.op("FloorDiv", s.input(1, "int32"), s.input(0, "int32")))
-    died = Observation(death=Death(cause, "SIGSEGV", ""))
+    died = Observation(death=Death(kind, "SIGSEGV", ""))
     assert kinds(Runs(lab, case, stand_in=died, is_users=True)) == [kind]
-    assert kinds(Runs(lab, case, stand_in=died)) == kinds(Runs(lab, case, is_users=True)) == []
+    assert kinds(Runs(lab, case, stand_in=died)) == of_a_generated_one
+    assert kinds(Runs(lab, case, is_users=True)) == []
 
 
 @pytest.mark.parametrize(("cause", "kind"), [("hang", "hang"), ("memory", "oom")])

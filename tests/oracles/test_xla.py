@@ -160,6 +160,30 @@ def test_an_invalid_program_may_do_anything_but_crash(lab, cause, kinds):
     assert kinds_of(runs) == kinds
 
 
+@pytest.mark.parametrize(("trips", "kinds"), [(0, []), (1, [Kind.ERROR])])
+def test_an_error_in_a_loop_counts_only_if_the_baseline_has_run_it(lab, trips, kinds):
+    s = Sketch()
+    case = s.case(loop(s, trips, lambda s, x: s.op("Neg", x), s.input([1, 2]), lowered=False), xla="compile")
+    (name,) = (node.name for node in case.walk() if node.op == "Neg")
+    error = Error("InvalidArgument", f"no such axis [[{{{{node {name}}}}}]]")
+    assert kinds_of(Runs(lab, case, stand_in=failing(lab, case, error))) == kinds
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "kinds"),
+    [
+        ("Betainc", (1, 0, 0.5), []),
+        ("Betainc", (1, 2, 0.5), [Kind.WRONG_VALUE]),
+        ("Igamma", (0, 1), []),
+        ("Igamma", (1, 1), [Kind.WRONG_VALUE]),
+    ],
+)
+def test_a_special_function_is_compared_only_where_it_is_defined(lab, op, operands, kinds):
+    s = Sketch()
+    case = s.case(s.op(op, *(s.input([each]) for each in operands)), xla="compile")
+    assert kinds_of(giving(lab, case, lambda each: np.full_like(each, 7))) == kinds
+
+
 def test_what_a_kernel_runs_and_its_op_forbids_is_no_valid_program(lab):
     s = Sketch()
     flat = s.op(

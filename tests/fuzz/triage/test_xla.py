@@ -143,3 +143,25 @@ def test_a_bug_in_a_branch_that_is_not_taken_keeps_its_name(lab):
     }
     result = s.op("If", s.input(False, "bool"), *operands, out=types[0], output_shapes=((2, 2),), **branches)
     assert [each.cause.signature for each in suspects(lab, s.case(result, xla="compile"))] == [CONJUGATED]
+
+
+def masked(s, table, axis):
+    """The first of two rows along the axis, by a mask that XLA cannot know."""
+    places = s.op("Where", s.input([True, False], "bool"), out=Type("int64", (1, 1)))
+    rows = s.op("Squeeze", places, out=Type("int64", (1,)), squeeze_dims=(1,))
+    shape = tuple(1 if at == axis else size for at, size in enumerate(np.shape(table)))
+    return s.op("GatherV2", s.input(table), rows, s.const(axis, "int32"), out=Type("float32", shape))
+
+
+@pytest.mark.parametrize("bystander", ["Abs", "Sqrt", "Exp"])
+def test_the_lost_size_of_an_empty_tensor_has_one_name_whichever_op_reads_it(lab, bystander):
+    s = Sketch()
+    (suspect,) = suspects(lab, s.case(s.op(bystander, masked(s, np.zeros((0, 2)), 1)), xla="compile"))
+    assert suspect.cause.signature == "xla | lowering | op any | dynamic size, empty"
+
+
+def test_a_lost_size_is_named_by_the_op_that_loses_it(lab):
+    s = Sketch()
+    rolled = s.op("Roll", masked(s, [[1, 2], [3, 4]], 0), s.const(1, "int32"), s.const(0, "int32"))
+    (suspect,) = suspects(lab, s.case(s.op("Abs", s.op("Neg", rolled)), xla="compile"))
+    assert suspect.cause.signature == "xla | lowering | op Roll | dynamic size"
