@@ -35,7 +35,7 @@ def test_one_run_settles_a_repeat(lab):
     assert (causes, judge(rest).divergences, cost) == ([STACKING.cause], (), 1)
 
 
-@pytest.mark.parametrize("name", ["large-tensors", "fold-graph-later-output"])
+@pytest.mark.parametrize("name", ["stage-large-tensors", "fold-graph-later-output"])
 def test_a_peak_or_a_crash_is_not_run_again_and_again(lab, name, monkeypatch):
     entry, asked, run = entry_named(name), [], lab.run
     monkeypatch.setattr(lab, "run", lambda *given, **more: asked.append(given) or run(*given, **more))
@@ -72,7 +72,7 @@ def test_a_trigger_that_does_no_harm_settles_nothing(lab, monkeypatch):
 
 
 def test_a_bug_of_xlas_lowering_is_taken_out_with_its_op(lab):
-    entry, other = entry_named("op-conjugate-transpose"), entry_named("handle-reshape-fused")
+    entry, other = entry_named("xla-lowering-op-conjugate-transpose"), entry_named("handle-reshape-fused")
     causes, _, _ = short_cut(lab, joined(entry.case(), other.case()))
     assert set(causes) == {entry.cause, other.cause}
 

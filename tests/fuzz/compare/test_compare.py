@@ -279,7 +279,7 @@ def test_a_regression_that_no_script_shows_fails_all_the_same(compare, listing_l
 
 
 def test_a_regression_that_cannot_be_named_is_not_green(compare, listing_lab, monkeypatch):
-    monkeypatch.setattr("grapfuzz.triage.sorting.blame", lambda *_: Unknown("it cannot be traced"))
+    monkeypatch.setattr("grapfuzz.triage.sorting.blame", lambda *_, **__: Unknown("it cannot be traced"))
     status, result = compare(twice("Square"), target=Forced(listing_lab, "IsIdempotent=true"))
     assert (status, result["findings"]) == (3, [])
     assert "on the target alone" in result["problem"]
