@@ -87,24 +87,25 @@ class Location:
         code, _, message = self.divergence.message.partition(": ")
         if self.is_in_a_shared_step:
             return f"{ANY} at {failed_check(self.divergence.log)}"
+        is_dynamic = self.has_dynamic_size
         # No compiled code checks that the sizes of run time agree.
-        if self.has_dynamic_size and invalidity(self.runs):
+        if is_dynamic and invalidity(self.runs):
             return ANY
-        if self.has_dynamic_size and self.is_empty_by_its_bounds:
+        if is_dynamic and self.is_empty_by_its_bounds:
             return ANY
         # A kernel checks its operands' shapes, and is shown the bound of a dynamic size for the size itself.
-        if self.has_dynamic_size and self.divergence.raiser and code != "Internal":
+        if is_dynamic and self.divergence.raiser and code != "Internal":
             return ANY
         # What the dynamic padder cannot take fails the same check, whichever op has handed it over.
-        if self.has_dynamic_size and (check := failed_check(self.divergence.log)):
+        if is_dynamic and (check := failed_check(self.divergence.log)):
             return f"{ANY} at {check}"
         # No result goes wrong alone, so the fault lies in how one is handed back twice.
-        if self.has_dynamic_size and not self.is_certain and _repeats_a_result(self.runs.case):
+        if is_dynamic and not self.is_certain and _repeats_a_result(self.runs.case):
             return f"{ANY} at repeated result"
         # Clustering takes what does not compile.
         if message and is_refusal(Error(code, message), XLA) and self.runs.case.settings.xla == "cluster":
             return ANY
-        return kernel_of(self.node.op, has_dynamic_size=self.has_dynamic_size)
+        return kernel_of(self.node.op, has_dynamic_size=is_dynamic)
 
 
 def _repeats_a_result(case: Case) -> bool:

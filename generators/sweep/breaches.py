@@ -85,13 +85,14 @@ def other_size_at_run_time(b: Builder, node: Node) -> None:
 
 def stray_index(b: Builder, node: Node) -> None:
     """One element of an index, an axis, a size or a count moves, mostly to a bound or beyond it."""
-    value = b.choices.pick([each for each in _operands(b, node) if each.dtype in INTEGERS and each.size > 0])
+    operands = _operands(b, node)
+    value = b.choices.pick([each for each in operands if each.dtype in INTEGERS and each.size > 0])
     held = b.nodes[value.node].attrs.get("value") or b.draft.feeds[0].get(value.ref)
     if not isinstance(held, Tensor):
         raise Unfit("its values are not known")
     numbers = held.array().reshape(-1).tolist()
-    at, sizes = b.choices.below(len(numbers)), [size for each in _operands(b, node) for size in each.shape]
-    length = b.choices.pick([*sizes, *(each.rank for each in _operands(b, node))])
+    at, sizes = b.choices.below(len(numbers)), [size for each in operands for size in each.shape]
+    length = b.choices.pick([*sizes, *(each.rank for each in operands)])
     options = (-1, 0, length, -length, length + 1, -length - 1, numbers[at] + 1, 100)
     numbers[at] = b.choices.pick([each for each in options if each != numbers[at]])
     rewire(b, node, value, b.fed(numbers, value.dtype, value.shape))
@@ -139,7 +140,8 @@ def large(b: Builder, node: Node) -> None:
     """The operands grow along their first or their last axis, and all by one factor."""
     end = b.choices.pick((0, -1))
     operands = [each for each in _operands(b, node) if each.rank and each.size > 0]
-    growing = [each for each in operands if each in _data(b, node) or each.dtype == operands[0].dtype]
+    data = _data(b, node)
+    growing = [each for each in operands if each in data or each.dtype == operands[0].dtype]
     given, made = (sum(math.prod(each.shape or ()) for each in side) for side in (operands, node.outputs))
     if not growing or made > 2 * given:
         raise Unfit("its result would be too large")
