@@ -2,6 +2,7 @@
 
 import itertools
 
+from judging import obstacles
 from msgspec.structs import replace
 
 from grapfuzz.corpus.analysis.state import mutates, needs_a_session
@@ -28,9 +29,7 @@ def soil(lab, settings, name, size=25):
         case = replace(case, feeds=case.feeds[:1], schedule=(Step("call"),), settings=settings)
         runs = Runs(lab, case)
         judgement = judge(runs)
-        is_quiet = not (
-            judgement.divergences or judgement.unknown or judgement.invalid or runs.baseline.calls[0].error
-        )
+        is_quiet = not (judgement.divergences or obstacles(runs, judgement).keys() - {"by_chance"})
         if is_quiet and not (mutates(case) or case.datasets) and runs.baseline.peak_bytes < 1 << 20:
             yield case
 

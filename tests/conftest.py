@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from grapfuzz.oracles.lab import Lab
 
+pytest.register_assert_rewrite("generating", "judging", "planting", "triaging")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -27,12 +27,14 @@ def _sum_around_ballast(s, x):
 
 
 def collision():
-    """Iterations that run at once share one temporary variable. Live on 1.13.1."""
+    """Iterations that run at once share one temporary variable. Live on 1.15.5."""
     s = Sketch()
     start = s.op("Fill", s.const([100_000], "int32"), s.input(1), out=Type("float32", (100_000,)))
 
     def step(inner, value):
-        fresh = inner.op("Fill", inner.const([100_000], "int32"), inner.const(1), out=s.types[start])
+        # Terms of a constant would be folded away, and terms of `value` would wait for the round before.
+        count = inner.op("Cast", inner.nodes[0].name, out=Type("float32"))
+        fresh = inner.op("Fill", inner.const([100_000], "int32"), count, out=s.types[start])
         return inner.op("Add", value, _sum_around_ballast(inner, fresh))
 
     return s.case(loop(s, 30, step, start, parallel_iterations=10), runtime="session", threads=4)

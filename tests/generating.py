@@ -8,18 +8,24 @@ from grapfuzz.generators.building.builder import Builder
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.building.scope import Draft
 from grapfuzz.generators.ops import TABLE
+from grapfuzz.oracles.checks.outcomes import is_meant
 
 
-def complaint(lab, case):
-    """Why the baseline did not run as the generator meant, if it did not."""
+def complaint(lab, case, *, may_raise=False):
+    """Why the baseline did not run as the generator meant, if it did not.
+
+    With `may_raise`, every call may end in an assertion or at the end of its data, and so give no result.
+    """
     seen = lab.run(case, BASELINE)
-    if seen.death or seen.rejected:
-        return str(seen.death or seen.rejected)
+    if not seen.calls:
+        return str(seen.death or seen.rejected or "it makes no call")
+    if not may_raise and all(call.error for call in seen.calls):
+        return str(seen.calls[0].error)
     types = case.graph.types()
     for call in seen.calls:
-        if call.error and call.error.code != "OutOfRange" and "assertion failed" not in call.error.message:
+        if call.error and not is_meant(call.error):
             return str(call.error)
-        for ref, array in zip(case.graph.results, call.outputs, strict=False):
+        for ref, array in zip(case.graph.results, call.outputs, strict=not call.error):
             if array.dtype.name != types[ref].dtype or not types[ref].admits(array.shape):
                 return f"{ref} is {array.dtype}{array.shape}, not {types[ref]}"
     return None

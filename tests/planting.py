@@ -8,8 +8,10 @@ another pass that would make the same change, and is off on both sides.
 import itertools
 import re
 
+from generating import complaint
+
 from grapfuzz.corpus.optimizers.grappler import GRAPPLER
-from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
+from grapfuzz.corpus.optimizers.record import OPTIMIZED
 from grapfuzz.findings.catalogue import catalogue
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.generate import planted
@@ -49,8 +51,11 @@ def shows_evidence(lab, pattern, case, evidence, rivals):
     on = lab.run(case, side).graph
     if not on or (sign == "+" and not count(expression, on)):
         return False
-    off = count(expression, lab.run(case, side.without([pattern.pass_name])).graph)
-    return off == 0 if sign == "+" else count(expression, on) < off
+    off = lab.run(case, side.without([pattern.pass_name])).graph
+    # A run that failed leaves no graph, which lacks every node.
+    if sign == "+":
+        return bool(off) and not count(expression, off)
+    return count(expression, on) < count(expression, off)
 
 
 def needs_the_switch(lab, pattern, case, rivals):
@@ -64,11 +69,7 @@ def needs_the_switch(lab, pattern, case, rivals):
 
 
 def assert_runs(lab, case):
-    seen = lab.run(case, BASELINE)
-    assert not seen.rejected
-    assert not seen.death
-    for error in filter(None, (call.error for call in seen.calls)):
-        assert error.code == "OutOfRange" or "assertion failed" in error.message
+    assert complaint(lab, case, may_raise=True) is None
 
 
 def assert_fires(lab, pattern, evidence, rivals=()):

@@ -28,7 +28,8 @@ def baseline_of(lab, script, case, path):
     return pickle.loads(path.read_bytes())
 
 
-def assert_same(case, target, calls, outcomes):
+def values_of(case, target, calls, outcomes):
+    """Each value that must be the same, by its name, from the worker and from a script."""
     by_chance = unpredictable(case, target)
     names = [*map(producer, case.graph.results), *watched(case)]
     for index, call in enumerate(calls):
@@ -43,8 +44,14 @@ def assert_same(case, target, calls, outcomes):
         expected = [*call.outputs, *(call.variables.get(name) for name in watched(case))]
         for name, theirs, ours in zip(names, expected, outcome, strict=True):
             if name not in by_chance and theirs is not None:
-                assert not compare(theirs, ours).differs, (name, theirs, ours)
+                yield name, theirs, ours
     assert len(outcomes) == len(calls)
+
+
+def assert_same(case, target, calls, outcomes):
+    values = list(values_of(case, target, calls, outcomes))
+    assert values, "nothing was compared"
+    assert [(name, theirs, ours) for name, theirs, ours in values if compare(theirs, ours).differs] == []
 
 
 @pytest.mark.parametrize("index", range(6))
@@ -54,6 +61,7 @@ def test_each_number_computes_what_the_worker_does(lab, tmp_path, index):
     assert calls
     # With several tries, each side of each script is a list of outcomes.
     candidates = scripts(case, lab.target, Bug(Kind.ERROR, repeats=2), lab.protos)
+    compared = 0
     for number, script in enumerate(
         each.text for each, _ in candidates if "min_graph" not in each.text or "GRAPH" in each.text
     ):
@@ -63,6 +71,9 @@ def test_each_number_computes_what_the_worker_does(lab, tmp_path, index):
         # The first number alone leaves it to Python to infer the shapes of a loop.
         if number > 0 or outcomes is not None:
             assert_same(case, lab.target, calls, outcomes)
+            compared += 1
+    # The exact script is the last, so one more is a readable one.
+    assert compared >= 2
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import reference
+from judging import kinds
 from msgspec.structs import replace
 from sketch import with_settings
 from triaging import cause_of
@@ -14,7 +15,6 @@ from grapfuzz.findings.cause import UNLIKE
 from grapfuzz.findings.format_1 import todays_signatures
 from grapfuzz.findings.known import SHIPPED, labelled, load_known
 from grapfuzz.findings.shipped_cases import write_ups
-from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.store.migration import read_finding
 
@@ -58,7 +58,7 @@ def test_a_bad_list_is_refused_with_its_file_and_cause(tmp_path, text, cause):
 @pytest.mark.parametrize("name", reference.LIVE)
 def test_each_reference_bug_has_a_cause_of_the_shipped_list(lab, name):
     runs = Runs(lab, with_settings(reference.load(name), runtime="function"))
-    assert entry_of(cause_of(runs, judge(runs).divergences[0].kind).signature)
+    assert entry_of(cause_of(runs, kinds(runs)[0]).signature)
 
 
 def listing(tmp_path, signature, status="open", **options):

@@ -32,12 +32,10 @@ def unmarked(case):
     )
 
 
-def outcomes(lab, case):
-    calls = lab.run(case, BASELINE).calls
-    assert calls
-    return [
-        call.error.code if call.error else [each.tobytes() for each in call.outputs] for call in calls[:1]
-    ]
+def first_results(lab, case):
+    call = lab.run(case, BASELINE).calls[0]
+    assert not call.error
+    return [each.tobytes() for each in call.outputs]
 
 
 def is_compared(lab, case):
@@ -61,7 +59,7 @@ def test_marks_change_no_value(lab, name):
     for case, runtime in zip(tried, itertools.cycle(lab.target.runtimes)):
         case = replace(case, settings=replace(case.settings, runtime=runtime))
         assert not complaint(lab, case)
-        assert outcomes(lab, case) == outcomes(lab, unmarked(case))
+        assert first_results(lab, case) == first_results(lab, unmarked(case))
 
 
 @pytest.mark.parametrize(

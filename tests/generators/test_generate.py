@@ -46,7 +46,8 @@ def test_any_bytes_give_a_case(lab, data):
 
 
 def test_cases_run_as_meant_with_their_declared_types(lab):
-    complaints = list(filter(None, (complaint(lab, case_at(0, index, lab.target)) for index in range(150))))
+    drawn = (case_at(0, index, lab.target) for index in range(150))
+    complaints = list(filter(None, (complaint(lab, case, may_raise=True) for case in drawn)))
     # A few cases index out of range on purpose, to find rewrites that lose the error.
     deliberate = [each for each in complaints if "is not in [0, " in each or "Expected size[0] in" in each]
     assert len(deliberate) <= 5
@@ -110,7 +111,7 @@ def test_general_features_compose_into_the_memory_optimizers_bugs(lab, focus, sy
         if not any(node.op == "Empty" for node in case.graph.nodes):
             return False
         calls = lab.run(case, OPTIMIZED).calls
-        return any(symptom in str(call.error) for call in calls) and not complaint(lab, case)
+        return any(symptom in str(call.error) for call in calls) and not complaint(lab, case, may_raise=True)
 
     assert any(shows(case_at(0, index, lab.target, focus=Focus.on([focus]))) for index in range(200))
 
@@ -144,7 +145,7 @@ def test_mutants_and_children_differ_and_still_run(lab):
     choices, complaints = Choices.seeded(0), []
     for index in range(30):
         case = case_at(1, index, lab.target)
-        if complaint(lab, case):
+        if complaint(lab, case, may_raise=True):
             continue
         for _ in range(4):
             mutant = mutate(case, choices, lab.target)
@@ -153,5 +154,6 @@ def test_mutants_and_children_differ_and_still_run(lab):
         case = crossover(case, case_at(2, index, lab.target), choices, lab.target)
         validate(case)
         assert case.size <= MOST_NODES and not misfits(case)
-        complaints.append(complaint(lab, case))
+        complaints.append(complaint(lab, case, may_raise=True))
+    assert len(complaints) >= 25
     assert len(list(filter(None, complaints))) <= 2, list(filter(None, complaints))

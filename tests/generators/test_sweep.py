@@ -59,7 +59,9 @@ def test_a_trial_that_breaks_no_rule_gives_valid_cases(lab, name):
 def test_a_breach_gives_both_valid_and_invalid_programs(lab):
     sweep = sweep_of(lab, "GatherV2")
     cases = (sweep.tried("stray index", [Cell(*sweep.subjects, "float32")]) for _ in range(20))
-    assert {complaint(lab, each.case) is None for each in cases} == {True, False}
+    complaints = [complaint(lab, each.case) for each in cases]
+    assert None in complaints
+    assert any("is not in [0, " in each for each in filter(None, complaints))
 
 
 @pytest.mark.slow

@@ -67,7 +67,7 @@ def test_cases_and_their_children_are_xlas(lab):
     assert all(case.settings.xla for case in children)
     assert all(case.settings.runtime == "function" for case in children if case.settings.xla == "compile")
     assert not any(map(misfits, (*drawn, *children)))
-    complaints = list(filter(None, (complaint(lab, case) for case in (*drawn, *children))))
+    complaints = list(filter(None, (complaint(lab, case, may_raise=True) for case in (*drawn, *children))))
     assert len(complaints) <= 2, complaints
 
 
@@ -98,8 +98,9 @@ def test_a_counting_knows_its_rounds(lab):
 
 @pytest.mark.slow
 def test_few_cases_are_refused(lab):
-    drawn = (case_at(0, index, lab.target, focus=FOR_XLA) for index in range(60))
-    refusals = list(filter(None, (refusal(Runs(lab, case)) for case in drawn)))
+    drawn = [Runs(lab, case_at(0, index, lab.target, focus=FOR_XLA)) for index in range(60)]
+    assert sum(any(pair.has_values for pair in runs.pairs) for runs in drawn) >= 50
+    refusals = list(filter(None, map(refusal, drawn)))
     assert len(refusals) <= 4, refusals
 
 

@@ -4,18 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from judging import is_excused, kinds, succeeding
 from sketch import BOOL, Sketch, body, with_settings
 
 from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.optimizers.record import BASELINE
 from grapfuzz.oracles.checks.memory import finished_peak
-from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Death, Error, FlatNode, Observation
 from grapfuzz.oracles.runs import Runs
-
-
-def kinds(runs):
-    return [each.kind for each in judge(runs).divergences]
 
 
 def negation():
@@ -28,9 +24,9 @@ def test_an_invalid_program_may_not_crash_and_a_users_may_not_hang(lab, kind, of
     s = Sketch()
     case = s.case(s.op("FloorDiv", s.input(1, "int32"), s.input(0, "int32")))
     died = Observation(death=Death(kind, "SIGSEGV", ""))
-    assert kinds(Runs(lab, case, stand_in=died, is_users=True)) == [kind]
-    assert kinds(Runs(lab, case, stand_in=died)) == of_a_generated_one
-    assert kinds(Runs(lab, case, is_users=True)) == []
+    assert kinds(Runs(lab, case, stand_in=died, is_users=True), invalid="division by zero") == [kind]
+    assert kinds(Runs(lab, case, stand_in=died), invalid="division by zero") == of_a_generated_one
+    assert kinds(Runs(lab, case, is_users=True), invalid="division by zero") == []
 
 
 @pytest.mark.parametrize(("cause", "kind"), [("hang", "hang"), ("memory", "oom")])
@@ -42,8 +38,8 @@ def test_a_worker_that_passes_a_limit_on_the_optimized_side_alone(lab, cause, ki
 def test_a_crash_of_the_baseline_is_a_kernels_bug(lab):
     s = Sketch()
     abort = s.op("Abort", out=())
-    judgement = judge(Runs(lab, s.case(s.op("Neg", s.input(1), after=[abort]))))
-    assert (judgement.divergences, judgement.kernel_bug) == ((), "the baseline ends in a crash SIGABRT")
+    runs = Runs(lab, s.case(s.op("Neg", s.input(1), after=[abort])))
+    assert kinds(runs, kernel_bug="the baseline ends in a crash SIGABRT") == []
 
 
 @pytest.mark.parametrize(("dtype", "expected"), [("uint8", ["kernel-gap"]), ("int8", [])])
@@ -63,12 +59,13 @@ def test_a_missing_kernel_is_seen_in_a_branch_that_never_ran(lab, dtype, expecte
     assert kinds(Runs(lab, s.case(chosen, runtime="session"))) == expected
 
 
-@pytest.mark.parametrize(("stripper", "expected"), [("OFF", ["lost-effect"]), ("ON", [])])
-def test_the_debug_stripper_may_drop_an_assertion(lab, stripper, expected):
+def test_the_debug_stripper_may_drop_an_assertion(lab):
     s = Sketch()
     guard = s.op("Assert", s.input(False, "bool"), s.const(0), out=())
     case = s.case(s.op("Neg", s.op("Neg", s.input(1), after=[guard])))
-    assert kinds(Runs(lab, with_settings(case, rewriter={"debug_stripper": stripper}))) == expected
+    off, on = (Runs(lab, with_settings(case, rewriter={"debug_stripper": each})) for each in ("OFF", "ON"))
+    assert kinds(off) == ["lost-effect"]
+    assert is_excused(on, raises="assertion failed")
 
 
 def test_a_skipped_variable_update_is_a_lost_effect(lab):
@@ -85,8 +82,8 @@ def test_a_lost_end_of_data_is_a_wrong_value_only_if_the_element_is_read(lab, is
         element = s.next_of(source.graph(source.range(count)))
         return s.case(s.op("Neg", element) if is_read else s.op("Neg", s.input(1), after=[element]))
 
-    assert kinds(Runs(lab, case(0)).against(lab.run(case(1), BASELINE))) == [expected]
-    assert kinds(Runs(lab, case(0))) == []
+    assert kinds(Runs(lab, case(0)).against(succeeding(lab, case(1)))) == [expected]
+    assert kinds(Runs(lab, case(0)), raises="End of sequence") == []
 
 
 def test_an_assertion_that_rounding_decides_may_pass_on_one_side(lab):
@@ -94,7 +91,7 @@ def test_an_assertion_that_rounding_decides_may_pass_on_one_side(lab):
     is_whole = s.op("GreaterEqual", s.op("RealDiv", s.input(41), s.const(41)), s.input(1), out=BOOL)
     runs = Runs(lab, s.case(s.op("Neg", s.input(1), after=[s.op("Assert", is_whole, s.const(0), out=())])))
     assert (runs.baseline.calls[0].error, runs.optimized.calls[0].error.code) == (None, "InvalidArgument")
-    assert kinds(runs) == []
+    assert is_excused(runs)
 
 
 @pytest.mark.parametrize("passes", [True, False])
@@ -117,18 +114,17 @@ def test_a_wrong_value_is_a_lost_effect_only_if_a_variable_is_off(lab, is_variab
         update = s.op("AssignAddVariableOp", s.variable(1), s.input(step), out=())
         return s.case(s.op("Neg", s.input(value), after=[update]))
 
-    other = lab.run(case(5, 0), BASELINE)
+    other = succeeding(lab, case(5, 0))
     without_updates = replace(other, graph=(FlatNode("n9", "Neg", (), "", {}),))
     found = kinds(Runs(lab, case(3, int(is_variable_off))).against(without_updates))
     assert set(found) == {"lost-effect" if is_variable_off else "wrong-value"}
 
 
-@pytest.mark.parametrize("is_the_kernels", [True, False])
-def test_failing_as_without_onednn_is_neither_a_finding_nor_agreement(lab, is_the_kernels):
+def test_failing_as_without_onednn_is_neither_a_finding_nor_agreement(lab):
     s = Sketch()
     x = s.input(np.ones((1, 1, 1, 1)))
     case = s.case(s.op("Conv2D", x, x, data_format="NCHW", padding="SAME", strides=(1,) * 4), onednn=True)
     plain = Runs(lab, with_settings(case, onednn=False)).baseline
     other = replace(plain, calls=(replace(plain.calls[0], error=Error("Unimplemented", "No such fusion")),))
-    judgement = judge(Runs(lab, case, stand_in=plain if is_the_kernels else other))
-    assert (bool(judgement.unknown), bool(judgement.divergences)) == (is_the_kernels, not is_the_kernels)
+    assert kinds(Runs(lab, case, stand_in=plain), unknown="only oneDNN implements") == []
+    assert kinds(Runs(lab, case, stand_in=other)) == ["error"]

@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from judging import divergences, is_excused, kinds, succeeding
 from sketch import BOOL, Sketch, body, loop, with_settings
 
 from grapfuzz.corpus.case import Type
@@ -15,9 +16,10 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.optimizers.record import BASELINE, OPTIMIZED
 from grapfuzz.corpus.optimizers.xla import LOWERING, MUST_COMPILE
+from grapfuzz.oracles.checks.outcomes import same_values
 from grapfuzz.oracles.checks.refusals import is_refusal
 from grapfuzz.oracles.checks.values import values
-from grapfuzz.oracles.judge import Judgement, judge
+from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Death, Error, Observation
 from grapfuzz.oracles.lab.modules import modules_of
 from grapfuzz.oracles.runs import Runs
@@ -41,7 +43,7 @@ def canary(mode, runtime="function", place="top"):
 
 
 def was_compiled(lab, case, side):
-    return bool(np.signbit(lab.run(case, side).calls[0].outputs[0]).all())
+    return bool(np.signbit(succeeding(lab, case, side).calls[0].outputs[0]).all())
 
 
 @pytest.mark.parametrize(
@@ -77,7 +79,7 @@ def test_a_switch_holds_for_one_run(lab, switch):
 
 def test_a_module_compiles_with_every_pass_of_the_record_off(lab):
     side = OPTIMIZED.without(XLA.passes.keys() - {LOWERING})
-    assert judge(Runs(lab, canary("compile", place="loop"), side=side)) == Judgement()
+    assert kinds(Runs(lab, canary("compile", place="loop"), side=side)) == []
 
 
 def test_the_hlo_names_no_file(lab):
@@ -87,24 +89,23 @@ def test_the_hlo_names_no_file(lab):
 
 def test_a_clear_refusal_is_no_finding_and_no_agreement(lab):
     s = Sketch()
-    judgement = judge(Runs(lab, s.case(s.op("BesselJ1", s.input([1, 2])), xla="compile")))
-    assert "Detected unsupported operations" in judgement.refused
-    assert judgement.invalid and not judgement.divergences
+    runs = Runs(lab, s.case(s.op("BesselJ1", s.input([1, 2])), xla="compile"))
+    assert kinds(runs, refused="Detected unsupported operations") == []
+    assert judge(runs).invalid
 
 
 def test_a_refusal_is_one_too_where_the_data_have_ended(lab):
     s, source = Sketch(), Sketch()
-    judgement = judge(Runs(lab, s.case(s.next_of(source.graph(source.range(0))), xla="compile")))
-    assert "IteratorGetNext" in judgement.refused and not judgement.divergences
+    runs = Runs(lab, s.case(s.next_of(source.graph(source.range(0))), xla="compile"))
+    assert kinds(runs, refused="IteratorGetNext") == []
 
 
 def test_what_auto_clustering_chose_must_compile(lab):
     s = Sketch()
     case = s.case(s.op("Neg", s.input([1, 2])), xla="compile")
     seen = failing(lab, case, Error("InvalidArgument", "Detected unsupported operations"))
-    assert judge(Runs(lab, case, stand_in=seen)).refused
-    (divergence,) = judge(Runs(lab, with_settings(case, xla="cluster"), stand_in=seen)).divergences
-    assert divergence.kind is Kind.ERROR
+    assert kinds(Runs(lab, case, stand_in=seen), refused="unsupported operations") == []
+    assert kinds(Runs(lab, with_settings(case, xla="cluster"), stand_in=seen)) == [Kind.ERROR]
 
 
 def ignored_assertion(s):
@@ -120,20 +121,9 @@ def own_random_numbers(s):
     return s.op("RandomUniform", s.const([2], "int32"), out=VECTOR, seed=3)
 
 
-def excess_precision(s):
-    x = s.input([1.0004, 1000.3], "float16")
-    return s.op("Sub", s.op("AddV2", s.op("Mul", x, x), x), s.op("Mul", x, x))
-
-
 def failing(lab, case, error):
-    seen = lab.run(case, BASELINE)
+    seen = succeeding(lab, case)
     return dataclasses.replace(seen, calls=(dataclasses.replace(seen.calls[0], outputs=(), error=error),))
-
-
-def kinds_of(runs):
-    judgement = judge(runs)
-    assert not judgement.unknown
-    return [each.kind for each in judgement.divergences]
 
 
 def positions(s, x):
@@ -148,30 +138,32 @@ def test_only_a_size_of_run_time_explains_a_feature_that_is_missing(lab, build, 
     s = Sketch()
     case = s.case(s.op("Neg", build(s, s.input([1, 2]))), xla="compile")
     runs = Runs(lab, case, stand_in=failing(lab, case, Error("Unimplemented", "negate")), is_users=is_users)
-    assert bool(judge(runs).refused) == is_explained
-    assert kinds_of(runs) == ([] if is_explained else [Kind.ERROR])
+    if is_explained:
+        assert kinds(runs, refused="negate") == []
+    else:
+        assert kinds(runs) == [Kind.ERROR]
 
 
-@pytest.mark.parametrize(("cause", "kinds"), [("crash", [Kind.CRASH]), ("hang", []), ("memory", [])])
-def test_an_invalid_program_may_do_anything_but_crash(lab, cause, kinds):
+@pytest.mark.parametrize(("cause", "expected"), [("crash", [Kind.CRASH]), ("hang", []), ("memory", [])])
+def test_an_invalid_program_may_do_anything_but_crash(lab, cause, expected):
     s = Sketch()
     runs = Runs(
         lab, s.case(clamped_index(s), xla="compile"), stand_in=Observation(death=Death(cause, "", ""))
     )
-    assert kinds_of(runs) == kinds
+    assert kinds(runs, invalid="5 is not in") == expected
 
 
-@pytest.mark.parametrize(("trips", "kinds"), [(0, []), (1, [Kind.ERROR])])
-def test_an_error_in_a_loop_counts_only_if_the_baseline_has_run_it(lab, trips, kinds):
+@pytest.mark.parametrize(("trips", "expected"), [(0, []), (1, [Kind.ERROR])])
+def test_an_error_in_a_loop_counts_only_if_the_baseline_has_run_it(lab, trips, expected):
     s = Sketch()
     case = s.case(loop(s, trips, lambda s, x: s.op("Neg", x), s.input([1, 2]), lowered=False), xla="compile")
     (name,) = (node.name for node in case.walk() if node.op == "Neg")
     error = Error("InvalidArgument", f"no such axis [[{{{{node {name}}}}}]]")
-    assert kinds_of(Runs(lab, case, stand_in=failing(lab, case, error))) == kinds
+    assert kinds(Runs(lab, case, stand_in=failing(lab, case, error))) == expected
 
 
 @pytest.mark.parametrize(
-    ("op", "operands", "kinds"),
+    ("op", "operands", "expected"),
     [
         ("Betainc", (1, 0, 0.5), []),
         ("Betainc", (1, 2, 0.5), [Kind.WRONG_VALUE]),
@@ -179,10 +171,10 @@ def test_an_error_in_a_loop_counts_only_if_the_baseline_has_run_it(lab, trips, k
         ("Igamma", (1, 1), [Kind.WRONG_VALUE]),
     ],
 )
-def test_a_special_function_is_compared_only_where_it_is_defined(lab, op, operands, kinds):
+def test_a_special_function_is_compared_only_where_it_is_defined(lab, op, operands, expected):
     s = Sketch()
     case = s.case(s.op(op, *(s.input([each]) for each in operands)), xla="compile")
-    assert kinds_of(giving(lab, case, lambda each: np.full_like(each, 7))) == kinds
+    assert kinds(giving(lab, case, lambda each: np.full_like(each, 7))) == expected
 
 
 def test_what_a_kernel_runs_and_its_op_forbids_is_no_valid_program(lab):
@@ -195,20 +187,21 @@ def test_what_a_kernel_runs_and_its_op_forbids_is_no_valid_program(lab):
         out=Type("float32", None),
     )
     case = s.case(flat, xla="compile")
-    judgement = judge(Runs(lab, case, stand_in=failing(lab, case, Error("InvalidArgument", "no scalar"))))
-    assert "shape function" in judgement.invalid and not judgement.divergences
+    runs = Runs(lab, case, stand_in=failing(lab, case, Error("InvalidArgument", "no scalar")))
+    assert kinds(runs, invalid="shape function") == []
 
 
 @pytest.mark.parametrize(("x", "kind"), [([0, 0], Kind.WRONG_VALUE), ([np.inf, np.inf], Kind.SPECIAL_VALUE)])
 def test_a_nan_from_ordinary_numbers_is_serious(lab, x, kind):
     s = Sketch()
     case = s.case(s.op("Atan2", s.input(x), s.input(x)), xla="compile")
-    assert kinds_of(giving(lab, case, lambda each: each * np.nan)) == [kind]
+    assert kinds(giving(lab, case, lambda each: each * np.nan)) == [kind]
 
 
 def giving(lab, case, change):
-    seen = lab.run(case, BASELINE)
+    seen = succeeding(lab, case)
     other = dataclasses.replace(seen.calls[0], outputs=(change(seen.calls[0].outputs[0]),))
+    assert not same_values(seen.calls[0], other), "the change changes nothing"
     return Runs(lab, case).against(dataclasses.replace(seen, calls=(other,)))
 
 
@@ -241,18 +234,19 @@ def eigenvectors_multiplied(s):
 def test_an_open_result_is_held_to_its_type_and_its_product(lab, build, change, is_wrong):
     s = Sketch()
     case = s.case(build(s), xla="compile")
-    assert kinds_of(Runs(lab, case)) == []
-    assert kinds_of(giving(lab, case, change)) == [Kind.WRONG_VALUE] * is_wrong
+    obstacle = {"by_chance": "RandomUniform"} if build is own_random_numbers else {}
+    assert kinds(Runs(lab, case), **obstacle) == []
+    assert kinds(giving(lab, case, change)) == [Kind.WRONG_VALUE] * is_wrong
 
 
-@pytest.mark.parametrize(("high", "kinds"), [(-1, []), (5, [Kind.WRONG_VALUE])])
-def test_crossed_bounds_are_excused_in_a_cluster_on_a_second_cpu_too(lab, high, kinds):
+@pytest.mark.parametrize(("high", "expected"), [(-1, []), (5, [Kind.WRONG_VALUE])])
+def test_crossed_bounds_are_excused_in_a_cluster_on_a_second_cpu_too(lab, high, expected):
     s = Sketch()
     case = s.case(
         s.op("ClipByValue", s.input([1, 2]), s.input(0), s.input(high), device="CPU:1"), xla="cluster"
     )
     runs = giving(lab, case, lambda each: each + 1)
-    assert [each.kind for each in values(runs)] == kinds
+    assert [each.kind for each in values(runs)] == expected
 
 
 def searched(length):
@@ -264,21 +258,21 @@ def searched(length):
 
 
 def test_a_search_that_compares_all_pairs_needs_too_much_memory(lab):
-    (divergence,) = judge(Runs(lab, searched(10_000))).divergences
+    (divergence,) = divergences(Runs(lab, searched(10_000)))
     (needed,), (taken,) = divergence.memory
     assert divergence.kind is Kind.OOM and taken > 100 * needed
-    assert kinds_of(Runs(lab, searched(100))) == []
+    assert kinds(Runs(lab, searched(100))) == []
 
 
-@pytest.mark.parametrize(("seconds", "kinds"), [(10.0, [Kind.SLOW]), (0.0, [])])
-def test_a_call_that_takes_a_hundred_times_as_long_is_slow(lab, monkeypatch, seconds, kinds):
+@pytest.mark.parametrize(("seconds", "expected"), [(10.0, [Kind.SLOW]), (0.0, [])])
+def test_a_call_that_takes_a_hundred_times_as_long_is_slow(lab, monkeypatch, seconds, expected):
     def run(case, side, *limits, run=lab.run, **options):
         seen = run(case, side, *limits, **options)
         calls = (dataclasses.replace(each, cpu_seconds=seconds * side.optimized) for each in seen.calls)
         return dataclasses.replace(seen, calls=tuple(calls))
 
     monkeypatch.setattr(lab, "run", run)
-    assert kinds_of(Runs(lab, searched(4))) == kinds
+    assert kinds(Runs(lab, searched(4))) == expected
 
 
 @pytest.mark.parametrize(
@@ -312,13 +306,27 @@ def scatter_to(*places):
 
 
 @pytest.mark.parametrize(
-    "build",
-    [ignored_assertion, clamped_index, own_random_numbers, excess_precision, shift_by(40), shift_by(-1)],
+    ("build", "obstacle"),
+    [
+        (ignored_assertion, {"raises": "assertion failed"}),
+        (clamped_index, {"invalid": "5 is not in"}),
+        (own_random_numbers, {"by_chance": "RandomUniform"}),
+        (shift_by(40), {}),
+        (shift_by(-1), {}),
+    ],
 )
-def test_a_documented_difference_is_no_finding(lab, build):
+def test_a_documented_difference_is_no_finding(lab, build, obstacle):
     s = Sketch()
-    judgement = judge(Runs(lab, s.case(build(s), xla="compile")))
-    assert not (judgement.divergences or judgement.unknown or judgement.refused)
+    assert is_excused(Runs(lab, s.case(build(s), xla="compile")), **obstacle)
+
+
+@pytest.mark.parametrize(("result", "expected"), [(1, []), (1000, [Kind.WRONG_VALUE])])
+def test_excess_precision_excuses_the_exact_result_and_no_wild_one(lab, result, expected):
+    """In bfloat16 (256 + 1) - 256 is 0. Whether XLA keeps more digits depends on the processor."""
+    s = Sketch()
+    large = s.input(256, "bfloat16")
+    case = s.case(s.op("Sub", s.op("AddV2", large, s.input(1, "bfloat16")), large), xla="compile")
+    assert kinds(giving(lab, case, lambda each: np.full_like(each, result))) == expected
 
 
 @pytest.mark.parametrize(
@@ -328,13 +336,13 @@ def test_a_documented_difference_is_no_finding(lab, build):
 def test_a_result_is_open_only_on_the_operands_that_leave_it_so(lab, build, is_open):
     s = Sketch()
     runs = giving(lab, s.case(build(s), xla="compile"), lambda each: each + 1)
-    assert kinds_of(runs) == ([] if is_open else [Kind.WRONG_VALUE])
+    assert kinds(runs) == ([] if is_open else [Kind.WRONG_VALUE])
 
 
 def test_a_cluster_may_return_no_elements(lab):
     s = Sketch()
     empty = s.op("IsNan", s.input(np.zeros((0, 2))), out=Type(BOOL.dtype, (0, 2)))
-    assert judge(Runs(lab, s.case(empty, xla="cluster", runtime="session"))) == Judgement()
+    assert kinds(Runs(lab, s.case(empty, xla="cluster", runtime="session"))) == []
 
 
 @pytest.mark.tensorflow
@@ -352,6 +360,4 @@ def test_xla_is_not_blamed_where_tensorflows_other_kernel_agrees_with_it(lab):
     s = Sketch()
     image, one = s.input(np.reshape([1, 2, 3], (1, 3, 1, 1, 1))), s.input(np.ones((1,) * 5))
     conv = s.op("Conv3D", image, one, out=s.types[one], strides=(1, 3, 1, 1, 1), padding="SAME")
-    judgement = judge(Runs(lab, s.case(conv, xla="compile")))
-    assert not judgement.divergences
-    assert judgement.kernel_bug.endswith("XLA float32[1,1,1,1,1] = [1.0]")
+    assert is_excused(Runs(lab, s.case(conv, xla="compile")), kernel_bug="XLA float32[1,1,1,1,1] = [1.0]")

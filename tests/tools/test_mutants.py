@@ -1,5 +1,6 @@
 import pytest
 from iced_x86 import Decoder, Mnemonic
+from judging import obstacles
 from mutants import branch_mutants, guard_mutants
 
 from grapfuzz.findings.shipped_cases import NEAR_MISSES, read_pack
@@ -16,7 +17,9 @@ def test_guards_are_questions_and_not_tests_for_one_op(lab):
 
 
 def test_a_forced_branch_goes_where_the_jump_did_or_does_nothing(lab):
-    for mutant in branch_mutants(lab.target)[:200]:
+    mutants = branch_mutants(lab.target)[:200]
+    assert {each.name.endswith("=taken") for each in mutants} == {True, False}
+    for mutant in mutants:
         (patch,) = mutant.patches
         with patch.library.open("rb") as file:
             file.seek(patch.position)
@@ -27,9 +30,10 @@ def test_a_forced_branch_goes_where_the_jump_did_or_does_nothing(lab):
 
 
 def test_near_misses_are_valid_and_right_on_the_stock_wheel(lab):
-    cases = read_pack(NEAR_MISSES)
+    cases = [each for each in read_pack(NEAR_MISSES) if each.settings.threads == 1]
     assert len(cases) > 50
-    for case in (each for each in cases if each.settings.threads == 1):
-        judgement = judge(Runs(lab, case))
-        assert not judgement.invalid
+    for runs in (Runs(lab, case) for case in cases):
+        judgement = judge(runs)
+        # Some are about an assertion that must fail, or an effect beside a result that is left to chance.
+        assert obstacles(runs, judgement).keys() <= {"raises", "by_chance"}
         assert not [each for each in judgement.divergences if each.kind.serious]

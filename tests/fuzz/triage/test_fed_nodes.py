@@ -1,6 +1,7 @@
 """A Session that is fed a value for a node inside the graph."""
 
 import pytest
+from judging import is_excused, kinds, suspects
 from msgspec.structs import replace
 from sketch import Sketch, tensor
 
@@ -8,11 +9,8 @@ from grapfuzz.checking.verdict import answer
 from grapfuzz.corpus.analysis.state import unpredictable
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput
-from grapfuzz.oracles.checks.values import gaps
-from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.budget import Budget
-from grapfuzz.triage.sorting import Context, sort_out
 
 
 def chain(*ops, fed):
@@ -27,7 +25,7 @@ def chain(*ops, fed):
 def test_the_readers_get_the_feed_and_a_pass_that_respects_it_is_not_blamed(lab):
     runs = Runs(lab, chain("Sin", "Square", fed=[0]))
     assert runs.baseline.calls[0].outputs[0].tolist() == [25, 49]
-    assert judge(runs).divergences == ()
+    assert kinds(runs) == []
 
 
 def fed_square(*before):
@@ -45,8 +43,7 @@ def test_a_rewrite_that_replaces_a_fed_node_is_named_for_it(lab):
     assert finding.signature == "arithmetic_optimizer | ReplaceMulWithSquare | preserved"
     assert len(finding.case.feeds[0]) == 2
     assert "def model" in finding.script
-    runs = Runs(lab, fed_square("Exp", "Lgamma"))
-    (suspect,) = sort_out(runs, judge(runs).divergences, Context()).suspects
+    (suspect,) = suspects(lab, fed_square("Exp", "Lgamma"))
     assert suspect.cause.signature == finding.signature
 
 
@@ -76,4 +73,4 @@ def test_work_that_only_a_fed_node_waits_for_is_not_owed(lab):
     gate = s.op("Neg", s.input([3, 4]), after=[update])
     s.feeds[gate] = tensor([0, 0])
     runs = Runs(lab, s.case(s.op("Exp", s.op("Abs", gate, after=[gate])), runtime="session"))
-    assert any(gaps(runs)) and judge(runs).divergences == ()
+    assert is_excused(runs)

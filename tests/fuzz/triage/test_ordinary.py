@@ -1,12 +1,12 @@
 """A finding comes in the form that a user would meet, with its worst symptom and the fewest settings."""
 
 import pytest
+from judging import divergences
 from sketch import Sketch
 
 from grapfuzz.corpus.case import Type, fed_intermediates
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.catalogue import entry_named
-from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.naming import name
@@ -18,7 +18,7 @@ from grapfuzz.triage.write_up import reproduce
 
 def named(lab, case):
     runs = Runs(lab, case)
-    return name(runs, Experiment(Symptom.of(judge(runs).divergences[0])), Context())
+    return name(runs, Experiment(Symptom.of(divergences(runs)[0])), Context())
 
 
 def test_an_error_of_shapes_is_reported_as_the_wrong_value_that_equal_lengths_give(lab):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import reference
 from burying import joined
+from judging import divergences, suspects
 from msgspec.structs import replace
 from sketch import Sketch, loop
 from triaging import finding_of
@@ -17,7 +18,6 @@ from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.findings.catalogue import catalogue
 from grapfuzz.findings.known import labelled, load_known
 from grapfuzz.oracles.divergence import Divergence
-from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab.switches import Switches
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.triage.blame import blame
@@ -33,19 +33,12 @@ STACKING = "arithmetic_optimizer | ReplacePackWithTileReshape | later output"
 BITCAST = "arithmetic_optimizer | RemoveRedundantBitcastStage"
 
 
-def suspects(lab, case, context=None):
-    runs = Runs(lab, case)
-    sorted_out = sort_out(runs, judge(runs).divergences, context or Context())
-    assert sorted_out.unjudged == []
-    return sorted_out.suspects
-
-
 def causes(lab, case, context=None):
     return sorted(each.cause.signature for each in suspects(lab, case, context))
 
 
 def triaged(lab, case, budget=None, **options):
-    suspect = Suspect(case, judge(Runs(lab, case)).divergences[0])
+    suspect = Suspect(case, divergences(Runs(lab, case))[0])
     return finding_of(lab, suspect, budget=budget, **options)
 
 
@@ -120,9 +113,9 @@ def test_every_bug_of_a_case_is_named_however_many_there_are(lab):
 def test_a_bug_that_has_its_trigger_is_blamed_in_two_runs(lab):
     s, context = Sketch(), Context()
     runs = Runs(lab, s.case(bitcast_twice(s)))
-    divergences = judge(runs).divergences
+    seen = divergences(runs)
     before = lab.runs
-    (suspect,) = sort_out(runs, divergences, context).suspects
+    (suspect,) = sort_out(runs, seen, context).suspects
     assert (suspect.cause.signature, lab.runs - before) == (BITCAST, 2)
 
 
@@ -133,7 +126,7 @@ def test_a_race_that_spares_some_runs_is_not_blamed_on_an_idle_rewrite(lab):
 
     s, misses = Sketch(), itertools.chain([True] * 3, itertools.repeat(False))
     runs = Runs(lab, s.case(bitcast_twice(s)))
-    culprit = blame(runs, judge(runs).divergences[0], Fickle(Symptom.like(Kind.WRONG_VALUE), tries=2))
+    culprit = blame(runs, divergences(runs)[0], Fickle(Symptom.like(Kind.WRONG_VALUE), tries=2))
     assert culprit.switch == "RemoveRedundantBitcastStage"
 
 
@@ -271,7 +264,7 @@ def test_a_skipped_update_is_a_lost_effect_whatever_its_value(lab):
     s = Sketch()
     update = s.op("AssignAddVariableOp", s.variable(1), s.input(np.nan), out=())
     case = s.case(s.op("Cast", s.input(2), after=[update]), runtime="session")
-    assert judge(Runs(lab, case)).divergences[0].kind is Kind.SPECIAL_VALUE
+    assert divergences(Runs(lab, case))[0].kind is Kind.SPECIAL_VALUE
     assert triaged(lab, case).signature == "arithmetic_optimizer | RemoveRedundantCastStage | control edge"
 
 

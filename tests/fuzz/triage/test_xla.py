@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from judging import kinds, suspects
 from sketch import Sketch, body, loop
 from triaging import finding_of
 
@@ -17,7 +18,7 @@ from grapfuzz.corpus.optimizers.xla import MUST_COMPILE
 from grapfuzz.findings.alone import Alone, Verdict
 from grapfuzz.findings.catalogue import entry_named
 from grapfuzz.findings.cause import Cause
-from grapfuzz.oracles.judge import judge
+from grapfuzz.oracles.lab.modules import modules_of
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.reports.issue import attachments, issue_text
 from grapfuzz.triage import ownership, sorting
@@ -25,7 +26,6 @@ from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.invariant import misdeclares_a_body
 from grapfuzz.triage.ownership import measured
-from grapfuzz.triage.sorting import Context, sort_out
 
 SHIFTED = "xla | algsimp | HandleReshape | fused"
 CONJUGATED = "xla | lowering | op ConjugateTranspose"
@@ -48,13 +48,6 @@ def conjugated(s, x):
 
 def square(s):
     return s.op("Neg", s.input([[1, 2], [3, 4]]))
-
-
-def suspects(lab, case):
-    runs = Runs(lab, case)
-    sorted_out = sort_out(runs, judge(runs).divergences, Context())
-    assert not sorted_out.unjudged
-    return sorted_out.suspects
 
 
 def test_one_bug_hides_no_other(lab):
@@ -111,11 +104,17 @@ def test_a_module_is_judged_without_tensorflows_graph(lab, name, verdict):
     assert alone.verdict is verdict, alone.account
 
 
-def test_a_module_that_is_right_is_not_blamed_and_without_a_runner_nothing_is_known(lab, monkeypatch):
+@needs_a_compiler
+@pytest.mark.parametrize(
+    ("kind", "words"), [(Kind.WRONG_VALUE, "the right result"), (Kind.ERROR, "it compiles")]
+)
+def test_a_module_that_is_right_is_not_blamed(lab, kind, words):
     s = Sketch()
-    runs = Runs(lab, s.case(square(s), xla="compile"))
-    for kind in (Kind.WRONG_VALUE, Kind.ERROR):
-        assert measured(runs, kind, ("algsimp",))[0].verdict is Verdict.UNKNOWN
+    alone, _ = measured(Runs(lab, s.case(square(s), xla="compile")), kind, ("algsimp",))
+    assert alone.verdict is Verdict.UNKNOWN and words in alone.account
+
+
+def test_without_a_runner_nothing_is_known_of_a_module(lab, monkeypatch):
     monkeypatch.setattr(ownership, "runner_of", lambda _: Unknown("no compiler"))
     alone, hlo = measured(Runs(lab, entry_named("xla-algsimp-handle-divide").case()), Kind.WRONG_VALUE, ())
     assert alone == Alone(Verdict.UNKNOWN, "no compiler") and "HloModule" in hlo
@@ -124,7 +123,8 @@ def test_a_module_that_is_right_is_not_blamed_and_without_a_runner_nothing_is_kn
 def test_a_loop_without_marks_is_clustered_as_one_that_python_built(lab):
     """With neither of the marks that `tf.while_loop` sets, XLA refused this loop's constant axis."""
     runs = Runs(lab, read_case(Path(__file__).with_name("unmarked_loop.json")))
-    assert runs.optimized.calls and not judge(runs).divergences
+    assert kinds(runs) == []
+    assert any(" while(" in each.text for each in modules_of(lab, runs.case))
 
 
 @pytest.mark.parametrize("signature", [SHIFTED, CONJUGATED, "xla | constant_folding | op Pow | dtype, empty"])
@@ -136,11 +136,10 @@ def test_a_signature_names_its_optimizer(signature):
 
 def test_what_comes_and_goes_with_one_thread_is_laid_at_no_pass(lab, monkeypatch):
     s = Sketch()
-    runs = Runs(lab, s.case(shifted_rows(s), xla="compile"))
     # As if it had missed now and then.
     monkeypatch.setattr(Experiment, "calibrated", lambda self, *_, **__: dataclasses.replace(self, tries=2))
     monkeypatch.setattr(sorting, "entry_of", lambda _: None)
-    (suspect,) = sort_out(runs, judge(runs).divergences, Context(), careful=True).suspects
+    (suspect,) = suspects(lab, s.case(shifted_rows(s), xla="compile"), careful=True)
     assert suspect.cause.signature == "xla | lowering | op any | by chance"
 
 
