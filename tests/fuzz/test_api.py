@@ -10,7 +10,14 @@ from hypothesis import strategies as st
 from tensorflow.python.eager import context
 
 import grapfuzz
+from grapfuzz import api
 from grapfuzz.corpus.case.validation import validate
+
+
+@pytest.fixture(autouse=True)
+def shared(lab, monkeypatch):
+    """The test of the pytest plugin has the API start a Lab of its own."""
+    monkeypatch.setattr(api, "_lab", lambda _: lab)
 
 
 def second_half_twice(x):

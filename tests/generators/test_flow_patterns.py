@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from instrumenting import instrumenting
 from planting import OF_FLOW, assert_fires, assert_runs, assert_switch_stops, cases, shows_evidence, unproven
 from sketch import with_settings
 
@@ -12,7 +13,6 @@ from grapfuzz.coverage.blocks import block_map
 from grapfuzz.generators.features import datasets
 from grapfuzz.generators.features.datasets import stages
 from grapfuzz.generators.pattern import Pattern
-from grapfuzz.oracles.lab import Lab
 
 EVIDENCE = {
     "remove_dead_branches": "-^Merge",
@@ -88,10 +88,12 @@ def reached(lab):
     blocks = block_map(lab.target)
 
     def run(case, name, off=()):
-        seen = instrumented.run(case, OPTIMIZED.without(off))
+        seen = lab.run(case, OPTIMIZED.without(off))
+        assert seen.calls or not off, seen.death or seen.rejected
         return [block for block in seen.blocks if blocks.pass_of(block) == name]
 
-    with Lab(breakpoints=blocks.plan()) as instrumented:
+    with instrumenting(lab) as arm:
+        arm(blocks.plan())
         yield run
 
 

@@ -7,6 +7,8 @@ import subprocess
 import sys
 
 import pytest
+from instrumenting import instrumenting
+from judging import succeeding
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case, Graph, Node, Settings, Step, Tensor, Type
@@ -14,7 +16,6 @@ from grapfuzz.corpus.optimizers import XLA
 from grapfuzz.corpus.optimizers.grappler import PASSES
 from grapfuzz.corpus.optimizers.record import OPTIMIZED
 from grapfuzz.coverage.blocks import block_map
-from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported, readable
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("iced_x86") is None, reason="needs x86-64 Linux")
@@ -25,23 +26,10 @@ def blocks(lab):
     return block_map(lab.target)
 
 
-@pytest.fixture(scope="module")
-def shared_lab(lab):
-    with Lab() as instrumented:
-        yield instrumented
-
-
 @pytest.fixture
-def armed(shared_lab):
-    """Gives a Lab with a plan, whose workers are all new."""
-
-    def arm(plan):
-        for worker in shared_lab._pool.values():
-            worker.close()
-        shared_lab.breakpoints, shared_lab.uninstrumented = plan, ""
-        return shared_lab
-
-    return arm
+def armed(lab):
+    with instrumenting(lab) as arm:
+        yield arm
 
 
 def chain(*ops, **settings):
@@ -57,7 +45,6 @@ def chain(*ops, **settings):
 
 
 def outputs(observation):
-    assert observation.calls
     return [[array.tobytes() for array in call.outputs] for call in observation.calls]
 
 
@@ -73,15 +60,16 @@ def test_every_pass_has_blocks_and_the_tallies_agree(blocks):
 
 @pytest.mark.parametrize("runtime", ["function", "session"])
 def test_breakpoints_change_no_result(lab, armed, blocks, runtime):
+    """A fresh worker has none."""
     case = chain("Tanh", "Neg", "Neg", "Softmax", "Log", runtime=runtime, threads=4)
     seen = armed(blocks.plan()).run(case, OPTIMIZED)
     assert blocks.by_pass(seen.blocks)["arithmetic_optimizer"][0] > 100
-    assert outputs(seen) == outputs(lab.run(case, OPTIMIZED))
+    assert outputs(seen) == outputs(succeeding(lab, case, OPTIMIZED, fresh=True))
 
 
 def test_a_rewrite_is_covered_only_when_it_fires_and_only_once(armed, blocks):
     def reached(case):
-        hits = instrumented.run(case, OPTIMIZED).blocks
+        hits = succeeding(instrumented, case, OPTIMIZED).blocks
         return blocks.by_function(hits, "arithmetic_optimizer")["LogSoftmaxStage::TrySimplify"][0]
 
     instrumented = armed(blocks.plan())
@@ -102,8 +90,8 @@ def test_xla_has_blocks_of_its_own_for_each_pass(lab, blocks):
 def test_a_handler_of_xla_is_covered_only_when_its_instruction_is_compiled(lab, armed):
     def reached(*ops):
         case = chain(*ops, xla="compile")
-        seen = instrumented.run(case, OPTIMIZED)
-        assert outputs(seen) == outputs(lab.run(case, OPTIMIZED))
+        seen = succeeding(instrumented, case, OPTIMIZED)
+        assert outputs(seen) == outputs(succeeding(lab, case, OPTIMIZED, fresh=True))
         return compiler.by_function(seen.blocks, "xla/algsimp")["AlgebraicSimplifierVisitor::HandleLog"][0]
 
     compiler = block_map(lab.target, XLA)
