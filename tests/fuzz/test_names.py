@@ -1,7 +1,9 @@
 """Names hold still: each shipped case gives its entry's, alone and inside a larger random graph."""
 
 import copy
+import functools
 import itertools
+import zlib
 
 import numpy as np
 import pytest
@@ -43,21 +45,31 @@ def is_unsteady(entry, case):
     return may_race(case, entry.kind) or (case.settings.onednn and not entry.kind.serious)
 
 
+def is_sampled(entry):
+    """A third of the entries, which stay the same when the catalogue grows."""
+    return zlib.crc32(entry.id.encode()) % 3 == 0
+
+
+def is_by_chance(entry, case):
+    """Whether a race, a leak or a peak shows at all is up to the scheduler."""
+    return entry.kind in BY_CHANCE or may_race(case, entry.kind)
+
+
 def named_cases():
-    for index, entry in enumerate(ENTRIES):
+    for entry in ENTRIES:
         for name in entry.bug.cases:
             case = read_case(CASES / f"{name}.json")
             # A compiled case takes several processes.
-            is_slow = is_unsteady(entry, case) or (is_compiled(entry) and index % 3)
+            is_slow = is_unsteady(entry, case) or (is_compiled(entry) and not is_sampled(entry))
             yield pytest.param(entry, case, id=name, marks=pytest.mark.slow if is_slow else ())
 
 
 def buried_entries():
-    for index, entry in enumerate(ENTRIES):
+    for entry in ENTRIES:
         case = entry.case()
         # With oneDNN, the processor decides which random cases are quiet, and so what surrounds it.
         is_steady = not (case.settings.onednn or entry.kind in BY_CHANCE or is_unsteady(entry, case))
-        is_slow = index % 3 or is_compiled(entry) or not is_steady
+        is_slow = is_compiled(entry) or entry.kind is Kind.HANG or not (is_steady and is_sampled(entry))
         yield pytest.param(entry, id=entry.id, marks=pytest.mark.slow if is_slow else ())
 
 
@@ -77,13 +89,13 @@ def fires(runs, switch):
 
 def require_that_it_shows(lab, entry, case):
     """What oneDNN makes of a NaN depends on the processor, and garbage on the state of the heap."""
-    may_hide = (
-        (entry.kind is Kind.SPECIAL_VALUE and case.settings.onednn)
-        or GARBAGE in entry.cause.circumstances
-        or entry.bug.releases == ("nightly",)
-    )
-    if may_hide and Experiment.for_harm(entry.kind).shows(Runs(lab, case)) is False:
-        pytest.skip("this processor or this release does not show it")
+    shows = functools.partial(Experiment.for_harm(entry.kind).shows, Runs(lab, case))
+    # A release may refuse the op that nightly gets wrong, and then the answer is unknown.
+    if entry.bug.releases == ("nightly",) and shows() is not True:
+        pytest.skip("only nightly shows it")
+    is_special = entry.kind is Kind.SPECIAL_VALUE and case.settings.onednn
+    if (is_special or GARBAGE in entry.cause.circumstances) and shows() is False:
+        pytest.skip("this processor or this heap does not show it")
 
 
 @pytest.fixture(scope="module")
@@ -108,8 +120,7 @@ def context():
 @pytest.mark.parametrize(("entry", "case"), list(named_cases()))
 def test_each_case_gives_its_entrys_name(lab, entry, case):
     require_that_it_shows(lab, entry, case)
-    # Whether a race, a leak or a peak shows at all is up to the scheduler.
-    tries = 8 if entry.kind in BY_CHANCE or may_race(case, entry.kind) else 1
+    tries = 8 if is_by_chance(entry, case) else 1
     causes = (cause_of(Runs(lab, case), entry.kind) for _ in range(tries))
     assert next(filter(None, causes), None) == entry.cause
 
@@ -118,8 +129,13 @@ def test_each_case_gives_its_entrys_name(lab, entry, case):
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda each: each.id)
 def test_and_no_other(lab, context, entry):
     """A rewrite that only steps in once the entry's own is off does the case no harm as it is."""
-    runs = Runs(lab, entry.case())
-    suspects = sort_out(runs, judge(runs).divergences, context, careful=True).suspects
+    case = entry.case()
+    require_that_it_shows(lab, entry, case)
+    tries = (Runs(lab, case) for _ in range(30 if is_by_chance(entry, case) else 1))
+    runs, seen = next(((each, seen) for each in tries if (seen := judge(each).divergences)), (None, ()))
+    assert seen, "the case does not go wrong"
+    suspects = sort_out(runs, seen, context, careful=True).suspects
+    assert suspects or is_by_chance(entry, case)
     others = {each.cause for each in suspects} - {entry.cause}
     assert {each for each in others if is_compiled(entry) or fires(runs, switch_of(each, runs))} == set()
 
@@ -132,8 +148,9 @@ def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
         each for others in surroundings(case.settings) for each in ways_to_join(entry, case, others)
     ):
         runs = Runs(lab, larger)
-        seen = Experiment.for_harm(entry.kind, is_by_chance=entry.kind in BY_CHANCE).seen_in(runs)
-        if isinstance(seen, Divergence) and fires(runs, switch_of(entry.cause, runs)):
+        seen = Experiment.for_harm(entry.kind, is_by_chance=is_by_chance(entry, case)).seen_in(runs)
+        # XLA shows no graph, and with one pass off another may do the same.
+        if isinstance(seen, Divergence) and (is_compiled(entry) or fires(runs, switch_of(entry.cause, runs))):
             break
     else:
         pytest.fail("it shows in none of the larger graphs")
