@@ -17,7 +17,7 @@ from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.records import Entry
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.tensorflow
 
 CI = Path(__file__).parents[2] / "ci"
 # The one case is the stored one, so nothing is left to chance.
@@ -70,6 +70,7 @@ def test_a_first_run_fails_on_a_new_bug(first_run):
     assert not (home / "owned").exists()
 
 
+@pytest.mark.slow
 def test_the_sarif_meets_its_schema(first_run):
     if not (schema := os.environ.get("SARIF_SCHEMA")):
         pytest.skip("set SARIF_SCHEMA to the path of OASIS's sarif-schema-2.1.0.json")
@@ -78,6 +79,7 @@ def test_the_sarif_meets_its_schema(first_run):
     )
 
 
+@pytest.mark.slow
 def test_a_replay_passes_once_one_bug_is_accepted_and_another_is_fixed(home):
     folder = Folder(home / OUT)
     (live,) = folder.findings()
@@ -90,6 +92,7 @@ def test_a_replay_passes_once_one_bug_is_accepted_and_another_is_fixed(home):
     assert standings == {live.id: (True, False, True), "gone": (False, True, False)}
 
 
+@pytest.mark.slow
 def test_a_bug_that_is_back_does_not_fail_a_pull_request_whose_base_shows_it(home):
     folder = Folder(home / OUT)
     Ledger(folder, {}, "1.13.1").mark_fixed(*folder.findings())
@@ -97,6 +100,7 @@ def test_a_bug_that_is_back_does_not_fail_a_pull_request_whose_base_shows_it(hom
     assert [(each.fixed, each.inherited) for each in folder.findings()] == [(False, True)]
 
 
+@pytest.mark.slow
 def test_a_night_compares_with_the_build_that_the_folder_was_last_fuzzed_on(home, tmp_path):
     assert status_of(tmp_path, "nightly-compare") == 0
     assert "first night" in report(tmp_path, "summary.md")
@@ -110,6 +114,7 @@ def test_a_night_compares_with_the_build_that_the_folder_was_last_fuzzed_on(home
     assert "Graphs that changed: 0" in report(home, "summary.md")
 
 
+@pytest.mark.slow
 def test_a_broken_target_is_neither_a_pass_nor_a_finding(home):
     broken = home / "python"
     broken.write_text("#!/bin/sh\necho 'No module named tensorflow' >&2\nexit 1\n")
@@ -120,6 +125,7 @@ def test_a_broken_target_is_neither_a_pass_nor_a_finding(home):
     assert JUnitXml.fromfile(str(home / "grapfuzz-reports/junit.xml")).errors == 1
 
 
+@pytest.mark.slow
 def test_a_shard_that_never_starts_does_not_pass_its_folder_off_as_its_own(home):
     shutil.copytree(home / OUT, home / "good")
     assert status_of(home, "nightly-shard", *BRIEFLY, target="no/such/python") == 2
@@ -130,6 +136,7 @@ def test_a_shard_that_never_starts_does_not_pass_its_folder_off_as_its_own(home)
     assert len(Folder(home / "merged").findings()) == 1
 
 
+@pytest.mark.slow
 def test_a_pull_request_aims_at_its_change_and_its_alert_stands_on_the_pass(home):
     source = Path("tensorflow/core/grappler/optimizers/arithmetic_optimizer.cc")
     (home / source).parent.mkdir(parents=True)
@@ -145,6 +152,7 @@ def test_a_pull_request_aims_at_its_change_and_its_alert_stands_on_the_pass(home
     assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == str(source)
 
 
+@pytest.mark.slow
 def test_a_cancelled_job_still_reports(tmp_path):
     job = start(tmp_path, "pull-request", "--jobs", "1", "--engine", "random", "--seed", "1")
     assert any(line.startswith("Fuzzing") for line in job.stderr)
@@ -162,6 +170,7 @@ def test_the_merge_fails_on_a_shards_finding(home):
     assert status_of(home, "nightly-merge", "no-shard", out="merged") == 2
 
 
+@pytest.mark.slow
 def test_the_weekly_job_reports_coverage(home):
     assert status_of(home, "weekly", "--quick", target=sys.executable) == 0
     assert json.loads(report(home, "coverage.json"))["rewrites"]

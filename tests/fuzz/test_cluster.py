@@ -1,10 +1,13 @@
 import contextlib
+import json
 import socket
+import subprocess
 import sys
 import time
 
 import pytest
-from benchmarks.cluster import Cluster
+import reference
+from benchmarks.cluster import GRAPFUZZ, Cluster
 
 from grapfuzz.campaign import cluster as cluster_module
 from grapfuzz.campaign.cluster import cluster_jobs
@@ -13,8 +16,9 @@ from grapfuzz.campaign.messages import Setup
 from grapfuzz.cli.run import run
 from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.store.folder import Folder
+from grapfuzz.store.records import Entry
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.tensorflow
 
 SETUP = Setup(1, "random")
 # Only a test that fails waits this long.
@@ -64,6 +68,22 @@ def stop_at_a_refusal(campaign, text):
         campaign.stop.set()
 
 
+def test_a_bug_that_a_worker_meets_is_written_up_in_the_folder(cluster, tmp_path):
+    cluster.add_worker("only")
+    folder = Folder(tmp_path / "out")
+    folder.add_to_corpus(Entry(reference.load("stack_of_second_output")))
+    # The one case is the stored one, so nothing is left to chance.
+    options = ("--replay", "--cases", "1", "--engine", "random", "--no-known", "--json", "--out", folder.path)
+    command = (*GRAPFUZZ, "run", "--cluster", cluster.address, *options)
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    assert "Worker only (tcp://127.0.0.1:" in " ".join(done.stderr.split())
+    assert json.loads(done.stdout)["valid"] == 1
+    (finding,) = folder.findings()
+    assert finding.rewrite == "ReplacePackWithTileReshape" and "tf.stack" in finding.script
+
+
+@pytest.mark.slow
 def test_a_campaign_outlives_its_first_worker_and_closes_its_jobs(cluster, tmp_path):
     workers, folder, cases_at_kill = [cluster.add_worker("first")], Folder(tmp_path / "out"), []
 
@@ -84,6 +104,7 @@ def test_a_campaign_outlives_its_first_worker_and_closes_its_jobs(cluster, tmp_p
     assert eventually(lambda: not workers[1].children())
 
 
+@pytest.mark.slow
 def test_a_worker_with_another_tensorflow_is_refused_by_name(cluster, tmp_path, lab):
     worker = cluster.add_worker("odd-one")
     tally, notes = fuzz(cluster, Folder(tmp_path / "out"), stop_at_a_refusal, version="1.13.1")
@@ -93,6 +114,7 @@ def test_a_worker_with_another_tensorflow_is_refused_by_name(cluster, tmp_path, 
     assert eventually(lambda: not worker.children())
 
 
+@pytest.mark.slow
 def test_a_worker_without_the_target_is_refused(cluster, tmp_path):
     cluster.add_worker("bare")
     setup = Setup(1, "random", target=str(tmp_path / "no-python"))
@@ -100,12 +122,14 @@ def test_a_worker_without_the_target_is_refused(cluster, tmp_path):
     assert "is refused: BadInput: target" in notes
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_dies_is_a_fault(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster_module, "_CONNECT_SECONDS", 3)
     with pytest.raises(Fault, match="the scheduler no longer answers"):
         fuzz(cluster, Folder(tmp_path / "out"), lambda *_: cluster.scheduler.kill())
 
 
+@pytest.mark.slow
 def test_no_scheduler_is_a_fault(monkeypatch):
     monkeypatch.setattr(cluster_module, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as unheard:
@@ -115,6 +139,7 @@ def test_no_scheduler_is_a_fault(monkeypatch):
             pass
 
 
+@pytest.mark.slow
 def test_without_dask_the_error_names_the_extra(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(BadInput, match=r"grapfuzz\[cluster\]"):

@@ -15,7 +15,7 @@ from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.finding import Finding
 from grapfuzz.store.folder import Folder
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.tensorflow
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
 PLUGIN = PROJECT["entry-points"]["pytest11"]["grapfuzz"]
@@ -83,6 +83,7 @@ def test_cases_and_findings_are_regression_tests(tmp_path):
     assert ended.stdout.count("[XPASS(strict)]") >= 2
 
 
+@pytest.mark.slow
 def test_the_shipped_list_excuses_no_case_and_the_users_own_does(tmp_path):
     (tmp_path / "cases").mkdir()
     (tmp_path / "cases" / "stacks.json").write_text(dumps(stack_of_half(1)))
@@ -93,6 +94,7 @@ def test_the_shipped_list_excuses_no_case_and_the_users_own_does(tmp_path):
     assert outcomes(ended) == {"stacks": "XFAIL"}
 
 
+@pytest.mark.slow
 def test_nothing_is_collected_or_imported_unless_asked(tmp_path):
     (tmp_path / "case.json").write_text(dumps(stack_of_half(1)))
     (tmp_path / "test_own.py").write_text(
@@ -101,6 +103,7 @@ def test_nothing_is_collected_or_imported_unless_asked(tmp_path):
     assert outcomes(run_pytest(tmp_path)) == {"test_own": "PASSED"}
 
 
+@pytest.mark.slow
 def test_the_ini_key_gives_way_to_named_tests(tmp_path):
     store(tmp_path / "out", "new", stack_of_half(1))
     (tmp_path / "test_own.py").write_text("def test_own(): pass")
@@ -108,12 +111,14 @@ def test_the_ini_key_gives_way_to_named_tests(tmp_path):
     assert outcomes(run_pytest(tmp_path, "test_own.py")) == {"test_own": "PASSED"}
 
 
+@pytest.mark.slow
 def test_a_missing_folder_is_a_usage_error(tmp_path):
     ended = run_pytest(tmp_path, "--grapfuzz-cases=nowhere")
     assert ended.returncode == 4
     assert "nowhere: there is no such" in ended.stderr
 
 
+@pytest.mark.slow
 def test_a_test_turns_green_with_its_pass_off(tmp_path):
     store(tmp_path / "out", "new", stack_of_half(1))
     (tmp_path / "case.json").write_text(dumps(stack_of_half(1)))

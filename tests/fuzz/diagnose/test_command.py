@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.tensorflow
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -66,6 +66,7 @@ model.fit(data.shuffle(8).batch(4, drop_remainder=True), verbose=0)
 """
 
 
+@pytest.mark.slow
 def test_an_unseeded_fit_that_prints_nothing_gets_its_known_bug_and_its_layer(tmp_path):
     status, report = report_on(tmp_path, TRAINS_IN_SILENCE)
     (finding,) = report["findings"]
@@ -74,6 +75,7 @@ def test_an_unseeded_fit_that_prints_nothing_gets_its_known_bug_and_its_layer(tm
     assert "projection" in " ".join(finding["where"]["layers"])
 
 
+@pytest.mark.slow
 def test_an_eagerly_built_dataset_gets_a_repro(tmp_path):
     text = "import tensorflow as tf; print(list(tf.data.Dataset.range(5).shuffle(5).repeat(0)))"
     _, report = report_on(tmp_path, text)
@@ -83,6 +85,7 @@ def test_an_eagerly_built_dataset_gets_a_repro(tmp_path):
     assert report["workaround_verified"]
 
 
+@pytest.mark.slow
 def test_auto_clustering_is_judged_against_xla(tmp_path):
     _, report = report_on(tmp_path, (EXAMPLES / "shifted_rows_under_xla.py").read_text())
     (finding,) = report["findings"]
@@ -91,6 +94,7 @@ def test_auto_clustering_is_judged_against_xla(tmp_path):
     assert report["workaround_verified"]
 
 
+@pytest.mark.slow
 def test_xlas_own_random_numbers_are_no_bug(tmp_path):
     text = """import tensorflow as tf
 print(tf.function(lambda x: x * tf.random.uniform([4], seed=3), jit_compile=True)(tf.ones(4)))"""
@@ -110,11 +114,13 @@ print(label(tf.constant([[1.0, 2.0], [3.0, 4.0]])))
 """
 
 
+@pytest.mark.slow
 def test_a_wrong_tensor_behind_equal_results_is_found(tmp_path):
     status, report = report_on(tmp_path, HIDES_IT)
     assert (status, [each["rewrite"] for each in report["findings"]]) == (1, ["ReplacePackWithTileReshape"])
 
 
+@pytest.mark.slow
 def test_an_uninitialized_variable_is_named(tmp_path):
     ended = diagnose(tmp_path, EXAMPLES / "variable_in_second_session.py")
     report = json.loads(ended.stdout)
@@ -128,6 +134,7 @@ def test_an_uninitialized_variable_is_named(tmp_path):
     assert (result["verdict"], "Could not find variable" in result["message"]) == ("fails-anyway", True)
 
 
+@pytest.mark.slow
 def test_arguments_reach_a_script_that_runs_no_graph(tmp_path):
     (tmp_path / "plain.py").write_text("import sys; assert sys.argv[1:] == ['--out', 'x']")
     ended = diagnose(tmp_path / "out", tmp_path / "plain.py", "--", "--out", "x")
@@ -135,6 +142,7 @@ def test_arguments_reach_a_script_that_runs_no_graph(tmp_path):
     assert (ended.returncode, report["verdict"], report["valid"]) == (3, "inconclusive", 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", [None, b"", b"\x08\x00"])
 def test_bad_input(tmp_path, content):
     if content is not None:
