@@ -21,7 +21,7 @@ from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.corpus.errors import Fault
 from grapfuzz.corpus.optimizers import optimizer_of
-from grapfuzz.engines.packing import packed, unpacked
+from grapfuzz.engines.packing import Packed
 from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import Known, labelled
 from grapfuzz.findings.shipped_cases import write_ups
@@ -29,7 +29,7 @@ from grapfuzz.reports.account import Run
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.pruning import is_outdated, level_off
-from grapfuzz.store.records import Entry, Progress
+from grapfuzz.store.records import Card, Entry, Progress
 from grapfuzz.triage.sorting import Suspect, Unjudged
 
 _BATCH_SECONDS = 2.0
@@ -101,8 +101,8 @@ class Campaign:
         self.tally, self._backlog, self._agenda = Tally(), Backlog(), Agenda(self.folder)
         self._ledger: Ledger | None = None
         self._running: dict[Future[Any], _Work] = {}
-        # The corpus, packed, in the order in which it grew; and how much of it each greeted job has seen.
-        self._corpus: list[bytes] = []
+        # The names of the corpus's entries, oldest first; and how many each greeted job has seen.
+        self._corpus: list[str] = []
         self._told: dict[int, int] = {}
         self._to_recheck: list[Finding] = []
         # By the digest of a case, the jobs that have died in its triage or recheck.
@@ -192,13 +192,13 @@ class Campaign:
             )
         else:
             is_aimed = bool(self.plan.run.focus) and self._batches % 2 == 0
-        replay = () if is_aimed else self._agenda.take(min(cases, _REPLAYED_PER_BATCH))
+        replay = () if is_aimed else self._agenda.take(job, min(cases, _REPLAYED_PER_BATCH))
         # With --cases no index may be skipped, so batches are small and run to their end.
         if math.isfinite(self.plan.cases):
             cases, seconds = min(cases, 20), min(self.plan.seconds - self.tally.seconds, 3600)
-        told = self._told[job]
-        news = tuple(unpacked(each, Entry) for each in self._corpus[told : told + _NEWS_PER_BATCH])
-        self._told[job] += len(news)
+        untold = self._corpus[self._told[job] :][:_NEWS_PER_BATCH]
+        self._told[job] += len(untold)
+        news = Packed(Entry, self.folder.entries(untold))
         batch = Batch(self._next_index, len(replay) or cases, seconds, self.ledger.kinds(), replay, news)
         self._next_index += 0 if replay else cases
         self._running[self.executor.submit(job, "fuzz", batch)] = _Work(job, batch=batch)
@@ -218,12 +218,12 @@ class Campaign:
                 self._welcome(work.job, result)
             else:
                 self._absorb(result)
-                self._agenda.settle(work.batch.replay if work.batch else (), result.unplayed)
+                self._agenda.settle(work.job, result.unplayed)
                 if comparison := self.tally.comparison:
                     if work.batch and work.batch.replay:
                         comparison.replayed += result.cases
-                        # The rest need an op or an option that the target lacks.
-                        comparison.stored -= len(work.batch.replay) - len(result.unplayed) - result.cases
+                    # Some need an op or an option that the target lacks, and are not counted.
+                    comparison.stored = comparison.replayed + len(self._agenda)
                     comparison.confirming -= work.is_a_fix
                 if work.suspect and not work.suspect.divergence.kind.serious:
                     self._minor_seconds += result.stages.total()
@@ -241,7 +241,7 @@ class Campaign:
         self.tally.faults["a job's process died"] += 1
         self._told.pop(work.job, None)
         self.executor.dismiss(work.job, "it died")
-        self._agenda.waiting += work.batch.replay if work.batch else ()
+        self._agenda.put_back(work.job)
         if not (subject := work.suspect or work.recheck):
             return
         self._deaths[digest(subject.case)] += 1
@@ -277,16 +277,13 @@ class Campaign:
 
     def _begin_comparison(self, greeting: Greeting) -> None:
         """The user's own cases go first, and the shipped ones before those that earlier runs have kept."""
-        kept = (
-            [] if self.plan.fresh else [each for each in self.folder.corpus() if self.plan.covers(each.case)]
-        )
-        users = [each.case for each in kept if each.is_users]
-        cases = [*users, *self.plan.seeds, *(each.case for each in kept)]
-        self._agenda.put_first(cases, ops=self.plan.run.focus)
+        kept = [] if self.plan.fresh else self._cards()
+        users = [each for each in kept if each.is_users]
+        self._agenda.put_first([*users, *self.plan.seeds, *kept], ops=self.plan.run.focus)
         code = {name for names in greeting.functions.values() for name in names}
         unmapped = tuple(name for name, names in greeting.functions.items() if not names)
         self.tally.comparison = Comparison(
-            greeting.base, greeting.title, dict.fromkeys(code, False), unmapped, len(self._agenda.waiting)
+            greeting.base, greeting.title, dict.fromkeys(code, False), unmapped, len(self._agenda)
         )
         self.audience.note(f"Comparing TensorFlow {greeting.title} with its base, {greeting.base}.")
 
@@ -304,20 +301,23 @@ class Campaign:
             if recheck_all or version not in each.releases
         ]
         # What a hunt has left waiting is not for a quick comparison to take up.
-        waiting = (each for each in self.folder.suspects() if self.plan.grows_corpus or is_regression(each))
+        waiting = filter(None if self.plan.grows_corpus else is_regression, self.folder.each_suspect())
         self._backlog.add(each for each in waiting if self.plan.covers(each.case))
-        stored = self.folder.corpus() if self.plan.grows_corpus else ()
-        entries = (each for each in stored if self.plan.covers(each.case))
-        for entry in sorted(entries, key=lambda each: not each.is_users):
-            if entry.build == self.tally.build:
-                self._keep(entry)
-            if entry.build != self.tally.build or self.plan.replay:
-                self._agenda.add_entry(entry, is_outdated=is_outdated(entry, version, self.tally.build))
+        for card in sorted(
+            self._cards() if self.plan.grows_corpus else (), key=lambda each: not each.is_users
+        ):
+            if card.build == self.tally.build:
+                self._keep(card)
+            if card.build != self.tally.build or self.plan.replay:
+                self._agenda.add_entry(card, is_outdated=is_outdated(card, version, self.tally.build))
 
-    def _keep(self, entry: Entry) -> None:
-        self._corpus.append(packed(entry))
-        self.tally.blocks |= entry.blocks
-        self.tally.pairs |= entry.pairs
+    def _cards(self) -> list[Card]:
+        return [each for each in self.folder.cards() if each.optimizer == self.plan.run.optimizer]
+
+    def _keep(self, entry: Entry | Card) -> None:
+        self._corpus.append(entry.name)
+        self.tally.blocks.update(entry.blocks)
+        self.tally.pairs.update(entry.pairs)
 
     def _absorb(self, harvest: Harvest) -> None:
         self.folder.add_suspects(harvest.suspects)
@@ -374,7 +374,7 @@ class Campaign:
         )
 
     def _count_untriaged(self) -> None:
-        waiting = [*self._backlog.waiting, *(work.suspect for work in self._running.values() if work.suspect)]
+        waiting = self._backlog.outlines + [work.suspect for work in self._running.values() if work.suspect]
         serious = [each for each in waiting if each.divergence.kind.serious]
         self.tally.untriaged, self.tally.untriaged_serious = len(waiting), len(serious)
         self.tally.untriaged_regressions = sum(

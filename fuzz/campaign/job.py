@@ -7,7 +7,7 @@ import random
 import time
 import traceback
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -108,24 +108,26 @@ class Job:
     def fuzz(self, batch: Batch) -> Harvest:
         with self._harvest() as harvest:
             deadline = time.monotonic() + batch.seconds
-            replay = [case for case in batch.replay if can_run(self.lab.target, case)]
-            most_cases = len(replay) if batch.replay else batch.cases
             self._catch_up(batch.news)
-            while harvest.cases < most_cases and time.monotonic() < deadline:
+            harvest.unplayed = len(batch.replay)
+            for case in batch.replay:
+                if time.monotonic() >= deadline:
+                    break
+                harvest.unplayed -= 1
+                if can_run(self.lab.target, case):
+                    harvest.cases += 1
+                    with faults_into(harvest):
+                        self.engine.adopt(case, self._run(case, batch, harvest)[0])
+            while not batch.replay and harvest.cases < batch.cases and time.monotonic() < deadline:
                 harvest.cases += 1
                 with faults_into(harvest):
-                    if replay:
-                        case = replay.pop(0)
-                        self.engine.adopt(case, self._run(case, batch, harvest)[0])
-                    else:
-                        case = self._promising_case(batch.first_index + harvest.cases - 1, harvest)
-                        reach, wasted = Reach(), True
-                        try:
-                            reach, wasted = self._run(case, batch, harvest)
-                            self._known.learn(reach.sightings)
-                        finally:
-                            self.engine.feedback(reach, wasted=wasted)
-            harvest.unplayed = tuple(replay)
+                    case = self._promising_case(batch.first_index + harvest.cases - 1, harvest)
+                    reach, wasted = Reach(), True
+                    try:
+                        reach, wasted = self._run(case, batch, harvest)
+                        self._known.learn(reach.sightings)
+                    finally:
+                        self.engine.feedback(reach, wasted=wasted)
         return harvest
 
     def triage(self, suspect: Suspect, named: dict[str, Kind], seconds: float = math.inf) -> Harvest:
@@ -294,7 +296,7 @@ class Job:
         harvest.blocks |= blocks
         return blocks
 
-    def _catch_up(self, news: Collection[Entry]) -> None:
+    def _catch_up(self, news: Iterable[Entry]) -> None:
         for entry in news:
             self.blocks |= entry.blocks
             self.pairs |= entry.pairs

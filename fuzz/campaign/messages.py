@@ -9,6 +9,7 @@ from grapfuzz.compare.changes import Change
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.coverage.rewrites import Pair
+from grapfuzz.engines.packing import Packed
 from grapfuzz.findings import catalogue
 from grapfuzz.findings.finding import Finding
 from grapfuzz.store.records import Entry
@@ -68,9 +69,9 @@ class Batch:
     seconds: float
     # By signature, the kinds of the findings so far.
     named: dict[str, Kind]
-    replay: tuple[Case, ...] = ()
+    replay: Packed[Case] | tuple[Case, ...] = ()
     # What the corpus has gained since this job's last batch.
-    news: tuple[Entry, ...] = ()
+    news: Packed[Entry] | tuple[Entry, ...] = ()
 
 
 @dataclass
@@ -98,8 +99,8 @@ class Harvest:
     unjudged: list[Unjudged] = field(default_factory=list)
     kernel_bugs: list[tuple[Case, str]] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-    # Cases of the batch's `replay` for which there was no time.
-    unplayed: tuple[Case, ...] = ()
+    # For so many cases at the end of the batch's `replay` there was no time.
+    unplayed: int = 0
     # The changed functions that have been reached.
     functions: set[str] = field(default_factory=set)
     # The rest is a comparison's. The cases whose graphs could be read:

@@ -12,7 +12,7 @@ from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.words import abridged
 from grapfuzz.store import merging, pruning
 from grapfuzz.store.folder import DEFAULT, Folder
-from grapfuzz.store.records import Entry
+from grapfuzz.store.records import Card
 
 app = typer.Typer(help="Keep the cases that an output folder fuzzes from.", no_args_is_help=True)
 app.command()(check.add)
@@ -24,13 +24,13 @@ _OPS_SHOWN = 6
 def list_(out: options.Out = DEFAULT, json: options.Json = False) -> None:
     """Show each case, and the coverage that it is kept for."""
     folder = Folder(out, create=False)
-    entries = list(folder.corpus())
+    entries = folder.cards()
     if json:
         rows = [
             {
-                "path": str(folder.path_in_corpus(each)),
+                "path": str(folder.path_in_corpus(each.name)),
                 "tensorflow": each.version or None,
-                "nodes": each.case.size,
+                "nodes": each.size,
                 "blocks": len(each.blocks),
                 "pairs": len(each.pairs),
                 "ops": _ops(each),
@@ -42,7 +42,7 @@ def list_(out: options.Out = DEFAULT, json: options.Json = False) -> None:
     results.print(f"{'case':<27}{'TensorFlow':<20}{'nodes':>6}{'blocks':>8}{'pairs':>7}  ops", style="bold")
     for each in entries:
         results.print(
-            f"{each.name:<27}{each.version or 'added':<20}{each.case.size:>6}{len(each.blocks):>8}"
+            f"{each.name:<27}{each.version or 'added':<20}{each.size:>6}{len(each.blocks):>8}"
             f"{len(each.pairs):>7}  {abridged(_ops(each), _OPS_SHOWN, ' ')}"
         )
     results.print(f"Cases: {len(entries):,}")
@@ -104,5 +104,5 @@ def merge(
         results.print(f"Merged into {out}. Cases in the corpus: {cases:,}. Findings: {findings:,}.")
 
 
-def _ops(entry: Entry) -> list[str]:
-    return sorted({node.op for node in entry.case.walk()} - {"Const", "Placeholder", "Identity"})
+def _ops(card: Card) -> list[str]:
+    return [op for op in card.ops if op not in ("Const", "Placeholder", "Identity")]

@@ -2,8 +2,9 @@
 
 import hashlib
 import random
+from array import array
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -27,13 +28,13 @@ class Aiming(Protocol):
 
 @dataclass
 class _Entry:
+    # The case and its sites.
     packed: bytes
-    sites: Mapping[str, str]
     # A moving average, over its children, of whether they were of use.
-    promise: float
+    promise: float = 1.0
 
-    def case(self) -> Case:
-        return unpacked(self.packed, Case)
+    def read(self) -> tuple[Case, dict[str, str]]:
+        return unpacked(self.packed, tuple[Case, dict[str, str]])
 
     def note_child(self, *, wasted: bool) -> None:
         self.promise += ((0.0 if wasted else 1.0) - self.promise) / 3
@@ -72,14 +73,17 @@ class GuidedEngine:
         # How often each rewrite has fired, or been bred from.
         self._tried: Counter[str] = Counter()
         self._digests: set[bytes] = set()
-        self._adopted: deque[tuple[Case, Reach]] = deque()
+        # Each with its features. A replay adopts the whole corpus before it asks for a case.
+        self._adopted: deque[tuple[_Entry, Collection[int]]] = deque()
         self._running: _Trial | None = None
 
     def next_case(self, index: int) -> Case:
         self.feedback(Reach(), wasted=False)  # The last case may have got none.
         while self._adopted:
-            case, reach = self._adopted.popleft()
-            self._conclude(_Trial(self.scheduler.propose().key, case), reach, wasted=False)
+            entry, features = self._adopted.popleft()
+            key = self.scheduler.propose().key
+            if self._report(features):
+                self._keep(key, entry)
         wants_child = self._entries and self._rng.random() < self._bred_share
         self._running = (self._child() if wants_child else None) or self._newcomer(index)
         return self._running.case
@@ -94,7 +98,8 @@ class GuidedEngine:
         self._claim(case)
         # A scheduler takes an entry only as the answer to a proposal, and one may be open now.
         if not self._covered.issuperset(reach.features):
-            self._adopted.append((case, reach))
+            self._adopted.append((_Entry(packed((case, reach.sites))), array("I", reach.features)))
+            self._tried.update(set(reach.sites.values()))
 
     def cpu_seconds(self) -> float:
         return self.scheduler.cpu_seconds()
@@ -125,9 +130,9 @@ class GuidedEngine:
         return tuple(entry for entry in entries if self._rng.random() < max(entry.promise**2, 0.02))
 
     def _bred(self, parent: _Entry, mate: _Entry | None = None) -> Case:
+        case, sites = parent.read()
         if mate is not None:
-            return self._breed(parent.case(), mate.case())
-        case, sites = parent.case(), parent.sites
+            return self._breed(case, mate.read()[0])
         if not sites:
             return self._breed(case)
         # The rarest rewrite has the most hazards still to meet.
@@ -143,19 +148,21 @@ class GuidedEngine:
         return is_new
 
     def _conclude(self, trial: _Trial, reach: Reach, *, wasted: bool) -> None:
-        # Once each: libFuzzer would take another count of hits for another feature.
-        reached = set(reach.features)
-        self.scheduler.report(reached)
         self._tried.update(set(reach.sites.values()))
         for parent in trial.parents:
             parent.note_child(wasted=wasted)
-        if not reached <= self._covered:  # The test by which the scheduler has just kept the key.
-            self._covered |= reached
+        if self._report(reach.features):
             # The children of a wasted case mostly inherit its flaw.
-            self._keep(
-                trial.key,
-                _Entry(packed(trial.case), reach.sites, 0.3 if wasted else 1.0),
-            )
+            self._keep(trial.key, _Entry(packed((trial.case, reach.sites)), 0.3 if wasted else 1.0))
+
+    def _report(self, features: Collection[int]) -> bool:
+        """Answer the open proposal. Gives whether the scheduler has kept its key."""
+        # Once each: libFuzzer would take another count of hits for another feature.
+        reached = set(features)
+        self.scheduler.report(reached)
+        is_new = not reached <= self._covered
+        self._covered |= reached
+        return is_new
 
     def _keep(self, key: int, entry: _Entry) -> None:
         self._entries[key] = entry

@@ -15,9 +15,8 @@ shares/                what each recent command added to the counts, for merging
 
 import contextlib
 import hashlib
-import itertools
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -27,6 +26,7 @@ from msgspec import Struct
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest, dumps, read_case
 from grapfuzz.corpus.errors import BadInput, Fault
+from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.account import Account, Run
 from grapfuzz.reports.issue import ATTACHMENTS, attachments, issue_text
@@ -34,7 +34,7 @@ from grapfuzz.store.contributions import CASES, SECONDS, Contributions
 from grapfuzz.store.damage import Damage
 from grapfuzz.store.files import Damaged, cannot_write, read_record, sweep, write, write_record
 from grapfuzz.store.migration import migrate, read_finding
-from grapfuzz.store.records import Entry, Progress
+from grapfuzz.store.records import Card, Entry, Progress
 from grapfuzz.triage.sorting import Suspect
 
 FORMAT = 2
@@ -140,19 +140,31 @@ class Folder:
         return finding
 
     def corpus(self) -> Iterator[Entry]:
+        """A full corpus takes a gigabyte, so keep `cards` and not these."""
         return (entry for _, entry in self.damage.records(self.path.glob("corpus/*.json"), Entry))
+
+    def cards(self) -> list[Card]:
+        stored, shared = self.damage.records(self.path.glob("corpus/*.json"), Entry), dict[Pair, Pair]()
+        return [Card.of(entry, path.stem, shared) for path, entry in stored]
+
+    def entry(self, name: str) -> Entry | None:
+        """None if it is damaged, or has been pruned."""
+        return self.damage.record(self.path_in_corpus(name), Entry)
+
+    def entries(self, names: Iterable[str]) -> Iterator[Entry]:
+        return filter(None, map(self.entry, names))
 
     def corpus_size(self) -> int:
         return sum(1 for _ in self.path.glob("corpus/*.json"))
 
-    def path_in_corpus(self, entry: Entry) -> Path:
-        return self.path / "corpus" / f"{entry.name}.json"
+    def path_in_corpus(self, name: str) -> Path:
+        return self.path / "corpus" / f"{name}.json"
 
     def add_to_corpus(self, entry: Entry) -> None:
-        write_record(self.path_in_corpus(entry), entry, durable=entry.is_users)
+        write_record(self.path_in_corpus(entry.name), entry, durable=entry.is_users)
 
-    def remove_from_corpus(self, entry: Entry) -> None:
-        self.path_in_corpus(entry).unlink(missing_ok=True)
+    def remove_from_corpus(self, entry: Entry | Card) -> None:
+        self.path_in_corpus(entry.name).unlink(missing_ok=True)
 
     def progress(self) -> Progress:
         return self.damage.record(self.path / "progress.json", Progress) or Progress()
@@ -177,13 +189,16 @@ class Folder:
         return Account(runs, tuple(self.damage.names(min((each.started for each in runs), default=None))))
 
     def suspects(self) -> list[Suspect]:
-        stored = dict(self.damage.records(self.path.glob("suspects/*.json"), Suspect))
-        self._suspect_files = {self._path_of_suspect(suspect): path for path, suspect in stored.items()}
-        return list(stored.values())
+        return list(self.each_suspect())
 
-    def add_suspects(self, suspects: Collection[Suspect]) -> None:
+    def each_suspect(self) -> Iterator[Suspect]:
+        for path, suspect in self.damage.records(self.path.glob("suspects/*.json"), Suspect):
+            self._suspect_files[self._path_of_suspect(suspect)] = path
+            yield suspect
+
+    def add_suspects(self, suspects: Iterable[Suspect]) -> None:
         room = _MOST_SUSPECTS - sum(1 for _ in self.path.glob("suspects/*.json")) if suspects else 0
-        for suspect in itertools.islice(suspects, max(room, 0)):
+        for _, suspect in zip(range(room), suspects, strict=False):
             write_record(self._path_of_suspect(suspect), suspect, durable=False)
 
     def remove_suspect(self, suspect: Suspect) -> None:

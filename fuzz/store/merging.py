@@ -44,7 +44,7 @@ def merge(folder: Folder, shard: Folder) -> None:
         count = sum(not each.fixed for each in folder.findings())
         folder.update_progress(partial(_summed, progress, news[CASES], news[SECONDS], count), credit=False)
         _join_corpus(folder, shard)
-        folder.add_suspects(shard.suspects())
+        folder.add_suspects(shard.each_suspect())
         for case, what in shard.kernel_bugs():
             folder.keep_kernel_bug(case, what)
         for case, why in shard.inconclusive():
@@ -79,10 +79,9 @@ def _summed(theirs: Progress, cases: int, seconds: int, findings: int, ours: Pro
 
 
 def _join_corpus(folder: Folder, shard: Folder) -> None:
-    ours = {each.name: each for each in folder.corpus()}
     for entry in shard.corpus():
-        name = entry.name
+        ours = folder.entry(entry.name)
         # Two shards may each have recorded a part of what one case reaches.
-        both = replace(entry, blocks=entry.blocks | ours.get(name, entry).blocks)
-        if both != ours.get(name):
+        both = replace(entry, blocks=entry.blocks | (ours or entry).blocks)
+        if both != ours:
             folder.add_to_corpus(both)

@@ -3,25 +3,28 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from packaging.version import Version
 
 from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.store.folder import Folder
-from grapfuzz.store.records import Entry
+from grapfuzz.store.records import Card, Entry
+
+Record = TypeVar("Record", bound=Entry | Card)
 
 MOST_ENTRIES = 8000
 # So that the next run does not have to prune again at once.
 _FILL = 0.8
 
 
-def cover(entries: Sequence[Entry]) -> list[Entry]:
+def cover(entries: Sequence[Record]) -> list[Record]:
     """Entries of one build that cover all that `entries` do, none of them spare; the most useful first.
 
     The choice is greedy, as the true minimum is NP-hard. Between equals the smaller case wins.
     """
-    features: list[frozenset[int | Pair]] = [each.blocks | each.pairs for each in entries]
-    heap = [(-len(features[index]), each.case.size, index) for index, each in enumerate(entries)]
+    features: list[tuple[int | Pair, ...]] = [(*each.blocks, *each.pairs) for each in entries]
+    heap = [(-len(own), entries[index].size, index) for index, own in enumerate(features)]
     heapq.heapify(heap)
     holders: Counter[int | Pair] = Counter()
     chosen = []
@@ -42,13 +45,13 @@ def cover(entries: Sequence[Entry]) -> list[Entry]:
 
 def prune(folder: Folder, most: int | None = None) -> None:
     """Keep a cover for each build. With `most`, drop the least useful too, those of other builds first."""
-    entries, current = [each for each in folder.corpus() if not each.is_users], folder.progress().build
+    entries, current = [each for each in folder.cards() if not each.is_users], folder.progress().build
     builds = sorted({each.build for each in entries}, key=lambda build: build != current)
     kept = [each for build in builds for each in cover([each for each in entries if each.build == build])]
     keep_only(folder, kept[:most], among=entries)
 
 
-def keep_only(folder: Folder, kept: Iterable[Entry], *, among: Iterable[Entry]) -> None:
+def keep_only(folder: Folder, kept: Iterable[Card], *, among: Iterable[Card]) -> None:
     """What another run has added since `among` was read stays."""
     names = {each.name for each in kept}
     for entry in among:
@@ -61,7 +64,7 @@ def level_off(folder: Folder, most: int = MOST_ENTRIES) -> None:
         prune(folder, int(most * _FILL))
 
 
-def is_outdated(entry: Entry, version: str, build: str) -> bool:
+def is_outdated(entry: Entry | Card, version: str, build: str) -> bool:
     """Whether a replay on this TensorFlow makes the entry needless. One on an older release does not."""
 
     def release(text: str) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """What the folder keeps beside its findings."""
 
+import sys
 import zlib
 
 from msgspec import Struct
@@ -7,6 +8,7 @@ from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest
+from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.reports.figures import Sample
 
@@ -31,12 +33,51 @@ class Entry(Struct, frozen=True):
         return not self.version
 
     @property
+    def size(self) -> int:
+        return self.case.size
+
+    @property
     def name(self) -> str:
         return (
             digest(self.case)
             if self.is_users
             else f"{digest(self.case)}-{zlib.crc32(self.build.encode()):08x}"
         )
+
+
+class Card(Struct, frozen=True):
+    """All that sorting and pruning need of an entry, in about a hundredth of its memory."""
+
+    # That of the entry's file.
+    name: str
+    digest: str
+    optimizer: str
+    size: int
+    ops: tuple[str, ...]
+    version: str
+    build: str
+    blocks: tuple[int, ...]
+    pairs: tuple[Pair, ...]
+
+    @staticmethod
+    def of(entry: Entry, name: str, shared: dict[Pair, Pair]) -> "Card":
+        """Cards that are made with one `shared` hold each pair once between them."""
+        ops = [sys.intern(node.op) for node in entry.case.walk()]
+        return Card(
+            name,
+            digest(entry.case),
+            optimizer_of(entry.case).name,
+            len(ops),
+            tuple(sorted(set(ops))),
+            entry.version,
+            entry.build,
+            tuple(entry.blocks),
+            tuple(shared.setdefault(pair, pair) for pair in entry.pairs),
+        )
+
+    @property
+    def is_users(self) -> bool:
+        return not self.version
 
 
 class Progress(Struct, frozen=True):

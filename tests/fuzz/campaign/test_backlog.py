@@ -36,8 +36,8 @@ def test_a_flood_of_one_cause_takes_one_job_and_one_triage():
         rare,
         None,
     )
-    assert backlog.take_repeats({"remapper | A": Kind.ERROR}) == [common] * 299
-    assert backlog.waiting == []
+    assert list(backlog.take_repeats({"remapper | A": Kind.ERROR})) == [common] * 299
+    assert backlog.outlines == []
 
 
 def test_two_suspects_of_one_case_are_both_left_for_the_next_run(tmp_path):
