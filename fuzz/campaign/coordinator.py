@@ -28,8 +28,9 @@ from grapfuzz.findings.shipped_cases import write_ups
 from grapfuzz.reports.account import Run
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
+from grapfuzz.store.progress import Progress
 from grapfuzz.store.pruning import is_outdated, level_off
-from grapfuzz.store.records import Card, Entry, Progress
+from grapfuzz.store.records import Card, Entry
 from grapfuzz.triage.sorting import Suspect, Unjudged
 
 _BATCH_SECONDS = 2.0
@@ -258,6 +259,9 @@ class Campaign:
         wanted = self.tally.version or self.plan.version or greeting.version
         if self._ledger is None and greeting.version == wanted:
             self.tally.version, self.tally.build = greeting.version, greeting.build
+            self.tally.spans = greeting.spans
+            before = self.folder.progress().of(self.plan.run.optimizer)
+            self.tally.earlier_blocks.update(before.blocks if before.build == greeting.build else ())
             self._resume(greeting.version)
             if greeting.base:
                 self._begin_comparison(greeting)
@@ -368,7 +372,7 @@ class Campaign:
     def _added_to(self, stored: Progress) -> Progress:
         is_due = self.plan.fresh or self._to_recheck or any(work.recheck for work in self._running.values())
         return replace(
-            self.tally.added_to(stored, len(self.ledger.named)),
+            self.tally.added_to(stored, self.plan.run.optimizer, self.folder.finding_count()),
             seeds_run=stored.seeds_run | self._agenda.seeds_run,
             rechecked=stored.rechecked | ({} if is_due else {self.plan.run.optimizer: self.tally.build}),
         )

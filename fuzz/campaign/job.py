@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import math
 import random
 import time
@@ -35,6 +36,7 @@ from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import first_look
+from grapfuzz.store.progress import Spans
 from grapfuzz.store.records import Entry
 from grapfuzz.targets.environments import interpreter
 from grapfuzz.targets.op_survey.survey import surveyed
@@ -100,9 +102,9 @@ class Job:
         log_to(setup.debug_log)
 
     def greet(self) -> Greeting:
-        target = self.lab.target
+        target, spans = self.lab.target, _spans(self.map) if self.map else ()
         return Greeting(
-            target.version, self.lab.uninstrumented, self.build, target.title, "", self._functions
+            target.version, self.lab.uninstrumented, self.build, target.title, "", self._functions, spans
         )
 
     def fuzz(self, batch: Batch) -> Harvest:
@@ -332,8 +334,6 @@ class Job:
         harvest = Harvest()
         yield harvest
         self._new_blocks(harvest)
-        if self.map:
-            harvest.passes = self.map.by_pass(self.blocks)
         harvest.stages = self._stopwatch.take()
 
 
@@ -347,6 +347,11 @@ def _check(lab: Lab, role: str, given: str | None, setup: Setup) -> None:
         raise Fault(f"the {role} {given or lab.python} cannot start: {error}") from None
     if setup.optimizer == XLA.name and not target.has_xla:
         raise BadInput(f"--optimizer xla: TensorFlow {target.version} cannot compile a function with XLA")
+
+
+def _spans(blocks: BlockMap) -> Spans:
+    runs = itertools.groupby(blocks.numbers, blocks.pass_of)
+    return (*((next(numbers), name) for name, numbers in runs), (blocks.numbers.stop, ""))
 
 
 def _file(sorted_out: Sorted, context: Context, harvest: Harvest) -> None:

@@ -12,6 +12,7 @@ from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.engines.packing import Packed
 from grapfuzz.findings import catalogue
 from grapfuzz.findings.finding import Finding
+from grapfuzz.store.progress import Spans
 from grapfuzz.store.records import Entry
 from grapfuzz.triage.sorting import Suspect, Unjudged
 
@@ -58,6 +59,8 @@ class Greeting:
     base: str = ""
     # For each function that a diff has changed, the build's functions that hold its code.
     functions: dict[str, set[str]] = field(default_factory=dict)
+    # Which pass each block belongs to.
+    spans: Spans = ()
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,6 @@ class Harvest:
     entries: list[Entry] = field(default_factory=list)
     blocks: set[int] = field(default_factory=set)
     pairs: set[Pair] = field(default_factory=set)
-    passes: dict[str, tuple[int, int]] = field(default_factory=dict)
     suspects: list[Suspect] = field(default_factory=list)
     # By signature, the sightings of findings, and of the catalogue's entries.
     repeats: Counter[str] = field(default_factory=Counter)

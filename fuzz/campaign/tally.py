@@ -11,7 +11,7 @@ from grapfuzz.campaign.messages import Harvest
 from grapfuzz.campaign.stages import Stage
 from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.reports.account import Run, ShortCut
-from grapfuzz.store.records import Progress
+from grapfuzz.store.progress import Progress, Reached, Spans
 
 
 @dataclass
@@ -27,7 +27,9 @@ class Tally:
     failed_triages: int = 0
     blocks: set[int] = field(default_factory=set)
     pairs: set[Pair] = field(default_factory=set)
-    passes: dict[str, tuple[int, int]] = field(default_factory=dict)
+    spans: Spans = ()
+    # Those that the folder had as the campaign began.
+    earlier_blocks: set[int] = field(default_factory=set)
     kernel_bugs: int = 0
     untriaged: int = 0
     untriaged_serious: int = 0
@@ -43,6 +45,10 @@ class Tally:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self.started
+
+    @property
+    def new_blocks(self) -> int:
+        return len(self.blocks - self.earlier_blocks)
 
     @property
     def doubt(self) -> str:
@@ -88,16 +94,13 @@ class Tally:
         self.failed_triages += harvest.failed_triages
         self.blocks |= harvest.blocks
         self.pairs |= harvest.pairs
-        self.passes |= {
-            name: max(counts, self.passes.get(name, counts)) for name, counts in harvest.passes.items()
-        }
         self.kernel_bugs += len(harvest.kernel_bugs)
         self.inconclusive.update(each.reason for each in harvest.unjudged)
         self.faults.update(harvest.faults)
         if self.comparison:
             self.comparison.add(harvest)
 
-    def added_to(self, stored: Progress, findings: int) -> Progress:
+    def added_to(self, stored: Progress, optimizer: str, findings: int) -> Progress:
         """The folder's progress, with what this campaign has done since it last asked."""
         now = self.seconds
         summed = replace(
@@ -106,11 +109,7 @@ class Tally:
             seconds=stored.seconds + now - self._saved_seconds,
         )
         self._saved_cases, self._saved_seconds = self.cases, now
-        ours = Progress(
-            self.version,
-            blocks=frozenset(self.blocks),
-            pairs=frozenset(self.pairs),
-            passes=self.passes,
-            build=self.build,
+        reached = Reached(
+            self.version, self.build, frozenset(self.blocks), spans=self.spans, time=time.time()
         )
-        return summed.with_coverage_of(ours).sampled(findings)
+        return summed.after_run(optimizer, reached, self.pairs).sampled(findings)

@@ -12,6 +12,7 @@ from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.words import abridged
 from grapfuzz.store import merging, pruning
 from grapfuzz.store.folder import DEFAULT, Folder
+from grapfuzz.store.progress import count_pairs
 from grapfuzz.store.records import Card
 
 app = typer.Typer(help="Keep the cases that an output folder fuzzes from.", no_args_is_help=True)
@@ -32,7 +33,7 @@ def list_(out: options.Out = DEFAULT, json: options.Json = False) -> None:
                 "tensorflow": each.version or None,
                 "nodes": each.size,
                 "blocks": len(each.blocks),
-                "pairs": len(each.pairs),
+                "pairs": count_pairs(each.pairs),
                 "ops": _ops(each),
             }
             for each in entries
@@ -43,7 +44,7 @@ def list_(out: options.Out = DEFAULT, json: options.Json = False) -> None:
     for each in entries:
         results.print(
             f"{each.name:<27}{each.version or 'added':<20}{each.size:>6}{len(each.blocks):>8}"
-            f"{len(each.pairs):>7}  {abridged(_ops(each), _OPS_SHOWN, ' ')}"
+            f"{count_pairs(each.pairs):>7}  {abridged(_ops(each), _OPS_SHOWN, ' ')}"
         )
     results.print(f"Cases: {len(entries):,}")
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, print_json, results
@@ -17,12 +16,11 @@ from grapfuzz.corpus.target import Target
 from grapfuzz.coverage.attribution import XLA_PREFIX
 from grapfuzz.coverage.blocks import BlockMap, block_map
 from grapfuzz.coverage.registry import Unswept, left_by_the_sweep
-from grapfuzz.coverage.rewrites import LOWERED
 from grapfuzz.oracles.lab.symbols import Unsupported
 from grapfuzz.reports.figures import CoverageTable
 from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.page import coverage_table
-from grapfuzz.store.records import Progress
+from grapfuzz.store.progress import Progress, count_pairs
 
 # By name: covered and total blocks.
 Counts = Mapping[str, tuple[int, int]]
@@ -53,9 +51,10 @@ def coverage(
     if path and out not in (path, DEFAULT):
         raise BadInput(f"two folders are given, {path} and --out {out}: leave one out")
     path = path or out
-    progress = Folder(path, create=False).progress()
+    folder = Folder(path, create=False)
+    progress = folder.progress()
     asked = [OPTIMIZERS[optimizer.value]] if optimizer else OPTIMIZERS.values()
-    parts = ((each, _part_of(progress, each)) for each in asked)
+    parts = ((each, progress.of(each.name)) for each in asked)
     chosen, progress = next(
         ((each, part) for each, part in parts if part.passes or part.pairs), (XLA, Progress())
     )
@@ -99,7 +98,8 @@ def coverage(
                 "passes": _as_json(passes),
                 "functions": _as_json(functions[pass_name]) if pass_name else {},
                 "rewrites": {name: sorted(hazards) for name, hazards in table.pairs.items()},
-                "pairs": _pairs(table),
+                "blocks": len(progress.blocks),
+                "pairs": count_pairs(progress.pairs),
                 "unreached": {
                     "passes": [name for name, (covered, _) in passes.items() if not covered],
                     "functions": [
@@ -112,11 +112,12 @@ def coverage(
             }
         )
     elif pass_name:
-        _show_counts(f"Blocks of {pass_name} by function", functions[pass_name])
+        _show_counts(f"Blocks of {pass_name} by function, in all runs", functions[pass_name])
     else:
-        results.print(f"TensorFlow {progress.version}, after {progress.cases:,} cases")
+        results.print(str(folder.totals()))
+        results.print(f"What follows is {chosen.title}'s, in all runs.")
         _show_counts("Blocks by pass", {name: counts for name, counts in passes.items() if counts[0]})
-        _show_rewrites(table, each=rewrites)
+        _show_rewrites(table, count_pairs(progress.pairs), each=rewrites)
         _show_list("Passes never reached", (name for name, (covered, _) in passes.items() if not covered))
         _show_list("Hazards never present at a rewrite", _unmet(table))
         _show_list("Ops of XLA's registry never compiled", unswept.ops)
@@ -127,26 +128,11 @@ def coverage(
                 results.print(f"{total:>7,}  {name} ({owner})")
 
 
-def _part_of(progress: Progress, optimizer: Optimizer) -> Progress:
-    is_xla = optimizer is XLA
-    return replace(
-        progress,
-        passes={
-            name: each for name, each in progress.passes.items() if name.startswith(XLA_PREFIX) == is_xla
-        },
-        pairs=frozenset(each for each in progress.pairs if each[0].endswith(LOWERED) == is_xla),
-    )
-
-
 def _map_of(progress: Progress, build: Target, optimizer: Optimizer) -> BlockMap:
     blocks = block_map(build, optimizer)
     if blocks.key != progress.build:
         raise Unsupported(f"give the build of TensorFlow {progress.version} that was fuzzed as --target")
     return blocks
-
-
-def _pairs(table: CoverageTable) -> int:
-    return sum(map(len, table.pairs.values()))
 
 
 def _unmet(table: CoverageTable) -> list[str]:
@@ -166,10 +152,10 @@ def _show_counts(title: str, counts: Counts) -> None:
             results.print(f"{covered:>7,} of {total:>7,} {covered / total:>5.0%} {bar:.<{_BAR}} {name}")
 
 
-def _show_rewrites(table: CoverageTable, *, each: bool) -> None:
+def _show_rewrites(table: CoverageTable, pairs: int, *, each: bool) -> None:
     results.print(
         f"\nRewrites fired: {len(table.pairs):,}. Pairs of a rewrite and a hazard tried: "
-        f"{_pairs(table):,} of {len(table.pairs) * len(table.hazards):,}.",
+        f"{pairs:,} of {len(table.pairs) * len(table.hazards):,}.",
         style="bold",
     )
     for name, met in table.pairs.items() if each else ():

@@ -63,12 +63,12 @@ def summarize(tally: Tally, run: Run, findings: list[Finding], folder: Folder) -
     }
     for title, group in groups.items():
         if group:
-            results.print(f"\n{title}", style="bold")
+            results.print(f"\n{title}, as often as this run saw them", style="bold")
             for finding in group:
                 results.print(Text(f"{finding.count:>6}x ", "dim") + headline(finding))
     if tally.comparison:
         _summarize_comparison(tally.comparison.record(), tally.comparison.fixes)
-    results.print(f"\n{_figures(tally, findings)}", style="bold")
+    results.print(f"\nThis run: {_figures(tally, findings)}", style="bold")
     if run.short_cut.used:
         results.print(str(run.short_cut))
     asides = (
@@ -87,6 +87,7 @@ def summarize(tally: Tally, run: Run, findings: list[Finding], folder: Folder) -
     for count, what in asides:
         if count:
             results.print(f"{count:>7,} {what}")
+    results.print(str(folder.totals()))
     if findings or (tally.comparison and tally.comparison.fixes):
         results.print(
             f"Scripts and issue drafts: {folder.path / 'findings'}\nReport: {folder.path / 'report.html'}"
@@ -114,7 +115,7 @@ def _figures(tally: Tally, findings: list[Finding]) -> str:
         f"{tally.cases:,} cases",
         f"{tally.cases / max(tally.seconds, 1):.0f}/s",
         f"{tally.valid / max(tally.cases, 1):.1%} valid",
-        f"{len(tally.blocks):,} blocks" if tally.blocks else "",
+        f"{tally.new_blocks:,} new blocks" if tally.blocks else "",
         f"{tally.comparison.changed:,} changed" if tally.comparison else "",
         f"findings: {len(findings)} ({new} new)",
     )

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from msgspec import Struct, field
 
+from grapfuzz.corpus.optimizers import OPTIMIZERS
 from grapfuzz.corpus.words import counted
 
 _NOTHING = "nothing was fuzzed"
@@ -116,6 +117,10 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.shard or "campaign"
 
     @property
+    def label(self) -> str:
+        return f"Last run of {self.shard}" if self.shard else "Last run"
+
+    @property
     def problem(self) -> str:
         return self.failure or ("" if self.valid else f"{_NOTHING}: no case was judged")
 
@@ -135,12 +140,40 @@ class Run(Struct, frozen=True, kw_only=True):
         return f"{', '.join(filter(None, parts))}; {doubts}, {counted(self.faults, 'fault')}"
 
 
+class Covered(Struct, frozen=True):
+    """What all runs on a folder have reached of one optimizer. The blocks are those of its last build."""
+
+    optimizer: str
+    tensorflow: str
+    blocks: int
+    pairs: int
+
+    def __str__(self) -> str:
+        blocks = f"{counted(self.blocks, 'block')} on TensorFlow {self.tensorflow}, and " * bool(self.blocks)
+        return f"{OPTIMIZERS[self.optimizer].title}: {blocks}{counted(self.pairs, 'pair')}"
+
+
+class Totals(Struct, frozen=True):
+    """A whole folder's figures. Every command adds findings, but only `run` adds to the rest."""
+
+    findings: int
+    cases: int
+    seconds: float
+    covered: tuple[Covered, ...]
+
+    def __str__(self) -> str:
+        fuzzed = f", and {counted(self.cases, 'case')} fuzzed in {self.seconds / 60:,.1f} minutes"
+        counts = counted(self.findings, "finding") + fuzzed * bool(self.cases)
+        return f"Whole folder: {'. '.join((counts, *map(str, self.covered)))}."
+
+
 @dataclass(frozen=True)
 class Account:
     # The folder's last run, or the last of each shard that was merged into it.
     runs: tuple[Run, ...] = ()
     # The files that have been set aside since they began.
     damaged: tuple[str, ...] = ()
+    totals: Totals | None = None
 
     @property
     def problems(self) -> list[str]:

@@ -12,6 +12,8 @@ from grapfuzz.reports.wording import comparison, ranked, scrubbed, status
 def junit_xml(findings: Sequence[Finding], account: Account, *, strict: bool) -> str:
     suite, report = TestSuite("grapfuzz"), JUnitXml()
     suite.add_testcases([*_campaigns(account), *(_test(each, strict) for each in ranked(findings))])
+    if account.totals:
+        suite.add_property("folder", scrubbed(str(account.totals)))
     report.add_testsuite(suite)
     report.update_statistics()
     return str(report.tostring().decode())
@@ -20,7 +22,7 @@ def junit_xml(findings: Sequence[Finding], account: Account, *, strict: bool) ->
 def _campaigns(account: Account) -> Iterator[object]:
     for run in account.runs or (Run(failure=account.problems[0]),):
         test = TestCase(scrubbed(run.name), "grapfuzz", run.seconds)
-        test.system_out = scrubbed(str(run))
+        test.system_out = scrubbed(f"{run.label}: {run}")
         test.result = [Error(scrubbed(run.problem))] if run.problem else []
         yield test
     for name in account.damaged:

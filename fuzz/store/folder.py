@@ -28,13 +28,14 @@ from grapfuzz.corpus.case.file import digest, dumps, read_case
 from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.findings.finding import Finding
-from grapfuzz.reports.account import Account, Run
+from grapfuzz.reports.account import Account, Covered, Run, Totals
 from grapfuzz.reports.issue import ATTACHMENTS, attachments, issue_text
 from grapfuzz.store.contributions import CASES, SECONDS, Contributions
 from grapfuzz.store.damage import Damage
 from grapfuzz.store.files import Damaged, cannot_write, read_record, sweep, write, write_record
-from grapfuzz.store.migration import migrate, read_finding
-from grapfuzz.store.records import Card, Entry, Progress
+from grapfuzz.store.migration import migrate, read_finding, read_progress
+from grapfuzz.store.progress import Progress, count_pairs
+from grapfuzz.store.records import Card, Entry
 from grapfuzz.triage.sorting import Suspect
 
 FORMAT = 2
@@ -107,6 +108,9 @@ class Folder:
         found = filter(None, map(self._finding_in, self.path.glob("findings/*/")))
         return sorted(found, key=lambda finding: (finding.kind.rank, finding.id))
 
+    def finding_count(self) -> int:
+        return sum(1 for _ in self.path.glob("findings/*/finding.json"))
+
     def update_finding(
         self, finding: Finding, merge: Callable[[Finding], Finding], *, credit: bool = True
     ) -> Finding:
@@ -167,7 +171,7 @@ class Folder:
         self.path_in_corpus(entry.name).unlink(missing_ok=True)
 
     def progress(self) -> Progress:
-        return self.damage.record(self.path / "progress.json", Progress) or Progress()
+        return self.damage.read(self.path / "progress.json", read_progress) or Progress()
 
     def update_progress(self, change: Callable[[Progress], Progress], *, credit: bool = True) -> None:
         with self.locked():
@@ -183,10 +187,19 @@ class Folder:
     def record_runs(self, *runs: Run) -> None:
         write_record(self.path / "last-run.json", runs)
 
+    def totals(self) -> Totals:
+        progress = self.progress()
+        covered = (
+            Covered(name, each.version, len(each.blocks), count_pairs(progress.of(name).pairs))
+            for name, each in sorted(progress.reached.items())
+        )
+        return Totals(self.finding_count(), progress.cases, progress.seconds, tuple(covered))
+
     def account(self) -> Account:
         """Ask for it last, so that it names what was found damaged on the way."""
-        runs = self.last_runs()
-        return Account(runs, tuple(self.damage.names(min((each.started for each in runs), default=None))))
+        runs, totals = self.last_runs(), self.totals()
+        damaged = self.damage.names(min((each.started for each in runs), default=None))
+        return Account(runs, tuple(damaged), totals)
 
     def suspects(self) -> list[Suspect]:
         return list(self.each_suspect())

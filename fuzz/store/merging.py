@@ -11,8 +11,8 @@ from grapfuzz.reports.wording import scrubbed
 from grapfuzz.store.contributions import CASES, SECONDS
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import better_example, with_example_of
+from grapfuzz.store.progress import Progress
 from grapfuzz.store.pruning import level_off
-from grapfuzz.store.records import Progress
 
 
 def merge_all(folder: Folder, shards: Sequence[Folder], expected: int | None = None) -> None:
@@ -41,7 +41,7 @@ def merge(folder: Folder, shard: Folder) -> None:
         news = folder.contributions.adopt(shard.contributions)
         for finding in findings:
             folder.update_finding(finding, partial(_joined, finding, news[finding.signature]), credit=False)
-        count = sum(not each.fixed for each in folder.findings())
+        count = folder.finding_count()
         folder.update_progress(partial(_summed, progress, news[CASES], news[SECONDS], count), credit=False)
         _join_corpus(folder, shard)
         folder.add_suspects(shard.each_suspect())
@@ -67,15 +67,17 @@ def _joined(theirs: Finding, sightings: int, ours: Finding) -> Finding:
 
 
 def _summed(theirs: Progress, cases: int, seconds: int, findings: int, ours: Progress) -> Progress:
-    if not (cases or seconds) and ours.cases >= theirs.cases:
+    covered = ours.with_coverage_of(theirs)
+    is_counted = not (cases or seconds) and ours.cases >= theirs.cases
+    if is_counted and (covered.reached, covered.pairs) == (ours.reached, ours.pairs):
         return ours
     summed = replace(
-        ours,
+        covered,
         cases=max(ours.cases + cases, theirs.cases),
         seconds=max(ours.seconds + seconds, theirs.seconds),
         timeline=ours.timeline or theirs.timeline,
     )
-    return summed.with_coverage_of(theirs).sampled(findings)
+    return summed.sampled(findings)
 
 
 def _join_corpus(folder: Folder, shard: Folder) -> None:

@@ -1,6 +1,7 @@
 """From format 1 to format 2, in which each finding's signature and folder are named after its cause.
 
 Each step can be done twice, and the folder's version changes last, so a migration that is killed goes on.
+Progress that has one build for both optimizers is converted whenever it is read.
 """
 
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from grapfuzz.corpus.optimizers import GRAPPLER, XLA
+from grapfuzz.coverage.attribution import XLA_PREFIX
 from grapfuzz.findings.catalogue import entry_of
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.facts import Facts
@@ -15,6 +18,10 @@ from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.format_1 import is_old, todays_signatures, unmapped
 from grapfuzz.store.contributions import Contributions
 from grapfuzz.store.files import Damaged, cannot_write, read_record, write_record
+from grapfuzz.store.progress import Progress, Reached, count_pairs, optimizer_of_pair
+
+# In progress that has one set of blocks for both optimizers.
+_FIRST_OF_XLA = 1 << 17
 
 
 class _Names(msgspec.Struct):
@@ -40,6 +47,22 @@ def read_finding(path: Path) -> Finding:
     return replace(
         finding, signature=cause.signature, rewrite=cause.rewrite or None, circumstances=cause.circumstances
     )
+
+
+def read_progress(path: Path) -> Progress:
+    progress, old = read_record(path, Progress), read_record(path, Reached)
+    if not old.version:
+        return progress
+    reached, paired = {}, set(map(optimizer_of_pair, progress.pairs))
+    for name, is_xla in ((GRAPPLER.name, False), (XLA.name, True)):
+        blocks = frozenset(each for each in old.blocks if (each >= _FIRST_OF_XLA) == is_xla)
+        passes = {key: each for key, each in old.passes.items() if key.startswith(XLA_PREFIX) == is_xla}
+        if passes or name in paired:
+            reached[name] = replace(old, blocks=blocks, passes=passes)
+    # Those samples also counted each rewrite as a pair. Scaled, their curve ends at the true figure.
+    share = count_pairs(progress.pairs) / max(len(progress.pairs), 1)
+    timeline = tuple(replace(each, pairs=round(each.pairs * share)) for each in progress.timeline)
+    return replace(progress, reached=reached or {GRAPPLER.name: old}, timeline=timeline)
 
 
 def migrate(folder: Path, contributions: Contributions) -> None:

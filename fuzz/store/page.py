@@ -8,7 +8,7 @@ from grapfuzz.reports.figures import CoverageTable
 from grapfuzz.reports.html import page
 from grapfuzz.store import files
 from grapfuzz.store.folder import Folder
-from grapfuzz.store.records import Progress
+from grapfuzz.store.progress import Progress
 
 
 def coverage_table(progress: Progress) -> CoverageTable | None:
@@ -25,5 +25,7 @@ def coverage_table(progress: Progress) -> CoverageTable | None:
 def write_page(folder: Folder) -> Path:
     progress, path = folder.progress(), folder.path / "report.html"
     findings, coverage = folder.findings(), coverage_table(progress)
-    files.write(path, page(findings, folder.account(), timeline=progress.timeline, coverage=coverage))
+    # `check` and `compare` add findings, and take no sample.
+    timeline = (*progress.timeline[:-1], progress.sample(len(findings)))
+    files.write(path, page(findings, folder.account(), timeline=timeline, coverage=coverage))
     return path

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import TypeVar
 
 from packaging.version import Version
@@ -45,9 +46,13 @@ def cover(entries: Sequence[Record]) -> list[Record]:
 
 def prune(folder: Folder, most: int | None = None) -> None:
     """Keep a cover for each build. With `most`, drop the least useful too, those of other builds first."""
-    entries, current = [each for each in folder.cards() if not each.is_users], folder.progress().build
-    builds = sorted({each.build for each in entries}, key=lambda build: build != current)
-    kept = [each for build in builds for each in cover([each for each in entries if each.build == build])]
+    entries = [each for each in folder.cards() if not each.is_users]
+    current = {each.build for each in folder.progress().reached.values()}
+    builds = sorted({each.build for each in entries})
+    covers = (cover([each for each in entries if each.build == build]) for build in builds)
+    # The builds take turns, as each optimizer may have a current one of its own.
+    kept = [each for turn in zip_longest(*covers) for each in turn if each]
+    kept.sort(key=lambda each: each.build not in current)
     keep_only(folder, kept[:most], among=entries)
 
 

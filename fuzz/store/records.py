@@ -1,18 +1,14 @@
-"""What the folder keeps beside its findings."""
+"""The records of the corpus."""
 
 import sys
 import zlib
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.case.file import digest
 from grapfuzz.corpus.optimizers import optimizer_of
 from grapfuzz.coverage.rewrites import Pair
-from grapfuzz.reports.figures import Sample
-
-_MOST_SAMPLES = 600
 
 
 class Entry(Struct, frozen=True):
@@ -78,41 +74,3 @@ class Card(Struct, frozen=True):
     @property
     def is_users(self) -> bool:
         return not self.version
-
-
-class Progress(Struct, frozen=True):
-    """The sums of all campaigns on the folder. Blocks are those of the last TensorFlow."""
-
-    version: str = ""
-    cases: int = 0
-    seconds: float = 0.0
-    blocks: frozenset[int] = frozenset()
-    pairs: frozenset[Pair] = frozenset()
-    # Covered and total blocks.
-    passes: dict[str, tuple[int, int]] = {}
-    timeline: tuple[Sample, ...] = ()
-    build: str = ""
-    # The digests of the shipped cases that have run.
-    seeds_run: frozenset[str] = frozenset()
-    # By optimizer, the build on which all of its findings were last run again.
-    rechecked: dict[str, str] = {}
-
-    def with_coverage_of(self, later: "Progress") -> "Progress":
-        same = self if self.build == later.build else Progress()
-        passes = {name: max(counts, same.passes.get(name, counts)) for name, counts in later.passes.items()}
-        return replace(
-            self,
-            version=later.version,
-            build=later.build,
-            blocks=same.blocks | later.blocks,
-            pairs=self.pairs | later.pairs,
-            passes=same.passes | passes,
-            seeds_run=self.seeds_run | later.seeds_run,
-            rechecked=self.rechecked | later.rechecked,
-        )
-
-    def sampled(self, findings: int) -> "Progress":
-        """With its present totals at the end of its timeline."""
-        sample = Sample(self.seconds, self.cases, len(self.blocks), len(self.pairs), findings)
-        earlier = self.timeline if len(self.timeline) < _MOST_SAMPLES else self.timeline[::2]
-        return replace(self, timeline=(*earlier, sample))

@@ -8,6 +8,7 @@ import random
 import select
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -109,6 +110,16 @@ def test_adopted_cases_are_bred_from_and_never_run(toy_engine):
     parents = [word.partition("/")[0] for word in words if "/" in word]
     assert set(parents) == {"A", "B", "A+B", "B+A"}
     assert len(parents) / len(words) == pytest.approx(BRED_SHARE, abs=0.1)
+
+
+def test_a_replay_does_not_pile_up_its_cases():
+    with toy(RarityScheduler) as engine:
+        tracemalloc.start()
+        for feature in range(100):
+            engine.adopt(spelling("a" * 100_000 + str(feature)), Reach([feature]))
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert held < 1_000_000
 
 
 def test_a_parent_of_wasted_children_gets_fewer(toy_engine):

@@ -214,7 +214,11 @@ def test_a_merged_folder_shows_each_shard_and_filters_by_optimizer(finding, tmp_
     merge_all(merged, shards, expected=3)
     script = "return [texts('.runs li'), shown(), choose('optimizer', 'xla')]"
     runs, every, of_xla = visit(write_page(merged).read_text(encoding="utf-8"), script)
-    assert [each.partition(":")[0] for each in runs] == ["1 of 3 shards failed.", "east", "west", "a shard"]
+    assert [each.partition(":")[0] for each in runs] == [
+        "1 of 3 shards failed.",
+        *(f"Last run of {each}" for each in ("east", "west", "a shard")),
+        "Whole folder",
+    ]
     assert (every, of_xla) == (["compiled", PACK], ["compiled"])
 
 

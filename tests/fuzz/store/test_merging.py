@@ -8,6 +8,7 @@ from grapfuzz.store import contributions as shares
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
 from grapfuzz.store.merging import merge, merge_all
+from grapfuzz.store.progress import Reached
 from grapfuzz.store.records import Entry
 
 
@@ -66,14 +67,34 @@ def test_a_fix_stands_unless_the_bug_was_seen_since(folder, finding, tmp_path, o
     assert not merged(Folder(tmp_path / "b"), *[back, fixed][::order]).findings()[0].fixed
 
 
+def fuzzed(folder, optimizer, build, *blocks, time=1):
+    reached = Reached(f"2.{build}", build, frozenset(blocks), spans=((0, optimizer), (9, "")), time=time)
+    folder.update_progress(lambda stored: stored.after_run(optimizer, reached, ()))
+    return folder
+
+
 def test_coverage_is_united(folder, cases, tmp_path):
     shard = Folder(tmp_path / "shard")
     for block, each in enumerate((folder, shard)):
-        blocks = frozenset({block})
-        each.add_to_corpus(Entry(cases[0], "2.22.0", blocks, build="b"))
-        each.update_progress(lambda stored, blocks=blocks: replace(stored, cases=1, blocks=blocks, build="b"))
+        each.add_to_corpus(Entry(cases[0], "2.22.0", frozenset({block}), build="b"))
+        fuzzed(each, "grappler", "b", block)
     merge(folder, shard)
     assert [each.blocks for each in folder.corpus()] == [folder.progress().blocks] == [{0, 1}]
+    assert folder.progress().passes == {"grappler": (2, 9)}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_optimizer_keeps_the_blocks_of_its_own_last_build(folder, tmp_path, order):
+    shards = [
+        fuzzed(Folder(tmp_path / "stale"), "grappler", "20", 0, time=1),
+        fuzzed(Folder(tmp_path / "grappler"), "grappler", "21", 1, 2, time=2),
+        fuzzed(Folder(tmp_path / "xla"), "xla", "22", 7, time=3),
+    ]
+    progress = merged(folder, *shards[::order]).progress()
+    kept = {name: (each.build, each.blocks) for name, each in progress.reached.items()}
+    assert (kept, progress.version) == ({"grappler": ("21", {1, 2}), "xla": ("22", {7})}, "2.22")
+    assert merged(folder, *shards).progress() == progress
+    assert fuzzed(folder, "xla", "23", 8).progress().blocks == {1, 2, 8}
 
 
 def test_a_shard_that_failed_or_is_only_last_nights_folder_shows(folder, tmp_path):

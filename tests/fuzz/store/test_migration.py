@@ -47,6 +47,25 @@ def test_it_opens_whole_under_todays_names(name, tmp_path):
     )
 
 
+def test_progress_with_one_build_for_both_optimizers_is_read_whole(folder):
+    old = {
+        "version": "2.22.0",
+        "build": "b",
+        "cases": 50,
+        "blocks": [1, 2, 1 << 17],
+        "pairs": [["Add>", ""], ["Add>", "empty"], ["Abs>HLO", ""], ["Abs>HLO", "empty"]],
+        "passes": {"remapper": [2, 9], "xla/algsimp": [1, 5]},
+        "timeline": [{"seconds": 1, "cases": 50, "blocks": 3, "pairs": 4, "findings": 0}],
+    }
+    (folder.path / "progress.json").write_text(json.dumps(old))
+    for _ in range(2):
+        progress = folder.progress()
+        assert [(each.blocks, each.pairs) for each in folder.totals().covered] == [(2, 1), (1, 1)]
+        assert (progress.of("xla").passes, progress.of("xla").build) == ({"xla/algsimp": (1, 5)}, "b")
+        assert (progress.version, progress.cases, progress.timeline[0].pairs) == ("2.22.0", 50, 2)
+        folder.update_progress(lambda stored: stored)
+
+
 @pytest.fixture
 def with_a_twin(tmp_path):
     """Release 6c7e054 could store one cause twice."""

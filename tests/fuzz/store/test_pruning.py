@@ -1,8 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from grapfuzz.store.progress import Progress, Reached
 from grapfuzz.store.pruning import cover, is_outdated, level_off, prune
-from grapfuzz.store.records import Entry, Progress
+from grapfuzz.store.records import Entry
 
 
 def entry(case, *blocks, version="2.22.0"):
@@ -34,13 +35,22 @@ def test_pruning_keeps_builds_apart_and_the_users_cases(folder, cases):
 
 
 def test_past_its_bound_the_corpus_loses_other_builds_first(folder, cases):
-    folder.update_progress(lambda _: Progress(build="2.22.0"))
+    folder.update_progress(lambda _: Progress(reached={"grappler": Reached(build="2.22.0")}))
     for index, case in enumerate(cases[:10]):
         folder.add_to_corpus(entry(case, index, version="2.22.0" if index < 4 else "2.21.0"))
     level_off(folder, 10)
     assert folder.corpus_size() == 10
     level_off(folder, 5)
     assert reached(folder.corpus()) == {0, 1, 2, 3}
+
+
+def test_past_its_bound_the_corpus_keeps_the_current_build_of_each_optimizer(folder, cases):
+    current = {"grappler": Reached(build="2.21.0"), "xla": Reached(build="2.22.0")}
+    folder.update_progress(lambda _: Progress(reached=current))
+    for index, case in enumerate(cases[:12]):
+        folder.add_to_corpus(entry(case, index, version=f"2.2{index % 3}.0"))
+    level_off(folder, 5)
+    assert sorted(each.build for each in folder.corpus()) == ["2.21.0", "2.21.0", "2.22.0", "2.22.0"]
 
 
 def test_only_a_build_that_is_no_older_outdates_an_entry(cases):
