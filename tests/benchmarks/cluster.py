@@ -18,16 +18,18 @@ from pathlib import Path
 import psutil
 
 GRAPFUZZ = (sys.executable, "-m", "grapfuzz")
+# `--no-dashboard` leaves an HTTP server, which without an address of its own listens on every interface.
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
 
 class Cluster:
-    """A scheduler and its workers, each a process of ours that listens on the loopback address alone."""
+    """A scheduler and its workers, started with the manual's commands on the loopback address."""
 
-    def __init__(self, home):
+    def __init__(self, home, *, tls=False):
         self._home, self._processes = home, []
         self._file = home / "scheduler.json"
-        self.scheduler = self._start("scheduler", "--port", "0")
+        protocol = ("--protocol", "tls") if tls else ()
+        self.scheduler = self._start("scheduler", *protocol, "--port", "0", "--scheduler-file", self._file)
 
     @property
     def address(self):
@@ -37,19 +39,38 @@ class Cluster:
             time.sleep(0.1)
         raise RuntimeError((self._home / "dask.log").read_text())
 
-    def add_worker(self, name):
-        return self._start("worker", "--name", name, "--nthreads", "1", "--no-nanny", "--memory-limit", "0")
+    def add_worker(self, name, *, nanny=False):
+        """A nanny would replace a worker that is killed."""
+        options = ("--nworkers", "1", "--nthreads", "1", "--memory-limit", "0", *["--no-nanny"] * (not nanny))
+        return self._start("worker", self.address, "--name", name, *options)
 
     def close(self):
         for process in self._processes:
-            process.kill()
+            for each in family_of(process):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    each.kill()
             process.wait()
 
     def _start(self, role, *arguments):
-        command = (sys.executable, "-m", "dask", role, "--scheduler-file", self._file, *LOOPBACK, *arguments)
+        command = (sys.executable, "-m", "dask", role, *arguments, *LOOPBACK)
         with (self._home / "dask.log").open("a") as log:
             self._processes.append(psutil.Popen(command, stdout=log, stderr=log, cwd=self._home))
         return self._processes[-1]
+
+
+def family_of(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def listening(process):
+    """The addresses on which it and its descendants take connections or datagrams from a network."""
+    found = []
+    for each in family_of(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found += [one.laddr for one in each.net_connections("inet") if one.laddr.port and not one.raddr]
+    return found
 
 
 def start_run(out, seconds, *arguments):
