@@ -16,6 +16,8 @@ set -euo pipefail
 
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname -- "${BASH_SOURCE[0]}")/signals.sh"
+# shellcheck source-path=SCRIPTDIR
+source "$(dirname -- "${BASH_SOURCE[0]}")/text.sh"
 
 out=${GRAPFUZZ_OUT:-grapfuzz-out}
 reports=${GRAPFUZZ_REPORTS:-grapfuzz-reports}
@@ -26,9 +28,9 @@ set -E
 trap 'exit $(($? == 2 ? 2 : 3))' ERR
 
 # However the job ends, no earlier report passes for its own.
-mkdir -p -- "$reports"
-rm -f -- "$reports"/{junit.xml,findings.sarif,accept.toml,report.html}
-echo "## grapfuzz could not finish: see the job's log" >"$reports/summary.md"
+tool mkdir -p -- "$reports"
+tool rm -f -- "$reports"/{junit.xml,findings.sarif,accept.toml,report.html}
+echo "## grapfuzz could not finish: see the job's log" | put "$reports/summary.md"
 
 report=(grapfuzz report --into="$reports" ${anchor:+"--anchor=$anchor"})
 
@@ -39,7 +41,7 @@ campaign() {
     if [[ $argument == --strict ]]; then report+=(--strict); fi
   done
   # A run that fails before it opens the folder would leave the record of the one before.
-  rm -f -- "$out/last-run.json"
+  tool rm -f -- "$out/last-run.json"
   relayed grapfuzz "$1" --out="$out" \
     ${GRAPFUZZ_OPTIMIZER:+"--optimizer=$GRAPFUZZ_OPTIMIZER"} \
     ${GRAPFUZZ_KNOWN:+"--known=$GRAPFUZZ_KNOWN"} "${@:2}"

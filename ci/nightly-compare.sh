@@ -5,7 +5,7 @@
 source "$(dirname -- "$0")/common.sh"
 
 if [[ ! ${GRAPFUZZ_BASE_TARGET:-} && ! -f $out/progress.json ]]; then
-  echo "## grapfuzz: this is the first night, so there is no build to compare with" >"$reports/summary.md"
+  echo "## grapfuzz: this is the first night, so there is no build to compare with" | put "$reports/summary.md"
   exit 0
 fi
 : "${GRAPFUZZ_BASE_TARGET:=last}" "${GRAPFUZZ_TARGET:=nightly}"

@@ -6,7 +6,8 @@
 source "$(dirname -- "$0")/common.sh"
 
 if [[ ${GRAPFUZZ_BASE_REF:-} ]]; then
-  git diff --unified=0 --no-color --no-ext-diff --end-of-options "$GRAPFUZZ_BASE_REF...HEAD" >"$reports/change.diff"
+  tool git diff --unified=0 --no-color --no-ext-diff --end-of-options "$GRAPFUZZ_BASE_REF...HEAD" -- |
+    put "$reports/change.diff"
   set -- --diff="$reports/change.diff" "$@"
 fi
 set -- --time="${GRAPFUZZ_TIME:-12m}" "$@"

@@ -6,11 +6,13 @@
 #   GRAPFUZZ_OUT          the output folder                              grapfuzz-out
 #   GRAPFUZZ_OPTIMIZER    the branch is grapfuzz-grappler or grapfuzz-xla  grappler
 set -euo pipefail
+# shellcheck source-path=SCRIPTDIR
+source "$(dirname -- "$0")/text.sh"
 
 out=${GRAPFUZZ_OUT:-grapfuzz-out}
 branch=refs/heads/grapfuzz-${GRAPFUZZ_OPTIMIZER:-grappler}
 store=${GRAPFUZZ_STORE:?must name a git repository}
-if [[ -d $store ]]; then store=$(realpath -- "$store"); fi
+if [[ -d $store ]]; then store=$(tool realpath -- "$store"); fi
 
 GIT_DIR=$(mktemp -d)
 trap 'rm -rf -- "$GIT_DIR"' EXIT
@@ -25,19 +27,19 @@ fi
 case ${1:-} in
   restore)
     # A store that cannot be read fails the job. To start from nothing would later overwrite it.
-    stored=$(git ls-remote -- "$store" "$branch")
-    mkdir -p -- "$out"
+    stored=$(tool git ls-remote -- "$store" "$branch")
+    tool mkdir -p -- "$out"
     if [[ $stored ]]; then
-      git fetch --quiet --depth=1 -- "$store" "$branch"
-      git --work-tree="$out" read-tree --reset -u FETCH_HEAD
+      tool git fetch --quiet --depth=1 -- "$store" "$branch"
+      tool git --work-tree="$out" read-tree --reset -u FETCH_HEAD
     fi
     ;;
   save)
-    if [[ ! -f $out/grapfuzz.json ]]; then echo "grapfuzz: $out is no output folder" >&2 && exit 2; fi
+    if [[ ! -f $out/grapfuzz.json ]]; then say "grapfuzz: $out is no output folder" && exit 2; fi
     cd -- "$out"
-    git --work-tree=. add --force -- . ':(exclude)private' ':(exclude).lock'
+    tool git --work-tree=. add --force -- . ':(exclude)private' ':(exclude).lock'
     commit=$(git commit-tree -m "The output folder of grapfuzz" "$(git write-tree)")
-    git push --quiet --force -- "$store" "$commit:$branch"
+    tool git push --quiet --force -- "$store" "$commit:$branch"
     ;;
   *) echo "store.sh takes restore or save" >&2 && exit 2 ;;
 esac

@@ -5,8 +5,8 @@
 source "$(dirname -- "$0")/common.sh"
 
 target=--target=${GRAPFUZZ_TARGET:-nightly}
-grapfuzz corpus prune --out="$out" "$target" "$@" | tee -- "$reports/coverage.txt"
-grapfuzz coverage "$target" -- "$out" | tee -a -- "$reports/coverage.txt"
-grapfuzz coverage "$target" --json -- "$out" >"$reports/coverage.json"
+grapfuzz corpus prune --out="$out" "$target" "$@" | tool tee -- "$reports/coverage.txt"
+grapfuzz coverage "$target" -- "$out" | tool tee -a -- "$reports/coverage.txt"
+grapfuzz coverage "$target" --json -- "$out" | put "$reports/coverage.json"
 # Indented, it is a block of code whatever it holds.
-{ printf '## grapfuzz: coverage\n\n' && sed 's/^/    /' <"$reports/coverage.txt"; } >"$reports/summary.md"
+{ printf '## grapfuzz: coverage\n\n' && tool sed -- 's/^/    /' "$reports/coverage.txt"; } | put "$reports/summary.md"

@@ -2,9 +2,11 @@
 
 import contextlib
 import itertools
+import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -14,6 +16,7 @@ from typing import Any, Protocol
 from grapfuzz.campaign.comparing import ComparingJob
 from grapfuzz.campaign.job import Job
 from grapfuzz.campaign.messages import JobLost, Setup
+from grapfuzz.corpus.words import one_line
 
 
 class Executor(Protocol):
@@ -56,7 +59,7 @@ class LocalJobs:
             # Python's resource tracker may have been killed. The next try starts another.
             with contextlib.suppress(BrokenPipeError):
                 self._pools[next(self._numbers)] = ProcessPoolExecutor(
-                    1, multiprocessing.get_context("spawn"), _follow_parent
+                    1, multiprocessing.get_context("spawn"), _prepare_process
                 )
         return list(self._pools)
 
@@ -92,6 +95,16 @@ def local_jobs(setup: Setup, count: int) -> Iterator[Executor]:
     finally:
         for job in list(jobs._pools):
             jobs.dismiss(job, "the campaign is over")
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(one_line(record.getMessage()), file=sys.stderr)
+
+
+def _prepare_process() -> None:
+    logging.getLogger("grapfuzz").addHandler(_Warnings(logging.WARNING))
+    _follow_parent()
 
 
 def _follow_parent() -> None:

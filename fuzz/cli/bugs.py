@@ -8,11 +8,12 @@ from packaging.version import InvalidVersion, Version
 from rich.text import Text
 
 from grapfuzz.cli import drafting, options
-from grapfuzz.cli.output import errors, print_json, results
+from grapfuzz.cli.output import errors, print_document, print_json, results
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.op_traits import op_stem
 from grapfuzz.corpus.optimizers import OPTIMIZERS
+from grapfuzz.corpus.words import one_line
 from grapfuzz.findings.alone import Owner
 from grapfuzz.findings.catalogue import NIGHTLY, catalogue, entries_with, entry_named
 from grapfuzz.findings.cause import Cause
@@ -129,7 +130,7 @@ def bugs(
         print_json({"bugs": msgspec.to_builtins(shown)})
     elif markdown:
         ids = {each.id for each in shown}
-        print(bugs_page([each for each in catalogue() if each.id in ids]), end="")
+        print_document(bugs_page([each for each in catalogue() if each.id in ids]))
     else:
         _print(shown, len(chosen), is_next=is_next)
         _suggest_a_hunt(name if group == [] else None)
@@ -200,7 +201,8 @@ def _print(shown: list[Listed], count: int, *, is_next: bool) -> None:
             is_next and each.nightly != "shows" and "not yet seen on nightly",
         )
         label = ", ".join(str(note) for note in notes if note)
-        results.print(Text.assemble((each.id, "bold"), (f"  {label}", "dim"), f"\n    {each.title}"))
+        results.print(Text.assemble((one_line(each.id), "bold"), (f"  {one_line(label)}", "dim")))
+        results.print(f"    {each.title}")
     if not shown:
         errors.print("No bug is left to file." if is_next else "No bug fits.")
     elif len(shown) < count:

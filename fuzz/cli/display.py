@@ -89,9 +89,8 @@ def summarize(tally: Tally, run: Run, findings: list[Finding], folder: Folder) -
             results.print(f"{count:>7,} {what}")
     results.print(str(folder.totals()))
     if findings or (tally.comparison and tally.comparison.fixes):
-        results.print(
-            f"Scripts and issue drafts: {folder.path / 'findings'}\nReport: {folder.path / 'report.html'}"
-        )
+        results.print(f"Scripts and issue drafts: {folder.path / 'findings'}")
+        results.print(f"Report: {folder.path / 'report.html'}")
 
 
 def _summarize_comparison(compared: Compared, fixes: list[Finding]) -> None:
@@ -101,8 +100,9 @@ def _summarize_comparison(compared: Compared, fixes: list[Finding]) -> None:
     results.print(f"\nGraphs that changed: {compared.changed:,}", style="bold")
     for group in compared.groups:
         results.print(f"{group.count:>6}x without harm: {group.rewrite}. In a case of {group.nodes} nodes:")
-        results.print(textwrap.indent(group.example, " " * 10), style="dim")
-    results.print(f"\nBase:   TensorFlow {compared.base}\nTarget: TensorFlow {compared.target}")
+        results.print(Text(textwrap.indent(group.example, " " * 10), "dim"))
+    results.print(f"\nBase:   TensorFlow {compared.base}")
+    results.print(f"Target: TensorFlow {compared.target}")
     for gap in compared.gaps:
         results.print(gap, style="yellow")
 

@@ -1,9 +1,9 @@
-"""How commands show findings, to people and to scripts."""
+"""How commands show findings, to people and to scripts. All that they print goes through here."""
 
 import json
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,28 +13,33 @@ from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
 from rich.text import Text
 
+from grapfuzz.corpus.words import as_text, one_line
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.wording import stack, status
 from grapfuzz.store.folder import home_of, private_file
 
-# All that a terminal obeys or that reorders a line, but the tab and the line's end; and undecodable bytes.
-_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Where a message's own lines begin: at a blank first line, or at the colon that announces a log.
+_LAID_OUT = re.compile(r"\A\n|:\n")
 
 
 class _TextOnly(Console):
-    """File names, node names and messages are the user's, so nothing that is printed is markup or a code."""
+    """File names, node names and messages are the user's, so nothing that is printed is markup or a code.
+
+    A string is one line, and a line end in it is taken for the user's, unless it is `_LAID_OUT`.
+    Give several lines as a `Text`.
+    """
 
     def __init__(self, *, stderr: bool) -> None:
         super().__init__(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=stderr)
 
+    def render_str(self, text: str, **options: Any) -> Text:
+        start = found.start() if (found := _LAID_OUT.search(text)) else len(text)
+        return super().render_str(one_line(text[:start]) + as_text(text[start:]), **options)
+
     def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterator[Segment]:
         for each in super().render(renderable, options):
-            yield each if each.control else Segment(_UNSAFE.sub(_spelled_out, each.text), each.style)
-
-
-def _spelled_out(match: re.Match[str]) -> str:
-    return ascii(match[0])[1:-1]
+            yield each if each.control else Segment(as_text(each.text), each.style)
 
 
 class Warnings(logging.Handler):
@@ -52,7 +57,7 @@ def headline(finding: Finding) -> Text:
     return Text.assemble(
         (f"{status(finding):<6} ", f"bold {color}" if status(finding) == "new" else "dim"),
         (f"{finding.kind:<13} ", color),
-        finding.title,
+        one_line(finding.title),
     )
 
 
@@ -78,7 +83,7 @@ def details(finding: Finding, home: Path) -> Text:
         lines.append(
             "no script that was tried shows it on its own, but `grapfuzz check` of its case.json does"
         )
-    return headline(finding) + Text("".join(f"\n      {line}" for line in lines), "dim")
+    return headline(finding) + Text("".join(f"\n      {one_line(line)}" for line in lines), "dim")
 
 
 def as_json(finding: Finding, out: Path) -> dict[str, Any]:
@@ -106,8 +111,22 @@ def as_json(finding: Finding, out: Path) -> dict[str, Any]:
     }
 
 
+def as_in_json(character: str) -> str:
+    """TOML reads it too."""
+    return f"\\u{ord(character):04x}"
+
+
+def as_in_xml(character: str) -> str:
+    return f"&#{ord(character)};"
+
+
+def print_document(text: str, spell: Callable[[str], str] = as_in_json) -> None:
+    """What is spelled in its format's own way stays the same to a parser."""
+    print(as_text(text, spell), end="", flush=True)
+
+
 def print_json(fields: dict[str, Any]) -> None:
-    print(json.dumps(fields, indent=1), flush=True)
+    print_document(json.dumps(fields, indent=1) + "\n")
 
 
 def conclude(findings: Sequence[Finding], *, strict: bool, is_sure: bool = True) -> NoReturn:

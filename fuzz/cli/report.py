@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from grapfuzz.cli import options
-from grapfuzz.cli.output import conclude, results
+from grapfuzz.cli.output import as_in_xml, conclude, print_document, results
 from grapfuzz.corpus.errors import Fault
 from grapfuzz.reports.issue import issue_text, worth_filing
 from grapfuzz.reports.junit import junit_xml
@@ -61,16 +61,16 @@ def report(
             results.print(str(write_page(folder)))
         case Format.ISSUE:
             drafted = worth_filing(findings) if is_of_all else findings
-            print("\n\n---\n\n".join(map(issue_text, drafted)))
+            print_document("\n\n---\n\n".join(map(issue_text, drafted)) + "\n")
         case Format.JUNIT:
-            print(junit_xml(findings, account, strict=strict))
+            print_document(junit_xml(findings, account, strict=strict) + "\n", as_in_xml)
         case Format.SARIF:
-            print(publishing.sarif(findings, account, anchor, strict=strict))
+            print_document(publishing.sarif(findings, account, anchor, strict=strict) + "\n")
         case Format.MARKDOWN:
-            print(markdown(findings, account, strict=strict))
+            print_document(markdown(findings, account, strict=strict) + "\n")
         case Format.KNOWN:
             # One that is named is meant, even if it is minor: it may be serious in a user's program.
-            print(publishing.accepting(findings, strict=strict or not is_of_all), end="")
+            print_document(publishing.accepting(findings, strict=strict or not is_of_all))
     if exit_code:
         # Even beside a finding, as a job may be told to pass over those.
         if account.problems:
