@@ -50,9 +50,10 @@ def read_finding(path: Path) -> Finding:
 
 
 def read_progress(path: Path) -> Progress:
-    progress, old = read_record(path, Progress), read_record(path, Reached)
-    if not old.version:
+    progress = read_record(path, Progress)
+    if progress.reached or not progress.version:
         return progress
+    old = read_record(path, Reached)
     reached, paired = {}, set(map(optimizer_of_pair, progress.pairs))
     for name, is_xla in ((GRAPPLER.name, False), (XLA.name, True)):
         blocks = frozenset(each for each in old.blocks if (each >= _FIRST_OF_XLA) == is_xla)

@@ -41,6 +41,8 @@ class Reached(Struct, frozen=True):
 
 
 class Progress(Struct, frozen=True):
+    # That of the TensorFlow that was fuzzed last.
+    version: str = ""
     cases: int = 0
     seconds: float = 0.0
     # By optimizer.
@@ -53,13 +55,8 @@ class Progress(Struct, frozen=True):
     rechecked: dict[str, str] = {}
 
     @property
-    def version(self) -> str:
-        """That of the TensorFlow that was fuzzed last."""
-        return self._last.version
-
-    @property
     def build(self) -> str:
-        return self._last.build
+        return _last(self.reached).build
 
     @property
     def blocks(self) -> frozenset[int]:
@@ -70,21 +67,20 @@ class Progress(Struct, frozen=True):
     def passes(self) -> dict[str, tuple[int, int]]:
         return {name: counts for each in self.reached.values() for name, counts in each.passes.items()}
 
-    @property
-    def _last(self) -> Reached:
-        return max(self.reached.values(), key=lambda each: each.time, default=Reached())
-
     def of(self, optimizer: str) -> "Progress":
         """With that optimizer's coverage alone."""
-        return replace(
-            self,
-            reached={name: each for name, each in self.reached.items() if name == optimizer},
-            pairs=frozenset(each for each in self.pairs if optimizer_of_pair(each) == optimizer),
-        )
+        reached = {name: each for name, each in self.reached.items() if name == optimizer}
+        pairs = frozenset(each for each in self.pairs if optimizer_of_pair(each) == optimizer)
+        return replace(self, version=_last(reached).version, reached=reached, pairs=pairs)
 
     def after_run(self, optimizer: str, reached: Reached, pairs: Iterable[Pair]) -> "Progress":
         both = self.reached.get(optimizer, Reached()).then(reached)
-        return replace(self, reached=self.reached | {optimizer: both}, pairs=self.pairs.union(pairs))
+        return replace(
+            self,
+            version=both.version,
+            reached=self.reached | {optimizer: both},
+            pairs=self.pairs.union(pairs),
+        )
 
     def with_coverage_of(self, other: "Progress") -> "Progress":
         """Of two builds of one optimizer, the blocks of the one that was fuzzed later stay, if it has any."""
@@ -95,6 +91,7 @@ class Progress(Struct, frozen=True):
             reached[name] = earlier.then(later)
         return replace(
             self,
+            version=_last(reached).version,
             reached=reached,
             pairs=self.pairs | other.pairs,
             seeds_run=self.seeds_run | other.seeds_run,
@@ -117,6 +114,10 @@ def count_pairs(pairs: Iterable[Pair]) -> int:
 
 def optimizer_of_pair(pair: Pair) -> str:
     return XLA.name if pair[0].endswith(LOWERED) else GRAPPLER.name
+
+
+def _last(reached: dict[str, Reached]) -> Reached:
+    return max(reached.values(), key=lambda each: each.time, default=Reached())
 
 
 def _by_pass(blocks: Iterable[int], spans: Spans) -> dict[str, tuple[int, int]]:

@@ -96,8 +96,9 @@ def measure(arguments, scratch, seconds):
         if time.monotonic() > deadline:
             process.kill()
         time.sleep(0.2)
-    if process.returncode > 1:
-        sys.exit((scratch / "log").read_text())
+    # Suspects may take all of a run's time.
+    if process.returncode > 1 and "nothing was fuzzed" not in (printed := (scratch / "log").read_text()):
+        sys.exit(printed)
     return peak_mb(report.read_text()) if report.exists() else own, job, cpu
 
 
