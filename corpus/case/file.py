@@ -2,18 +2,22 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from grapfuzz.corpus.case.case import Case
-from grapfuzz.corpus.case.validation import validate
+from grapfuzz.corpus.case.validation import check_node_count, validate
 from grapfuzz.corpus.errors import BadInput
 
 FORMAT = 1
-MOST_BYTES = 2 << 30
+# No protocol buffer can be larger. Settings and scripts, which people write, have a limit of their own.
+MOST_BYTES, MOST_HANDWRITTEN_BYTES = 2 << 30, 16 << 20
 _WIDTH = 160
+# Each node has this key, and no string can hold its bare quotes.
+_NODE = re.compile(rb'"op"\s*:')
 
 
 class _Head(msgspec.Struct):
@@ -44,13 +48,22 @@ def loads(text: str | bytes) -> Case:
 
 def read_case(path: Path) -> Case:
     try:
-        if path.stat().st_size > MOST_BYTES:
-            raise BadInput(f"it is larger than {MOST_BYTES >> 30} GiB")
-        return loads(path.read_bytes())
+        check_size(path)
+        text = path.read_bytes()
+        # Counting the nodes is far quicker than building them.
+        check_node_count(sum(1 for _ in _NODE.finditer(text)))
+        return loads(text)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
+
+
+def check_size(path: Path, most_bytes: int = MOST_BYTES) -> None:
+    """Raise BadInput if the file is too large to be read. The message leaves it to the caller to name it."""
+    if path.is_file() and path.stat().st_size > most_bytes:
+        limit = f"{most_bytes >> 30} GiB" if most_bytes >> 30 else f"{most_bytes >> 20} MiB"
+        raise BadInput(f"it is larger than {limit}, which is the limit")
 
 
 def digest(case: Case) -> str:

@@ -16,7 +16,7 @@ def validate(case: Case) -> None:
     """Raise BadInput, with the cause, unless the case is well formed."""
     for graph in (case.graph, *case.datasets.values()):
         _check_graph(graph, depth=0)
-    _require(case.size <= MOST_NODES, f"it has more than {MOST_NODES:,} nodes")
+    check_node_count(case.size)
     _require(bool(case.graph.results or case.graph.effects), "the graph has no result to fetch")
     _check_feeds(case)
     _check_state(case)
@@ -26,6 +26,10 @@ def validate(case: Case) -> None:
             0 <= step.feeds < len(case.feeds), f"the schedule uses feeds {step.feeds}, which do not exist"
         )
     _require(0 < case.settings.threads <= MOST_THREADS, f"threads must be 1 to {MOST_THREADS}")
+
+
+def check_node_count(count: int) -> None:
+    _require(count <= MOST_NODES, f"it has more than {MOST_NODES:,} nodes")
 
 
 def _require(condition: bool, cause: str) -> None:

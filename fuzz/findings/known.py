@@ -14,7 +14,7 @@ import tomlkit
 from msgspec.structs import replace
 
 from grapfuzz.corpus.case import Case
-from grapfuzz.corpus.case.file import read_case
+from grapfuzz.corpus.case.file import MOST_HANDWRITTEN_BYTES, check_size, read_case
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.findings.cause import Cause
@@ -158,7 +158,10 @@ def _variants(signatures: set[str]) -> set[str]:
 
 def _read(path: Path) -> _File:
     try:
+        check_size(path, MOST_HANDWRITTEN_BYTES)
         file = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), _File)
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except UnicodeError:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from grapfuzz.checking.limits import for_loading
 from grapfuzz.corpus.case import Option, Settings
+from grapfuzz.corpus.case.file import MOST_HANDWRITTEN_BYTES, check_size
 from grapfuzz.corpus.case.validation import MOST_THREADS
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.oracles.lab import Lab
@@ -22,6 +23,10 @@ class Config:
 
     @staticmethod
     def read(lab: Lab, path: Path) -> "Config":
+        try:
+            check_size(path, MOST_HANDWRITTEN_BYTES)
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}") from None
         reply = lab.ask("config", for_loading(), path=str(path.absolute()))
         if "unreadable" in reply:
             raise BadInput(f"{path}: {reply['unreadable']}")

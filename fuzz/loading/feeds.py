@@ -15,10 +15,10 @@ import numpy as np
 from rich.filesize import decimal
 
 from grapfuzz.corpus.case import COMPLEX, FLOATS, VALUE_DTYPES, Array, Tensor, Type, numpy_dtype
+from grapfuzz.corpus.case.file import MOST_BYTES, check_size
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.words import counted
 
-_MOST_BYTES = 2 << 30
 Stored = TypeVar("Stored")
 # NaN and the infinities are strings, and a complex number is a pair.
 _Element: TypeAlias = bool | int | float | str | tuple[float | str, float | str]
@@ -46,11 +46,12 @@ class _File(msgspec.Struct):
 def read_feeds(path: Path) -> Feeds:
     try:
         if path.suffix.lower() == ".json":
+            check_size(path)
             stored = msgspec.convert(json.loads(path.read_bytes(), object_pairs_hook=_once_each), _File)
             return Feeds(_each_feed(stored.feeds, _spelled), stored.fetches)
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             for member in zipfile.ZipFile(file).infolist():
-                _check_size(member.filename.removesuffix(".npy"), member.file_size)
+                _check_feed_size(member.filename.removesuffix(".npy"), member.file_size)
             return Feeds(_each_feed({name: name for name in archive}, lambda name: _saved(archive[name])))
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
@@ -116,13 +117,13 @@ def _each_feed(stored: Mapping[str, Stored], read: Callable[[Stored], Array]) ->
             arrays[name] = read(value)
         except (ValueError, TypeError, ArithmeticError, MemoryError) as error:
             raise BadInput(f"the feed {name!r} cannot be read: {error}") from None
-        _check_size(name, arrays[name].nbytes)
+        _check_feed_size(name, arrays[name].nbytes)
     return arrays
 
 
-def _check_size(name: str, size: int) -> None:
-    if size > _MOST_BYTES:
-        raise BadInput(f"the feed {name!r} has {decimal(size)}, and the limit is {_MOST_BYTES >> 30} GiB")
+def _check_feed_size(name: str, size: int) -> None:
+    if size > MOST_BYTES:
+        raise BadInput(f"the feed {name!r} has {decimal(size)}, and the limit is {MOST_BYTES >> 30} GiB")
 
 
 def _saved(value: object) -> Array:

@@ -18,7 +18,7 @@ from grapfuzz.checking.stand_ins import without_names
 from grapfuzz.corpus.answers import Answer, Unknown
 from grapfuzz.corpus.case import Array, Case, Settings
 from grapfuzz.corpus.case.edits import renumber
-from grapfuzz.corpus.case.file import read_case
+from grapfuzz.corpus.case.file import check_size, read_case
 from grapfuzz.corpus.case.validation import validate
 from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.corpus.optimizers.record import BASELINE
@@ -26,7 +26,7 @@ from grapfuzz.corpus.target import missing_from
 from grapfuzz.loading.feeds import Feeds, read_feeds, readings, type_of
 from grapfuzz.loading.inputs import Inputs
 from grapfuzz.loading.model import Model, Signature, called, ref_of
-from grapfuzz.loading.sources import Source, case_file
+from grapfuzz.loading.sources import KERAS_SUFFIXES, Source, case_file
 from grapfuzz.oracles.checks.outcomes import without_preamble
 from grapfuzz.oracles.lab import Lab, Limits
 from grapfuzz.oracles.lab.processes import Died
@@ -161,6 +161,8 @@ def _bare(case: Case) -> Case:
 def _read(lab: Lab, source: Source, place: Mapping[str, Any]) -> Model:
     if not source.file.is_file() or not source.file.stat().st_size:
         raise BadInput("it is empty")
+    if source.file.suffix.lower() not in KERAS_SUFFIXES:  # Those hold their weights outside any proto.
+        check_size(source.file)
     try:
         reply = lab.ask("load", limits.for_loading(), device_kinds=_users_devices(), **place)
     except Died as died:

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import msgspec
 
+from grapfuzz.corpus.case.file import MOST_BYTES
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.store.files import Damaged, read_record
 from grapfuzz.store.folder import private_file
 
-_GRAPH_SUFFIXES = (".pb", ".pbtxt", ".meta", ".keras", ".h5", ".hdf5")
+KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
+_GRAPH_SUFFIXES = (".pb", ".pbtxt", ".meta", *KERAS_SUFFIXES)
 _HLO, _HLO_SUFFIXES = re.compile(r"(\s*//.*)*\s*HloModule\b"), (".hlo", ".hlo.pb", ".hlo.pbtxt")
 _NO_GRAPHS = (".weights.h5", *_HLO_SUFFIXES)
 _START_BYTES = 4096
@@ -123,5 +125,7 @@ def _in_folder(folder: Path) -> Iterator[Source]:
 
 
 def _is_case(path: Path) -> bool:
-    """A damaged one too, so that it is refused and not passed over. In UTF-16 every other byte is zero."""
-    return path.suffix.lower() == ".json" and b'"format"' in path.read_bytes().replace(b"\0", b"")
+    """A damaged or huge one too, to be refused and not passed over. In UTF-16 every other byte is zero."""
+    if path.suffix.lower() != ".json":
+        return False
+    return path.stat().st_size > MOST_BYTES or b'"format"' in path.read_bytes().replace(b"\0", b"")

@@ -17,7 +17,7 @@ from tensorflow.python.saved_model import loader_impl
 
 from .. import process
 from ..protos import foreign, values
-from ..protos.decode import Decoder, Unreadable, check_nesting, device_name, imported
+from ..protos.decode import Decoder, Unreadable, check_nesting, check_node_count, device_name, imported
 from ..protos.registry import OP_DEFS
 from . import datasets, dumps, natively, origins, tables
 
@@ -26,6 +26,7 @@ _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 # Every node in binary form holds such a byte, and no text does.
 _CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x19]")
+_NODE_AS_TEXT = re.compile(rb"node(?:_def)?\s*:?\s*[{<]")
 
 
 class Damaged(Exception):
@@ -40,8 +41,7 @@ class Saved(NamedTuple):
 
 def graph_file(path: str) -> Saved:
     """A GraphDef or a MetaGraph. The checkpoint of `model.meta` is `model`, or the folder's latest."""
-    with open(path, "rb") as file:
-        data = file.read()
+    data = _contents(path)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise Unreadable("it is UTF-16 text, which TensorFlow does not read: save it as UTF-8")
     try:
@@ -51,6 +51,7 @@ def graph_file(path: str) -> Saved:
             meta = parsed(data, meta_graph_pb2.MetaGraphDef())
         except Unreadable:
             raise Unreadable(f"it is no GraphDef or MetaGraph, or it is cut short: {as_graph}") from None
+    check_node_count(len(meta.graph_def.node))
     dumps.as_users_write_it(meta.graph_def)
     checkpoint = os.path.splitext(path)[0]
     if meta.HasField("saver_def") and not os.path.exists(checkpoint + ".index"):
@@ -60,11 +61,11 @@ def graph_file(path: str) -> Saved:
 
 def saved_model(path: str) -> Saved:
     """`path` is the saved_model.pb. Of several MetaGraphs, the one for serving is taken."""
-    with open(path, "rb") as file:
-        metas = parsed(file.read(), saved_model_pb2.SavedModel()).meta_graphs
+    metas = parsed(_contents(path), saved_model_pb2.SavedModel()).meta_graphs
     if not metas:
         raise Unreadable("it holds no graph")
     meta = min(metas, key=lambda each: list(each.meta_info_def.tags) != ["serve"])
+    check_node_count(len(meta.graph_def.node))
     folder = os.path.dirname(os.path.abspath(path))
     nodes = {node.name: node for node in meta.graph_def.node}
     for tensor, location in loader_impl.get_asset_tensors(folder, meta).items():
@@ -79,6 +80,15 @@ def saved_model(path: str) -> Saved:
     if meta.HasField("object_graph_def") and all(name.startswith("__") for name in meta.signature_def):
         raise Unreadable("it was saved without signatures: pass `signatures=` to tf.saved_model.save")
     return Saved(meta, checkpoint, _debug_info(folder))
+
+
+def _contents(path: str) -> bytes:
+    """Text takes minutes to parse for a million nodes, so those are counted first."""
+    with open(path, "rb") as file:
+        data = file.read()
+    if not _CONTROL_BYTE.search(data):
+        check_node_count(sum(1 for _ in _NODE_AS_TEXT.finditer(data)))
+    return data
 
 
 def _debug_info(folder: str) -> Any:

@@ -56,6 +56,11 @@ def _type_attrs(op: str) -> list[str]:
     return [name for name, kind in signature(op).kinds.items() if kind == "type"] if op in OP_DEFS else []
 
 
+def check_node_count(count: int) -> None:
+    if count > _MOST_NODES:
+        raise Unreadable(f"it has more than {_MOST_NODES:,} nodes")
+
+
 def imported(proto: Any, scope: str = "") -> Any:
     """A tf.Graph, with the shapes that TensorFlow infers. The proto loses its colocations."""
     for node in proto.node:  # Keras saves some that name no node, which only Python's importer minds.
