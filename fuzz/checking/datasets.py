@@ -1,7 +1,4 @@
-"""The datasets that a model returns or iterates, each as a case of its own.
-
-Only behind a case's iterator do tf.data's rewrites follow the side. Elsewhere they are on for both.
-"""
+"""The datasets that a model returns or iterates, each as a case of its own that is read by element."""
 
 import itertools
 from collections.abc import Iterable, Iterator

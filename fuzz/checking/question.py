@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from grapfuzz.checking.locating import is_model
+from grapfuzz.checking.side_options import with_side_options
 from grapfuzz.corpus.analysis.inlining import without_calls
 from grapfuzz.corpus.analysis.state import needs_a_session
 from grapfuzz.corpus.case import Case
@@ -53,6 +54,8 @@ class Question:
                 raise BadInput(f"TensorFlow {target.version} cannot compile with XLA")
             runtime = "function" if mode == "compile" else case.settings.runtime
             each = replace(case, settings=replace(case.settings, xla=mode, runtime=runtime))
+            if not mode and target.data_fields and is_model(case):
+                each = with_side_options(each)
             yield self.switched_off(on_one_cpu(each) if mode and mode != case.settings.xla else each)
 
     def _modes(self, case: Case) -> list[XlaMode]:

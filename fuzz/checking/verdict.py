@@ -164,6 +164,12 @@ def programs_of(case: Case, question: Question, target: Target) -> Iterator[Case
     for program in ([case] if gives_values else []) + pipelines:
         yield from question.cases(program, target)
     yield from (each for each in datasets if isinstance(each, Unknown))
+    # Up to TensorFlow 2.5, Python wrote the rewrites into the graph as this op.
+    is_rewritten = any(node.op.startswith("OptimizeDataset") and node.origin for node in case.walk())
+    if is_rewritten and question.optimizer != XLA.name:
+        yield Unknown(
+            "an OptimizeDataset op applies tf.data's rewrites on both sides, so they were not judged"
+        )
 
 
 @dataclass
