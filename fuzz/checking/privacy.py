@@ -10,11 +10,13 @@ from grapfuzz.checking.stand_ins import stand_ins, telling, with_values
 from grapfuzz.corpus.answers import Unknown
 from grapfuzz.corpus.case import Case, Ref, Tensor, Type
 from grapfuzz.corpus.case.edits import graphs, tensors
+from grapfuzz.findings.catalogue import has_siblings
 from grapfuzz.findings.finding import Finding
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import invalidity
 from grapfuzz.oracles.lab import Lab
-from grapfuzz.triage.naming import Named
+from grapfuzz.triage.naming import Named, has_the_name
+from grapfuzz.triage.sorting import Context
 from grapfuzz.triage.write_up import untried, write_up
 
 # Past this many runs, the values that are left count as needed.
@@ -30,12 +32,16 @@ def without_private_values(bug: Named) -> Finding | Unknown:
     """Its write-up, with stand-ins for its values. Real ones that the bug needs are kept apart."""
     target, real = bug.runs.lab.target, bug.runs.case
     was_invalid = invalidity(bug.runs)
+    # A stand-in may meet another check that the same rewrite lacks.
+    may_slip = has_siblings(bug.cause) and has_the_name(bug.runs, bug, Context())
 
     def shows(case: Case) -> bool:
         runs = bug.runs.of(case)
         if bug.experiment.shows(runs) is not True or (invalidity(runs) and not was_invalid):
             return False
-        return not bug.cure or bug.experiment.shows(runs.without(bug.cure)) is False
+        if bug.cure and bug.experiment.shows(runs.without(bug.cure)) is not False:
+            return False
+        return not may_slip or has_the_name(runs, bug, Context())
 
     new = stand_ins_that_keep(bug.runs.lab, real, shows)
     if not (needed := [each for each in telling(real, target) if each not in new]):

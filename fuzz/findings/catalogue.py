@@ -79,6 +79,11 @@ def relatives(entry: Entry) -> list[Entry]:
     return [each for each in catalogue() if entry.family and each.family == entry.family and each != entry]
 
 
+def has_siblings(cause: Cause) -> bool:
+    """Whether the catalogue has another bug of the same rewrite."""
+    return any(each.cause != cause and each.cause.under(()) == cause.under(()) for each in catalogue())
+
+
 def entries_with(op: str) -> list[Entry]:
     """Those whose case holds the op, in any letter case and version."""
     stem = op_stem(op.strip().upper())

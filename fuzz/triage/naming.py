@@ -105,6 +105,12 @@ def name(reduced: Runs, experiment: Experiment, context: Context) -> Named | Unk
     return Named(runs, measured, cause, cure, inherited, suspect.node)
 
 
+def has_the_name(runs: Runs, bug: Named, context: Context) -> bool:
+    """Whether an edited form of the bug's case still shows that bug, and not another of its rewrite."""
+    other = name(runs, bug.experiment, context)
+    return isinstance(other, Named) and other.cause == bug.cause
+
+
 def name_anew(runs: Runs, kind: Kind) -> Named | None:
     """Of a case that is reduced already. None if it does no such harm, or that could not be told."""
     seen = Experiment.for_harm(kind, is_by_chance=may_race(runs.case, kind)).seen_in(runs)

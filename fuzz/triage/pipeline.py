@@ -1,6 +1,7 @@
 """Triage of a suspect, from top to bottom: reproduce, reduce, name and polish."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +14,7 @@ from grapfuzz.corpus.case.edits import fetching
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers.record import OPTIMIZED
 from grapfuzz.corpus.optimizers.xla import LOWERING
+from grapfuzz.findings.catalogue import entry_of
 from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.lab import Lab, Limits
@@ -22,7 +24,7 @@ from grapfuzz.triage.budget import Budget
 from grapfuzz.triage.experiment import Experiment
 from grapfuzz.triage.invariant import reduced
 from grapfuzz.triage.locating import as_compiled
-from grapfuzz.triage.naming import Named, name
+from grapfuzz.triage.naming import Named, has_the_name, name
 from grapfuzz.triage.ordinary import at_its_worst, most_ordinary
 from grapfuzz.triage.sorting import Context, Sorted, Suspect, Unjudged, on_base, sort_out
 from grapfuzz.triage.symptom import Symptom
@@ -97,9 +99,15 @@ def _smallest(
     def is_the_same_bug(candidate: Runs) -> bool:
         return rough.experiment.shows(candidate.without([switch])) is False and is_still_new(candidate)
 
-    polished = shrink(rough.runs, rough.experiment, is_the_same_bug, polish=True)
-    final = rough if polished.case == rough.runs.case else name(polished, experiment, context)
-    final = rough if isinstance(final, Unknown) else final
+    def polished(also: Callable[[Runs], bool]) -> Named:
+        small = shrink(rough.runs, rough.experiment, also, polish=True)
+        named = rough if small.case == rough.runs.case else name(small, experiment, context)
+        return rough if isinstance(named, Unknown) else named
+
+    final = polished(is_the_same_bug)
+    # Simpler values may meet another check that the rewrite lacks. Only then is each step named.
+    if not hunting and final.cause != rough.cause and entry_of(rough.cause.signature):
+        final = polished(lambda each: is_the_same_bug(each) and has_the_name(each, rough, context))
     if context.accounts_for(final.cause, final.kind) or is_spent():
         return final
     if hunting:
