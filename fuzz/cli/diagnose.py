@@ -58,6 +58,7 @@ def diagnose(
         program = Script(lab.python, script, tuple(arguments or ()))
         subject = Subject(lab, program, runs=runs, timeout=timeout, progress=errors.print)
         conclusion = diagnosis.diagnose(subject)
+    subject.restore_its_files()
     findings, outcomes = findings_of(conclusion), subject.trials.outcomes
     home = out / "scripts" / script.stem
     blamed = conclusion if isinstance(conclusion, Blamed) else None

@@ -73,6 +73,8 @@ def reasons(
 def out_of_reach(outcome: Outcome) -> Iterator[str]:
     for program in outcome.programs[:1]:
         yield f"it starts another program, whose switches are out of reach: diagnose `{program}` itself"
+    if outcome.journal.unswitched:
+        yield outcome.journal.unswitched
     if oversight := outcome.journal.oversight:
         yield f"some results could not be read: {summary(oversight)}"
 

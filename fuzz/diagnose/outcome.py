@@ -75,6 +75,8 @@ class Journal(Struct, frozen=True):
     failed: GraphCall | None = None
     failure: Error | None = None
     uncaught: Error | None = None
+    # The first thing that ran which is optimized in the baseline too, as a reason.
+    unswitched: str = ""
     # Why the shim could not keep some call's results.
     oversight: Error | None = None
     # Why it could not step in at all.

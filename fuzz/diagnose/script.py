@@ -17,6 +17,7 @@ from typing import Any, Literal
 import msgspec
 import psutil
 
+from grapfuzz.corpus.case.file import MOST_HANDWRITTEN_BYTES, check_size
 from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.diagnose.outcome import Complaint, GraphCall, Journal, Outcome, Result
 from grapfuzz.diagnose.switches import AS_WRITTEN, Switches
@@ -52,6 +53,10 @@ class Script:
         """Run it as written until it has saved these calls. It does not make the `fatal` one."""
         capture = {"calls": [each.key for each in calls], "fatal": fatal and fatal.key}
         return self._run(AS_WRITTEN.orders() | {"draw": draw, "capture": capture}, "capturing", seconds)
+
+    def run_untouched(self, seconds: float) -> Outcome:
+        """As Python alone would run it: nothing is overruled, seeded or watched."""
+        return self._run({}, "untouched", seconds)[0]
 
     def _run(
         self, orders: dict[str, Any], words: str, seconds: float
@@ -206,7 +211,10 @@ def _complaints(log: Path) -> Iterator[Complaint]:
 
 def check_script(path: Path) -> None:
     try:
+        check_size(path, MOST_HANDWRITTEN_BYTES)
         source = path.read_bytes()
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}; for a saved model, use `grapfuzz check`") from None
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     if not source.strip():

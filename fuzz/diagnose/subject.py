@@ -9,7 +9,7 @@ from grapfuzz.corpus.words import counted
 from grapfuzz.diagnose.captured import Captured, Examined, as_cases, examined
 from grapfuzz.diagnose.outcome import GraphCall, Outcome
 from grapfuzz.diagnose.script import Script
-from grapfuzz.diagnose.switches import BASELINE, Switches, uses_xla
+from grapfuzz.diagnose.switches import AS_WRITTEN, BASELINE, Switches, uses_xla
 from grapfuzz.diagnose.trials import Trials
 from grapfuzz.oracles.lab import Lab
 
@@ -60,6 +60,14 @@ class Subject:
                 seen.append(found if captured.call in calls else replace(found, doubt=""))
         beyond = f"it is one of {len(calls)} calls to examine, and only {_MOST_EXAMINED} are examined"
         return seen + [Examined(each, doubt=beyond) for each in calls[_MOST_EXAMINED:][:1]]
+
+    def restore_its_files(self) -> None:
+        """A run that captures is cut short, and others train under other switches. So one more comes last."""
+        written = self.trials.made(AS_WRITTEN)
+        # A script that hangs, or takes all memory, would only have to be ended again.
+        if not any(each.death and each.death.cause != "crash" for each in written):
+            self._progress("One last run, untouched, so that the files which it writes are its own...")
+            self._script.run_untouched(self._limit())
 
     def _run(self, switches: Switches, draw: int) -> Outcome:
         outcome = self._script.run(switches, self._limit(), draw)

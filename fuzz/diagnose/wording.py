@@ -62,15 +62,14 @@ def in_words(conclusion: Conclusion, outcomes: list[Outcome]) -> str:
 
 
 def keep(home: Path, conclusion: Conclusion, outcomes: list[Outcome]) -> None:
-    files.write(
-        home / "verdict.txt",
-        f"{in_words(conclusion, outcomes)}\n{workaround_in_words(conclusion)}".strip() + "\n",
-    )
+    """Both files hold what the script printed, and so the user's own values and names."""
+    verdict = f"{in_words(conclusion, outcomes)}\n{workaround_in_words(conclusion)}".strip() + "\n"
+    files.write(home / "verdict.txt", verdict, is_private=True)
     logs = (
         f"==== Run {number}, {each.setting}: {each}\n{each.printed}{each.log}"
         for number, each in enumerate(outcomes, 1)
     )
-    files.write(home / "runs.txt", "\n".join(logs))
+    files.write(home / "runs.txt", "\n".join(logs), is_private=True)
 
 
 def _blamed(blamed: Blamed) -> Iterator[str]:

@@ -80,7 +80,7 @@ class _Watcher:
 
     def _counted(self, call: Any) -> tuple[dict[str, Any], int]:
         """The fields of `grapfuzz.diagnose.outcome.GraphCall`, and how often its graph has been called."""
-        place = _place()
+        place = users_line()
         name = f"the dataset read at {place or 'some place'}" if call.runtime == "dataset" else call.name
         with self._lock:
             graph = self._serial(call.graph)
@@ -120,7 +120,7 @@ def _off_tape() -> Any:
     return tapes.stop_recording()
 
 
-def _place() -> str:
+def users_line() -> str:
     """The innermost line of the user's own that is running."""
     frame: Any = sys._getframe()
     while frame:

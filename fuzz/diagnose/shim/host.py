@@ -25,11 +25,12 @@ def run_script(orders: dict[str, Any]) -> None:
             os._exit(1)
 
     threading.Thread(target=_end_with_the_driver, args=[orders["lifeline"]], daemon=True).start()
-    _overrule_environment(orders["environment"], journal)
-    chance.seed_python(orders["draw"])
-    # Importing these ourselves would come before the environment variables that the script sets for them.
-    sys.meta_path.insert(0, _AfterImport("numpy.random", lambda: chance.seed_numpy(orders["draw"])))
-    sys.meta_path.insert(0, _AfterImport("tensorflow", step_in))
+    if "switches" in orders:  # The last run is left alone.
+        _overrule_environment(orders["environment"], journal)
+        chance.seed_python(orders["draw"])
+        # Importing these ourselves would come before the environment variables that the script sets for them.
+        sys.meta_path.insert(0, _AfterImport("numpy.random", lambda: chance.seed_numpy(orders["draw"])))
+        sys.meta_path.insert(0, _AfterImport("tensorflow", step_in))
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     main.__file__ = os.path.abspath(sys.argv[0])
     try:
@@ -42,10 +43,11 @@ def run_script(orders: dict[str, Any]) -> None:
 
 
 def _step_in(orders: dict[str, Any], journal: Journal) -> None:
-    from . import calls, results, switches, workaround
+    from . import calls, results, switches, unswitched, workaround
 
     chance.seed_tensorflow(orders["draw"])
     switches.overrule(orders["switches"], journal)
+    unswitched.watch(journal)
     workaround.paste(orders["workaround"])
     capture = None
     if orders["capture"]:  # The runs that are judged go without the worker's decoder.

@@ -10,6 +10,8 @@ from tensorflow.python.framework import importer, ops
 
 # It is given a node's op, and its attributes to change in place.
 Edit = Callable[[str, Any], None]
+# TensorFlow ignores an attribute with this prefix. In a file, it takes the place of the one without.
+WHEN_SAVED = "_when_saved_"
 
 
 def on_entry(edit: Edit) -> None:
@@ -36,6 +38,13 @@ def on_exit(edit: Edit) -> None:
         return _edited(graph, edit), version
 
     tf.Graph._as_graph_def = serialize_edited
+
+
+def restore(_: str, attrs: Any) -> None:
+    """Give a node or a function the attributes that the script meant it to have."""
+    for name in [each for each in attrs if each.startswith(WHEN_SAVED)]:
+        attrs[name[len(WHEN_SAVED) :]].CopyFrom(attrs[name])
+        del attrs[name]
 
 
 def _edited(graph: Any, edit: Edit) -> Any:

@@ -1,21 +1,23 @@
-"""Overrule the optimizers' switches, wherever the script, a library or a saved model sets them."""
+"""Overrule the optimizers' switches, wherever the script, a library or a saved model sets them.
+
+A graph that the script saves gets its own switches back.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import sys
-from typing import Any, Callable
+from typing import Any
 
 import tensorflow as tf
 from google.protobuf import json_format
 from tensorflow.python.client.session import BaseSession
 from tensorflow.python.data.ops.dataset_ops import DatasetV2
-from tensorflow.python.eager import def_function
 from tensorflow.python.eager.context import Context
 
-from . import nodes
+from . import marks, nodes
 from .journal import Journal
 
+_OWN_CONFIG = nodes.WHEN_SAVED + "config_proto"
 # For the life of the process.
 _stubs = contextlib.ExitStack()
 
@@ -24,8 +26,8 @@ def overrule(switches: dict[str, Any], journal: Journal) -> None:
     """`switches` are those of `grapfuzz.diagnose.switches.Switches.orders`."""
     _overrule_configs(switches["config"], journal)
     if hasattr(tf, "function"):
-        _overrule_jit_compile(switches["compiles"], journal)
-        _overrule_marks(switches, journal)
+        marks.overrule(switches, journal)
+        nodes.on_exit(nodes.restore)
     if hasattr(DatasetV2, "_apply_debug_options"):
         _overrule_datasets(switches["data"], journal)
     if switches["stubs"]:
@@ -36,6 +38,8 @@ def overrule(switches: dict[str, Any], journal: Journal) -> None:
 
 def _overrule_configs(fields: dict[str, Any], journal: Journal) -> None:
     overrides = json_format.ParseDict(fields, tf.compat.v1.ConfigProto())
+    # The script's own config, by the one that has taken its place.
+    own: dict[bytes, bytes] = {}
 
     def overruled(config: Any) -> Any:
         if config.graph_options.optimizer_options.global_jit_level > 0:
@@ -43,6 +47,8 @@ def _overrule_configs(fields: dict[str, Any], journal: Journal) -> None:
         merged = tf.compat.v1.ConfigProto()
         merged.CopyFrom(config)
         merged.MergeFrom(overrides)
+        if merged != config:
+            own[_key(merged)] = config.SerializeToString()
         return merged
 
     open_session = BaseSession.__init__
@@ -59,71 +65,20 @@ def _overrule_configs(fields: dict[str, Any], journal: Journal) -> None:
         if "Random" in op:
             journal.note(has_random_ops=True)
         if fields and op.endswith("PartitionedCall"):
-            _edit_config(attrs["config_proto"], overruled)
-
-    def unstamp(op: str, attrs: Any) -> None:
-        """A model that the script saves must not keep this run's switches."""
-        if fields and op.endswith("PartitionedCall"):
-            _edit_config(attrs["config_proto"], lambda config: _cleared(config, fields))
+            given = attrs["config_proto"]
+            config = tf.compat.v1.ConfigProto.FromString(given.s)
+            if _OWN_CONFIG not in attrs:  # A call that is made in Python has this run's switches already.
+                attrs[_OWN_CONFIG].s = own.get(_key(config), given.s)
+            given.s = overruled(config).SerializeToString()
 
     BaseSession.__init__ = open_overruled
     if context_config is not None:
         Context.config = property(lambda self: overruled(context_config.fget(self)))
         nodes.on_entry(stamp)
-        nodes.on_exit(unstamp)
 
 
-def _edit_config(attribute: Any, edit: Callable[[Any], Any]) -> None:
-    attribute.s = edit(tf.compat.v1.ConfigProto.FromString(attribute.s)).SerializeToString()
-
-
-def _cleared(message: Any, fields: dict[str, Any]) -> Any:
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            _cleared(getattr(message, name), value)
-        else:
-            message.ClearField(name)
-    return message
-
-
-def _overrule_jit_compile(compiles: bool, journal: Journal) -> None:
-    def overruled(name: str) -> property:
-        def get(function: Any) -> Any:
-            if vars(function).get(name):
-                journal.note(asks_to_compile=True)
-                return compiles or None
-            return vars(function).get(name)
-
-        return property(get, lambda function, asked: vars(function).update({name: asked}))
-
-    for name in ("_jit_compile", "_experimental_compile"):  # The second is its name up to 2.4.
-        setattr(def_function.Function, name, overruled(name))
-
-
-def _overrule_marks(switches: dict[str, Any], journal: Journal) -> None:
-    """A saved model has only the attribute that `jit_compile` leaves. `jit_scope` leaves another."""
-    marks = {switches["must_compile"]: "asks_to_compile", switches["may_compile"]: "asks_for_clusters"}
-
-    def unmark(_: str, attrs: Any) -> Any:
-        for mark, meaning in marks.items():
-            # A flag, an AttrValue, or a function that gives one.
-            if mark in attrs and getattr(attrs[mark], "b", attrs[mark]):
-                journal.note(**{meaning: True})
-                if not switches["compiles"]:
-                    del attrs[mark]
-        return attrs
-
-    nodes.on_entry(unmark)
-    enter_scope = tf.Graph._attr_scope
-    tf.Graph._attr_scope = lambda graph, attrs: enter_scope(graph, unmark("", dict(attrs)))
-    functions: Any = sys.modules.get("tensorflow.python.eager.polymorphic_function.atomic_function")
-    if hasattr(functions, "from_func_graph"):
-        define = functions.from_func_graph
-
-        def define_unmarked(name: Any, graph: Any, attrs: Any, *rest: Any, **keywords: Any) -> Any:
-            return define(name, graph, unmark("", dict(attrs or {})), *rest, **keywords)
-
-        functions.from_func_graph = define_unmarked
+def _key(config: Any) -> bytes:
+    return bytes(config.SerializeToString(deterministic=True))
 
 
 def _overrule_datasets(fields: dict[str, bool], journal: Journal) -> None:
@@ -138,6 +93,12 @@ def _overrule_datasets(fields: dict[str, bool], journal: Journal) -> None:
 
     def finish_overruled(self: Any) -> Any:
         journal.note(has_datasets=True)
-        return finish(self.with_options(options) if fields else self)
+        if not fields:
+            return finish(self)
+        dataset = self.with_options(options)
+        if not tf.executing_eagerly():
+            no_options = tf.compat.v1.AttrValue(s=b"")
+            dataset._variant_tensor.op._set_attr(nodes.WHEN_SAVED + "serialized_options", no_options)
+        return finish(dataset)
 
     DatasetV2._apply_debug_options = finish_overruled
