@@ -102,6 +102,8 @@ def _is_as_in_the_script(lab: Lab, case: Case, result: Result | None) -> bool:
     """Only then does a verdict on the case hold for the script. Random numbers cannot be told apart."""
     if result is None or result.error:
         return False
+    if result.call.runtime == "iterator":  # It returns nothing.
+        return True
     if any("Random" in node.op or "Shuffle" in node.op for node in case.walk()):
         return True
     datasets = iterated(case) if result.call.is_on_data else ()

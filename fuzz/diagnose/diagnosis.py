@@ -55,7 +55,9 @@ def _explained(subject: Subject, symptom: Symptom) -> Conclusion:
     trials, written = symptom.trials, symptom.outcome
     baseline = trials.outcome(BASELINE)
     calls = [symptom.call] if symptom.call else doubts.doubtful(baseline, written, is_visible=True)
-    seen = subject.examined(calls, trials.draw, written.last_call, doubts.unsuspected(written, calls))
+    seen = subject.examined(
+        calls, trials.draw, written.last_call, doubts.unsuspected(baseline, written, calls)
+    )
     # Another value may be legal, or come of a minor bug. A death, or an error inside a graph, is neither.
     is_fatal = bool(written.death or written.last_call)
     explaining = _keeping(seen, lambda each: each.is_serious if is_fatal else _changes_results(each))
@@ -65,7 +67,11 @@ def _explained(subject: Subject, symptom: Symptom) -> Conclusion:
         return replace(_blamed(subject, symptom, explaining), reasons=tuple(reasons))
     may_be_a_timing = written.has_all_results and symptom.difference.kind is Kind.WRONG_VALUE
     is_unseen = not (may_be_a_timing or any(gaps(baseline, written)))
-    if is_fatal or is_unseen or (any(each.doubt for each in seen) and _is_plain(symptom)):
+    # Runs cannot blame a dataset that is only suspected, as a rewrite may rightly change a shuffled order.
+    is_doubtful = any(
+        each.doubt and (each.call.runtime != "iterator" or each.call == symptom.call) for each in seen
+    )
+    if is_fatal or is_unseen or (is_doubtful and _is_plain(symptom)):
         return _traced(subject, symptom, seen)
     return _judged(subject, trials, written, seen, symptom)
 
@@ -87,7 +93,7 @@ def _looked_into(subject: Subject, trials: Trials) -> Conclusion:
     """Nothing that the user sees is different, but what the graphs return may be."""
     baseline, written = trials.outcome(BASELINE), trials.outcome(AS_WRITTEN)
     calls = doubts.doubtful(baseline, written)
-    seen = subject.examined(calls, trials.draw, others=doubts.unsuspected(written, calls))
+    seen = subject.examined(calls, trials.draw, others=doubts.unsuspected(baseline, written, calls))
     first = doubts.sudden(baseline, written)
     if first and any(each.call == first.call and each.doubt and not each.findings for each in seen):
         symptom = confirmed(trials, in_results(baseline, first), subject.runs, first.call)

@@ -1,6 +1,6 @@
 """What stands between two runs and an all-clear: calls to examine, and what was not compared."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from grapfuzz.diagnose.captured import Examined
 from grapfuzz.diagnose.outcome import GraphCall, Outcome
@@ -32,14 +32,31 @@ def doubtful(baseline: Outcome, written: Outcome, *, is_visible: bool = False) -
     ]
     if (is_visible and not found) or has_xla_devices(written.journal):
         calls += [each for each in returned if not each.is_on_data]
+    if (first := _abrupt(found)) and first.call.runtime == "function":
+        calls += _read_by_graphs(written)
     return list(dict.fromkeys([*_one_a_graph(calls), *_one_a_graph(_jumps(found))]))
 
 
-def unsuspected(written: Outcome, doubtful: Iterable[GraphCall]) -> list[GraphCall]:
+def unsuspected(baseline: Outcome, written: Outcome, doubtful: Iterable[GraphCall]) -> list[GraphCall]:
     """The first call of each other graph. Equal results may hide a wrong tensor, as an argmax does."""
     graphs = {each.graph for each in doubtful}
-    calls = (each.call for each in written.results if not each.error and each.call.runtime != "iterator")
+    calls = [each.call for each in written.results if not each.error and each.call.runtime != "iterator"]
+    if any(each.is_clear for each in gaps(baseline, written)):
+        calls += _read_by_graphs(written)
     return [each for each in _one_a_graph(calls) if each.graph not in graphs]
+
+
+def _read_by_graphs(outcome: Outcome) -> list[GraphCall]:
+    """The start of each dataset that Python does not read. A graph's case has only one element of it."""
+    calls = [each.call for each in outcome.results if not each.error]
+    read = {each.graph for each in calls if each.runtime == "dataset"}
+    return [each for each in calls if each.runtime == "iterator" and each.graph not in read]
+
+
+def _abrupt(found: Iterable[Gap]) -> Gap | None:
+    """The first clear sign, if it is as large as another element of a dataset would make it."""
+    first = next((each for each in found if each.is_clear), None)
+    return first if first and first.is_in_an_output and first.size > _SUDDEN else None
 
 
 def _complaining(outcome: Outcome) -> Iterator[GraphCall]:
@@ -59,11 +76,15 @@ def sudden(baseline: Outcome, written: Outcome) -> Gap | None:
 
 
 def reasons(
-    baseline: Outcome, written: Outcome, seen: Iterable[Examined], steady_lines: int
+    baseline: Outcome, written: Outcome, seen: Sequence[Examined], steady_lines: int
 ) -> Iterator[str]:
     """Why there can be no all-clear, once the doubtful calls have been `seen`."""
     yield from (f"{each.call} could not be judged: {each.doubt}" for each in seen if each.doubt)
     yield from out_of_reach(written)
+    first = _abrupt(gaps(baseline, written))
+    is_explained = any(each.is_guilty for each in seen)
+    if first and first.call.runtime == "session" and written.journal.has_datasets and not is_explained:
+        yield f"{first.call} differs, perhaps by its dataset, which cannot be examined in a Session"
     if not baseline.succeeded:
         yield "without the optimizer it stops early, so what follows was not compared"
     elif not (written.results or steady_lines):
