@@ -6,6 +6,7 @@ A graph that the script saves gets its own switches back.
 from __future__ import annotations
 
 import contextlib
+import copy
 from typing import Any
 
 import tensorflow as tf
@@ -38,8 +39,8 @@ def overrule(switches: dict[str, Any], journal: Journal) -> None:
 
 def _overrule_configs(fields: dict[str, Any], journal: Journal) -> None:
     overrides = json_format.ParseDict(fields, tf.compat.v1.ConfigProto())
-    # The script's own config, by the one that has taken its place.
-    own: dict[bytes, bytes] = {}
+    # The script's own graph options, by those that have taken their place.
+    own: dict[bytes, Any] = {}
 
     def overruled(config: Any) -> Any:
         if config.graph_options.optimizer_options.global_jit_level > 0:
@@ -48,7 +49,7 @@ def _overrule_configs(fields: dict[str, Any], journal: Journal) -> None:
         merged.CopyFrom(config)
         merged.MergeFrom(overrides)
         if merged != config:
-            own[_key(merged)] = config.SerializeToString()
+            own[_key(merged)] = copy.deepcopy(config.graph_options)
         return merged
 
     open_session = BaseSession.__init__
@@ -60,6 +61,12 @@ def _overrule_configs(fields: dict[str, Any], journal: Journal) -> None:
             config = tf.compat.v1.ConfigProto()
         open_session(self, target, graph, config=None if config is None else overruled(config))
 
+    def as_the_script_has_it(config: Any) -> Any:
+        """A call that is made in Python has this run's switches already."""
+        restored = copy.deepcopy(config)
+        restored.graph_options.CopyFrom(own[_key(config)])
+        return restored.SerializeToString()
+
     def stamp(op: str, attrs: Any) -> None:
         """A call that is not inlined is optimized by its own config, which a saved one brings with it."""
         if "Random" in op:
@@ -67,8 +74,8 @@ def _overrule_configs(fields: dict[str, Any], journal: Journal) -> None:
         if fields and op.endswith("PartitionedCall"):
             given = attrs["config_proto"]
             config = tf.compat.v1.ConfigProto.FromString(given.s)
-            if _OWN_CONFIG not in attrs:  # A call that is made in Python has this run's switches already.
-                attrs[_OWN_CONFIG].s = own.get(_key(config), given.s)
+            if _OWN_CONFIG not in attrs:
+                attrs[_OWN_CONFIG].s = as_the_script_has_it(config) if _key(config) in own else given.s
             given.s = overruled(config).SerializeToString()
 
     BaseSession.__init__ = open_overruled
@@ -78,7 +85,7 @@ def _overrule_configs(fields: dict[str, Any], journal: Journal) -> None:
 
 
 def _key(config: Any) -> bytes:
-    return bytes(config.SerializeToString(deterministic=True))
+    return bytes(config.graph_options.SerializeToString(deterministic=True))
 
 
 def _overrule_datasets(fields: dict[str, bool], journal: Journal) -> None:
