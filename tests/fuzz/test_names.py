@@ -151,10 +151,12 @@ def test_so_it_does_inside_a_larger_graph(lab, surroundings, context, entry):
         seen = Experiment.for_harm(entry.kind, is_by_chance=is_by_chance(entry, case)).seen_in(runs)
         # XLA shows no graph, and with one pass off another may do the same.
         if isinstance(seen, Divergence) and (is_compiled(entry) or fires(runs, switch_of(entry.cause, runs))):
-            break
+            suspects = sort_out(runs, [seen], context).suspects
+            # A race may not strike again.
+            if suspects or not is_by_chance(entry, case):
+                break
     else:
         pytest.fail("it shows in none of the larger graphs")
-    suspects = sort_out(runs, [seen], context).suspects
     # Where one rewrite is off, another with the same fault may take its place.
     suspect = next((each for each in suspects if each.cause.general == entry.cause.general), suspects[0])
     # As in a campaign, what the first experiments leave open is reduced.
