@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 from packaging.version import Version
 
 from grapfuzz.corpus.errors import BadInput, Fault
+from grapfuzz.oracles.lab.processes import IMPORT_SECONDS
 
 _RELEASE = re.compile(r"(\d+)\.(\d+)(\.\d+)?(rc\d+)?(\.post\d+)?", re.ASCII)
 # TensorFlow itself writes a hyphen where the index has the dot.
@@ -29,21 +30,20 @@ _NO_SUCH_RELEASE = re.compile(
 )
 _DAY = 24 * 60 * 60
 _LOG_LINES = 8
-# From which release on: the newest Python 3 that it has wheels for, and the limits that it fails to state.
+# From which release on: the oldest and newest Python 3 to try, and the limits that its wheel fails to state.
 _ERAS = (
-    ((2, 20), 13, ()),
-    ((2, 16), 12, ()),
-    ((2, 12), 11, ("numpy<2",)),
-    ((2, 8), 10, ("numpy<1.24", "protobuf<3.21")),
-    ((2, 5), 9, ("numpy<1.24", "protobuf<3.21")),
-    ((2, 2), 8, ("numpy<1.20", "protobuf<3.21")),
-    ((1, 13), 7, ("numpy<1.17", "protobuf<3.21")),
+    ((2, 22), (11, 14), ("numpy<2.6",)),
+    ((2, 20), (11, 13), ("numpy<2.6",)),
+    ((2, 16), (10, 12), ("numpy<2.6",)),
+    ((2, 12), (9, 11), ("numpy<2",)),
+    ((2, 8), (8, 10), ("numpy<1.24", "protobuf<3.21")),
+    ((2, 5), (7, 9), ("numpy<1.24", "protobuf<3.21")),
+    ((2, 2), (7, 8), ("numpy<1.20", "protobuf<3.21")),
+    ((1, 13), (7, 7), ("numpy<1.17", "protobuf<3.21")),
 )
-OLDEST_RELEASE = _ERAS[-1][0]
+OLDEST_RELEASE, _NEWEST_ERA = _ERAS[-1][0], _ERAS[0][0]
 # Dated nightlies, and the releases that a search passes through, take 2 GB each. So few are kept.
 _PASSING, _MOST_PASSING = "passing", 4
-# Each release has wheels for this many Pythons at least. The worker needs 3.7.
-_PYTHONS_PER_RELEASE, _OLDEST_PYTHON = 3, 7
 
 
 @dataclass(frozen=True)
@@ -83,12 +83,13 @@ def check_target(spec: str | None) -> None:
 def _meant_by(spec: str | None) -> _Recipe | Path:
     if spec is None:
         return Path(sys.executable)
+    pythons, limits = _era(*_NEWEST_ERA)
     if spec == "nightly":
-        return _Recipe("tf-nightly", "nightly", pythons_of(None), ("tf-nightly",), _DAY)
+        return _Recipe("tf-nightly", "nightly", pythons, ("tf-nightly", *limits), _DAY)
     if dated := _DATED.fullmatch(spec):
         version = f"{dated[1]}.dev{dated[2]}"
         return _Recipe(
-            f"tf-nightly {version}", version, pythons_of(None), (f"tf-nightly=={version}",), is_passing=True
+            f"tf-nightly {version}", version, pythons, (f"tf-nightly=={version}", *limits), is_passing=True
         )
     if release := _RELEASE.fullmatch(spec):
         return _release_recipe(release)
@@ -132,19 +133,19 @@ def _wheel_recipe(wheel: Path) -> _Recipe:
 
 def pythons_of(release: tuple[int, ...] | None) -> tuple[str, ...]:
     """Those that will do for a release such as (2, 18), or for a nightly. The best is first."""
-    return _era(*(release or _ERAS[0][0]))[0]
+    return _era(*(release or _NEWEST_ERA))[0]
 
 
 def _era(major: int, minor: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    for since, newest, limits in _ERAS:
+    for since, span, limits in _ERAS:
         if (major, minor) >= since:
-            return _pythons(newest), limits
+            return _pythons(*span), limits
     raise BadInput(f"TensorFlow {major}.{minor} is too old: grapfuzz runs 1.13 and later")
 
 
-def _pythons(newest: int) -> tuple[str, ...]:
+def _pythons(oldest: int, newest: int) -> tuple[str, ...]:
     """Our own goes first if it is among them, as it is sure to be there."""
-    minors = range(newest, max(newest - _PYTHONS_PER_RELEASE, _OLDEST_PYTHON - 1), -1)
+    minors = range(newest, oldest - 1, -1)
     return tuple(f"3.{each}" for each in sorted(minors, key=lambda each: each != sys.version_info.minor))
 
 
@@ -206,7 +207,11 @@ def _build(recipe: _Recipe, folder: Path, scratch: Path, progress: Callable[[str
     if failure:
         raise Fault(f"cannot install {recipe.title}:\n{failure}")
     progress(f"Importing {recipe.title} for the first time")
-    if failure := _run(scratch, python, "-I", "-c", "import tensorflow"):
+    try:
+        failure = _run(scratch, python, "-I", "-c", "import tensorflow", seconds=IMPORT_SECONDS)
+    except subprocess.TimeoutExpired:
+        failure = f"the import timed out after {IMPORT_SECONDS} s"
+    if failure:
         raise Fault(f"{recipe.title} installs, but does not import:\n{failure}")
 
 
@@ -224,14 +229,15 @@ def _make_environment(recipe: _Recipe, folder: Path, scratch: Path) -> None:
         )
 
 
-def _run(scratch: Path, *command: str | Path) -> str:
-    """What it said last, if it failed."""
+def _run(scratch: Path, *command: str | Path, seconds: float | None = None) -> str:
+    """Run a command. If it fails, return the last lines of its errors."""
     done = subprocess.run(
         command,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
         errors="replace",
+        timeout=seconds,
         cwd=scratch,  # Away from any project of the user's, whose settings uv would follow.
         env=os.environ | {"PATH": _search_path(), "NO_COLOR": "1", "UV_NO_WRAP": "1"},
     )

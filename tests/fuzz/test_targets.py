@@ -7,6 +7,7 @@ import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import uv
@@ -16,7 +17,7 @@ from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.processes import ForkServer
 from grapfuzz.targets.distributions import distributions_in
-from grapfuzz.targets.environments import interpreter
+from grapfuzz.targets.environments import interpreter, pythons_of
 from grapfuzz.targets.index import nightlies, releases_between
 
 
@@ -105,6 +106,22 @@ def test_a_minor_release_is_its_latest_patch(index):
     for version in ("2.16.1", "2.16.2", "2.17.0"):
         wheel(index, version)
     assert version_in(interpreter("2.16", print)) == "2.16.2"
+
+
+def test_a_numpy_that_tensorflow_cannot_import_is_passed_over(index):
+    wheel(index, "2.22.0", requires="Requires-Dist: numpy>=1.26\n")
+    for version in ("2.5.5", "2.6.0"):
+        wheel(index, version, name="numpy", code='__version__ = "any"')
+    site = next(interpreter("2.22.0", print).parent.parent.glob("lib/*/site-packages"))
+    assert [each.name for each in site.glob("numpy-*")] == ["numpy-2.5.5.dist-info"]
+
+
+@pytest.mark.parametrize(("release", "newest"), [((2, 21), "3.13"), ((2, 22), "3.14"), (None, "3.14")])
+def test_a_target_runs_on_our_own_python_where_it_has_wheels(monkeypatch, release, newest):
+    monkeypatch.setattr(sys, "version_info", SimpleNamespace(minor=14))
+    pythons = pythons_of(release)
+    monkeypatch.undo()
+    assert pythons[0] == newest
 
 
 @pytest.mark.parametrize("spec", ["2.99.0", "2.99", "2.20"])
