@@ -19,7 +19,7 @@ from grapfuzz.generators.pattern import Pattern
 from grapfuzz.generators.patterns import PATTERNS, XLA_PATTERNS
 
 # Traits of a whole case, beside the features that its steps add.
-_TRAITS = ("devices", "gradients", "extremes", "invalid-operands", "fed-intermediates", "races")
+_TRAITS = ("devices", "gpu", "gradients", "extremes", "invalid-operands", "fed-intermediates", "races")
 _IMPLIED: dict[str, tuple[str, ...]] = {
     Kind.LOST_EFFECT: ("assertions", "variables", "control-edges"),
     Kind.LEAK: ("ballast", "after assertion", "after dataset read"),
@@ -30,6 +30,7 @@ _IMPLIED: dict[str, tuple[str, ...]] = {
     Kind.PRECISION: ("extremes",),
     Kind.SPECIAL_VALUE: ("extremes",),
     Kind.LOST_ERROR: ("invalid-operands",),
+    "gpu": ("devices",),
     "races": ("loop body", "ballast"),
     "function_optimizer": ("calls", "branches"),
     "loop_optimizer": ("loops", "switches"),
@@ -49,7 +50,7 @@ _FOR_XLA = {
 }
 # What a function that must compile cannot hold, and auto-clustering has to leave outside.
 _UNCOMPILED = ("switches", "assertions", "datasets", "fed-intermediates")
-_ONLY_GRAPPLERS = ("devices", "invalid-operands", "references", "containers", "races")
+_ONLY_GRAPPLERS = ("devices", "gpu", "invalid-operands", "references", "containers", "races")
 
 
 def focuses(optimizer: str) -> tuple[str, ...]:
@@ -156,9 +157,14 @@ def draw_placement(choices: Choices, target: Target, focus: Focus) -> tuple[str,
     placements = weights.PLACEMENTS
     if "devices" in focus:
         placements = {name: 1 for name in placements if name != "anywhere"}
+    if "gpu" in focus and not any("GPU" in each for each in target.devices):
+        raise BadInput(f"--focus gpu: this TensorFlow sees no GPU; it has {', '.join(target.devices)}")
     extent, _, kind = choices.weighted(placements).partition(" ")
     devices = [
-        each for each in target.devices if each != "CPU:0" and each.startswith("CPU") == (kind == "second")
+        each
+        for each in target.devices
+        if each != "CPU:0" and each.startswith("CPU") == (kind == "second")
+        if ("GPU" in each) == ("gpu" in focus)
     ]
     if not kind or not devices:
         return "", ""

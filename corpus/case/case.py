@@ -79,6 +79,15 @@ class Case(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
         """Those that it names."""
         return {self.settings.device, *(node.device for node in self.walk())} - {""}
 
+    @property
+    def uses_a_gpu(self) -> bool:
+        return any("GPU" in each for each in self.devices)
+
+    @property
+    def default_device(self) -> str:
+        """The device of the nodes that name none. Left to itself, the placer would move them to a GPU."""
+        return self.settings.device or ("CPU:0" if self.uses_a_gpu else "")
+
     def walk(self) -> Iterator[Node]:
         """Every node: of the graph, of its bodies and of the pipelines."""
         for graph in (self.graph, *self.datasets.values()):

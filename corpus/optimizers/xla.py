@@ -1,7 +1,11 @@
 """XLA on the CPU: the stages that can be switched off, and what it may legally change."""
 
+import os
+import re
 from collections.abc import Iterable
+from pathlib import Path
 
+from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.optimizers.record import Liberties, Optimizer, Pass, Rewrite
 
 # The attribute that `jit_compile=True` puts on a function and on its calls.
@@ -14,6 +18,7 @@ NO_CLUSTERING = "--tf_xla_auto_jit=-1"
 # The way from TensorFlow's ops to machine code that no flag shortens. To switch it off is to do without XLA.
 LOWERING = "lowering"
 FUSION = "fusion"
+_FLAG = re.compile(r"""--[\w-]+(?:=(?:'[^']*'|"[^"]*"|\S*))?""")
 
 
 def _handlers(opcodes: str, *, prepares: bool = False) -> tuple[Rewrite, ...]:
@@ -123,3 +128,14 @@ def flags(off: Iterable[str]) -> str:
     for each in (XLA.passes[name] for name in off if name != LOWERING):
         values.setdefault(each.field, []).append(str(each.off))
     return " ".join(f"--{flag}={','.join(each)}" for flag, each in values.items())
+
+
+def users_flags() -> list[str]:
+    """The flags in this process's XLA_FLAGS. Those for dumps are left out, as grapfuzz reads its own."""
+    text = os.environ.get("XLA_FLAGS", "").strip()
+    try:
+        # XLA takes a value that does not begin with a flag for the name of a file of flags.
+        text = text if text.startswith("--") or not text else Path(text).read_text(encoding="utf-8-sig")
+    except (OSError, ValueError):
+        raise BadInput(f"XLA_FLAGS: {text!r} is neither a list of flags nor a readable file") from None
+    return [each for each in _FLAG.findall(text) if not each.startswith("--xla_dump")]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from grapfuzz.corpus.case import Case
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import xla
-from grapfuzz.corpus.script.text import block
+from grapfuzz.corpus.script.text import block, quoted
 
 _MODULES = "base64 concurrent.futures itertools multiprocessing os re resource signal tempfile time"
 _OTHER_IMPORTS = {
@@ -97,8 +97,10 @@ def environment(case: Case, bug: Bug, *, weighs: bool = False) -> tuple[list[str
         values["TF_CPU_BFC_MEM_LIMIT_IN_MB"] = str(cap)
     if case.settings.xla == "cluster":
         values["TF_XLA_FLAGS"] = xla.CLUSTERING
-    if case.settings.xla_off:
-        values["XLA_FLAGS"] = xla.flags(case.settings.xla_off)
+    # The bug was seen under the user's own flags. One that names a path would not hold on another machine.
+    inherited = [each for each in xla.users_flags() if case.settings.xla and "/" not in each]
+    if flags := " ".join(dict.fromkeys([*inherited, *xla.flags(case.settings.xla_off).split()])):
+        values["XLA_FLAGS"] = flags
     if bug.kind is Kind.INVALID_GRAPH:
         values["TF_CPP_MIN_LOG_LEVEL"] = "0"
     after = []
@@ -111,7 +113,10 @@ def environment(case: Case, bug: Bug, *, weighs: bool = False) -> tuple[list[str
                 'if not tf.__version__.startswith("1."):  # TensorFlow 1 has them, and rejects the flag.',
                 [f'os.environ["TF_XLA_FLAGS"] = "{flags}"'],
             )
-    before = [f'os.environ["{name}"] = "{value}"' for name, value in values.items()]
+    if case.uses_a_gpu:
+        values["TF_DETERMINISTIC_OPS"] = "1"
+        after.append("tf.config.experimental.enable_tensor_float_32_execution(False)")
+    before = [f'os.environ["{name}"] = {quoted(value)}' for name, value in values.items()]
     if bug.kind is Kind.OOM and not cap:
         before.append(f"resource.setrlimit(resource.RLIMIT_DATA, ({_MOST_BYTES}, {_MOST_BYTES}))")
     return before, after

@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import math
-import os
 import random
 import signal
 from contextlib import AbstractContextManager
@@ -11,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from humanfriendly import format_size
 from msgspec.structs import replace
 
 from grapfuzz.campaign.coordinator import Audience, Campaign, Plan
@@ -25,7 +25,7 @@ from grapfuzz.findings.finding import Finding
 from grapfuzz.findings.known import Known
 from grapfuzz.findings.shipped_cases import comparing_corpus, starting_corpus
 from grapfuzz.generators.focus import focus_named
-from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.lab import Lab, machine
 from grapfuzz.reports.account import Run
 from grapfuzz.reports.wording import scrubbed
 from grapfuzz.store import files
@@ -36,6 +36,8 @@ from grapfuzz.triage.log import log_to
 
 _DEFAULT_SECONDS = 600.0
 _MOST_JOBS = 8
+# What one job holds with its workers, for each TensorFlow that it runs.
+_JOB_BYTES = 2_500_000_000
 _MOST_FAULTS_KEPT = 20
 # A change can also break a rewrite that it does not touch.
 _AIMED_AT_A_DIFF = 2 / 3
@@ -121,10 +123,15 @@ def _fuzz(
 ) -> Result:
     for each in (request.target, request.base_target):
         interpreter(each, audience.note)
-    count = request.jobs or min(os.cpu_count() or 1, _MOST_JOBS)
+    count = request.jobs or jobs_that_fit(setup)
     pool = _cluster_jobs(setup, request.cluster, audience) if request.cluster else local_jobs(setup, count)
     plan = _plan(request, run, audience)
     audience.note(f"Seed {setup.seed}, engine {setup.engine}, jobs {request.cluster or count}.")
+    if not request.cluster and (free := machine.memory()) < count * _bytes_per_job(setup):
+        audience.note(
+            f"Only {format_size(free)} of memory is free, and each job may need "
+            f"{format_size(_bytes_per_job(setup))}. If the kernel kills a worker, its case is not judged."
+        )
     if request.diff:
         audience.note(
             f"The change touches {', '.join(setup.focus) or 'no pass, rewrite or op in particular'}."
@@ -138,6 +145,15 @@ def _fuzz(
         files.write(folder.path / "faults.txt", "\n".join(f"{times} times: {each}" for each, times in faults))
     ended = replace(tally.entered_in(run), failure=tally.doubt, stopped=campaign.stop.is_set())
     return Result(ended, tally, findings)
+
+
+def jobs_that_fit(setup: Setup) -> int:
+    """One job for each core that this process may use, as far as the memory goes."""
+    return max(1, min(machine.cores(), machine.memory() // _bytes_per_job(setup), _MOST_JOBS))
+
+
+def _bytes_per_job(setup: Setup) -> int:
+    return _JOB_BYTES * (2 if setup.base_target else 1)
 
 
 def _plan(request: Request, run: Run, audience: Audience) -> Plan:

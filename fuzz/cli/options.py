@@ -43,7 +43,10 @@ DebugLog = Annotated[
 Cases = Annotated[int | None, typer.Option(min=1, help="Stop after this many cases.")]
 Seed = Annotated[int | None, typer.Option(min=0, help="Where generation starts.", show_default="random")]
 Jobs = Annotated[
-    int | None, typer.Option(min=1, help="Cases to run at once.", show_default="one a core, up to 8")
+    int | None,
+    typer.Option(
+        min=1, help="Cases to run at once.", show_default="as many as fit the cores and memory, up to 8"
+    ),
 ]
 Focus = Annotated[
     list[str] | None,

@@ -3,11 +3,13 @@
 import contextlib
 import hashlib
 import logging
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 import platformdirs
 
+from grapfuzz.corpus.optimizers import xla
 from grapfuzz.corpus.target import Target
 from grapfuzz.oracles.lab import Call, Observation, symbols
 from grapfuzz.oracles.lab.cache import cached, key_of
@@ -62,10 +64,11 @@ class KeptImprints:
 
 
 def _file_of(target: Target) -> Path:
-    """Named after the build's code and our worker's, wherever those are installed. The oldest files go."""
+    """The cache file for this build, this worker and the user's XLA flags. The oldest files are deleted."""
     code = [
         *map(_hashed, symbols.libraries(target)),
         *map(Path.read_bytes, sorted(WORKER_PROGRAM.rglob("*.py"))),
+        *map(os.fsencode, xla.users_flags()),
     ]
     folder = platformdirs.user_cache_path("grapfuzz") / "graphs"
     folder.mkdir(parents=True, exist_ok=True)

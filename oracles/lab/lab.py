@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import re
 import sys
 import tempfile
@@ -24,6 +25,7 @@ from grapfuzz.corpus.optimizers import optimizer_of, settings_on, xla
 from grapfuzz.corpus.optimizers.record import OPTIMIZED, Side
 from grapfuzz.corpus.script.exact import SCOPE, Protos
 from grapfuzz.corpus.target import Target
+from grapfuzz.oracles.lab import machine
 from grapfuzz.oracles.lab.observation import (
     PASS_FAILURE,
     PIPELINE,
@@ -80,6 +82,7 @@ class Lab:
         self._unthrottled: Sequence[Stub] = ()
         self._hears_every_failure = False
         self._was_starved = False
+        self._is_proving_switches = False
         self._servers: dict[bool, ForkServer] = {}
         self._pool: dict[object, Worker] = {}
         # What lives as long as the fork servers do.
@@ -131,9 +134,13 @@ class Lab:
     @functools.cached_property
     def switches(self) -> Switches:
         """The first call for a build of TensorFlow reads its symbols and runs the canaries."""
-        switches = proven_switches(
-            self.target, lambda case, side, stubs: self._run(case, side, stubs, Limits(), fresh=True)
-        )
+        target, self._is_proving_switches = self.target, True
+        try:
+            switches = proven_switches(
+                target, lambda case, side, stubs: self._run(case, side, stubs, Limits(), fresh=True)
+            )
+        finally:
+            self._is_proving_switches = False
         self._unthrottled = switches.unthrottled
         return switches
 
@@ -160,6 +167,8 @@ class Lab:
         seen = run(hasty)
         if seen.death and seen.death.is_asleep:
             seen = self._starved(case, side, stubs, limits) or (seen if hasty is limits else run(limits))
+        if seen.is_starved and (limit := machine.address_limit()):
+            raise Fault(f"a run was refused memory under this machine's limit on address space, {limit}")
         self._was_starved = self._was_starved or seen.is_starved
         return seen
 
@@ -314,7 +323,7 @@ class Lab:
             path = Path(folder, "repro.py")
             path.write_text(text, encoding="utf-8")
             try:
-                return worker.ask(_SCRIPT, "script", path=str(path)), worker.log
+                return worker.ask(_SCRIPT, "script", path=str(path), names_a_gpu="GPU:" in text), worker.log
             except Died as died:
                 return -1, died.death.log
 
@@ -398,7 +407,10 @@ class Lab:
             settings = replace(settings, rewriter={})  # Nothing here follows the context's config.
         compiles = optimized and bool(settings.xla)
         flags = xla.flags(settings.xla_off) if compiles else None
-        key = (optimized, kinds, flags, settings.onednn, settings.threads, *sorted(settings.rewriter.items()))
+        key = (
+            *(optimized, kinds, flags, *xla.users_flags()),
+            *(settings.onednn, settings.threads, *sorted(settings.rewriter.items())),
+        )
         self._server(settings.onednn)
         pooled = self._pool.pop(key, None)
         most_requests = _COMPILATIONS_PER_WORKER if compiles else _REQUESTS_PER_WORKER
@@ -434,20 +446,29 @@ class Lab:
         dump = (
             f"--xla_dump_to='{dumps}' --xla_dump_hlo_as_text" if dumps and optimized and settings.xla else ""
         )
-        refusal = worker.ask(
-            _START,
-            "start",
-            settings=asdict(settings),
-            optimized=optimized,
-            breakpoints=breakpoints,
-            device_kinds=kinds,
-            is_for_cases=is_for_cases,
-            counts=counts,
-            xla_flags={
-                "TF_XLA_FLAGS": xla.CLUSTERING if settings.xla and optimized else "",
-                "XLA_FLAGS": " ".join([xla.flags(settings.xla_off), dump, *dump_flags]).strip(),
-            },
-        )
+        # What the canaries prove is cached for the build, so it must not depend on the user's flags.
+        users_flags = () if self._is_proving_switches else xla.users_flags()
+        if "GPU" in kinds and is_for_cases:
+            _say_that_gpus_are_untested()
+        try:
+            refusal = worker.ask(
+                _START,
+                "start",
+                settings=asdict(settings),
+                optimized=optimized,
+                breakpoints=breakpoints,
+                device_kinds=kinds,
+                is_for_cases=is_for_cases,
+                counts=counts,
+                xla_flags={
+                    "TF_XLA_FLAGS": xla.CLUSTERING if settings.xla and optimized else "",
+                    "XLA_FLAGS": " ".join(
+                        [*users_flags, xla.flags(settings.xla_off), dump, *dump_flags]
+                    ).strip(),
+                },
+            )
+        except Died as died:  # It has seen no graph yet, so no case is to blame.
+            raise Fault(f"a worker died as it started: {died}") from None
         if refusal:
             self.uninstrumented, self.breakpoints = refusal, None
         return worker
@@ -467,6 +488,14 @@ class Lab:
         return self._servers[onednn]
 
 
+@functools.cache
+def _say_that_gpus_are_untested() -> None:
+    logging.getLogger(__name__).warning(
+        "Running on a GPU, with TensorFloat-32 off and deterministic ops on. "
+        "grapfuzz has never been tested on a GPU, so check its findings by hand."
+    )
+
+
 def _may_overrun(case: Case) -> bool:
     """XLA does not check that sizes agree at run time. A heap that it spoils must not harm the next case."""
     nodes = case.graph.nodes if case.settings.xla else ()
@@ -482,7 +511,7 @@ def _device_kinds(case: Case) -> tuple[str, ...]:
 def plain(case: Case) -> dict[str, Any]:
     """The case as the worker takes it, which knows no defaults of the top level."""
     spelled_out = asdict(case) | {
-        "settings": asdict(case.settings),
+        "settings": asdict(case.settings) | {"device": case.default_device},
         "mutates": bool(case.variables) and mutates(case),
     }
     return dict(msgspec.to_builtins(spelled_out, builtin_types=(bytes,)))

@@ -1,6 +1,7 @@
 """The driver's end of the worker: the fork server, and the processes that it forks."""
 
 import contextlib
+import logging
 import math
 import os
 import pickle
@@ -20,11 +21,13 @@ from typing import IO, Any, Literal
 import psutil
 
 from grapfuzz.corpus.errors import Fault, Interrupted, Killed
-from grapfuzz.oracles.lab import stacks
+from grapfuzz.oracles.lab import machine, stacks
 from grapfuzz.oracles.lab.observation import Death
 
 WORKER_PROGRAM = Path(__file__).parent.with_name("worker")
-_IMPORT_SECONDS = 300
+IMPORT_SECONDS = 300
+# An import takes a few seconds. A longer one is mentioned this often, so that nobody waits in silence.
+_REMINDER_SECONDS = 30
 # Exit codes by signals that no process of ours sends itself.
 FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM)
 _POLL_SECONDS = 0.04
@@ -37,7 +40,11 @@ _POLLS_FOR_A_STACK = 50
 _FRAME = re.compile(r'^(Traceback \(most recent.*|  File ".*(\n    .*)*)', re.MULTILINE)
 _LOG_BYTES = 1 << 16
 # Inherited, these would change what a run does behind the case's back.
-_OURS_TO_SET = ("TF_XLA_FLAGS", "TF_CPU_", "TF_NUM_", "TF_CPP_", "TF_DUMP_", "PYTHONPATH", "PYTHONHOME")
+_OURS_TO_SET = (
+    *("XLA_FLAGS", "TF_XLA_FLAGS", "TF_CPU_", "TF_NUM_", "TF_CPP_", "TF_DUMP_"),
+    *("PYTHONPATH", "PYTHONHOME"),
+)
+_KILLED = "was killed from outside, as the kernel does when memory is short"
 # Grappler dumps its result at this level of logging, which is read at import. The log itself is not wanted.
 _DUMPING = {"TF_CPP_VMODULE": "meta_optimizer=1", "TF_CPP_MIN_LOG_LEVEL": "1", "TF_DUMP_GRAPH_FMT": "BIN"}
 
@@ -112,8 +119,8 @@ class ForkServer:
 
     def fork(self, channel: int, log: int) -> int:
         if not self._is_ready:
-            self._receive()
-            self._is_ready = True
+            self._await_import()
+        machine.require_room(self._process.pid)
         with contextlib.suppress(OSError):  # The reply will be missing, and say why.
             _send(self._control, ("fork",))
             # From Python 3.14 on, multiprocessing's `sendfds` awaits an answer that no older one gives.
@@ -143,18 +150,34 @@ class ForkServer:
         self._process.wait()
         self._log.close()
 
+    def _await_import(self) -> None:
+        waited = 0
+        while not self._control.poll(1):
+            waited += 1
+            if self.interruption.is_set():
+                raise Interrupted
+            if waited >= IMPORT_SECONDS:
+                raise Fault(f"{self._python} cannot import TensorFlow: the import timed out after {waited} s")
+            if waited % _REMINDER_SECONDS == 0:
+                logging.getLogger(__name__).warning(
+                    f"{self._python} is still importing TensorFlow, after {waited} s of {IMPORT_SECONDS}."
+                )
+        self._receive()
+        self._is_ready = True
+
     def _receive(self) -> Any:
         self._has_worked = True
         with contextlib.suppress(EOFError, OSError):
-            if self._control.poll(_IMPORT_SECONDS):
+            if self._control.poll(IMPORT_SECONDS):
                 return self._control.recv()
-        cause = _without_frames(_take_log(self._log)) or "it ended without a word"
+        cause = _without_frames(_take_log(self._log)) or "it ended without a message"
         with contextlib.suppress(subprocess.TimeoutExpired):
             if self._process.wait(1) in FROM_OUTSIDE:
-                raise Killed("the fork server was killed from outside")
+                raise Killed(f"the fork server {_KILLED}")
         if self._is_ready:
             raise Fault(f"the fork server died: {cause}")
-        raise Fault(f"{self._python} cannot import TensorFlow: {cause}")
+        within = f" within this machine's limit of {limit}" if (limit := machine.address_limit()) else ""
+        raise Fault(f"{self._python} cannot import TensorFlow{within}: {cause}")
 
 
 class Worker:
@@ -170,6 +193,8 @@ class Worker:
         self._clock = 0.0
         # How far its resident memory rose during the last request, as far as the polls have seen.
         self.grown_bytes = 0
+        # How much address space it had left at the last poll.
+        self._room = math.inf
 
     @property
     def is_alive(self) -> bool:
@@ -206,6 +231,8 @@ class Worker:
             self._heed_an_interruption()
             process = psutil.Process(self.pid)
             resident = process.memory_info().rss
+            # A process that has died maps nothing.
+            self._room = machine.room_of(process) if resident else self._room
             least_resident = min(least_resident, resident)
             self.grown_bytes = max(self.grown_bytes, int(resident - least_resident))
             if resident > limits.resident_bytes:
@@ -248,12 +275,14 @@ class Worker:
             status, whole = self._end(), _take_log(self._log)
         lines = whole.partition(stacks.BEGIN)[0].partition(_STACK_TRACE)[0].splitlines()
         log, stack = "\n".join(lines[-_LOG_LINES:]), stacks.stack_in(whole)
+        if fault := machine.fault_behind(log, self._room):
+            return Fault(fault)
         if cause != "crash":
             return Died(Death(cause, "", log, stack, self.cpu_seconds, is_asleep))
         received = signal.SIGABRT if _STACK_TRACE in whole else stacks.received_signal(whole)
         code = -received or os.waitstatus_to_exitcode(status)
         if code in FROM_OUTSIDE:
-            return Killed("a worker was killed from outside")
+            return Killed(f"a worker {_KILLED}")
         ending = signal.Signals(-code).name if code < 0 else f"exit status {code}"
         return Died(Death(cause, ending, log, stack, self.cpu_seconds))
 

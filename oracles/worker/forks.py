@@ -19,6 +19,7 @@ from typing import Any
 
 from tensorflow.python.framework import kernels
 
+from . import gpus
 from .native import stubbed
 from .requests import HANDLERS
 
@@ -30,6 +31,7 @@ _TWO_FDS = struct.Struct("2i")
 def serve(fd: int) -> None:
     """Answer ("fork",) with a process id and ("end", pid) with its exit, until the driver goes away."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    gpus.hide()
     _fill_the_kernel_registry()
     _load_the_unwinder()
     # A collection in a child would touch, and so copy, every page of TensorFlow's Python objects.
@@ -88,12 +90,19 @@ def _end(pid: int) -> tuple[int, float]:
     return status, usage.ru_utime + usage.ru_stime
 
 
+def _offer_to_the_oom_killer() -> None:
+    """When memory is short the kernel then ends a worker, which is replaced, and not the command."""
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+        score.write("1000")
+
+
 def _be_a_worker(fd: int, log: int) -> None:
     try:
         # Its own group, so that what a script forks ends with it.
         os.setpgid(0, 0)
         if sys.platform == "linux":
             ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            _offer_to_the_oom_killer()
         os.dup2(log, 1)
         os.dup2(log, 2)
         channel = Connection(fd)

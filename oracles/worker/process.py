@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager import context
 
+from . import gpus
 from .options import set_fields
 from .release import COUNTS_BYTES, HIDES_XLA_DEVICES, IS_V1, install_stacktrace_handler
 
@@ -36,9 +37,10 @@ def start(
     """
     global _breakpoints, _counts_bytes
     install_stacktrace_handler()
-    # A GPU that it sees gets a context of its own, and every node that names no device.
-    if "GPU" not in device_kinds:
-        os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = "-1"
+    if "GPU" in device_kinds:
+        gpus.show()
+        if is_for_cases:
+            gpus.make_repeatable()
     # On the allocator that counts, which is not the default, a cluster crashes when it returns no elements.
     if (counts and not (optimized and settings["xla"])) or settings["memory_cap_mib"]:
         os.environ["TF_CPU_ALLOCATOR_USE_BFC"], _counts_bytes = "true", COUNTS_BYTES

@@ -10,9 +10,13 @@ import types
 
 import tensorflow as tf
 
+from . import gpus
 
-def run(path: str) -> int:
+
+def run(path: str, names_a_gpu: bool) -> int:
     """The script's exit status. It ends as it would in an interpreter of its own on a terminal."""
+    if names_a_gpu:
+        gpus.show()
     sys.argv = [path]
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     pid, status = os.getpid(), 1

@@ -54,8 +54,8 @@ def model_of(
     if fed:
         returned = ", ".join([f"({returned})" if graph.effects else returned, *fed.values()])
     body = [*scope.lines, *waits, f"return {returned}"]
-    if case.settings.device:
-        body = block(f"with {text.device(case.settings.device)}:", body)
+    if case.default_device:
+        body = block(f"with {text.device(case.default_device)}:", body)
     names = {name: value.text for name, value in given.items()}
 
     wants_options = sets_options or style.faithful or case.settings.data

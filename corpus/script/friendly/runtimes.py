@@ -129,7 +129,7 @@ def variables(case: Case, model: Model, template: str) -> list[str]:
     lines, nodes = [], case.graph.by_name()
     for name, value in case.variables.items():
         line = f"{model.names[name]} = {template.format(text.numpy_array(value))}"
-        device = nodes[name].device or case.settings.device
+        device = nodes[name].device or case.default_device
         lines += block(f"with {text.device(device)}:", [line]) if device else [line]
     return lines
 
