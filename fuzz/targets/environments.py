@@ -52,7 +52,9 @@ class _Recipe:
     folder: str
     # The Pythons that will do, such as "3.11", the best first.
     pythons: tuple[str, ...]
-    requirements: tuple[str, ...]
+    requirement: str
+    # The bounds on its dependencies that it fails to state.
+    limits: tuple[str, ...]
     life: float = float("inf")
     wheel: Path | None = None
     is_passing: bool = False
@@ -85,11 +87,11 @@ def _meant_by(spec: str | None) -> _Recipe | Path:
         return Path(sys.executable)
     pythons, limits = _era(*_NEWEST_ERA)
     if spec == "nightly":
-        return _Recipe("tf-nightly", "nightly", pythons, ("tf-nightly", *limits), _DAY)
+        return _Recipe("tf-nightly", "nightly", pythons, "tf-nightly", limits, _DAY)
     if dated := _DATED.fullmatch(spec):
         version = f"{dated[1]}.dev{dated[2]}"
         return _Recipe(
-            f"tf-nightly {version}", version, pythons, (f"tf-nightly=={version}", *limits), is_passing=True
+            f"tf-nightly {version}", version, pythons, f"tf-nightly=={version}", limits, is_passing=True
         )
     if release := _RELEASE.fullmatch(spec):
         return _release_recipe(release)
@@ -112,9 +114,9 @@ def _release_recipe(release: re.Match[str]) -> _Recipe:
     pythons, limits = _era(int(major), int(minor))
     if not (patch or candidate or post):  # The latest patch, as of the day on which it is first asked for.
         series = f"{major}.{minor}"
-        return _Recipe(f"TensorFlow {series}", series, pythons, (f"tensorflow=={series}.*", *limits))
+        return _Recipe(f"TensorFlow {series}", series, pythons, f"tensorflow=={series}.*", limits)
     version = f"{major}.{minor}{patch or '.0'}{candidate}{post}"
-    return _Recipe(f"TensorFlow {version}", version, pythons, (f"tensorflow=={version}", *limits))
+    return _Recipe(f"TensorFlow {version}", version, pythons, f"tensorflow=={version}", limits)
 
 
 def _wheel_recipe(wheel: Path) -> _Recipe:
@@ -128,7 +130,7 @@ def _wheel_recipe(wheel: Path) -> _Recipe:
         raise BadInput(f"{wheel}: a wheel must keep the name that its build gave it, with version and tags")
     pythons, limits = _era(int(name[1]), int(name[2]))
     pythons = (f"3.{name[3]}",) if name[3] else pythons
-    return _Recipe(wheel.name, f"wheel-{digest[:16]}", pythons, (f"./{wheel.name}", *limits), wheel=wheel)
+    return _Recipe(wheel.name, f"wheel-{digest[:16]}", pythons, f"./{wheel.name}", limits, wheel=wheel)
 
 
 def pythons_of(release: tuple[int, ...] | None) -> tuple[str, ...]:
@@ -201,7 +203,10 @@ def _build(recipe: _Recipe, folder: Path, scratch: Path, progress: Callable[[str
     _make_environment(recipe, folder, scratch)
     # uv's own cache would keep a copy of each build that has passed.
     options = ("--quiet", f"--python={python}", *(["--no-cache"] if recipe.is_passing else []))
-    failure = _run(scratch, installer, "pip", "install", *options, *recipe.requirements)
+    (scratch / "limits.txt").write_text("\n".join(recipe.limits), encoding="utf-8")
+    failure = _run(
+        scratch, installer, "pip", "install", *options, "--constraint=limits.txt", recipe.requirement
+    )
     if _NO_SUCH_RELEASE.search(failure) and not recipe.wheel:
         raise BadInput(f"there is no {recipe.title} in the package index")
     if failure:
