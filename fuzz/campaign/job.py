@@ -30,7 +30,7 @@ from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.engines import open_engine
 from grapfuzz.engines.reach import Reach, Sighting, features_of, fired_in, pairs_of, sites_among
 from grapfuzz.findings.finding import Finding, Presence
-from grapfuzz.generators.focus import Focus
+from grapfuzz.generators.focus import Focus, require_a_gpu
 from grapfuzz.oracles.judge import Judgement, invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported
@@ -347,6 +347,8 @@ def _check(lab: Lab, role: str, given: str | None, setup: Setup) -> None:
         raise Fault(f"the {role} {given or lab.python} cannot start: {error}") from None
     if setup.optimizer == XLA.name and not target.has_xla:
         raise BadInput(f"--optimizer xla: TensorFlow {target.version} cannot compile a function with XLA")
+    if "gpu" in setup.focus:
+        require_a_gpu(target)
 
 
 def _spans(blocks: BlockMap) -> Spans:

@@ -53,6 +53,8 @@ class Tally:
     @property
     def doubt(self) -> str:
         """Why the run must not pass for a clean one, whatever it has found."""
+        if not self.version:
+            return "nothing was fuzzed: the run ended before TensorFlow had started"
         if self.faults.total() > self.cases / 2 and self.cases:
             return "most cases ended in a fault of grapfuzz's own: see faults.txt"
         if self.failed_triages > self.triages / 2:

@@ -1,5 +1,6 @@
 """The command line. Exit status: 0 all is well, 1 a finding that counts, 2 bad input, 3 could not tell."""
 
+import contextlib
 import logging
 import sys
 import traceback
@@ -7,7 +8,7 @@ import traceback
 import typer
 
 from grapfuzz.cli import bisect, bugs, check, compare, corpus, coverage, diagnose, doctor, reduce, report, run
-from grapfuzz.cli.output import Warnings, errors
+from grapfuzz.cli.output import TextOnlyErrors, Warnings, errors
 from grapfuzz.corpus.errors import BadInput, Fault
 
 app = typer.Typer(
@@ -35,7 +36,8 @@ app.add_typer(corpus.app, name="corpus")
 def main() -> None:
     logging.getLogger("grapfuzz").addHandler(Warnings())
     try:
-        app()
+        with contextlib.redirect_stderr(TextOnlyErrors()):
+            app()
     except (BadInput, Fault) as error:
         errors.print(f"grapfuzz: {error}")
         sys.exit(2 if isinstance(error, BadInput) else 3)

@@ -57,7 +57,7 @@ def compare(
         seed=seed,
         jobs=jobs,
         target=target,
-        base_target=_last_fuzzed(out) if base == "last" else base,
+        base_target=_last_fuzzed(out, optimizer.value) if base == "last" else base,
         focus=tuple(focus or ()),
         engine=engine,
         cluster=cluster,
@@ -71,7 +71,8 @@ def compare(
     conduct(request, out, known or (), no_known=no_known, json=json)
 
 
-def _last_fuzzed(out: Path) -> str:
-    if version := Folder(out, create=False).progress().version:
+def _last_fuzzed(out: Path, optimizer: str) -> str:
+    progress = Folder(out, create=False).progress()
+    if version := progress.of(optimizer).version or progress.version:
         return version
     raise BadInput(f"{out}: nothing has been fuzzed in this folder, so there is no last build")

@@ -87,7 +87,8 @@ def diagnose(
             verdicts.show(finding)
         if blamed:
             results.print(f"\n{wording.workaround_in_words(conclusion)}")
-        results.print(f"\nWhat each run printed: {home}")
+        results.print()
+        results.print(f"What each run printed: {home}")
         if graph:
             results.print(f"To shrink the graph that fails: grapfuzz reduce {shlex.quote(str(graph_file))}")
     if graph:

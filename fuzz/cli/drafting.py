@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from grapfuzz.cli import options
-from grapfuzz.cli.output import errors, print_json, results
+from grapfuzz.cli.output import errors, print_document, print_json, results
 from grapfuzz.corpus.errors import BadInput
 from grapfuzz.corpus.target import missing_from
 from grapfuzz.findings.alone import Owner, Verdict
@@ -32,7 +32,7 @@ def draft(bug: Listed, folder: Folder, known: Known, target: str | None, *, json
         written = {"draft": issue_text(finding), "path": str(folder.path_of(finding))} if finding else {}
         print_json({"bugs": msgspec.to_builtins(now), "draft": None, "path": None} | written)
     elif finding:
-        print(issue_text(finding))
+        print_document(issue_text(finding) + "\n")
         errors.print(
             f"The draft, its script and its attachments are in {folder.path_of(finding)}. Nothing was sent."
         )

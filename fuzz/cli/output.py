@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -47,6 +48,20 @@ class Warnings(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         errors.print(record.getMessage(), style="yellow")
+
+
+class TextOnlyErrors:
+    """Standard error, for what Typer and other libraries print on their own. Their colours stay."""
+
+    def __init__(self) -> None:
+        self._stream = sys.stderr
+
+    def write(self, text: str) -> int:
+        self._stream.write(text if self._stream.isatty() else "\x1b".join(map(as_text, text.split("\x1b"))))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 results, errors = _TextOnly(stderr=False), _TextOnly(stderr=True)
