@@ -204,7 +204,8 @@ class Runs:
 
     def conditioning(self, node: str) -> Conditioning | None:
         """It holds for the node, and for all that the node depends on."""
-        # A random nudge flips a tie one time in two. Triage, which has the last word, leaves that 2**-40.
+        # A random nudge flips a tie one time in two. The fresh runs that confirm a finding make 40 random
+        # nudges, so they miss a tie with a chance of 2**-40.
         return self._conditioned(node, *((42, 14) if self.fresh else (10, 4)))
 
     def glance(self, node: str) -> Conditioning | None:

@@ -1,6 +1,9 @@
 """Bring `releases` and `absent` in corpus/known.toml up to date. Other releases stay as they are.
 
-So does an entry that shows on none of those given: name an affected release beside a new one.
+python tools/releases.py [--new] 1.13.1 2.14.1 2.18.1 2.21.0 2.22.0 nightly
+
+An entry that shows on none of the given releases stays as it is too, because some bugs need a particular
+processor. So name an affected release beside a new one.
 """
 
 import argparse

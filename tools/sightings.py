@@ -4,7 +4,8 @@ python tools/sightings.py FILE --children 3   # CPU seconds, for each entry, of 
 python tools/sightings.py FILE --focused 3    # the same, of new cases that are aimed at its rewrite
 python tools/sightings.py FILE --new 600      # CPU seconds in all, of any new cases
 
-All append to FILE. No trigger has a say in a label.
+Each command appends to FILE. Add --optimizer xla for XLA's entries. The labels come from triage's experiments
+and not from the triggers.
 """
 
 import argparse

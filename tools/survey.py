@@ -1,6 +1,8 @@
 """Make corpus/calls.json.xz from the TensorFlow beside this Python. It takes a few minutes.
 
 python tools/survey.py [OP...]   With names, only those ops are asked about again.
+
+Each run also drops the calls of the ops that have got a hand-written form since the last one.
 """
 
 import lzma

@@ -1,4 +1,8 @@
-"""Write up the entries of the catalogue on this TensorFlow, for campaigns to show in place of their own."""
+"""Write up the entries of the catalogue on this TensorFlow, for campaigns to show in place of their own.
+
+Run it with --new after adding an entry, and without --new after a change to how scripts are written. For an
+entry that shows only on nightly, add --target nightly.
+"""
 
 import argparse
 import lzma

@@ -1,4 +1,8 @@
-"""One record for each optimizer: its passes, its rewrites and their switches."""
+"""One record for each optimizer: its passes, its rewrites and their switches.
+
+The rest of grapfuzz takes passes and switches from these records. A case's settings say which optimizer
+judges it, and a `Side` says which of that optimizer's passes and rewrites are off in one run.
+"""
 
 from grapfuzz.corpus.case import Case, Settings
 from grapfuzz.corpus.optimizers.grappler import GRAPPLER

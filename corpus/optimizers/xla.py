@@ -1,4 +1,15 @@
-"""XLA on the CPU: the stages that can be switched off, and what it may legally change."""
+"""XLA on the CPU: the stages that can be switched off, and what it may legally change.
+
+A case reaches XLA in the way that its `settings.xla` names. "compile" is `tf.function(jit_compile=True)`,
+"calls" is a graph that calls such a function, and "cluster" is auto-clustering.
+
+XLA reads its flags once, so each set of switched-off passes needs workers of its own. The lowering is all
+that a module cannot do without: TensorFlow's kernels for XLA, the expanders, the dynamic padder, layout
+assignment, copy insertion and the emitters. It has no flag, so the only workaround for a bug in it is to move
+the op out of the compiled function, or to switch auto-clustering off.
+
+The liberties come from XLA's "Known Issues" page, its operation semantics and the ops' own documentation.
+"""
 
 import os
 import re

@@ -1,4 +1,8 @@
-"""The basic blocks of an optimizer's machine code in a stock wheel, by function and by pass."""
+"""The basic blocks of an optimizer's machine code in a stock wheel, by function and by pass.
+
+The totals include blocks that no case can run: clean-up after C++ exceptions, and code behind a test for a
+GPU or behind an option that nothing sets. docs/generators.md lists the rewrites that never fire.
+"""
 
 import csv
 import hashlib

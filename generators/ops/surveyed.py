@@ -1,4 +1,8 @@
-"""The ops that have no form. They are called as the survey of the target has called them."""
+"""The ops that have no form. They are called as the survey of the target has called them.
+
+A case compares strings by their hashes, and bitcasts quantized values from integers and back. A stateful
+random op is run only for its crashes and errors, because its values cannot be compared.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,8 @@
-"""The rewrites of function_optimizer.cc and implementation_selector.cc."""
+"""The rewrites of function_optimizer.cc and implementation_selector.cc.
+
+No pattern reaches the code for the gradient of a single op, for a registered gradient function, or for a
+function with type parameters, because a case cannot express any of them.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""The rewrites of memory_optimizer.cc, and the one that makes the sums which it looks for."""
+"""The rewrites of memory_optimizer.cc, and the one that makes the sums which it looks for.
+
+The patterns recompute chains of at most eight nodes. Choosing the tensors to swap, and copying them, needs a
+GPU, so no pattern reaches that code.
+"""
 
 from functools import partial
 from typing import Any

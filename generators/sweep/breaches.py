@@ -15,7 +15,8 @@ from grapfuzz.generators.building.tensors import resized
 from grapfuzz.generators.features import dynamic
 from grapfuzz.generators.hazards.edits import may_be_a_shape, rewire
 
-# So far beyond a buffer that a write does harm at once.
+# A write this far beyond a buffer does harm at once. glibc's MALLOC_CHECK_ would catch a smaller overrun,
+# but it needs a preloaded library, which the script of a finding would lack.
 _FAR_TOO_MANY_ROWS = 300
 # Enough to tell linear from quadratic costs, and few enough that the quadratic ones are bearable.
 _LARGE_ELEMENTS = 6000

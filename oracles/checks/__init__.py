@@ -1,4 +1,9 @@
-"""The oracles. Each takes the runs of a case, and yields the divergences that it sees in them."""
+"""The oracles. Each takes the runs of a case, and yields the divergences that it sees in them.
+
+`judge` imports every module of this folder, so a new oracle needs only the `oracle` decorator. A new kind of
+finding also needs its rank in corpus/kinds.py, its wording in fuzz/triage/naming.py and
+fuzz/reports/symptoms.py, and its test in the scripts, which is in corpus/script/verdicts.py and endings.py.
+"""
 
 from collections.abc import Callable, Iterator
 

@@ -1,4 +1,8 @@
-"""`error`, `leak`, `kernel-gap` and `oom`: a call raises with the optimizer alone."""
+"""`error`, `leak`, `kernel-gap` and `oom`: a call raises with the optimizer alone.
+
+An error gets the first kind that fits: `oom`, `kernel-gap`, `leak`, and otherwise `error`. A race that can
+strike on the first call is an `error` and not a `leak`.
+"""
 
 from collections.abc import Iterator
 

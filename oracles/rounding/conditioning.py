@@ -1,4 +1,8 @@
-"""Disturb the baseline as a legal rewrite might, and note which results move."""
+"""Disturb the baseline as a legal rewrite might, and note which results move.
+
+Only ops that round are nudged, and not those that move or select numbers. A zero is nudged only after an op
+whose error is absolute, so a tie between two zeros out of a Relu keeps its one right answer.
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass

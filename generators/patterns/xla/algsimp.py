@@ -1,4 +1,9 @@
-"""The handlers of algebraic_simplifier.cc. `terms` explains the notation."""
+"""The handlers of algebraic_simplifier.cc. `terms` explains the notation.
+
+To aim at a rule such as `max(x, x) => x`, add the term `Max(x, x)` to its handler's text, and run
+`pytest tests/generators/test_xla.py -k term`. Dtypes, shapes, the order of commutative operands and near
+misses are drawn for each term.
+"""
 
 from grapfuzz.generators.building.builder import Builder, Value
 from grapfuzz.generators.building.tensors import resized
