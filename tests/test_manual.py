@@ -1,3 +1,4 @@
+import functools
 import re
 
 import pytest
@@ -36,9 +37,11 @@ def test_output_must_have_the_shown_words_in_their_order():
 
 
 def test_every_link_within_the_repository_leads_somewhere():
+    @functools.cache
     def anchors(page):
         headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-        return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+        named = re.findall(r'<a (?:id|name)="(.*?)"', prose(page))
+        return {*named} | {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
 
     links = [
         (page, page.parent / path if path else page, anchor)

@@ -29,7 +29,7 @@ class Status(StrEnum):
 
 
 class Listed(Struct, frozen=True, kw_only=True):
-    """As `grapfuzz bugs --json` prints it. docs/filing.md tells of each field."""
+    """As `grapfuzz bugs --json` prints it. docs/formats.md describes each field."""
 
     id: str
     signature: str

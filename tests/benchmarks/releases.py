@@ -1,4 +1,4 @@
-"""A two-minute campaign on each release of TensorFlow and under each Python, for docs/releases.md.
+"""A two-minute campaign on each release of TensorFlow and under each Python, for docs/figures.md.
 
 python tests/benchmarks/releases.py [--at-once N] [--time DURATION] [--keep DIR] [ROW...]
 
