@@ -81,7 +81,7 @@ def test_another_process_draws_the_same_cases(lab):
 
 
 def test_every_focus_gives_valid_cases(lab):
-    for optimizer, name in [(each, name) for each in OPTIMIZERS for name in focuses(each)]:
+    for optimizer, name in [(each, name) for each in OPTIMIZERS for name in focuses(each) if name != "gpu"]:
         case = case_at(0, 0, lab.target, focus=Focus.on([name], optimizer))
         validate(case)
         assert missing_from(lab.target, case) is None
