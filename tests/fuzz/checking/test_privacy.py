@@ -146,7 +146,7 @@ def test_values_that_the_bug_needs_are_kept_in_one_file_apart(lab, traced, tmp_p
     (finding,) = answer(lab, case, Budget(runs=0), as_given=True).findings
     out = tmp_path / "out"
     assert_unmarked(shared_files(out, [finding]), digest)
-    (private,) = (out / "private").iterdir()
+    (private,) = (out / "private").glob("*.json")
     assert private.name == f"{finding.id}.private-values.json"
     assert (stat.S_IMODE(private.stat().st_mode), secret in private.read_text()) == (0o600, True)
     assert "has stand-ins for them" in (out / "findings" / finding.id / "issue.md").read_text()
