@@ -11,11 +11,11 @@ inputs:
   target:
     description: The TensorFlow to test, as a wheel, an interpreter's path, a release or nightly.
   base-target:
-    description: The TensorFlow to compare it with. What that shows too does not fail the job.
+    description: The TensorFlow to compare it with. A bug that both have does not fail the job.
   base-ref:
     description: For pull-request, the commit that the change is based on. Most new cases aim at what it touches.
   time:
-    description: For replay and fuzzing together, such as 12m.
+    description: How long to replay and fuzz in total, such as 12m.
   known:
     description: Your list of known bugs.
   out:
@@ -25,7 +25,7 @@ inputs:
     description: For nightly-merge, a folder that holds the shards' folders.
     default: shards
   shard-count:
-    description: For nightly-merge, how many there should be. One that is missing fails the job.
+    description: For nightly-merge, how many shards to expect. A missing shard fails the job.
   fail-on-finding:
     description: With false, only a failure of grapfuzz, the target or the machine fails the step.
     default: "true"
@@ -35,7 +35,7 @@ outputs:
     description: true if the job ran to its end, with or without a finding.
     value: ${{ steps.job.outputs.finished }}
   reported:
-    description: true if the output folder is whole and the reports are written, even if a run has failed.
+    description: true if the output folder is intact and the reports are written, even if a run has failed.
     value: ${{ steps.job.outputs.reported }}
 
 runs:

@@ -5,10 +5,10 @@
 #   GRAPFUZZ_REPORTS      where the reports go                     grapfuzz-reports
 #   GRAPFUZZ_OPTIMIZER    grappler or xla                          grappler
 #   GRAPFUZZ_TARGET       the TensorFlow to test                   the job's own default
-#   GRAPFUZZ_BASE_TARGET  what this one shows too is not new
+#   GRAPFUZZ_BASE_TARGET  the TensorFlow to compare with
 #   GRAPFUZZ_TIME         for replay and fuzzing together          the job's own default
 #   GRAPFUZZ_KNOWN        your list of known bugs
-#   GRAPFUZZ_ANCHOR       the file on which SARIF's alerts stand   your list of known bugs
+#   GRAPFUZZ_ANCHOR       the file to attach SARIF alerts to       your list of known bugs
 #
 # Exit status: 0 nothing new, 1 a new finding, 2 bad input, 3 grapfuzz, the target or the machine failed.
 

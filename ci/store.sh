@@ -35,7 +35,7 @@ case ${1:-} in
     fi
     ;;
   save)
-    if [[ ! -f $out/grapfuzz.json ]]; then say "grapfuzz: $out is no output folder" && exit 2; fi
+    if [[ ! -f $out/grapfuzz.json ]]; then say "grapfuzz: $out is not an output folder" && exit 2; fi
     cd -- "$out"
     tool git --work-tree=. add --force -- . ':(exclude)private' ':(exclude).lock'
     commit=$(git commit-tree -m "The output folder of grapfuzz" "$(git write-tree)")

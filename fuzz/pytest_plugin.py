@@ -32,7 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             f"--grapfuzz-{name}", action="append", default=[], type=Path, metavar=metavar, help=text
         )
         parser.addini(f"grapfuzz_{name}", text, type="paths")
-    text = "a pass that the program runs without, for the cases and for grapfuzz.check"
+    text = "an optimizer pass to switch off, for the cases and for grapfuzz.check"
     group.addoption("--grapfuzz-without", action="append", default=[], metavar="PASS", help=text)
     parser.addini("grapfuzz_without", text, type="args")
 
@@ -165,7 +165,7 @@ class CaseTest(pytest.Item):
             # A finding has been through triage already, and knows how often a race must be run.
             state = presence(lab, replace(self.finding, case=case, needs_private_values=False))
         if state == "cannot-run":
-            pytest.skip(f"TensorFlow {lab.target.version} cannot run it")
+            pytest.skip(f"TensorFlow {lab.target.version} cannot run this case")
         if state == "inconclusive":
-            raise Inconclusive("the two sides differ, and it could not be told whether by this finding's bug")
+            raise Inconclusive("the optimizer changes the result, but perhaps because of another bug")
         return [self.lists.as_met(self.finding)] if state == "shows" else []

@@ -27,7 +27,10 @@ class Narrowing:
         before, after = sorted((self._end(first), self._end(second)), key=_age)
         if before.shows == after.shows:
             both = "both show" if before.shows else "neither shows"
-            raise Inconclusive(f"of TensorFlow {before.version} and {after.version}, {both} the bug")
+            raise Inconclusive(
+                f"of TensorFlow {before.version} and {after.version}, {both} the bug: "
+                "--between needs one build with the bug and one without"
+            )
         before, after = self._halved(before, after, index.releases_between(_age(before), _age(after)))
         nightlies = index.nightlies()
         before, after = self._halved(before, after, nightlies)
@@ -64,7 +67,9 @@ class Narrowing:
     def _end(self, target: str) -> Build:
         build, state = self._asked(target, is_passing=False)
         if build is None:
-            raise Inconclusive(f"{target} does not say whether it shows the bug: {state}")
+            raise Inconclusive(
+                f"cannot tell whether {target} shows the bug ({state}): choose another build for --between"
+            )
         return build
 
     def _tried(self, version: Version) -> Build | None:

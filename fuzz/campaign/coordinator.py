@@ -270,7 +270,8 @@ class Campaign:
                 self.audience.note(f"Fuzzing TensorFlow {greeting.version}.")
             if greeting.uninstrumented:
                 self.audience.note(
-                    f"No native coverage, so only rewrites guide the fuzzer: {greeting.uninstrumented}"
+                    f"C++ coverage is unavailable, so the fuzzer is guided only by which rewrites fire: "
+                    f"{greeting.uninstrumented}"
                 )
         if greeting.version != wanted:
             self.executor.dismiss(job, f"it has TensorFlow {greeting.version}, not {wanted}")

@@ -36,7 +36,7 @@ def touched_by(diff: Path, optimizer: str) -> Touched:
         raise BadInput(f"{diff}: {error.strerror}") from None
     _, *parts = _FILE.split(text)
     if text.strip() and not parts and "diff --git " not in text:
-        raise BadInput(f"{diff}: it is no unified diff, such as `git diff -U0` prints")
+        raise BadInput(f"{diff}: it is not a unified diff, such as `git diff -U0` prints")
     focus, functions = set[str](), set[str]()
     for old, new, rest in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         path, hunks = PurePosixPath(old if new == "/dev/null" else new), _HUNK.split(rest)[1:]

@@ -74,7 +74,7 @@ class Request:
         if self.cluster and self.jobs:
             raise BadInput("--cluster runs one job on each of its workers, so it takes no --jobs")
         if self.cluster and self.debug_log:
-            raise BadInput("--debug-log is a file of this machine, which a cluster's jobs cannot write")
+            raise BadInput("--debug-log cannot be used with --cluster, whose jobs cannot write a local file")
         log_to(self.debug_log)
         check_target(self.target)
         check_target(self.base_target)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from grapfuzz.campaign.job import Job
 from grapfuzz.campaign.messages import Batch, Setup
 from grapfuzz.corpus.errors import Fault
+from grapfuzz.corpus.words import counted
 from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.engines.packing import packed, unpacked
 from grapfuzz.store import pruning
@@ -26,10 +27,10 @@ def _prune(folder: Folder, stored: list[Card], setup: Setup, progress: Callable[
 
     A second replay, backwards, drops the early cases that the later ones have made needless.
     """
-    progress(f"Replaying {len(stored):,} cases...")
+    progress(f"Replaying {counted(len(stored), 'case')}...")
     richest_first = sorted(stored, key=lambda each: (-len(each.pairs), each.size))
     forwards = list(map(packed, _adding_coverage(folder.entries(each.name for each in richest_first), setup)))
-    progress(f"Replaying {len(forwards):,} cases...")
+    progress(f"Replaying the remaining {counted(len(forwards), 'case')} in reverse order...")
     records, cards, shared = dict[str, bytes](), list[Card](), dict[Pair, Pair]()
     for entry in _adding_coverage((unpacked(each, Entry) for each in reversed(forwards)), setup):
         records[entry.name] = packed(entry)

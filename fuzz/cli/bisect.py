@@ -20,7 +20,7 @@ _WORDS = {
     "shows": "shows the bug",
     "absent": "does not show it",
     "cannot-run": "cannot run the case",
-    "inconclusive": "differs, but perhaps by another bug",
+    "inconclusive": "gives a wrong result, but perhaps because of another bug",
 }
 
 
@@ -31,13 +31,13 @@ def bisect(
         tuple[str, str] | None,
         typer.Option(
             metavar="TARGET TARGET",
-            help="Search the releases and nightlies between two that answer differently.",
+            help="Bisect the releases and nightlies between two builds, of which only one shows the bug.",
         ),
     ] = None,
     out: options.Out = DEFAULT,
     json: options.Json = False,
 ) -> None:
-    """Say on which releases a finding shows, and where it came and went."""
+    """Find out which releases have a finding's bug, and when it was introduced or fixed."""
     if bool(targets) == bool(between):
         raise BadInput("give either --target, once for each TensorFlow to try, or --between with two of them")
     folder, found = locate(finding, out)

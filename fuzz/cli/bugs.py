@@ -33,22 +33,30 @@ def bugs(
         str | None,
         typer.Argument(
             metavar="[ID|REWRITE|OP]",
-            help="A bug's id or a part of it, or a family, to print its draft; "
-            "or a rewrite or an op, to list its bugs.",
+            help="Give a bug's id, a unique part of it, or the name of a family of related bugs to print an "
+            "issue draft. Give a rewrite or an op to list its bugs.",
         ),
     ] = None,
     is_next: Annotated[
         bool,
-        typer.Option("--next", help="List what to file next: live on nightly, unreported, one of a family."),
+        typer.Option(
+            "--next",
+            help="List the bugs to file next: unreported ones that nightly still has, "
+            "and only one of each family of related bugs.",
+        ),
     ] = False,
     filed: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="Record this report of the bug ID in the last --known list."),
+        typer.Option(
+            metavar="URL", help="Record in the last --known list that bug ID was reported at this URL."
+        ),
     ] = None,
     known_files: options.KnownFiles = None,
     optimizer: Annotated[
         options.Optimizer | None,
-        typer.Option(case_sensitive=False, help="Those of this optimizer.", rich_help_panel=_FILTERS),
+        typer.Option(
+            case_sensitive=False, help="List only the bugs of this optimizer.", rich_help_panel=_FILTERS
+        ),
     ] = None,
     kinds: Annotated[
         list[Kind] | None,
@@ -56,7 +64,7 @@ def bugs(
             "--kind",
             case_sensitive=False,
             metavar="KIND",
-            help="Such as wrong-value or crash.",
+            help="List only bugs of this kind, such as wrong-value or crash. May be repeated.",
             rich_help_panel=_FILTERS,
         ),
     ] = None,
@@ -66,29 +74,46 @@ def bugs(
             "--status",
             case_sensitive=False,
             metavar="STATUS",
-            help=f"One of {', '.join(Status)}.",
+            help=f"List only bugs with this status: {', '.join(Status)}. May be repeated.",
             rich_help_panel=_FILTERS,
         ),
     ] = None,
     owner: Annotated[
         Owner | None,
         typer.Option(
-            case_sensitive=False, help="Those for this project's tracker.", rich_help_panel=_FILTERS
+            case_sensitive=False,
+            help="List only the bugs that belong in this project's issue tracker.",
+            rich_help_panel=_FILTERS,
         ),
     ] = None,
     ordinary: Annotated[
-        bool, typer.Option("--ordinary", help="Those that ordinary code can meet.", rich_help_panel=_FILTERS)
+        bool,
+        typer.Option(
+            "--ordinary",
+            help="List only the bugs that public functions in a tf.function can trigger.",
+            rich_help_panel=_FILTERS,
+        ),
     ] = False,
     live_on: Annotated[
         str | None,
-        typer.Option(metavar="RELEASE", help="Such as 2.21.0 or nightly.", rich_help_panel=_FILTERS),
+        typer.Option(
+            metavar="RELEASE",
+            help="List only the bugs that were seen on this release, such as 2.21.0 or nightly.",
+            rich_help_panel=_FILTERS,
+        ),
     ] = None,
     limit: Annotated[
         int | None,
-        typer.Option(min=1, help="List at most so many.", show_default=f"{_QUEUE_SHOWN} for --next, as text"),
+        typer.Option(
+            min=1,
+            help="List at most this many bugs.",
+            show_default=f"all, or {_QUEUE_SHOWN} for --next in plain text",
+        ),
     ] = None,
     json: options.Json = False,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print the shipped bugs as a page.")] = False,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Print the shipped list of known bugs as a Markdown page.")
+    ] = False,
     out: options.Out = DEFAULT,
     target: options.Target = None,
 ) -> None:
@@ -112,7 +137,7 @@ def bugs(
     if filed:
         raise BadInput("--filed needs the id of the one bug that was filed")
     if out != DEFAULT and not is_a_folder:
-        raise BadInput(f"{out}: it is no output folder of grapfuzz")
+        raise BadInput(f"{out}: it is not a grapfuzz output folder")
     releases = _versions_of(live_on, everything) if live_on else None
     chosen = [
         each
@@ -160,7 +185,10 @@ def _named(name: str, everything: list[Listed]) -> Listed:
     matches = [each for each in everything if word in each.id]
     if not all(each.shipped for each in matches):
         if len(matches) > 1:
-            raise BadInput(f"{len(matches)} ids hold {name!r}, such as {matches[0].id} and {matches[-1].id}")
+            raise BadInput(
+                f"{len(matches)} ids contain {name!r}, such as {matches[0].id} and {matches[-1].id}: "
+                "give more of the id"
+            )
         return matches[0]
     entry = entry_named(name)
     return next(each for each in everything if each.id == entry.id)
@@ -183,7 +211,7 @@ def _versions_of(release: str, everything: list[Listed]) -> set[str]:
         or (is_minor and Version(each).release[:2] == meant.release and not Version(each).is_devrelease)
     }:
         return versions
-    raise BadInput(f"--live-on: no bug was tried on {release}, but on {', '.join(measured)}")
+    raise BadInput(f"--live-on: no bug was tested on {release}. Choose from {', '.join(measured)}")
 
 
 def _shows_on(bug: Listed, versions: set[str]) -> bool:
@@ -196,7 +224,7 @@ def _print(shown: list[Listed], count: int, *, is_next: bool) -> None:
             each.kind,
             each.status is not Status.OPEN and each.status,
             not each.shipped and "yours",
-            is_next and ("in private" if each.private else f"for {_TRACKERS[each.owner]}"),
+            is_next and ("report privately" if each.private else f"for {_TRACKERS[each.owner]}"),
             is_next and each.needs and f"needs {', '.join(each.needs)}",
             is_next and each.nightly != "shows" and "not yet seen on nightly",
         )
@@ -204,7 +232,7 @@ def _print(shown: list[Listed], count: int, *, is_next: bool) -> None:
         results.print(Text.assemble((one_line(each.id), "bold"), (f"  {one_line(label)}", "dim")))
         results.print(f"    {each.title}")
     if not shown:
-        errors.print("No bug is left to file." if is_next else "No bug fits.")
+        errors.print("No bug is left to file." if is_next else "No bug matches.")
     elif len(shown) < count:
         errors.print(f"\nThese are the first {len(shown)} of {count}. --limit shows more.")
     if shown and is_next:

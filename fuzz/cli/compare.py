@@ -19,19 +19,19 @@ def compare(
         str,
         typer.Argument(
             help=f"The TensorFlow before the change. {options.A_BUILD} "
-            "`last` is what the output folder was last fuzzed on."
+            "`last` means the version that the output folder was last fuzzed on."
         ),
     ],
     target: Annotated[
-        str | None, typer.Argument(help="The TensorFlow after it.", show_default="this one")
+        str | None, typer.Argument(help="The TensorFlow after the change.", show_default=options.OWN_BUILD)
     ] = None,
     time: Annotated[
         float | None,
         typer.Option(
             parser=options.duration,
             metavar="DURATION",
-            help="Such as 90s, 10m or 8h.",
-            show_default="2m, or none with --cases",
+            help="How long to compare, such as 90s, 10m or 8h.",
+            show_default="2m, or no limit with --cases",
         ),
     ] = None,
     cases: options.Cases = None,
@@ -50,7 +50,7 @@ def compare(
     debug_log: options.DebugLog = None,
     json: options.Json = False,
 ) -> None:
-    """Say what a change to TensorFlow broke, what it fixed, and which graphs it changed without harm."""
+    """Compare two builds of TensorFlow, and report regressions, fixes and changes to optimized graphs."""
     request = Request(
         seconds=_DEFAULT_SECONDS if time is None and cases is None else time,
         cases=cases,

@@ -15,7 +15,9 @@ from grapfuzz.store.folder import DEFAULT, Folder
 from grapfuzz.store.progress import count_pairs
 from grapfuzz.store.records import Card
 
-app = typer.Typer(help="Keep the cases that an output folder fuzzes from.", no_args_is_help=True)
+app = typer.Typer(
+    help="Manage the corpus: the stored cases that later runs replay and mutate.", no_args_is_help=True
+)
 app.command()(check.add)
 
 _OPS_SHOWN = 6
@@ -23,7 +25,7 @@ _OPS_SHOWN = 6
 
 @app.command("list")
 def list_(out: options.Out = DEFAULT, json: options.Json = False) -> None:
-    """Show each case, and the coverage that it is kept for."""
+    """List the cases of the corpus, each with the coverage that it contributes."""
     folder = Folder(out, create=False)
     entries = folder.cards()
     if json:
@@ -53,12 +55,12 @@ def list_(out: options.Out = DEFAULT, json: options.Json = False) -> None:
 def prune(
     out: options.Out = DEFAULT,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Run nothing: go by the coverage that the entries have on record.")
+        bool, typer.Option("--quick", help="Use each case's recorded coverage instead of running it again.")
     ] = False,
     target: options.Target = None,
     json: options.Json = False,
 ) -> None:
-    """Keep few cases with the same coverage, by running them again. Cases that you added all stay."""
+    """Rerun the corpus, and remove the cases that add no coverage. Cases that you added are kept."""
     folder = Folder(out, create=False)
     before = folder.corpus_size()
     if quick:
@@ -75,20 +77,21 @@ def prune(
 @app.command()
 def merge(
     shards: Annotated[
-        list[Path], typer.Argument(metavar="DIR...", help="Output folders to read.", show_default=False)
+        list[Path],
+        typer.Argument(metavar="DIR...", help="The output folders (shards) to merge.", show_default=False),
     ],
     expect: Annotated[
         int | None,
         typer.Option(
             min=1,
             metavar="N",
-            help="Report as failed each of N shards that is missing or did not run to its end.",
+            help="Expect N shards, and report each one that is missing or unfinished as failed.",
         ),
     ] = None,
     out: options.Out = DEFAULT,
     json: options.Json = False,
 ) -> None:
-    """Join the findings, corpora and counts of other output folders into this one."""
+    """Merge the findings, corpora and counts of other output folders into the --out folder."""
     opened = [Folder(path, create=False) for path in shards]
     folder = Folder(out)
     for shard in opened:

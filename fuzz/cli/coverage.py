@@ -30,18 +30,28 @@ _FUNCTIONS_SHOWN = 15
 
 
 def coverage(
-    path: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="The same as --out.")] = None,
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="The output folder, as an alternative to --out.")
+    ] = None,
     out: options.Out = DEFAULT,
     pass_name: Annotated[
-        str | None, typer.Option("--pass", metavar="NAME", help="Show the functions of this pass.")
+        str | None,
+        typer.Option("--pass", metavar="NAME", help="Show the coverage of each function of this pass."),
     ] = None,
     rewrites: Annotated[
-        bool, typer.Option("--rewrites", help="Show each rewrite, and the hazards that it has not met.")
+        bool,
+        typer.Option(
+            "--rewrites",
+            help="List each rewrite with the hazards that it has not been tested with. "
+            "A hazard is a circumstance that rewrites tend to overlook, such as a control edge.",
+        ),
     ] = False,
     optimizer: Annotated[
         options.Optimizer | None,
         typer.Option(
-            case_sensitive=False, help="Whose coverage.", show_default="grappler, if the folder has any"
+            case_sensitive=False,
+            help="The optimizer whose coverage to show.",
+            show_default="grappler, or xla if only XLA was fuzzed",
         ),
     ] = None,
     target: options.Target = None,
@@ -112,15 +122,17 @@ def coverage(
             }
         )
     elif pass_name:
-        _show_counts(f"Blocks of {pass_name} by function, in all runs", functions[pass_name])
+        _show_counts(f"Basic blocks of {pass_name} covered in all runs, by function", functions[pass_name])
     else:
         results.print(str(folder.totals()))
-        results.print(f"What follows is {chosen.title}'s, in all runs.")
-        _show_counts("Blocks by pass", {name: counts for name, counts in passes.items() if counts[0]})
+        results.print(f"This is the coverage of {chosen.title}, over all runs on the folder.")
+        _show_counts(
+            "Basic blocks covered, by pass", {name: counts for name, counts in passes.items() if counts[0]}
+        )
         _show_rewrites(table, count_pairs(progress.pairs), each=rewrites)
         _show_list("Passes never reached", (name for name, (covered, _) in passes.items() if not covered))
-        _show_list("Hazards never present at a rewrite", _unmet(table))
-        _show_list("Ops of XLA's registry never compiled", unswept.ops)
+        _show_list("Hazards that no rewrite was tested with", _unmet(table))
+        _show_list("Ops that XLA supports and no case compiled", unswept.ops)
         _show_dtypes(unswept.dtypes, each=rewrites)
         if unreached:
             results.print(f"\nFunctions never reached: {len(unreached):,}. The largest:", style="bold")
@@ -131,7 +143,10 @@ def coverage(
 def _map_of(progress: Progress, build: Target, optimizer: Optimizer) -> BlockMap:
     blocks = block_map(build, optimizer)
     if blocks.key != progress.build:
-        raise Unsupported(f"give the build of TensorFlow {progress.version} that was fuzzed as --target")
+        raise Unsupported(
+            f"the coverage is from another build. Pass the TensorFlow {progress.version} that was fuzzed "
+            "as --target"
+        )
     return blocks
 
 
@@ -158,19 +173,21 @@ def _show_rewrites(table: CoverageTable, pairs: int, *, each: bool) -> None:
         f"{pairs:,} of {len(table.pairs) * len(table.hazards):,}.",
         style="bold",
     )
+    results.print("A hazard is a circumstance that rewrites tend to overlook, such as a control edge.")
     for name, met in table.pairs.items() if each else ():
         unmet = ", ".join(hazard for hazard in table.hazards if hazard not in met)
-        results.print(f"{len(met):>7} {name:<32} not yet: {unmet or '-'}")
+        results.print(f"{len(met):>7} {name:<32} not yet tested with: {unmet or '-'}")
 
 
 def _show_dtypes(left: Mapping[str, list[str]], *, each: bool) -> None:
     if each:
         _show_list(
-            "Registered dtypes never compiled", (f"{op} ({', '.join(names)})" for op, names in left.items())
+            "Dtypes that XLA supports and no case compiled",
+            (f"{op} ({', '.join(names)})" for op, names in left.items()),
         )
     elif left:
         results.print(
-            f"\nOps with a registered dtype never compiled: {len(left):,}. --rewrites lists them.",
+            f"\nOps with a supported dtype that no case compiled: {len(left):,}. --rewrites lists them.",
             style="bold",
         )
 

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from grapfuzz.campaign.tally import Tally
 from grapfuzz.cli.output import details, errors, headline, results
+from grapfuzz.corpus.words import counted
 from grapfuzz.findings.finding import Finding
 from grapfuzz.reports.account import Compared, Run
 from grapfuzz.reports.wording import status
@@ -59,11 +60,13 @@ def summarize(tally: Tally, run: Run, findings: list[Finding], folder: Folder) -
     groups = {
         "Serious findings": [each for each in like if each.kind.serious],
         "Minor findings": [each for each in like if not each.kind.serious],
-        "Unlike the entries whose names they have": [each for each in findings if status(each) == "unlike"],
+        "Findings named like a known bug but triggered differently": [
+            each for each in findings if status(each) == "unlike"
+        ],
     }
     for title, group in groups.items():
         if group:
-            results.print(f"\n{title}, as often as this run saw them", style="bold")
+            results.print(f"\n{title}, and how often this run saw each", style="bold")
             for finding in group:
                 results.print(Text(f"{finding.count:>6}x ", "dim") + headline(finding))
     if tally.comparison:
@@ -74,19 +77,30 @@ def summarize(tally: Tally, run: Run, findings: list[Finding], folder: Folder) -
     asides = (
         (
             tally.untriaged,
-            "divergences that there was no time to triage; the next run takes them up",
+            "divergence",
+            "left untriaged when time ran out; the next run continues the triage",
         ),
         (
             tally.inconclusive.total(),
-            f"differences that could not be judged: see {folder.path / 'inconclusive'}",
+            "difference",
+            f"could not be judged: see {folder.path / 'inconclusive'}",
         ),
-        *((count, f"  of them: {reason}") for reason, count in tally.inconclusive.most_common()),
-        (tally.kernel_bugs, f"cases that go wrong with the optimizer off: see {folder.path / 'kernel-bugs'}"),
-        (tally.faults.total(), f"faults of grapfuzz or of the machine: see {folder.path / 'faults.txt'}"),
+        *((count, "", f"  of them: {reason}") for reason, count in tally.inconclusive.most_common()),
+        (
+            tally.kernel_bugs,
+            "case",
+            f"went wrong even with the optimizer off: see {folder.path / 'kernel-bugs'}",
+        ),
+        (
+            tally.faults.total(),
+            "fault",
+            f"in grapfuzz itself or the machine: see {folder.path / 'faults.txt'}",
+        ),
     )
-    for count, what in asides:
+    for count, noun, what in asides:
         if count:
-            results.print(f"{count:>7,} {what}")
+            number, subject = counted(count, noun).split(" ")
+            results.print(f"{number:>7} {subject} {what}" if noun else f"{number:>7} {what}")
     results.print(str(folder.totals()))
     if findings or (tally.comparison and tally.comparison.fixes):
         results.print(f"Scripts and issue drafts: {folder.path / 'findings'}")
@@ -99,7 +113,10 @@ def _summarize_comparison(compared: Compared, fixes: list[Finding]) -> None:
         results.print(f"  {finding.kind:<13} {finding.title}")
     results.print(f"\nGraphs that changed: {compared.changed:,}", style="bold")
     for group in compared.groups:
-        results.print(f"{group.count:>6}x without harm: {group.rewrite}. In a case of {group.nodes} nodes:")
+        results.print(
+            f"{group.count:>6}x changed, with correct results: {group.rewrite}. "
+            f"The smallest example has {counted(group.nodes, 'node')}:"
+        )
         results.print(Text(textwrap.indent(group.example, " " * 10), "dim"))
     results.print(f"\nBase:   TensorFlow {compared.base}")
     results.print(f"Target: TensorFlow {compared.target}")
@@ -112,11 +129,11 @@ def _figures(tally: Tally, findings: list[Finding]) -> str:
     new = sum(each.fails(strict=True) for each in findings)
     parts = (
         f"{minutes}:{seconds:02}",
-        f"{tally.cases:,} cases",
+        counted(tally.cases, "case"),
         f"{tally.cases / max(tally.seconds, 1):.0f}/s",
         f"{tally.valid / max(tally.cases, 1):.1%} valid",
-        f"{tally.new_blocks:,} new blocks" if tally.blocks else "",
-        f"{tally.comparison.changed:,} changed" if tally.comparison else "",
+        counted(tally.new_blocks, "new block") if tally.blocks else "",
+        f"{counted(tally.comparison.changed, 'graph')} changed" if tally.comparison else "",
         f"findings: {len(findings)} ({new} new)",
     )
     return "  ".join(filter(None, parts))

@@ -11,7 +11,7 @@ from grapfuzz.targets.distributions import distributions_in
 
 
 def doctor(target: options.Target = None, json: options.Json = False) -> None:
-    """Show what can be measured on the target, and prove that a crash, a hang and a leak are detected."""
+    """Show what grapfuzz can measure on a TensorFlow, and test that it detects crashes, hangs and leaks."""
     python = options.built(target)
     installed = distributions_in(python)
     if len(installed) > 1:

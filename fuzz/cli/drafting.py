@@ -39,13 +39,13 @@ def draft(bug: Listed, folder: Folder, known: Known, target: str | None, *, json
 
 
 def _reproduced(entry: Entry, folder: Folder, known: Known, target: str | None) -> Finding | None:
-    with options.open_lab(target) as lab, errors.status("Reproducing it..."):
+    with options.open_lab(target) as lab, errors.status("Reproducing the bug..."):
         version = lab.target.version
         if lack := missing_from(lab.target, entry.case()):
             raise BadInput(f"{entry.id}: {lack}")
         finding = reproduce(lab, entry)
     if finding is None:
-        errors.print(f"It does not show on TensorFlow {version} here, so there is no draft.")
+        errors.print(f"The bug does not reproduce on TensorFlow {version} here, so there is no draft.")
         return None
     return Ledger(folder, known, version, fresh=True).add(_with_an_owner(finding))
 
@@ -63,7 +63,7 @@ def _retried(bug: Listed, folder: Folder, known: Known, target: str | None) -> F
     """A user's own finding, tried on the target if one is given."""
     finding, tried = next(each for each in folder.findings() if each.id == bug.id), {}
     if target:
-        with options.open_lab(target) as lab, errors.status("Trying it..."):
+        with options.open_lab(target) as lab, errors.status("Trying the finding on the target..."):
             tried = {lab.target.version: presence(lab, finding)}
     return folder.update_finding(
         finding, lambda stored: labelled(replace(stored, releases=stored.releases | tried), known)
@@ -74,10 +74,13 @@ def record(bug: Listed, url: str, lists: list[Path], *, json: bool) -> None:
     if not lists:
         raise BadInput("--filed needs your own list to write to, such as `--known known.toml`")
     if not is_url(url := url.strip()):
-        raise BadInput(f"--filed: {url!r} is no address such as https://github.com/openxla/xla/issues/1")
+        raise BadInput(f"--filed: {url!r} is not a URL such as https://github.com/openxla/xla/issues/1")
     write(lists[-1].resolve(), with_report(lists[-1], bug.signature, bug.title, bug.kind, url))
     if json:
         print_json({"bugs": msgspec.to_builtins([replace(bug, status=Status.REPORTED, upstream=url)])})
     else:
-        family = f", and so has its family, {bug.family}" * bool(bug.family)
-        results.print(f"{lists[-1]} has {bug.id} as reported. With that list it has left the queue{family}.")
+        family = f" and the rest of its family, {bug.family}" * bool(bug.family)
+        results.print(
+            f"{lists[-1]} now lists {bug.id} as reported. "
+            f"Given that list, `bugs --next` leaves out this bug{family}."
+        )

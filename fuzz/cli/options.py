@@ -14,21 +14,29 @@ from grapfuzz.engines import DEFAULT_ENGINE, ENGINES
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.targets.environments import interpreter
 
-A_BUILD = "An interpreter's path, a wheel, a release such as 2.18.1, nightly, or a nightly's version."
+A_BUILD = (
+    "Give the path of an interpreter, a virtual environment or a wheel; a release such as 2.18.1; "
+    "`nightly`; or a nightly's version."
+)
+OWN_BUILD = "the TensorFlow installed beside grapfuzz"
 
 Target = Annotated[
-    str | None, typer.Option(help=f"The TensorFlow to test. {A_BUILD}", show_default="this one")
+    str | None, typer.Option(help=f"The TensorFlow to test. {A_BUILD}", show_default=OWN_BUILD)
 ]
 Targets = Annotated[
-    list[str] | None, typer.Option("--target", help=f"A TensorFlow to try; give it several times. {A_BUILD}")
+    list[str] | None, typer.Option("--target", help=f"A TensorFlow to try. May be repeated. {A_BUILD}")
 ]
 Out = Annotated[Path, typer.Option(help="The output folder.", metavar="DIR")]
 Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object on standard output, and nothing else there.")
 ]
-Strict = Annotated[bool, typer.Option("--strict", help="Let minor findings fail the run too.")]
+Strict = Annotated[
+    bool,
+    typer.Option("--strict", help="Let minor findings, such as a loss of precision, fail the command too."),
+]
 KnownFiles = Annotated[
-    list[Path] | None, typer.Option("--known", help="A list of known bugs of your own.", metavar="FILE")
+    list[Path] | None,
+    typer.Option("--known", help="Your own list of known bugs, in TOML. May be repeated.", metavar="FILE"),
 ]
 AcceptedFiles = Annotated[
     list[Path] | None,
@@ -38,31 +46,49 @@ AcceptedFiles = Annotated[
 ]
 NoKnown = Annotated[bool, typer.Option("--no-known", help="Ignore the shipped list of known bugs.")]
 DebugLog = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Append each experiment of triage, and its answer.")
+    Path | None,
+    typer.Option(metavar="FILE", help="Append a line to this file for each experiment that triage runs."),
 ]
-Cases = Annotated[int | None, typer.Option(min=1, help="Stop after this many cases.")]
-Seed = Annotated[int | None, typer.Option(min=0, help="Where generation starts.", show_default="random")]
+Cases = Annotated[int | None, typer.Option(min=1, help="Stop after this many test cases.")]
+Seed = Annotated[
+    int | None, typer.Option(min=0, help="The seed of the random generator.", show_default="random")
+]
 Jobs = Annotated[
     int | None,
     typer.Option(
-        min=1, help="Cases to run at once.", show_default="as many as fit the cores and memory, up to 8"
+        min=1,
+        help="How many cases to run in parallel.",
+        show_default="as many as fit the cores and memory, up to 8",
     ),
 ]
 Focus = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="A pass, a rewrite, an op, a kind of finding or a feature."),
+    typer.Option(
+        metavar="NAME",
+        help="Concentrate on a pass (remapper), a rewrite (ConvertPowStage), an op (Cumsum), "
+        "a kind of finding (leak) or a feature (loops). May be repeated.",
+    ),
 ]
-Fresh = Annotated[bool, typer.Option("--fresh", help="Use no shipped or stored case.")]
+Fresh = Annotated[
+    bool,
+    typer.Option("--fresh", help="Ignore the shipped corpus, and the output folder's cases and findings."),
+]
 Engine = Annotated[
     str | None,
-    typer.Option(metavar="|".join(ENGINES), help="What chooses the cases.", show_default=DEFAULT_ENGINE),
+    typer.Option(
+        metavar="|".join(ENGINES),
+        help="How to choose cases: guided follows coverage, atheris lets libFuzzer pick the cases to mutate, "
+        "and random uses no feedback.",
+        show_default=DEFAULT_ENGINE,
+    ),
 ]
 Cluster = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler: one job on each of its workers.")
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run one job on each worker of the Dask scheduler at this address."),
 ]
 Diff = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="A diff of TensorFlow's source: aim most cases at what it touches."),
+    typer.Option(metavar="FILE", help="Aim most new cases at the code that this diff of TensorFlow touches."),
 ]
 
 
@@ -71,7 +97,7 @@ class Optimizer(StrEnum):
     XLA = "xla"
 
 
-Tested = Annotated[Optimizer, typer.Option(case_sensitive=False, help="What to test.")]
+Tested = Annotated[Optimizer, typer.Option(case_sensitive=False, help="The optimizer to test.")]
 
 
 def duration(text: str) -> float:
@@ -81,7 +107,7 @@ def duration(text: str) -> float:
     with contextlib.suppress(humanfriendly.InvalidTimespan):
         if len(parts) == 1 or parts[-1][-1].isalpha():
             return sum(map(humanfriendly.parse_timespan, parts))
-    raise typer.BadParameter(f"{text!r} is no duration such as 90s, 10m or 1h30m")
+    raise typer.BadParameter(f"{text!r} is not a duration such as 90s, 10m or 1h30m")
 
 
 def built(target: str | None) -> Path:

@@ -81,23 +81,23 @@ def details(finding: Finding, home: Path) -> Text:
     if finding.stack:
         lines.append(f"in:  {stack(finding.stack)}")
     if finding.is_regression:
-        lines.append("a regression: the base target does this case right")
+        lines.append("this is a regression: the base build gets this case right")
     if finding.is_unlike_its_entry:
         lines.append(
-            "it has a known bug's name and not its trigger, so it may be another bug of that rewrite"
+            "it is named like a known bug but triggered differently, so it may be another bug of that rewrite"
         )
     if not (finding.rewrite or Cause.parse(finding.signature).op):
-        lines.append("named by its pass alone: the rewrite has no switch on this build")
+        lines.append(
+            "only the pass is named, because the faulty rewrite cannot be switched off on this build"
+        )
     if finding.hits < finding.tries:
         lines.append(f"a race, seen in {finding.hits} of {finding.tries} runs")
     lines.append(str(home / "repro.py"))
     if finding.needs_private_values:
-        lines.append("the bug needs your own values, so that script has stand-ins and may not show it")
+        lines.append("the bug needs your own values, but that script has made-up ones and may not show it")
         lines.append(f"{private_file(home)} has the real ones: do not share it")
     elif finding.caveat:
-        lines.append(
-            "no script that was tried shows it on its own, but `grapfuzz check` of its case.json does"
-        )
+        lines.append("no stand-alone script reproduces the bug, but `grapfuzz check` on its case.json does")
     return headline(finding) + Text("".join(f"\n      {one_line(line)}" for line in lines), "dim")
 
 

@@ -32,20 +32,31 @@ def report(
     ] = DEFAULT,
     format: Annotated[
         Format,
-        typer.Option(case_sensitive=False, help="html is written into the folder; the rest is printed."),
+        typer.Option(
+            case_sensitive=False,
+            help="The report's format. html is written into the output folder, and the others are printed. "
+            "issue prints the issue drafts, and known prints --known entries for the failing findings.",
+        ),
     ] = Format.HTML,
     into: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write all the reports for a CI system here instead.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Write all the reports for CI into this folder, and ignore --format."
+        ),
     ] = None,
     anchor: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The repository's file on which SARIF's alerts stand.")
+        Path | None,
+        typer.Option(metavar="FILE", help="The file of your repository to attach SARIF alerts to."),
     ] = None,
     exit_code: Annotated[
-        bool, typer.Option("--exit-code", help="Exit with 1 on a new finding, and 3 on a run that failed.")
+        bool,
+        typer.Option(
+            "--exit-code", help="Exit with 3 if the last run failed, or else with 1 on a new serious finding."
+        ),
     ] = False,
     strict: options.Strict = False,
 ) -> None:
-    """Report on an output folder."""
+    """Write a report of an output folder's findings, for people or for a CI system."""
     is_of_all = (path / "grapfuzz.json").exists() or path == DEFAULT
     if is_of_all:
         folder = Folder(path, create=False)

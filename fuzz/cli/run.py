@@ -16,8 +16,8 @@ def run(
         typer.Option(
             parser=options.duration,
             metavar="DURATION",
-            help="Such as 90s, 10m or 8h.",
-            show_default="10m, or none with --cases",
+            help="How long to fuzz, such as 90s, 10m or 8h.",
+            show_default="10m, or no limit with --cases",
         ),
     ] = None,
     cases: options.Cases = None,
@@ -34,7 +34,8 @@ def run(
     strict: options.Strict = False,
     target: options.Target = None,
     base_target: Annotated[
-        str | None, typer.Option(help="Judge only what differs from this TensorFlow, as `compare` does.")
+        str | None,
+        typer.Option(help="Report only the bugs that this other TensorFlow lacks, as `compare` does."),
     ] = None,
     replay: Annotated[
         bool, typer.Option("--replay", help="First run the stored findings and the whole corpus again.")
@@ -43,7 +44,7 @@ def run(
     debug_log: options.DebugLog = None,
     json: options.Json = False,
 ) -> None:
-    """Fuzz, and turn each divergence into a reduced finding with its script and issue draft."""
+    """Fuzz an optimizer, and write a reduced case, a script and an issue draft for each bug found."""
     request = Request(
         time,
         cases,

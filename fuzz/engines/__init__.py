@@ -58,7 +58,7 @@ def open_engine(
     if name == "random":
         return RandomEngine(blind)
     if name == "atheris" and not has_atheris():
-        raise BadInput("Atheris does not import here: use --engine guided")
+        raise BadInput("Atheris cannot be imported here: use --engine guided")
     rng = random.Random(f"engine {seed} {number}")
     choices = Choices.seeded(rng.getrandbits(64))
 

@@ -47,7 +47,9 @@ class LibFuzzer:
             self._log.seek(0)
             last_line = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
             fault = Killed if status in FROM_OUTSIDE else Fault
-            raise fault(f"libFuzzer ended with status {status}: {last_line or 'it left no word'}") from None
+            raise fault(
+                f"libFuzzer ended with status {status}: {last_line or 'it printed nothing'}"
+            ) from None
 
     def report(self, features: Iterable[int]) -> None:
         self._open = None

@@ -58,16 +58,16 @@ class Compared(Struct, frozen=True, kw_only=True):
             and "The target dumps no graphs, so only the results were compared.",
             self.unconfirmed_fixes
             and f"There was no time to confirm {counted(self.unconfirmed_fixes, 'more bug')} as fixed.",
-            self.unreached and f"Changed, and reached by no case: {', '.join(self.unreached)}.",
+            self.unreached and f"No case reached these changed functions: {', '.join(self.unreached)}.",
             self.unmapped
-            and "Changed, and inlined or outside of the optimizer's code, so that it is not known whether "
-            f"a case reached them: {', '.join(self.unmapped)}.",
+            and "Coverage is unknown for these changed functions, which are inlined or outside "
+            f"the optimizer's code: {', '.join(self.unmapped)}.",
         )
         return [each for each in sentences if isinstance(each, str)]
 
 
 class ShortCut(Struct, frozen=True):
-    """The cases that a known bug's trigger and one more run have settled, and the sample that checks that."""
+    """Counts of the cases that matched a known bug and skipped triage, and of the sample triaged anyway."""
 
     used: int = 0
     audited: int = 0
@@ -78,10 +78,10 @@ class ShortCut(Struct, frozen=True):
     avoided: int = 0
 
     def __str__(self) -> str:
-        settled = f"Triggers of known bugs settled {counted(self.used, 'case')}."
+        settled = f"{counted(self.used, 'case')} matched a known bug, and skipped triage."
         audit = (
-            f"The full experiments checked {self.audited:,} of them: {self.wrong:,} had another cause, "
-            f"and {self.unconfirmed:,} had none that the oracles confirm."
+            f"A spot check triaged {self.audited:,} of them in full: {self.wrong:,} had another cause, "
+            f"and {self.unconfirmed:,} could not be confirmed as that bug."
         )
         return f"{settled} {audit}" if self.audited else settled
 
@@ -150,7 +150,8 @@ class Covered(Struct, frozen=True):
 
     def __str__(self) -> str:
         blocks = f"{counted(self.blocks, 'block')} on TensorFlow {self.tensorflow}, and " * bool(self.blocks)
-        return f"{OPTIMIZERS[self.optimizer].title}: {blocks}{counted(self.pairs, 'pair')}"
+        pairs = counted(self.pairs, "rewrite-hazard pair")
+        return f"{OPTIMIZERS[self.optimizer].title} coverage: {blocks}{pairs}"
 
 
 class Totals(Struct, frozen=True):

@@ -55,7 +55,7 @@ def campaign_charts(timeline: Sequence[Sample]) -> list[Chart]:
     ]
     return [
         *([total("Blocks covered", "blocks")] if last.blocks else []),
-        *([total("Pairs of rewrite and hazard", "pairs")] if last.pairs else []),
+        *([total("Rewrite-hazard pairs covered", "pairs")] if last.pairs else []),
         over_time("Cases per second", f"{last.cases / last.seconds:,.1f}", [(0, rates[0][1]), *rates]),
         total("Distinct findings", "findings"),
     ]

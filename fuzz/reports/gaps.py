@@ -32,7 +32,7 @@ def rewrites(table: CoverageTable) -> list[Gap]:
     for name, tried in table.pairs.items() if table.hazards else ():
         met = [each for each in table.hazards if each in tried]
         unmet = [each for each in table.hazards if each not in tried]
-        word, shorter = ("only", met) if len(met) < len(unmet) else ("not yet", unmet)
+        word, shorter = ("tested only with", met) if len(met) < len(unmet) else ("not yet tested with", unmet)
         remark = f"{word}: {abridged(shorter, _MOST_NAMED)}" if shorter else ""
         gaps.append(Gap(name, len(met), len(table.hazards), remark))
     return sorted(gaps, key=lambda each: (each.covered, each.name))

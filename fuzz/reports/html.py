@@ -21,7 +21,7 @@ _GROUPS = _REGRESSIONS, _SERIOUS, _MINOR, _UNLIKE, _KNOWN, _FIXED = (
     "Serious regressions",
     "New and serious",
     "New and minor",
-    "Named like a known bug, without its trigger",
+    "Named like a known bug but triggered differently",
     "Known",
     "Fixed",
 )

@@ -73,14 +73,14 @@ def _spared(finding: Finding) -> Picture:
 
 def _remark(finding: Finding, changes: Changes) -> str:
     if not finding.after:
-        return "Grappler fails or dies on this graph, and leaves none."
+        return "Grappler fails or crashes on this graph, so there is no optimized graph."
     is_detailed = any(node.attrs is not None for node in finding.after)
     if changes.lacks_a_pipeline and not is_detailed:
         return "The release of grapfuzz that stored this finding did not record the rewritten pipeline."
     if changes.lacks_a_pipeline:
         is_at_fault = finding.guilty in GRAPPLER.passes and GRAPPLER.passes[finding.guilty].data
         if is_at_fault and finding.kind in (Kind.ERROR, Kind.CRASH):
-            return f"{finding.guilty} fails or dies on the pipeline, and leaves no rewritten one."
+            return f"{finding.guilty} fails or crashes on the pipeline, so there is no rewritten one."
         return "The run left no rewritten pipeline on record."
     if finding.kind is Kind.INVALID_GRAPH:
         return "Grappler throws away what a failed pass has made, and carries on without it."
@@ -99,9 +99,9 @@ def _step(finding: Finding, before: str, after: str) -> Picture:
 def _lowered(finding: Finding) -> Picture:
     graph = list(map(Marked, of_case(finding.case, finding.rewritten)))
     module = list(map(Marked, of_modules(finding.hlo, finding.rewritten)))
-    remark = "" if module else "No module is on record. XLA makes none if the lowering itself fails."
+    remark = "" if module else "No HLO module was recorded. XLA makes none if lowering to HLO fails."
     if module and finding.guilty != LOWERING and not finding.hlo_step:
-        remark = f"What {finding.guilty} makes of this module is not on record."
+        remark = f"The module after {finding.guilty} was not recorded."
     return Picture(
         _side("TensorFlow's graph", graph, is_after=False),
         _side("Lowered to HLO, before any pass", module, is_after=True, remark=remark),
@@ -118,7 +118,7 @@ def _side(
     order = sorted(functions, key=lambda name: not any(map(_is_telling, functions[name])))
     top = "top level" if len(order) > 1 else ""
     left_out = len({each.row.key for each in marks}) - len(near)
-    omission = f"Not drawn: {counted(left_out, 'node')} further from the marks." * bool(left_out)
+    omission = f"Not drawn: {counted(left_out, 'node')} further from the marked ones." * bool(left_out)
     return Side(
         caption,
         [drawing(titles.get(name, name) or top, functions[name], is_after=is_after) for name in order],

@@ -70,7 +70,7 @@ class Damage:
         try:
             place.parent.mkdir(parents=True, exist_ok=True)
             path.rename(place)
-            fate = f"It is set aside as {place}"
+            fate = f"It was moved to {place}"
         except OSError:
-            fate = "It is passed over"
+            fate = "It was skipped"
         logging.getLogger("grapfuzz").warning("%s. %s", error, fate)

@@ -74,7 +74,7 @@ class Folder:
         self._suspect_files: dict[Path, Path] = {}
         header = path / "grapfuzz.json"
         if not (create or header.exists()):
-            raise BadInput(f"{path}: it is no output folder of grapfuzz")
+            raise BadInput(f"{path}: it is not a grapfuzz output folder")
         check_place(path)
         if (stored := self.damage.record(header, _Header)) != _Header(FORMAT):
             # A folder that cannot be written can still be read as it is.

@@ -32,7 +32,7 @@ def sarif(findings: Sequence[Finding], account: Account, anchor: Path | None, *,
 
 def publish(folder: Folder, into: Path, anchor: Path | None, *, strict: bool) -> None:
     if (into / "grapfuzz.json").exists():
-        raise BadInput(f"{into}: it is an output folder, and the reports need one of their own")
+        raise BadInput(f"{into}: it is an output folder, so give --into a separate folder for the reports")
     findings = folder.findings()
     account = folder.account()
     files.write(into / "summary.md", markdown(findings, account, strict=strict))

@@ -102,10 +102,10 @@ def _existing(spec: str) -> Path:
     # Not resolved: a virtual environment's interpreter is a link, and knows its packages by where that is.
     path = Path(os.path.abspath(os.path.expanduser(spec)))
     if not spec or not os.path.exists(path):
-        raise BadInput(f"target {spec!r} is no path that exists, no release such as 2.18.1, and not nightly")
+        raise BadInput(f"target {spec!r} is not an existing path, a release such as 2.18.1, or `nightly`")
     python = _python_in(path) if path.is_dir() else path
     if not (python.is_file() and os.access(python, os.X_OK)):
-        raise BadInput(f"{path}: it is no interpreter, virtual environment or wheel")
+        raise BadInput(f"{path}: it is not an interpreter, a virtual environment or a wheel")
     return python
 
 

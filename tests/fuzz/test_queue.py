@@ -61,7 +61,7 @@ def test_a_filter_keeps_all_that_fit_and_no_other(listed, arguments, holds):
     assert chosen == list(filter(holds, everything)) and 0 < len(chosen) < len(everything)
 
 
-@pytest.mark.parametrize(("release", "cause"), [("2.3.0", "no bug was tried on 2.3.0"), ("new", "neither")])
+@pytest.mark.parametrize(("release", "cause"), [("2.3.0", "no bug was tested on 2.3.0"), ("new", "neither")])
 def test_a_release_of_which_nothing_is_known_is_not_answered_with_an_empty_list(bugs, release, cause):
     with pytest.raises(BadInput, match=cause):
         bugs("--live-on", release)
@@ -148,11 +148,11 @@ def test_a_report_joins_a_list_in_any_form_that_toml_allows(bugs, tmp_path, type
     ("arguments", "cause"),
     [
         (["arithmetic-convert-pow-stage", "--filed", URL], "needs your own list"),
-        (["arithmetic-convert-pow-stage", "--filed", "1234", "--known", "new.toml"], "is no address"),
+        (["arithmetic-convert-pow-stage", "--filed", "1234", "--known", "new.toml"], "is not a URL"),
         (["arithmetic-convert-pow-stage", "--filed", URL, "--known", "bad.toml"], "bad.toml: it is no list"),
         (["Pow", "--filed", URL, "--known", "new.toml"], "the one bug"),
         (["--known", "new.toml"], "new.toml: No such file"),
-        (["--out", "elsewhere"], "elsewhere: it is no output folder"),
+        (["--out", "elsewhere"], "elsewhere: it is not a grapfuzz output folder"),
     ],
 )
 def test_bad_input_is_refused_and_no_list_is_touched(bugs, tmp_path, arguments, cause):

@@ -74,11 +74,11 @@ def test_interpreters_and_environments_are_taken_as_they_are(tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("spec", "cause"),
     [
-        ("", "no path that exists"),
-        ("latest", "no path that exists"),
-        ("2.18.1; true", "no path that exists"),
-        ("index", "no interpreter"),
-        ("uv.toml", "no interpreter"),
+        ("", "not an existing path"),
+        ("latest", "not an existing path"),
+        ("2.18.1; true", "not an existing path"),
+        ("index", "not an interpreter"),
+        ("uv.toml", "not an interpreter"),
         ("missing.whl", "No such file"),
         ("renamed.whl", "must keep the name"),
         ("1.4.0", "too old"),

@@ -100,5 +100,5 @@ def test_most_cases_have_the_op_that_is_aimed_at(lab, op, optimizer):
 
 def test_another_file_is_refused(tmp_path):
     (tmp_path / "diff").write_text("remapper.cc\n")
-    with pytest.raises(BadInput, match="no unified diff"):
+    with pytest.raises(BadInput, match="not a unified diff"):
         touched_by(tmp_path / "diff", "grappler")

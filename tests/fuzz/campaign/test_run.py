@@ -81,13 +81,13 @@ def test_bisect_notes_the_release_and_report_drafts_the_issue(interrupted):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["run", "--time", "soon"], "no duration"),
+        (["run", "--time", "soon"], "not a duration"),
         (["run", "--focus", "everything"], "loops"),
         (["run", "--focus", "ConvertPow"], "did you mean ConvertPowStage?"),
         (["run", "--known", "absent.toml"], "absent.toml: No such file"),
         (["run", "--target", "no/such/python"], "no/such/python"),
         (["run", "--diff", "absent.diff"], "absent.diff: No such file"),
-        (["report"], "no output folder"),
+        (["report"], "not a grapfuzz output folder"),
         (["bisect", "nothing", "--target", "nightly"], "neither a finding's folder"),
     ],
 )

@@ -333,7 +333,7 @@ def test_a_changed_function_that_no_case_reaches_is_named(compare, listing_lab, 
     assert "LogSoftmaxStage::TrySimplify" in result["unreached"]
     assert f"{TILING}::TrySimplify" not in result["unreached"]
     assert result["unmapped"] == ["Tiny"]
-    assert "reached by no case: " in summary(tmp_path)
+    assert "No case reached these changed functions: " in summary(tmp_path)
 
 
 @pytest.mark.parametrize("role", ["base", "target"])

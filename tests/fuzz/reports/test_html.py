@@ -163,7 +163,11 @@ def test_coverage_leads_with_what_is_least_covered():
         page([], timeline=timeline, coverage=CoverageTable(passes, pairs, hazards)), script
     )
     assert every == ["remapper", *(f"pass{i:02}" for i in reversed(range(12)))] and first == every[:10]
-    assert rewrites == ["Pack>Tile", "Mul~", "Add>"] and remarks == ["only: port", "not yet: empty", ""]
+    assert rewrites == ["Pack>Tile", "Mul~", "Add>"] and remarks == [
+        "tested only with: port",
+        "not yet tested with: empty",
+        "",
+    ]
     assert charts == ["1,000", "30", "60.0", "3"]
 
 
@@ -192,7 +196,8 @@ def test_a_comparison_gives_its_three_answers(findings, finding):
         "words": [
             "2.22.0 against 2.21.0",
             "The replay was cut short: 5 of 9 stored cases ran.",
-            f"4\N{MULTIPLICATION SIGN} without harm: {groups[0].rewrite}, in a case of 8 nodes",
+            f"4\N{MULTIPLICATION SIGN} changed, with correct results: {groups[0].rewrite}. "
+            "The smallest example has 8 nodes.",
         ],
     }
 

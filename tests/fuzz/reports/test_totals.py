@@ -43,10 +43,11 @@ def test_every_report_tells_the_last_run_from_the_folder(tmp_path, finding, caps
     shown("report", tmp_path)
     html = (tmp_path / "report.html").read_text()
     reports = [html, *(shown("report", tmp_path, "--format", each) for each in ("markdown", "junit"))]
-    whole = r"Whole folder: 1 finding, and 37 cases fuzzed in [\d.]+ minutes. Grappler: 4 pairs."
+    whole = r"Whole folder: 1 finding, and 37 cases fuzzed in [\d.]+ minutes. "
+    whole += "Grappler coverage: 4 rewrite-hazard pairs."
     assert all(re.search(whole, each) for each in (terminal, *reports, shown("coverage", tmp_path)))
     assert all("Last run: 7 cases" in each for each in reports)
     assert re.search(r"This run: \S+  7 cases", terminal)
     charts = dict(re.findall(r"<figcaption><span>(.*?)</span><b>(.*?)</b>", html))
-    assert (charts["Pairs of rewrite and hazard"], charts["Distinct findings"]) == ("4", "1")
+    assert (charts["Rewrite-hazard pairs covered"], charts["Distinct findings"]) == ("4", "1")
     assert json.loads(shown("coverage", tmp_path, "--json"))["pairs"] == 4
