@@ -1,4 +1,9 @@
-"""What a change to TensorFlow's source touches: its functions, and the passes, rewrites and ops to aim at."""
+"""What a change to TensorFlow's source touches: its functions, and the passes, rewrites and ops to aim at.
+
+A hunk in a pass's file aims at the rewrite whose class or function holds it, or else at the pass. A hunk in
+op_types.cc aims at the ops that it names in quotes, and at the op of a test such as `IsPad`. A hunk in
+tf2xla/kernels/ aims at the ops that it names, and at those that its class or file is named after.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,9 @@
-"""Prune a corpus by running it again."""
+"""Prune a corpus by running it again.
+
+The cases run twice, the richest first and then the survivors in reverse, and a greedy set cover follows. The
+result covers what the corpus covers on replay. It is small, but not a proven minimum, and it can lose a block
+that only a race reaches.
+"""
 
 import contextlib
 import math

@@ -1,4 +1,14 @@
-"""A finding's pairs of pictures: what goes on each side, and what is said where a side has no graph."""
+"""A finding's pairs of pictures: what goes on each side, and what is said where a side has no graph.
+
+finding                         left                              right
+of Grappler                     the reduced case                  the graph after all passes
+  with lowered control flow     optimized without the rewrite     optimized with it
+of tf.data                      the case with its pipelines       the pipelines as tf.data rewrote them
+of XLA's lowering               TensorFlow's graph                the HLO module before any pass
+of an HLO pass                  the module just before the pass   the module just after it
+
+The pairs of the second and last rows are shown above the usual pair, and do not replace it.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
