@@ -81,6 +81,10 @@ class Target(Struct, frozen=True):
         return shipped().calls if shipped().version == self.version else {}
 
     @property
+    def has_gpu(self) -> bool:
+        return any("GPU" in each for each in self.devices)
+
+    @property
     def has_xla(self) -> bool:
         return "XLA_CPU:0" in self.devices and "function" in self.runtimes
 

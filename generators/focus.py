@@ -151,7 +151,7 @@ def draw_data_options(choices: Choices, target: Target, focus: Focus) -> dict[st
 
 
 def require_a_gpu(target: Target) -> None:
-    if not any("GPU" in each for each in target.devices):
+    if not target.has_gpu:
         raise BadInput(f"--focus gpu: this TensorFlow sees no GPU; it has {', '.join(target.devices)}")
 
 

@@ -55,8 +55,8 @@ def suited(case: Case, target: Target) -> Case:
 
 
 def _device(node: Node, inputs: list[Type], target: Target) -> str:
-    """As on the user's machine, where a saved device may be missing, and XLA's devices are off."""
-    if node.device in target.devices:
+    """The node's saved device, if the target has it. Only `--device` puts a model on a GPU."""
+    if node.device in target.devices and "GPU" not in node.device:
         return node.device
     dtypes = target.type_attrs(node, inputs) if node.op in target.ops else {}
     # Left to itself, the worker's placer would hide a missing kernel by moving the op to an XLA device.

@@ -5,6 +5,7 @@ import shlex
 import signal
 import sys
 import time
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,13 +16,21 @@ from grapfuzz.checking.acceptance import Lists
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, print_json, results
 from grapfuzz.cli.verdicts import Verdicts
+from grapfuzz.corpus.errors import BadInput
 from grapfuzz.diagnose import diagnosis, handover, wording
 from grapfuzz.diagnose.conclusions import Blamed, FailsAnyway, findings_of, is_complete
 from grapfuzz.diagnose.script import Script, check_script
 from grapfuzz.diagnose.subject import Subject
 from grapfuzz.findings.cause import Cause
 from grapfuzz.findings.where import Where
+from grapfuzz.oracles.lab import Lab
+from grapfuzz.oracles.lab.machine import say_that_gpus_are_untested
 from grapfuzz.store.folder import DEFAULT
+
+
+class Device(StrEnum):
+    CPU = "CPU"
+    GPU = "GPU"
 
 
 def diagnose(
@@ -38,6 +47,9 @@ def diagnose(
     runs: Annotated[
         int, typer.Option(min=2, help="Runs that a result must hold in. Raise it for a rare failure.")
     ] = 3,
+    device: Annotated[
+        Device, typer.Option(case_sensitive=False, help="The script sees no GPU unless you say GPU here.")
+    ] = Device.CPU,
     out: options.Out = DEFAULT,
     known: options.AcceptedFiles = None,
     no_known: options.NoKnown = False,
@@ -52,10 +64,11 @@ def diagnose(
         signal.SIGTERM, lambda number, _: sys.exit(128 + number)
     )  # So that the script is ended too.
     with options.open_lab(target) as lab:
+        _say_where_it_runs(lab, device)
         errors.print(
             f"{script} will run several times, side effects and all: a dozen if it is the optimizer."
         )
-        program = Script(lab.python, script, tuple(arguments or ()))
+        program = Script(lab.python, script, tuple(arguments or ()), uses_a_gpu=device is Device.GPU)
         subject = Subject(lab, program, runs=runs, timeout=timeout, progress=errors.print)
         conclusion = diagnosis.diagnose(subject)
     subject.restore_its_files()
@@ -97,6 +110,17 @@ def diagnose(
     verdicts.write(lambda: wording.keep(home, conclusion, outcomes))
     is_harmed = any(each["serious"] or strict for each in unreduced)
     verdicts.conclude(findings, is_complete=is_complete(conclusion), is_harmed=is_harmed)
+
+
+def _say_where_it_runs(lab: Lab, device: Device) -> None:
+    if device is Device.GPU:
+        if not lab.target.has_gpu:
+            raise BadInput(
+                f"--device GPU: this TensorFlow sees no GPU; it has {', '.join(lab.target.devices)}"
+            )
+        say_that_gpus_are_untested()
+    elif lab.target.has_gpu:
+        errors.print("The script runs on the CPU alone. Pass --device GPU to let it use your GPU.")
 
 
 def _unreduced(blamed: Blamed, script: Path, home: Path) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.diagnose.outcome import Complaint, GraphCall, Journal, Outcome, Result
 from grapfuzz.diagnose.switches import AS_WRITTEN, Switches
 from grapfuzz.oracles import worker
-from grapfuzz.oracles.lab import Death
+from grapfuzz.oracles.lab import Death, machine
 from grapfuzz.oracles.lab.observation import PASS_FAILURE
 from grapfuzz.oracles.lab.scratch import scratch_folder
 
@@ -32,6 +32,9 @@ _SHARE_OF_FREE_MEMORY = 0.9
 _PRINTED_BYTES = 4 << 20
 _LOG_BYTES = 1 << 16
 _PR_SET_CHILD_SUBREAPER = 36
+_ON_THE_CPU = {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
+# With TensorFloat-32, or with kernels that sum in any order, two right runs would differ.
+_ON_A_GPU = {"NVIDIA_TF32_OVERRIDE": "0", "TF_DETERMINISTIC_OPS": "1"}
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,13 @@ class Script:
     python: Path
     path: Path
     arguments: tuple[str, ...] = ()
+    uses_a_gpu: bool = False
 
     def run(self, switches: Switches, seconds: float, draw: int = 0) -> Outcome:
         """Runs of the same `draw` get the same random numbers."""
-        outcome, _ = self._run(switches.orders() | {"draw": draw, "capture": None}, str(switches), seconds)
+        outcome, _ = self._run(
+            self._orders(switches) | {"draw": draw, "capture": None}, str(switches), seconds
+        )
         if fault := outcome.journal.fault:
             raise Fault(f"cannot overrule the switches of the TensorFlow of {self.python}: {fault}")
         return outcome
@@ -52,11 +58,17 @@ class Script:
     ) -> tuple[Outcome, list[dict[str, Any]]]:
         """Run it as written until it has saved these calls. It does not make the `fatal` one."""
         capture = {"calls": [each.key for each in calls], "fatal": fatal and fatal.key}
-        return self._run(AS_WRITTEN.orders() | {"draw": draw, "capture": capture}, "capturing", seconds)
+        return self._run(self._orders(AS_WRITTEN) | {"draw": draw, "capture": capture}, "capturing", seconds)
 
     def run_untouched(self, seconds: float) -> Outcome:
         """As Python alone would run it: nothing is overruled, seeded or watched."""
         return self._run({}, "untouched", seconds)[0]
+
+    def _orders(self, switches: Switches) -> dict[str, Any]:
+        orders = switches.orders()
+        return orders | {
+            "environment": orders["environment"] | (_ON_A_GPU if self.uses_a_gpu else _ON_THE_CPU)
+        }
 
     def _run(
         self, orders: dict[str, Any], words: str, seconds: float
@@ -143,7 +155,7 @@ def _passed_limit(
     process: subprocess.Popen[bytes], deadline: float, family: Family
 ) -> Literal["hang", "memory"] | None:
     """Wait for the process to end, or to pass a limit."""
-    most_bytes = psutil.virtual_memory().available * _SHARE_OF_FREE_MEMORY
+    most_bytes = machine.memory() * _SHARE_OF_FREE_MEMORY
     while time.monotonic() < deadline:
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_POLL_SECONDS)

@@ -135,7 +135,7 @@ def _fails_natively(lab: Lab, place: Mapping[str, Any], case: Case, elements: in
                 limits.for_case(case).times(2),
                 settings=Settings(onednn=case.settings.onednn, memory_cap_mib=case.settings.memory_cap_mib),
                 device_kinds=(
-                    *_users_devices(),
+                    *(each for each in _users_devices() if each != "GPU"),
                     *(each.partition(":")[0].removesuffix("_CPU") for each in case.devices),
                 ),
                 call=native_call(case, elements),

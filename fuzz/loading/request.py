@@ -89,6 +89,8 @@ class Request:
         notes = [f"These fields of the config are not applied: {', '.join(config.unused)}."] * bool(
             config.unused
         )
+        if lab.target.has_gpu and not case.uses_a_gpu:
+            notes.append("It ran on the CPU alone. Pass --device GPU to run it on your GPU.")
         return Loaded(loaded.label, case, dataclasses.replace(loaded.provenance, notes=tuple(notes)))
 
 

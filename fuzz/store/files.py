@@ -23,7 +23,12 @@ class Damaged(BadInput):
 
 
 def write(path: Path, content: str | bytes, *, durable: bool = True, is_private: bool = False) -> None:
-    """A `durable` file is whole after a power cut too, which costs a wait for the disk."""
+    """A `durable` file is whole after a power cut too, which costs a wait for the disk.
+
+    Only its owner can read a private file, and git ignores all in its folder.
+    """
+    if is_private and not (ignore := path.with_name(".gitignore")).exists():
+        write(ignore, "*\n", durable=False)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

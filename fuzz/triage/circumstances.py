@@ -52,7 +52,7 @@ def circumstances(
 ) -> Circumstances:
     """`listed` are those of the rewrite's known bugs. They are tested first, and one that is met ends it.
 
-    Unless `careful`, only those are tested that hold at the nodes which the rewrite changes.
+    Unless `careful` or the harm is a race, only those at the nodes that the rewrite changes are tested.
     """
     kind = culprit.divergence.kind
     implied = frozenset([IMPLIED[kind]] if kind in IMPLIED else [])
@@ -60,7 +60,7 @@ def circumstances(
         return Circumstances(implied)
     if place:
         return Circumstances(implied) if implied else _of_compiled(culprit, harm, listed, place)
-    nodes = list(culprit.alone.case.walk()) if careful else _near(culprit)
+    nodes = list(culprit.alone.case.walk()) if careful or harm.tries > 1 else _near(culprit)
     present = list(_present(culprit.alone.case, nodes))
     suspected = [each for each in present if any(each in one for one in listed)]
     if implied:  # A known bug may happen to fall on a NaN, on an error or on a large tensor.

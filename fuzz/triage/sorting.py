@@ -224,7 +224,9 @@ def _suspect(
         bare = replace(bare, op=ANY)
     cause = identified(bare.under(measured.needed), runs, careful=careful, untested=measured.untested)
     is_doubtful = is_doubtful and not has_hallmark(cause, runs)
-    if place and not entry_of(cause.signature) and _is_by_chance(place, culprit, harm):
+    # A pass that only moves garbage about may have an entry too, which counts only at its hallmark.
+    is_listed = entry_of(cause.signature) and (cause.guilty == LOWERING or has_hallmark(cause, runs))
+    if place and not is_listed and _is_by_chance(place, culprit, harm):
         needs = [GARBAGE, DYNAMIC_SIZE] if place.has_dynamic_size else [GARBAGE]
         cause, is_doubtful = replace(bare, guilty=LOWERING, rewrite="", op=ANY).under(needs), False
     note(runs, f"its {divergence.kind} is laid at {cause.signature}")

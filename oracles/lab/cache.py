@@ -1,6 +1,7 @@
 """What is slow to learn about a build of TensorFlow is kept in the user's cache."""
 
 import contextlib
+import functools
 import hashlib
 import logging
 from collections.abc import Callable, Iterable
@@ -39,5 +40,10 @@ def cached(folder: str, key: str, type_: type[Record], make: Callable[[], Record
             draft.write_bytes(msgspec.msgpack.encode(record))
             draft.replace(file)
         except OSError as error:
-            logging.getLogger(__name__).warning(f"Working without a cache: {file.parent}: {error.strerror}")
+            _say_once(f"Working without a cache: {file.parent.parent}: {error.strerror}")
         return record
+
+
+@functools.cache
+def _say_once(warning: str) -> None:
+    logging.getLogger(__name__).warning(warning)

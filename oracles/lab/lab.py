@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import logging
 import re
 import sys
 import tempfile
@@ -449,7 +448,7 @@ class Lab:
         # What the canaries prove is cached for the build, so it must not depend on the user's flags.
         users_flags = () if self._is_proving_switches else xla.users_flags()
         if "GPU" in kinds and is_for_cases:
-            _say_that_gpus_are_untested()
+            machine.say_that_gpus_are_untested()
         try:
             refusal = worker.ask(
                 _START,
@@ -486,14 +485,6 @@ class Lab:
                 dumps=self._dumps,
             )
         return self._servers[onednn]
-
-
-@functools.cache
-def _say_that_gpus_are_untested() -> None:
-    logging.getLogger(__name__).warning(
-        "Running on a GPU, with TensorFloat-32 off and deterministic ops on. "
-        "grapfuzz has never been tested on a GPU, so check its findings by hand."
-    )
 
 
 def _may_overrun(case: Case) -> bool:

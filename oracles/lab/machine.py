@@ -1,6 +1,8 @@
 """What this machine lets grapfuzz use, and which deaths of a worker are the machine's fault."""
 
 import contextlib
+import functools
+import logging
 import math
 import os
 import re
@@ -74,6 +76,14 @@ def fault_behind(log: str, room: float) -> str:
     if _NO_THREAD.search(log):
         return "a worker could not start a thread: raise `ulimit -u`, or the container's limit on processes"
     return ""
+
+
+@functools.cache
+def say_that_gpus_are_untested() -> None:
+    logging.getLogger(__name__).warning(
+        "Running on a GPU, with TensorFloat-32 off and deterministic ops on. "
+        "grapfuzz has never been tested on a GPU, so check its findings by hand."
+    )
 
 
 def _address_limits() -> dict[str, int]:

@@ -3,6 +3,7 @@ import os
 import resource
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,12 +12,15 @@ from sketch import Sketch
 
 from grapfuzz.campaign.launch import jobs_that_fit
 from grapfuzz.campaign.messages import Setup
+from grapfuzz.checking.adopting import suited
 from grapfuzz.corpus.case import Settings
 from grapfuzz.corpus.errors import BadInput, Fault
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import xla
 from grapfuzz.corpus.optimizers.record import OPTIMIZED
 from grapfuzz.corpus.script.script import Bug, environment
+from grapfuzz.diagnose.script import Script
+from grapfuzz.diagnose.switches import AS_WRITTEN
 from grapfuzz.generators.building.choices import Choices
 from grapfuzz.generators.focus import Focus
 from grapfuzz.generators.generate import generate
@@ -178,3 +182,36 @@ def test_cases_go_to_a_gpu_only_under_that_focus_and_leave_the_rest_on_the_cpu(l
     assert {plain(each)["settings"]["device"] for each in on_a_gpu(with_a_gpu, "gpu")} == {"CPU:0", "GPU:0"}
     with pytest.raises(BadInput, match="sees no GPU"):
         on_a_gpu(lab.target, "gpu")
+
+
+def test_a_model_that_was_saved_on_a_gpu_stays_on_the_cpu(lab):
+    s = Sketch()
+    saved = s.case(s.op("Neg", s.input([1.0]), device="GPU:0"), s.op("Abs", s.input([1.0]), device="CPU:1"))
+    assert suited(saved, replace(lab.target, devices=(*lab.target.devices, "GPU:0"))).devices == {"CPU:1"}
+
+
+ASKS_FOR_A_GPU = """
+import ctypes, os
+os.environ["CUDA_VISIBLE_DEVICES"] = "0"
+getenv = ctypes.CDLL(None).getenv
+getenv.restype = ctypes.c_char_p
+print(getenv(b"CUDA_VISIBLE_DEVICES"), getenv(b"NVIDIA_TF32_OVERRIDE"))
+"""
+
+
+def printed_by(text, folder, **options):
+    (folder / "train.py").write_text(text)
+    outcome = Script(Path(sys.executable), folder / "train.py", **options).run(AS_WRITTEN, 600)
+    assert outcome.succeeded, outcome.log
+    return outcome.printed.splitlines()
+
+
+def test_a_diagnosed_script_gets_no_gpu_unless_its_user_asks(tmp_path):
+    assert printed_by(ASKS_FOR_A_GPU, tmp_path) == ["b'-1' None"]
+
+
+@pytest.mark.tensorflow
+def test_a_diagnosed_script_on_a_gpu_is_deterministic_and_needs_no_seed(tmp_path):
+    text = ASKS_FOR_A_GPU + "import tensorflow as tf\nfrom tensorflow.python.framework import config\n"
+    text += "print(config.is_op_determinism_enabled(), tf.random.normal([2]).shape)"
+    assert printed_by(text, tmp_path, uses_a_gpu=True) == ["b'0' b'0'", "True (2,)"]

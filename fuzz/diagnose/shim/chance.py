@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import random
 import sys
+import types
 from typing import Any, Callable
 
 
@@ -53,6 +54,12 @@ def seed_tensorflow(draw: int) -> None:
     generators: Any = sys.modules.get("tensorflow.python.ops.stateful_random_ops")
     if generators:
         generators.non_deterministic_ints = some_integers
+
+
+def allow_unseeded_ops() -> None:
+    """With determinism on, TensorFlow refuses a random op without a seed before we can give it one."""
+    random_seed: Any = importlib.import_module("tensorflow.python.framework.random_seed")
+    random_seed.config = types.SimpleNamespace(is_op_determinism_enabled=lambda: False)
 
 
 def _seed_only_in_memory(fresh: Callable[[], int], drawn: set[int]) -> None:

@@ -46,6 +46,8 @@ def _step_in(orders: dict[str, Any], journal: Journal) -> None:
     from . import calls, results, switches, unswitched, workaround
 
     chance.seed_tensorflow(orders["draw"])
+    if "TF_DETERMINISTIC_OPS" in orders["environment"]:
+        chance.allow_unseeded_ops()
     switches.overrule(orders["switches"], journal)
     unswitched.watch(journal)
     workaround.paste(orders["workaround"])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import reference
 from burying import joined
+from judging import divergences
 from sketch import Sketch, with_settings
 from triaging import LISTED, cause_of
 
@@ -15,7 +16,6 @@ from grapfuzz.corpus.case import Type
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.engines.reach import Sighting
 from grapfuzz.findings.catalogue import entry_named
-from grapfuzz.oracles.judge import judge
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import first_look
 
@@ -32,7 +32,7 @@ def short_cut(lab, case):
 
 def test_one_run_settles_a_repeat(lab):
     causes, rest, cost = short_cut(lab, reference.load("stack_of_second_output"))
-    assert (causes, judge(rest).divergences, cost) == ([STACKING.cause], (), 1)
+    assert (causes, divergences(rest), cost) == ([STACKING.cause], (), 1)
 
 
 @pytest.mark.parametrize("name", ["stage-large-tensors", "fold-graph-later-output"])
@@ -55,8 +55,8 @@ def test_a_bug_that_has_no_trigger_is_left_behind_one_that_has(lab, monkeypatch)
     monkeypatch.setattr("grapfuzz.triage.recognizing.catalogue", lambda: [STACKING])
     case = joined(reference.load("stack_of_second_output"), reference.load("bitcast_narrow_twice"))
     causes, rest, _ = short_cut(lab, case)
-    assert (causes, [each.kind for each in judge(rest).divergences]) == ([STACKING.cause], [Kind.WRONG_VALUE])
-    assert judge(rest.without([BITCAST])).divergences == ()
+    assert (causes, [each.kind for each in divergences(rest)]) == ([STACKING.cause], [Kind.WRONG_VALUE])
+    assert divergences(rest.without([BITCAST])) == ()
 
 
 def test_a_trigger_that_does_no_harm_settles_nothing(lab, monkeypatch):
@@ -68,7 +68,7 @@ def test_a_trigger_that_does_no_harm_settles_nothing(lab, monkeypatch):
     )
     halves = s.op("Bitcast", alike, out=Type("int16", (2, 2, 2)))
     causes, rest, _ = short_cut(lab, s.case(s.op("Bitcast", halves, out=Type("int8", (2, 2, 2, 2)))))
-    assert (causes, len(judge(rest).divergences)) == ([], 1)
+    assert (causes, len(divergences(rest))) == ([], 1)
 
 
 def test_a_bug_of_xlas_lowering_is_taken_out_with_its_op(lab):

@@ -85,6 +85,7 @@ def test_the_last_run_is_untouched_and_what_it_printed_is_private(tmp_path):
     assert (tmp_path / "is_seeded").read_text() == "False"
     kept = [tmp_path / "scripts/script" / name for name in ("verdict.txt", "runs.txt")]
     assert {stat.S_IMODE(each.stat().st_mode) for each in kept} == {0o600}
+    assert kept[0].with_name(".gitignore").read_text() == "*\n"
 
 
 ON_AN_XLA_DEVICE = """import os
