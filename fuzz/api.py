@@ -154,7 +154,7 @@ def _findings(fn: object, args: tuple[Any, ...], kwargs: dict[str, Any], lists: 
         _log.warning(note)
     if not (given.is_complete or any(map(lists.fails, given.findings))):
         if given.reasons:
-            raise Inconclusive("not all of it could be judged: " + "; ".join(given.reasons))
+            raise Inconclusive("part of the program could not be judged: " + "; ".join(given.reasons))
         raise BadInput("\n".join(("it fails without the optimizer too", *given.failure)))
     return given.findings
 

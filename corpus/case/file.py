@@ -32,14 +32,14 @@ def loads(text: str | bytes) -> Case:
     try:
         fields = json.loads(text)
         if not isinstance(fields, dict) or "format" not in fields:
-            raise BadInput('it is JSON, but no case: there is no "format" key')
+            raise BadInput('the file is JSON but not a case: it has no "format" key')
         if (version := msgspec.convert({"format": fields.pop("format")}, _Head).format) != FORMAT:
             raise BadInput(f"it has format {version!r}, and this grapfuzz reads {FORMAT}: upgrade grapfuzz")
         case = msgspec.convert(fields, Case)
     except msgspec.ValidationError as error:
-        raise BadInput(f"it is no valid case: {error}") from None
+        raise BadInput(f"the file is not a valid case: {error}") from None
     except ValueError as error:
-        raise BadInput(f"it is no valid JSON: {error}") from None
+        raise BadInput(f"the file is not valid JSON: {error}") from None
     except RecursionError:
         raise BadInput("it is nested too deeply") from None
     validate(case)
@@ -63,7 +63,7 @@ def check_size(path: Path, most_bytes: int = MOST_BYTES) -> None:
     """Raise BadInput if the file is too large to be read. The message leaves it to the caller to name it."""
     if path.is_file() and path.stat().st_size > most_bytes:
         limit = f"{most_bytes >> 30} GiB" if most_bytes >> 30 else f"{most_bytes >> 20} MiB"
-        raise BadInput(f"it is larger than {limit}, which is the limit")
+        raise BadInput(f"the file is larger than the limit of {limit}")
 
 
 def digest(case: Case) -> str:

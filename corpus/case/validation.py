@@ -20,7 +20,7 @@ def validate(case: Case) -> None:
     _require(bool(case.graph.results or case.graph.effects), "the graph has no result to fetch")
     _check_feeds(case)
     _check_state(case)
-    _require(0 < len(case.schedule) <= MOST_STEPS, f"a schedule has 1 to {MOST_STEPS:,} steps")
+    _require(0 < len(case.schedule) <= MOST_STEPS, f"a schedule must have 1 to {MOST_STEPS:,} steps")
     for step in case.schedule:
         _require(
             0 <= step.feeds < len(case.feeds), f"the schedule uses feeds {step.feeds}, which do not exist"
@@ -45,17 +45,17 @@ def _check_graph(graph: Graph, depth: int) -> None:
         if not node.name or ":" in node.name or node.name in earlier:
             raise BadInput(f"the node name {node.name!r} is empty, holds a colon or is used twice")
         for ref in node.inputs:
-            _require(ref in refs, f"node {node.name!r} reads {ref!r}, which no node gives")
+            _require(ref in refs, f"node {node.name!r} reads {ref!r}, which no node produces")
         for name in node.predecessors():
             _require(name in nodes, f"node {node.name!r} waits for {name!r}, which does not exist")
             if name not in earlier and not nodes[name].op.endswith("NextIteration"):
-                raise BadInput(f"node {node.name!r} stands before its input {name!r}, or lies on a cycle")
+                raise BadInput(f"node {node.name!r} is listed before its input {name!r}, or lies on a cycle")
         _check_attrs(node, depth)
         earlier.add(node.name)
     for ref in graph.results:
-        _require(ref in refs, f"the result {ref!r} is no output of {producer(ref)!r}")
+        _require(ref in refs, f"the result {ref!r} is not an output of {producer(ref)!r}")
     for name in graph.effects:
-        _require(name in nodes, f"the effect {name!r} is no node")
+        _require(name in nodes, f"the effect {name!r} is not a node of the graph")
 
 
 def _check_attrs(node: Node, depth: int) -> None:
@@ -63,7 +63,7 @@ def _check_attrs(node: Node, depth: int) -> None:
         if isinstance(value, Tensor):
             _check_tensor(value, node.name)
     for mark in misplaced(node):
-        raise BadInput(f"the {node.op} {node.name!r} cannot bear the mark {mark}")
+        raise BadInput(f"the {node.op} {node.name!r} cannot have the attribute {mark}")
     if node.op in ("Placeholder", "Const"):
         _require(len(node.outputs) == 1, f"the {node.op} {node.name!r} needs one output")
     if node.op == "Const":
@@ -89,7 +89,7 @@ def _check_tensor(tensor: Tensor, name: str) -> None:
     try:
         tensor.array()
     except (ValueError, OverflowError) as error:
-        raise BadInput(f"a value of {name!r} is no {tensor.dtype}: {error}") from None
+        raise BadInput(f"a value of {name!r} is not a valid {tensor.dtype}: {error}") from None
 
 
 def _fits(tensor: Tensor, node: Node) -> bool:
@@ -102,7 +102,7 @@ def _check_feeds(case: Case) -> None:
         parameters |= {node.name: node for node in fed_intermediates(case) if len(node.outputs) == 1}
     for feeds in case.feeds:
         for name, value in feeds.items():
-            _require(name in parameters, f"the feed {name!r} is no placeholder of the graph")
+            _require(name in parameters, f"the feed {name!r} is not a placeholder of the graph")
             _check_tensor(value, name)
             wanted = parameters[name].outputs[0]
             _require(_fits(value, parameters[name]), f"the feed {name!r} is {value.type}, not {wanted}")
@@ -114,11 +114,12 @@ def _check_state(case: Case) -> None:
     nodes = case.graph.by_name()
     for name, value in case.variables.items():
         is_variable = name in nodes and nodes[name].op in ("VarHandleOp", "VariableV2")
-        _require(is_variable, f"{name!r} has an initial value but is no variable of the graph")
+        _require(is_variable, f"{name!r} has an initial value but is not a variable of the graph")
         _check_tensor(value, name)
     for name, pipeline in case.datasets.items():
         _require(
-            name in nodes and nodes[name].op == "IteratorV2", f"{name!r} has a pipeline but is no iterator"
+            name in nodes and nodes[name].op == "IteratorV2",
+            f"{name!r} has a pipeline but is not an iterator",
         )
         is_closed = len(pipeline.results) == 1 and not pipeline.parameters()
         _require(is_closed, f"the pipeline of {name!r} needs one result and no placeholder")

@@ -16,18 +16,23 @@ def facts_of(lab: Lab, distributions: list[str]) -> dict[str, str]:
         "devices": ", ".join(found.devices),
         "runtimes": ", ".join(found.runtimes),
         "ops": f"{len(found.ops):,}",
-        "oneDNN": "on and off" if found.has_onednn else "no",
-        "allocator bytes": "counted" if found.counts_bytes else "no: so no oom, and a leak only if it raises",
+        "oneDNN": "can be switched on and off" if found.has_onednn else "no",
+        "allocator bytes": "counted"
+        if found.counts_bytes
+        else (
+            "not counted, so memory blow-ups are not detected, and "
+            "a leak is detected only if it raises an error"
+        ),
         "native coverage": _coverage(lab, GRAPPLER),
         "rewrite switches": _switches(lab, GRAPPLER),
-        "XLA": "compiles" if found.has_xla else "no: so no --optimizer xla",
+        "XLA": "available" if found.has_xla else "not available, so --optimizer xla cannot be used",
         **(
             {"XLA coverage": _coverage(lab, XLA), "XLA switches": _switches(lab, XLA)}
             if found.has_xla
             else {}
         ),
         "default engine": DEFAULT_ENGINE,
-        "Atheris": "imports" if has_atheris() else "no: so no --engine atheris",
+        "Atheris": "available" if has_atheris() else "not available, so --engine atheris cannot be used",
     }
 
 
@@ -35,10 +40,11 @@ def _coverage(lab: Lab, optimizer: Optimizer) -> str:
     try:
         return f"{len(block_map(lab.target, optimizer)):,} blocks"
     except Unsupported as reason:
-        return f"no: {reason}"
+        return f"not available: {reason}"
 
 
 def _switches(lab: Lab, optimizer: Optimizer) -> str:
     if count := len(lab.switches.stubs.keys() & optimizer.rewrites):
         return f"{count} of {len(optimizer.rewrites)}"
-    return f"none, so bugs are named by their pass: {lab.switches.absence or 'no stub passes its canary'}"
+    reason = lab.switches.absence or "no switch passes its self-test"
+    return f"none, so bugs are named by their pass: {reason}"

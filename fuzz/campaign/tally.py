@@ -56,16 +56,20 @@ class Tally:
         if not self.version:
             return "nothing was fuzzed: the run ended before TensorFlow had started"
         if self.faults.total() > self.cases / 2 and self.cases:
-            return "most cases ended in a fault of grapfuzz's own: see faults.txt"
+            return "most cases ended in an internal error of grapfuzz: see faults.txt"
         if self.failed_triages > self.triages / 2:
-            return "most triages ended in a fault of grapfuzz's own: see faults.txt"
+            return "triage ended in an internal error of grapfuzz for most divergences: see faults.txt"
         if self.untriaged_regressions:
             return (
-                "the time was up in the triage of a serious divergence that the base target does not show: "
+                "the time ran out during the triage of a serious "
+                "divergence that the base target does not show: "
                 "run again on this folder"
             )
         if self.comparison and self.comparison.unnamed_regressions:
-            return "a case goes wrong on the target alone, and could not be written up: see inconclusive/"
+            return (
+                "a case goes wrong on the target but not on the base, and could "
+                "not be turned into a finding: see inconclusive/"
+            )
         return ""
 
     def by_stage(self) -> dict[Stage, float]:

@@ -27,7 +27,9 @@ def case_from(plain: Mapping[str, Any], target: Target) -> Case:
 def suited(case: Case, target: Target) -> Case:
     """With small tensors spelled out, on the target's devices, in a runtime that can run it."""
     if any("PyFunc" in node.op and not is_foreign(node) for node in case.walk()):
-        raise BadInput("it calls back into Python, which a worker cannot: use `grapfuzz diagnose`")
+        raise BadInput(
+            "it calls back into Python, which grapfuzz's worker processes cannot do: use `grapfuzz diagnose`"
+        )
 
     def spelled(tensor: Tensor) -> Tensor:
         if tensor.dtype not in VALUE_DTYPES:

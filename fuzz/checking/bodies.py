@@ -86,7 +86,8 @@ def bodies(runs: Runs, *, with_decisions: bool) -> Iterator[Body | Unknown]:
     seen = probe(runs.lab, case, plan, ["plain"], runs.limits)
     if seen is None:
         yield Unknown(
-            "a loop, a branch or a dataset holds a decision, and what that reads could not be watched"
+            "a loop, a branch or a dataset has an op that rounding can flip, such as a "
+            "comparison, and the inputs of that op could not be inspected"
         )
         return
     values = {tap.node.ref(tap.index): facts.values for tap, facts in zip(seen.taps, seen.facts, strict=True)}

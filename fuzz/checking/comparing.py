@@ -130,7 +130,7 @@ def _why(regions: Regions, gap: Gap, excuse: Excuse) -> str:
         return f"{differs}, as it follows {in_users_words(source)}, whose result is not fully specified"
     if source := next((node for node in regions.flat.walk() if node.name in excuse.decisions), None):
         return f"{differs}, as rounding may flip the decision of {in_users_words(source)}"
-    return f"{differs}, as two right runs may differ there"
+    return f"{differs}, as two correct runs may differ there"
 
 
 def _by_rounding(regions: Regions, gap: Gap, flips: list[str]) -> Iterator[Wrong | Uncompared | Remark]:

@@ -21,7 +21,7 @@ def costs(runs: Runs) -> Iterator[str]:
     who = runs.optimizer.title
     grown, needed = runs.optimized.grown_bytes, max(runs.baseline.grown_bytes, runs.baseline.peak_bytes)
     if grown > _LEAST_BYTES + _MANY_TIMES * needed:
-        yield f"With {who} it needs {decimal(grown - needed)} more memory."
+        yield f"With {who} the model needs {decimal(grown - needed)} more memory."
     # The first call on a shape also optimizes and compiles, which takes longer the larger the program is.
     is_repeated = len(runs.case.feeds) < len(runs.pairs) or (
         len(runs.pairs) > 1 and not runs.case.settings.xla
@@ -31,7 +31,9 @@ def costs(runs: Runs) -> Iterator[str]:
     again = runs.of(replace(runs.case, schedule=runs.case.schedule[:1] * 3))
     if _is_slower(again, _LEAST_SECONDS):
         on, off = _quickest(again.optimized), _quickest(again.baseline)
-        yield f"With {who} a call takes {on / off:,.0f} times the CPU time: {on:.2g} s for {off:.2g} s."
+        yield (
+            f"With {who} a call takes {on / off:,.0f} times the CPU time: {on:.2g} s instead of {off:.2g} s."
+        )
 
 
 def _is_slower(runs: Runs, margin: float) -> bool:

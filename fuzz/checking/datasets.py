@@ -1,4 +1,8 @@
-"""The datasets that a model returns or iterates, each as a case of its own that is read by element."""
+"""The datasets that a model returns or iterates, each as a case of its own that is read by element.
+
+A dataset is built from the first set of feeds and keeps its own choice of rewrites. Its order is fixed, and
+it caches in memory.
+"""
 
 import itertools
 from collections.abc import Iterable, Iterator

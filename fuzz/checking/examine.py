@@ -24,7 +24,7 @@ from grapfuzz.oracles.divergence import Divergence
 from grapfuzz.oracles.runs import Runs
 from grapfuzz.oracles.signs import HANG, Sign, signs
 
-_UNFINISHED = "the time ran out once a bug was found, so there may be others"
+_UNFINISHED = "the time ran out after a bug was found, so there may be others"
 
 
 class Examination:
@@ -191,7 +191,7 @@ class Examination:
             taken = self._collection.take_up(part, model, wrong.inner)
             found += taken or ()
             if taken is None and wrong.kind.serious:
-                self.reasons.append("a value inside it was wrong once, and that did not happen again")
+                self.reasons.append("an intermediate value was wrong once, and that did not happen again")
         if is_read_by_element(runs.case):
             self._look_behind(found, runs, model)
 

@@ -1,4 +1,8 @@
-"""Help with a failure that is not the optimizer's: which tensors, which variable, which kernel."""
+"""Help with a failure that is not the optimizer's: which tensors, which variable, which kernel.
+
+The tensors at the memory peak are worked out from shapes, as if ops ran one at a time. Tensors inside loops
+and branches are left out.
+"""
 
 import itertools
 import re
@@ -130,7 +134,7 @@ def _missing_kernel(error: Error, target: Target | None, case: Case | None) -> l
     with_types = "".join(f", {attr}={dtype}" for attr, dtype in dtypes.items())
     lines = [f"TensorFlow has no kernel for the op {op} on the device {device}{with_types}."]
     if target and "T" in dtypes and (taken := target.dtypes(op, device)):
-        lines.append(f"There it takes {', '.join(taken)}: cast to one of these.")
+        lines.append(f"On that device the op takes {', '.join(taken)}: cast to one of these.")
     if target and (
         others := [
             each
@@ -138,7 +142,7 @@ def _missing_kernel(error: Error, target: Target | None, case: Case | None) -> l
             if not each.startswith(device) and target.has_kernel(op, each, dtypes)
         ]
     ):
-        lines.append(f"It has one on {others[0]}: place the op there, or allow soft placement.")
+        lines.append(f"The op has a kernel on {others[0]}: place the op there, or allow soft placement.")
     return lines
 
 

@@ -21,8 +21,8 @@ from grapfuzz.reports.wording import stack
 _MOST_NAMED = 3
 _DEATHS = {
     "crash": "TensorFlow crashes ({}).",
-    "hang": "It does not finish.",
-    "memory": "It needs more memory than this machine can spare.",
+    "hang": "The program does not finish.",
+    "memory": "The program needs more memory than this machine can spare.",
 }
 
 
@@ -69,11 +69,18 @@ def failure_of(
 
 def doubt_about(model: Case, baseline: Observation, provenance: Provenance, elements: int = 0) -> str:
     if guessed := _wrongly_guessed(model, baseline, provenance.made_up):
-        return f"it takes none of the values made up for {abridged(guessed, _MOST_NAMED)}, so pass --feeds"
+        return (
+            "the model rejects all the values that grapfuzz made up for "
+            f"{abridged(guessed, _MOST_NAMED)}, so pass --feeds"
+        )
     fails = provenance.fails_natively(model, elements) if provenance.fails_natively else True
     if isinstance(fails, Unknown):
         return f"grapfuzz's copy of it fails, and {fails.reason}"
-    return "" if fails else "TensorFlow runs it, and by a fault of grapfuzz's own its copy of it fails"
+    return (
+        ""
+        if fails
+        else "TensorFlow runs the model, but grapfuzz's copy of it fails, which is a bug in grapfuzz"
+    )
 
 
 def described(lab: Lab, case: Case, baseline: Observation) -> list[str]:

@@ -1,4 +1,8 @@
-"""A finding in the user's terms: the nodes, layers and lines that it strikes, and the outputs it spoils."""
+"""A finding in the user's terms: the nodes, layers and lines that it strikes, and the outputs it spoils.
+
+An op between Keras layers is attributed to the layers before it, back to one with weights. In a saved
+graph, only layers with variables can be identified. A bug that strikes in several places is shown at one.
+"""
 
 import itertools
 import re
@@ -83,7 +87,7 @@ def ref_of(gap: Gap, case: Case) -> Ref:
 def extent(comparison: Comparison) -> str:
     expected, actual = comparison.expected, comparison.actual
     if not comparison.is_alike:
-        return f"it has another shape, {list(actual.shape)} for {list(expected.shape)}"
+        return f"it has another shape, {list(actual.shape)} instead of {list(expected.shape)}"
     words = f"{np.count_nonzero(comparison.apart):,} of {expected.size:,} values differ"
     if expected.dtype.kind in "bO":
         return words

@@ -30,15 +30,17 @@ class Question:
         """From a user's words. A pass may also go by the name of its option, as in a workaround."""
         chosen = (optimizer or "").strip().lower()
         if chosen and chosen not in OPTIMIZERS:
-            raise BadInput(f"there is no optimizer {optimizer!r}: it is {' or '.join(OPTIMIZERS)}")
+            raise BadInput(f"there is no optimizer {optimizer!r}: choose {' or '.join(OPTIMIZERS)}")
         names = {each.field: each.name for each in GRAPPLER.pipeline}
         names |= {name: name for each in OPTIMIZERS.values() for name in each.passes}
         words = [word.strip().lower() for each in without for word in each.split(",")]
         for word in (each for each in words if each not in names):
-            hint = near_miss(word, names) or "a finding names the pass that it blames"
+            hint = near_miss(word, names) or "use the name of a pass as a finding shows it"
             raise BadInput(f"there is no pass {word!r}: {hint}")
         for word in (each for each in words if not can_be_switched_off(names[each])):
-            raise BadInput(f"no option of TensorFlow's switches {word} off, so no program runs without it")
+            raise BadInput(
+                f"TensorFlow has no option that switches {word} off, so no program runs without it"
+            )
         return Question(chosen, frozenset(names[each] for each in words))
 
     def switched_off(self, case: Case) -> Case:

@@ -3,6 +3,9 @@
 The optimized model is run with the tensors between its regions fetched. The baseline then computes each
 region from the very tensors that reached it there. So no rounding adds up from region to region, and no
 region's error is hidden by what follows it. The oracles judge each result that differs.
+
+If fetching those tensors changes the model's outputs, or a region cannot be judged, the oracles judge the
+outputs of the whole model instead.
 """
 
 import dataclasses

@@ -219,7 +219,7 @@ class _Program:
             yield self.failure.doubt
         if self.is_cut_short:
             read = counted(self.elements, "element")
-            yield f"the time ran out after {read} of a dataset: raise --time, or take fewer"
+            yield f"the time ran out after {read} of a dataset: raise --time, or take fewer elements"
         # A valid program that the optimizer breaks gives no values, and its finding says so.
         is_explained = self.failure or refusals or (has_findings and not all(map(_fails, self.trials)))
         if not (is_explained or any(each.feeds for each in self.trials)):
@@ -273,7 +273,7 @@ def _prepared(case: Case) -> Case:
 def _nothing_to_compare(case: Case) -> list[str]:
     """Of a case without results and variables. An assertion has an outcome too."""
     has_checks = any(node.op in ("Assert", "CheckNumerics") for node in case.walk())
-    return [] if has_checks or not is_model(case) else ["it gives no value, and changes no variable"]
+    return [] if has_checks or not is_model(case) else ["the model returns no value and changes no variable"]
 
 
 def _by_output(texts: dict[str, str]) -> Iterator[str]:
@@ -282,7 +282,7 @@ def _by_output(texts: dict[str, str]) -> Iterator[str]:
     for text in distinct[:_MOST_NAMED]:
         yield f"{abridged([name for name in texts if texts[name] == text], _MOST_NAMED)} {text}"
     if rest := [name for name in texts if texts[name] in distinct[_MOST_NAMED:]]:
-        yield f"the like holds for {abridged(rest, _MOST_NAMED)}"
+        yield f"the same is true of {abridged(rest, _MOST_NAMED)}"
 
 
 def _notes(collection: Collection, examination: Examination, remarks: dict[str, str]) -> Iterator[str]:

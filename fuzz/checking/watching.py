@@ -2,6 +2,10 @@
 
 A model's outputs hide most of what goes wrong in it: behind an argmax, beside larger values, or within the
 rounding of a deep network. So the tensors around each rewritten region and each decision are fetched too.
+
+A fetch can keep a rewrite from firing, so fetches that change the optimized graph are dropped. XLA leaves
+no graph to read, so under XLA the watched tensors are those of the decisions (ops that rounding can flip),
+of ops whose result is not fully specified, and the operands of `Concat` and `Pack`.
 """
 
 from collections import Counter

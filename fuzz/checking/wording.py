@@ -15,26 +15,26 @@ _MOST_NAMES, _MOST_OUTPUTS, _MOST_INPUT_TEXT = 6, 4, 200
 def in_words(given: Answer, verdict: Verdict) -> Iterator[str]:
     """The verdict, and what goes with it but for the findings."""
     if verdict is Verdict.INTERESTING:
-        yield "The command finds it interesting. Whether it fails is not judged."
+        yield "The --test command finds the graph interesting. grapfuzz did not check whether it fails."
     elif verdict is Verdict.OPTIMIZER and not given.findings:
         yield "It is the optimizer."
     elif verdict is Verdict.OPTIMIZER:
         passes = list(dict.fromkeys(map(_blamed, given.findings)))
         change = f"{' and '.join(passes)} change{'s' * (len(passes) == 1)}"
         is_serious = any(each.is_serious for each in given.findings)
-        yield f"It is the optimizer: {change} what this does{'' if is_serious else ', a little'}."
+        yield f"It is the optimizer: {change} what the model does{'' if is_serious else ' in a minor way'}."
     if given.reasons:
         is_all = verdict is Verdict.INCONCLUSIVE
-        yield f"{'Inconclusive' if is_all else 'There may be more'}: not all of it could be judged."
+        yield f"{'Inconclusive' if is_all else 'There may be more'}: part of the model could not be judged."
         yield from (f"  Reason: {reason}." for reason in given.reasons)
     if given.failure or verdict is Verdict.FAILS_ANYWAY:
-        yield "It fails without the optimizer too."
+        yield "The model fails without the optimizer too."
         yield from (f"  {line}" for line in given.failure)
     if verdict is Verdict.NO_DIVERGENCE:
         yield (
-            "No divergence, but for what rounding may change."
+            "No divergence: the outputs differ only because of rounding."
             if given.has_differing_outputs
-            else "No divergence: it does the same with the optimizer on and off."
+            else "No divergence: the model does the same with the optimizer on and off."
         )
         yield from (
             f"  {line}" for each in given.compared for line in _compared(each, given.has_differing_outputs)
@@ -48,15 +48,15 @@ def where_in_words(where: Where) -> Iterator[str]:
         if names:
             yield f"{noun}{'s' * (len(names) > 1)}: {abridged(names, _MOST_NAMES)}"
     if where.harm:
-        yield f"That is serious here, as it gives {where.harm}."
+        yield f"The bug is serious in this program, because it causes {where.harm}."
     if where.inner:
-        yield "On these inputs the outputs hide it, but a tensor inside is wrong:"
+        yield "On these inputs the outputs hide the bug, but an intermediate tensor is wrong:"
     for each in (*where.inner, *where.outputs[:_MOST_OUTPUTS]):
         yield f"{each.name}: {each.extent}"
         yield f"  optimizer off: {each.expected}"
         yield f"  optimizer on:  {each.actual}"
     if more := where.outputs[_MOST_OUTPUTS:]:
-        yield f"Also: {abridged([each.name for each in more], _MOST_NAMES)}"
+        yield f"Other outputs that change: {abridged([each.name for each in more], _MOST_NAMES)}"
 
 
 def workaround_in_words(finding: Finding, option: Callable[[tuple[str, ...]], str]) -> Iterator[str]:
@@ -79,7 +79,9 @@ def _compared(compared: Compared, has_differing_outputs: bool) -> Iterator[str]:
         what += f" of {counted(compared.elements, 'element')} of a dataset"
     if compared.inputs:
         what += f" on {counted(len(compared.inputs), 'set')} of inputs"
-    rounded = "each step is right but for rounding" if has_differing_outputs else "equal but for rounding"
+    rounded = (
+        "each step is correct apart from rounding" if has_differing_outputs else "equal apart from rounding"
+    )
     yield f"Compared {what}: {'equal bit for bit' if compared.is_exact else rounded}."
     if compared.inputs:
         distinct = [each[:_MOST_INPUT_TEXT] for each in dict.fromkeys(compared.inputs)]

@@ -30,7 +30,7 @@ def check(
             "--time",
             parser=options.duration,
             metavar="DURATION",
-            help="Spend this long: on all of a dataset, and then on more made-up inputs.",
+            help="Keep checking for this long: read datasets to their end, then try more made-up inputs.",
             show_default="a few inputs",
         ),
     ] = None,

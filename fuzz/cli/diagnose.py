@@ -36,19 +36,27 @@ class Device(StrEnum):
 def diagnose(
     script: Annotated[
         Path,
-        typer.Argument(metavar="SCRIPT.py", help="Any program that uses TensorFlow.", show_default=False),
+        typer.Argument(metavar="SCRIPT.py", help="A Python script that uses TensorFlow.", show_default=False),
     ],
     arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- ARGS]", help="For the script.", show_default=False)
+        list[str] | None,
+        typer.Argument(metavar="[-- ARGS]", help="The arguments to pass to the script.", show_default=False),
     ] = None,
     timeout: Annotated[
-        float, typer.Option(parser=options.duration, metavar="DURATION", help="For one run of the script.")
+        float,
+        typer.Option(
+            parser=options.duration, metavar="DURATION", help="The time limit for one run of the script."
+        ),
     ] = "10m",  # type: ignore[assignment]
     runs: Annotated[
-        int, typer.Option(min=2, help="Runs that a result must hold in. Raise it for a rare failure.")
+        int, typer.Option(min=2, help="How many runs must give the same result. Raise it for a rare failure.")
     ] = 3,
     device: Annotated[
-        Device, typer.Option(case_sensitive=False, help="The script sees no GPU unless you say GPU here.")
+        Device,
+        typer.Option(
+            case_sensitive=False,
+            help="Pass GPU to let the script use your GPU. By default, GPUs are hidden from it.",
+        ),
     ] = Device.CPU,
     out: options.Out = DEFAULT,
     known: options.AcceptedFiles = None,
@@ -57,7 +65,7 @@ def diagnose(
     target: options.Target = None,
     json: options.Json = False,
 ) -> None:
-    """Say whether a script goes wrong through the optimizer, and which pass. This runs it many times."""
+    """Find out whether the optimizer breaks a script, and in which pass. The script runs many times."""
     check_script(script)
     start, verdicts = time.monotonic(), Verdicts(out, Lists.of(known or (), shipped=not no_known), strict)
     signal.signal(
@@ -66,7 +74,8 @@ def diagnose(
     with options.open_lab(target) as lab:
         _say_where_it_runs(lab, device)
         errors.print(
-            f"{script} will run several times, side effects and all: a dozen if it is the optimizer."
+            f"{script} will run several times with all its side effects, "
+            "about a dozen times if the optimizer is at fault."
         )
         program = Script(lab.python, script, tuple(arguments or ()), uses_a_gpu=device is Device.GPU)
         subject = Subject(lab, program, runs=runs, timeout=timeout, progress=errors.print)
@@ -101,7 +110,7 @@ def diagnose(
         if blamed:
             results.print(f"\n{wording.workaround_in_words(conclusion)}")
         results.print()
-        results.print(f"What each run printed: {home}")
+        results.print(f"The output of each run is in: {home}")
         if graph:
             results.print(f"To shrink the graph that fails: grapfuzz reduce {shlex.quote(str(graph_file))}")
     if graph:

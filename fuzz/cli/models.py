@@ -32,38 +32,52 @@ def _mebibytes(text: str) -> int:
     with contextlib.suppress(humanfriendly.InvalidSize):
         if size := humanfriendly.parse_size(f"{text}M" if text[-1:].isdigit() else text, binary=True):
             return math.ceil(size / (1 << 20))
-    raise typer.BadParameter(f"{text!r} is no size such as 64M or 2GiB")
+    raise typer.BadParameter(f"{text!r} is not a size such as 64M or 2GiB")
 
 
 Paths = Annotated[list[str], typer.Argument(metavar="PATH...", help=_TAKEN, show_default=False)]
 FeedsFile = Annotated[
     Path | None,
-    typer.Option("--feeds", metavar="FILE", help="Inputs by name: .npz or .json.", show_default="made up"),
+    typer.Option(
+        "--feeds",
+        metavar="FILE",
+        help="A .npz or .json file that holds the inputs by name.",
+        show_default="made up",
+    ),
 ]
 Fetches = Annotated[
     list[str] | None,
-    typer.Option("--fetch", metavar="NAME", help="A tensor or node to run.", show_default="the outputs"),
+    typer.Option(
+        "--fetch",
+        metavar="NAME",
+        help="A tensor to fetch or a node to run. May be repeated.",
+        show_default="the outputs",
+    ),
 ]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="The graph's ConfigProto, as text or binary.")
 ]
 Device = Annotated[
-    str | None, typer.Option(metavar="NAME", help="For the nodes that name none, such as XLA_CPU.")
+    str | None,
+    typer.Option(metavar="NAME", help="The device for nodes that do not name one, such as XLA_CPU or GPU."),
 ]
 MemoryCap = Annotated[
     int | None,
-    typer.Option(parser=_mebibytes, metavar="SIZE", help="On TensorFlow's CPU allocator, such as 512M."),
+    typer.Option(
+        parser=_mebibytes, metavar="SIZE", help="A memory limit for TensorFlow's CPU allocator, such as 512M."
+    ),
 ]
 Optimizer = Annotated[
     str | None,
     typer.Option(
         metavar="grappler|xla",
-        help="xla asks whether it would still be right if it were compiled.",
+        help="The optimizer to check. Pass xla to see whether the model stays correct when compiled.",
         show_default="what the model runs under",
     ),
 ]
 Without = Annotated[
-    list[str] | None, typer.Option(metavar="PASS", help="Judge it as it runs with this pass off.")
+    list[str] | None,
+    typer.Option(metavar="PASS", help="Check the model with this pass switched off. May be repeated."),
 ]
 
 

@@ -48,26 +48,34 @@ _SECONDS_BETWEEN_LINES = 3.0
 def reduce(
     paths: models.Paths,
     keep_kind: Annotated[
-        str | None, typer.Option(metavar="KIND", help="Only a failure of this kind, such as crash or hang.")
+        str | None,
+        typer.Option(metavar="KIND", help="Reduce only failures of this kind, such as crash or hang."),
     ] = None,
     keep_message: Annotated[
         str | None,
-        typer.Option(metavar="TEXT", help="Only a failure whose message, log or stack holds this."),
+        typer.Option(
+            metavar="TEXT",
+            help="Reduce only a failure whose message, log or native stack contains this text.",
+        ),
     ] = None,
     test: Annotated[
         str | None,
         typer.Option(
-            metavar="COMMAND", help="It gets a GraphDef's path, and exits 0 if that is interesting."
+            metavar="COMMAND",
+            help=(
+                "A command that gets the path of a candidate GraphDef, and exits "
+                "with 0 if the candidate is interesting (still fails)."
+            ),
         ),
     ] = None,
     keep_names: Annotated[
-        bool, typer.Option("--keep-names", help="Keep your own names of nodes in the result.")
+        bool, typer.Option("--keep-names", help="Keep your own node names in the result.")
     ] = False,
     seconds: Annotated[
         float,
         typer.Option("--time", parser=options.duration, metavar="DURATION", help="Stop after this long."),
     ] = "10m",  # type: ignore[assignment]
-    jobs: Annotated[int, typer.Option(min=1, help="Candidates to try at once.")] = 1,
+    jobs: Annotated[int, typer.Option(min=1, help="How many candidate graphs to try at once.")] = 1,
     feeds: models.FeedsFile = None,
     fetch: models.Fetches = None,
     config: models.ConfigFile = None,
@@ -87,7 +95,9 @@ def reduce(
     log_to(debug_log)
     question, wanted = Question.of(optimizer, without or ()), Wanted.of(keep_kind, keep_message)
     if test is not None and wanted:
-        raise BadInput("--test alone says what to keep, so it does not go with --keep-kind or --keep-message")
+        raise BadInput(
+            "--test decides what to keep, so it cannot be combined with --keep-kind or --keep-message"
+        )
     task = Task(question, wanted, None if test is None else Command(test), keep_names)
     scripts = [Path(each) for each in paths if each.lower().endswith(".py") and Path(each).is_file()]
     others = [each for each in paths if Path(each) not in scripts]
@@ -189,12 +199,12 @@ def _details(result: Result, before: int, home: Path) -> Iterator[str]:
         yield result.failure.said
         yield from [f"in: {stack(result.failure.stack)}"] * bool(result.failure.stack)
     if not result.finding and (names := _users_nodes(result)):
-        yield f"Your nodes in it: {abridged(names, _MOST_NAMED)}"
+        yield f"Nodes from your graph: {abridged(names, _MOST_NAMED)}"
     yield f"From {counted(before, 'node')} to {result.case.size:,}, in {home}"
     if not result.is_minimal:
-        yield "It may shrink further. The same command goes on from here."
+        yield "The graph may shrink further. Run the same command again to continue from here."
     if result.is_private:
-        yield "It holds values or names of your own, so read it before you share it."
+        yield "The result contains your own values or names, so read it before you share it."
 
 
 def _users_nodes(result: Result) -> list[str]:

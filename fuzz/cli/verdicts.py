@@ -39,7 +39,9 @@ class Verdicts:
         if url := upstream_url(met):
             results.print(f"      Reported upstream: {url}")
         if self.lists.accepts(finding):
-            results.print("      Your --known list accepts it. What the program does is wrong all the same.")
+            results.print(
+                "      Your --known list accepts this bug, but the program's behaviour is still wrong."
+            )
         for line in where_in_words(finding.where):
             results.print(f"      {line}")
         results.print("      On the smallest graph that shows it:")

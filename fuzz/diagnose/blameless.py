@@ -17,8 +17,11 @@ from grapfuzz.oracles.lab import Call, Observation
 _IGNORED = (
     "The program is invalid, yet under XLA it returns a value: XLA may ignore assertions and bad indices."
 )
-_REFUSED = "XLA declines to compile it, as it may: change what its message names, or pass jit_compile=False"
-_TOO_SLOW = "If it merely takes that long, raise --timeout, or pass it arguments that make it shorter."
+_REFUSED = (
+    "XLA declines to compile the function, which it is allowed to do: "
+    "change what XLA's message names, or pass jit_compile=False"
+)
+_TOO_SLOW = "If the script is only slow, raise --timeout, or pass it arguments that make it shorter."
 
 
 def fails_anyway(subject: Subject, trials: Trials) -> FailsAnyway | None:

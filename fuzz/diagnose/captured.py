@@ -84,9 +84,13 @@ def examined(
     is_random = any(part in node.op for node in case.walk() for part in XLA.liberties.own_random)
     doubt = ""
     if given.reasons or given.failure:
-        doubt = given.reasons[0] if given.reasons else f"on its own it fails: {given.failure[0]}"
+        doubt = (
+            given.reasons[0]
+            if given.reasons
+            else f"the call fails when it is run outside the script: {given.failure[0]}"
+        )
     elif not (given.findings or _is_as_in_the_script(lab, case, captured.result)):
-        doubt = "on its own it does not do what it does in the script"
+        doubt = "the call behaves differently when it is run outside the script"
     findings = tuple(
         each if each.where.lines or not call.place else _at(each, call.place) for each in given.findings
     )
@@ -125,7 +129,7 @@ def _case(record: dict[str, Any], call: GraphCall, journal: Journal, target: Tar
         if "PyFunc" in op:
             return "it calls back into Python"
         if op.startswith(_REACHES_OUT):
-            return f"it holds the op {op}, which reaches outside the process"
+            return f"it holds the op {op}, which has effects outside the process"
     try:
         case = case_from(record["case"], target)
     except BadInput as error:

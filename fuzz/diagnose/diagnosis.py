@@ -1,4 +1,11 @@
-"""From runs of a script to a conclusion, top to bottom: look for a symptom, examine calls, find the cure."""
+"""From runs of a script to a conclusion, top to bottom: look for a symptom, examine calls, find the cure.
+
+The baseline is a run with every optimizer off. A different ending or different printed lines count only if
+they show in `--runs` runs as written and in none of as many baselines. One more run saves calls as cases,
+which are judged as `check` judges them. A finding's pass must cure the script. If there is no finding, the
+passes are bisected, and then that pass's rewrites. If only the main switch helps, the pass is given as
+`meta_optimizer`, or as `lowering` for XLA. Last, the script runs with the workaround, and with oneDNN off.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -27,7 +34,7 @@ def diagnose(subject: Subject) -> Conclusion:
     baseline = subject.trials.outcome(BASELINE)
     if baseline.succeeded and not (baseline.journal.has_graphs or baseline.has_forks):
         reasons = tuple(doubts.out_of_reach(baseline)) or (
-            "it runs no graph, so there is nothing to compare",
+            "the script runs no graph, so there is nothing to compare",
         )
         return Compared(baseline, baseline, reasons=reasons)
     draws = []
@@ -111,7 +118,8 @@ def _judged(
     reasons = tuple(doubts.reasons(baseline, written, seen, steady_lines))
     if symptom and not any(gaps(baseline, written)):
         reasons += (
-            "it behaves differently though every graph returns the same, as it would if it timed them",
+            "the script behaves differently although every graph returns "
+            "the same results; perhaps it depends on their timing",
         )
     # A minor finding must not draw the eye from what could not be judged.
     harmful = _keeping(seen, lambda each: each.is_serious if reasons else _changes_results(each))

@@ -84,16 +84,19 @@ def reasons(
     first = _abrupt(gaps(baseline, written))
     is_explained = any(each.is_guilty for each in seen)
     if first and first.call.runtime == "session" and written.journal.has_datasets and not is_explained:
-        yield f"{first.call} differs, perhaps by its dataset, which cannot be examined in a Session"
+        yield f"{first.call} differs, perhaps because of its dataset, which cannot be examined in a Session"
     if not baseline.succeeded:
-        yield "without the optimizer it stops early, so what follows was not compared"
+        yield "without the optimizer the script stops early, so what follows was not compared"
     elif not (written.results or steady_lines):
-        yield "no graph's results could be seen, and it prints nothing that is the same in two runs"
+        yield "no graph's results could be seen, and the script prints nothing that is the same in two runs"
 
 
 def out_of_reach(outcome: Outcome) -> Iterator[str]:
     for program in outcome.programs[:1]:
-        yield f"it starts another program, whose switches are out of reach: diagnose `{program}` itself"
+        yield (
+            "the script starts another program, whose optimizer grapfuzz "
+            f"cannot switch off: diagnose `{program}` itself"
+        )
     if outcome.journal.unswitched:
         yield outcome.journal.unswitched
     if oversight := outcome.journal.oversight:

@@ -50,7 +50,7 @@ class Script:
             self._orders(switches) | {"draw": draw, "capture": None}, str(switches), seconds
         )
         if fault := outcome.journal.fault:
-            raise Fault(f"cannot overrule the switches of the TensorFlow of {self.python}: {fault}")
+            raise Fault(f"cannot override the optimizer settings of the TensorFlow in {self.python}: {fault}")
         return outcome
 
     def capture(
@@ -232,4 +232,4 @@ def check_script(path: Path) -> None:
     if not source.strip():
         raise BadInput(f"{path}: it is empty")
     if b"\0" in source:
-        raise BadInput(f"{path}: it is no Python script; for a saved model, use `grapfuzz check`")
+        raise BadInput(f"{path}: it is not a Python script; for a saved model, use `grapfuzz check`")

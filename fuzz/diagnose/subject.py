@@ -35,7 +35,7 @@ class Subject:
 
     def captured(self, calls: Sequence[GraphCall], draw: int, fatal: GraphCall | None) -> list[Captured]:
         """The `fatal` call is saved, and not made."""
-        self._progress(f"One more run, to capture {counted(len(calls), 'call')}...")
+        self._progress(f"Running the script once more to capture {counted(len(calls), 'call')}...")
         self.lab.warm_up(onednn=False)
         outcome, records = self._script.capture(calls, fatal, self._limit(), draw)
         found = list(as_cases(calls, outcome, records, self.lab.target))
@@ -66,7 +66,9 @@ class Subject:
         written = self.trials.made(AS_WRITTEN)
         # A script that hangs, or takes all memory, would only have to be ended again.
         if not any(each.death and each.death.cause != "crash" for each in written):
-            self._progress("One last run, untouched, so that the files which it writes are its own...")
+            self._progress(
+                "Running the script one last time, untouched, to leave its files as it would write them..."
+            )
             self._script.run_untouched(self._limit())
 
     def _run(self, switches: Switches, draw: int) -> Outcome:

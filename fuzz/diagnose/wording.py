@@ -20,7 +20,7 @@ _VERIFIED = {
     True: "Workaround, verified by running the script with it:",
     False: "Workaround, which did NOT cure the script as it stands. Take out any option that overrules it,\n"
     "and save any model that it loads again with these lines in place, as a saved call keeps its options:",
-    None: "Workaround, verified on the repro alone:",
+    None: "Workaround, verified on the reduced graph but not on the script:",
 }
 
 
@@ -79,19 +79,22 @@ def _blamed(blamed: Blamed) -> Iterator[str]:
     if symptom and symptom.is_lost:
         yield f"It is {who}: it hides an error, which the script raises once {cure}."
     else:
-        yield f"It is {who}: the script does right once {cure}."
+        yield f"It is {who}: the script works correctly once {cure}."
     if symptom:
         yield f"off: {symptom.difference.expected}"
         yield f"on:  {symptom.difference.actual}"
         where = f", in {symptom.call}" if symptom.call else ""
         yield f"Seen in {symptom.hits} of {counted(symptom.tries, 'run')}{where}."
     if blamed.remedy.needs_onednn:
-        yield "It takes oneDNN too: with TF_ENABLE_ONEDNN_OPTS=0 the script does right."
+        yield "The bug also needs oneDNN: with TF_ENABLE_ONEDNN_OPTS=0 the script works correctly."
     if blamed.uncured:
-        yield f"Even so it differs from a run without the optimizer: {blamed.uncured.difference.actual}"
+        yield (
+            "Even then the script differs from a run without the "
+            f"optimizer: {blamed.uncured.difference.actual}"
+        )
     doubts = [each for each in blamed.examined if each.doubt and not each.findings]
     if guilty := [each.call for each in blamed.examined if each.findings]:
-        yield from (f"It goes wrong in {each}." for each in guilty if not (symptom and each == symptom.call))
+        yield from (f"The bug shows in {each}." for each in guilty if not (symptom and each == symptom.call))
         yield from (f"There may be more: {each.call} could not be judged: {each.doubt}." for each in doubts)
         return
     if blamed.rewrite:
@@ -103,7 +106,7 @@ def _blamed(blamed: Blamed) -> Iterator[str]:
 
 def _cure(cure: Cure) -> str:
     if set(cure.passes) <= {LOWERING}:
-        return f"all of {cure.optimizer.title} is off, but not with any less"
+        return f"all of {cure.optimizer.title} is off (switching off single passes is not enough)"
     owner = "XLA's " if cure.optimizer is XLA else ""
     return f"{owner}{' and '.join(cure.passes)} {'is' if len(cure.passes) == 1 else 'are'} off"
 
@@ -114,21 +117,21 @@ def _fails_anyway(failing: FailsAnyway) -> Iterator[str]:
     yield f"off: {baseline}"
     yield f"on:  {'the same' if str(written) == str(baseline) else written}"
     if baseline.last_call:
-        yield f"It fails in {baseline.last_call}."
+        yield f"The script fails in {baseline.last_call}."
     yield from failing.advice
 
 
 def _compared(compared: Compared, runs: int) -> Iterator[str]:
     baseline, written, symptom = compared.baseline, compared.written, compared.symptom
     if compared.reasons:
-        yield "Inconclusive: no bug of the optimizer's was seen, but not all could be compared."
+        yield "Inconclusive: no optimizer bug was seen, but not everything could be compared."
         yield from (f"Reason: {each}." for each in compared.reasons)
     elif symptom:
-        yield "No divergence, but for what the optimizer may legally change."
+        yield "No divergence: the runs differ only in ways that the optimizer is allowed to cause."
     else:
         yield f"No divergence in {counted(runs, 'run')}."
     if baseline is written:
-        yield "It calls no tf.function, reads no dataset and opens no Session of its own."
+        yield "The script calls no tf.function, reads no dataset and opens no Session of its own."
         return
     if symptom:
         yield f"off: {symptom.difference.expected}"
@@ -144,11 +147,11 @@ def _compared(compared: Compared, runs: int) -> Iterator[str]:
         is_random = any(each.has_own_random for each in cleared)
         cause = "XLA draws its own random numbers" if is_random else "floats round or threads run differently"
         yield f"The results of {counted(len(differing), 'call')} differ, as they may when {cause}."
-        yield from (f"  Examined on its own, and right: {each.call}" for each in cleared)
+        yield from (f"  Checked separately and found correct: {each.call}" for each in cleared)
     if written.journal.has_unkept_calls:
-        yield "It makes so many calls that only some of the later ones were compared."
+        yield "The script makes so many calls that only some of the later ones were compared."
     if written.has_forks:
-        yield "The results of graphs in processes that it forks were not compared."
+        yield "The results of graphs in processes that the script forks were not compared."
 
 
 def _extent(compared: Compared) -> Iterator[str]:
@@ -159,7 +162,7 @@ def _extent(compared: Compared) -> Iterator[str]:
     variables = len({name for each in calls for name in each.updates})
     elements = sum(each.call.is_on_data and bool(each.outputs) for each in results)
     parts = (
-        "how it ends",
+        "how the script ends",
         compared.steady_lines and counted(compared.steady_lines, "printed line"),
         calls
         and f"{counted(outputs, 'output')} of {counted(len(calls), 'call')} of {counted(graphs, 'graph')}",
@@ -172,7 +175,10 @@ def _extent(compared: Compared) -> Iterator[str]:
         if uses_xla(compared.written.journal)
         else "Grappler and tf.data's rewrites"
     )
-    yield f"On the script's own inputs, with the same random numbers: as written, and with {optimizers} off."
+    yield (
+        "The script ran on its own inputs and with the same random "
+        f"numbers, both as written and with {optimizers} off."
+    )
 
 
 def _complaints(conclusion: Conclusion, outcomes: list[Outcome]) -> Iterator[str]:
@@ -193,11 +199,13 @@ def _harm_of(complaint: str, conclusion: Conclusion) -> str:
             is_guilty = any(
                 each.name == name or (each.data and name.startswith("tf_data")) for each in passes
             )
-            return "That is the pass that does the harm." if is_guilty else "That is not what does the harm."
+            return (
+                "That is the pass that causes the bug." if is_guilty else "That is not the cause of the bug."
+            )
         case FailsAnyway():
             return "That is not why the script fails."
         case Compared(reasons=()):
             return (
-                "The results are unharmed: TensorFlow goes on without a pass that fails, at most more slowly."
+                "The results are not affected: TensorFlow skips a pass that fails, which can only cost speed."
             )
     return "No harm to the results was seen."

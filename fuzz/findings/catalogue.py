@@ -101,9 +101,13 @@ def entry_named(part: str) -> Entry:
     ):
         matches = list(filter(fits, entries))
         if len(matches) > 1:
-            raise BadInput(f"{len(matches)} ids hold {part!r}, such as {matches[0].id} and {matches[1].id}")
+            raise BadInput(
+                f"{len(matches)} ids contain {part!r}, such as {matches[0].id} and {matches[1].id}"
+            )
         if matches:
             return matches[0]
     rewrites = (name for each in OPTIMIZERS.values() for name in each.pass_of)
     hint = near_miss(part, [*rewrites, *(each.id for each in entries)]) or "`grapfuzz bugs` lists them"
-    raise BadInput(f"no entry's id holds {part!r}, and no rewrite or op of theirs has that name: {hint}")
+    raise BadInput(
+        f"no known bug's id contains {part!r}, and none involves a rewrite or op of that name: {hint}"
+    )

@@ -167,10 +167,10 @@ def _read(path: Path) -> _File:
     except UnicodeError:
         raise BadInput(f"{path}: it is not UTF-8 text, as TOML must be") from None
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise BadInput(f"{path}: it is no list of known bugs: {error}") from None
+        raise BadInput(f"{path}: it is not a list of known bugs: {error}") from None
     for bug in file.bug:
         if _key(bug.status) not in STATUSES:
-            raise BadInput(f"{path}: the status {bug.status!r} is none of {', '.join(STATUSES)}")
+            raise BadInput(f"{path}: the status {bug.status!r} is not one of {', '.join(STATUSES)}")
     return file
 
 

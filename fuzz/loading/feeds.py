@@ -58,7 +58,7 @@ def read_feeds(path: Path) -> Feeds:
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror or error}") from None
     except (ValueError, EOFError, RecursionError, zipfile.BadZipFile, zlib.error) as error:
-        raise BadInput(f"{path}: it is no .npz or .json file of feeds: {error}") from None
+        raise BadInput(f"{path}: it is not a .npz or .json file of feeds: {error}") from None
 
 
 def type_of(array: Array) -> Type:
@@ -159,4 +159,4 @@ def _element(value: _Element, dtype: str) -> bytes | int | float | complex:
         whole, bounds = int(value), (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         if (isinstance(value, str) or whole == value) and bounds[0] <= whole <= bounds[1]:
             return whole
-    raise ValueError(f"{value!r} is no {dtype}")
+    raise ValueError(f"{value!r} is not a valid {dtype}")

@@ -145,7 +145,7 @@ def _fails_natively(lab: Lab, place: Mapping[str, Any], case: Case, elements: in
     except Died:
         return True
     except Fault as fault:
-        return Unknown(f"the program itself could not be run beside it ({fault.last_line})")
+        return Unknown(f"the original model could not be run for comparison ({fault.last_line})")
 
 
 def _users_devices() -> tuple[str, ...]:

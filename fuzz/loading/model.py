@@ -61,7 +61,7 @@ def _feeding(
         node = nodes.get(ref_of(name, signature.inputs))
         if node is None or len(node.outputs) != 1:
             inputs = list(signature.inputs) or [each.name for each in graph.parameters()]
-            raise BadInput(f"the feed {name!r} is no input of the graph, which takes {_listed(inputs)}")
+            raise BadInput(f"the feed {name!r} is not an input of the graph, which takes {_listed(inputs)}")
         if node.name in given:
             raise BadInput(f"the input {node.name!r} is fed twice")
         given[node.name] = fitted(name, array, node.outputs[0])

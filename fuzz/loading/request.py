@@ -90,7 +90,7 @@ class Request:
             config.unused
         )
         if lab.target.has_gpu and not case.uses_a_gpu:
-            notes.append("It ran on the CPU alone. Pass --device GPU to run it on your GPU.")
+            notes.append("The model ran only on the CPU. Pass --device GPU to run it on your GPU.")
         return Loaded(loaded.label, case, dataclasses.replace(loaded.provenance, notes=tuple(notes)))
 
 

@@ -1,4 +1,9 @@
-"""How a run fails, in a form that stays the same while its graph shrinks; and which failures a user wants."""
+"""How a run fails, in a form that stays the same while its graph shrinks; and which failures a user wants.
+
+An error must keep its code, its op, and its message apart from numbers, names, shapes and dtypes. A failed
+CHECK must keep its signal and its text apart from numbers. Any other crash must keep its signal and its
+kernel, or else its function. A hang must keep spinning, or keep waiting.
+"""
 
 import re
 import signal
@@ -88,7 +93,7 @@ class Wanted:
         word = (kind or "").strip().lower().replace("_", "-")
         if kind is not None and word not in list(Kind):
             raise BadInput(
-                f"there is no kind {kind!r}: {near_miss(word, Kind) or 'it is ' + ', '.join(Kind)}"
+                f"there is no kind {kind!r}: {near_miss(word, Kind) or 'choose one of ' + ', '.join(Kind)}"
             )
         return Wanted(Kind(word) if word else None, message or "")
 

@@ -124,7 +124,7 @@ class _Search:
             for failure in failures_in(runs.baseline, runs.case)[:1]:
                 self._follow(lookout.sighting(runs, failure, anyway=True))
         self.notes += [
-            f"It also has a {each.kind}, which you did not ask for."
+            f"The graph also has a {each.kind}, which you did not ask for."
             for each in given.findings
             if not wanted.admits_finding(each)
         ]
@@ -154,15 +154,17 @@ class _Search:
             result = dataclasses.replace(result, failure=seen)
         elif case is sighting.runs.case and not (self._is_spent() or sighting.shows(sighting.runs)):
             self._tracker.drop(name)
-            self.reasons.append(f"it has failed once, and not again: {failure.said}")
+            self.reasons.append(f"the graph failed once, but the failure did not repeat: {failure.said}")
             return
         self._seen.add(key)
-        self.notes += [f"It also fails in a way that you did not ask for: {failure.said}."] * (not is_wanted)
+        self.notes += [f"The graph also fails in a way that you did not ask for: {failure.said}."] * (
+            not is_wanted
+        )
         culprits = _culprits(case, seen)
         if is_news:
             ops = tuple(dict.fromkeys(node.op for node in culprits))[-_MOST_IN_A_TITLE:]
             result = dataclasses.replace(result, ops=ops, is_private=self.lookout.provenance.is_private)
-            self._tracker.progress("writing it up")
+            self._tracker.progress("writing the result")
             for stage in stages(sighting, result, self._model):
                 self._tracker.finish(result := stage)
         switches = set(switches_of(result.finding, sighting.runs)) if result.finding else set()

@@ -1,4 +1,7 @@
-"""A model's large tensors go to the workers in a file, written once, and not through every request."""
+"""A model's large tensors go to the workers in a file, written once, and not through every request.
+
+The file has no name, so it does not outlive the command, even after `kill -9`.
+"""
 
 import os
 import tempfile

@@ -82,7 +82,7 @@ def _proven(target: Target, paths: list[Path], run: _Run) -> Switches:
         return tuple((path, function.address, code) for path, function in found if fits)
 
     if _survivors(run, ()) != set():
-        raise symbols.Unsupported("the optimizer does not rewrite the canary")
+        raise symbols.Unsupported("the optimizer does not rewrite the graph that tests the switches")
     codes: dict[Returns | None, bytes] = {}
     for rewrite, op in _CANARIES.items():
         returns = types[rewrite]
@@ -92,7 +92,7 @@ def _proven(target: Target, paths: list[Path], run: _Run) -> Switches:
     proven = {name: stubs(name, codes[returns]) for name, returns in types.items() if returns in codes}
     # Most gates are of this type. Without them a known bug would get a new name, by its pass.
     if "bool" not in codes:
-        raise symbols.Unsupported("the stub for most gates does not pass its canary")
+        raise symbols.Unsupported("the patch that switches most rewrites off fails its self-test")
     if not (target.has_xla and _adds_zero(run, ()) is False and _adds_zero(run, proven.get(_XLA_CANARY, ()))):
         proven = {name: each for name, each in proven.items() if name not in XLA.rewrites}
     return Switches({name: each for name, each in proven.items() if each}, unthrottled=tuple(unthrottled))

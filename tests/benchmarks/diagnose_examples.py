@@ -19,12 +19,12 @@ RIGHT = {
     "shifted_rows_under_xla": ("optimizer", "wrong-value algsimp"),
     "oversized_evaluation_batch": ("fails-anyway", "hidden (MatMul)"),
     "variable_in_second_session": ("fails-anyway", "'dense/kernel'"),
-    "keras_convolution": ("no-divergence", "Compared: how it ends"),
+    "keras_convolution": ("no-divergence", "Compared: how the script ends"),
     "keras_compiled": ("no-divergence", "XLA draws its own random numbers"),
     "gradient_tape": ("optimizer", "wrong-value arithmetic_optimizer"),
     "session_on_a_dataset": ("optimizer", "wrong-value arithmetic_optimizer"),
     "rare_branch": ("optimizer", "wrong-value arithmetic_optimizer"),
-    "floor_of_a_quotient": ("no-divergence", "may legally change"),
+    "floor_of_a_quotient": ("no-divergence", "is allowed to cause"),
     "absorbed_term": ("optimizer", "common_subgraph_elimination"),
 }
 

@@ -35,18 +35,22 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
     ("old", "new", "cause"),
     [
         ('"format": 1', '"format": 99', "upgrade grapfuzz"),
-        ('"format": 1,', "", "no case"),
-        ('"inputs": ["n4"]', '"attrs": {"_as_v1": true}, "inputs": ["n4"]', "cannot bear the mark _as_v1"),
+        ('"format": 1,', "", "not a case"),
+        (
+            '"inputs": ["n4"]',
+            '"attrs": {"_as_v1": true}, "inputs": ["n4"]',
+            "cannot have the attribute _as_v1",
+        ),
         ('"results"', '"resluts"', "unknown field `resluts`"),
         ('"inputs": ["n4"]', '"inputs": ["n6"]', "lies on a cycle"),
-        ('"inputs": ["n4"]', '"inputs": ["n4:3"]', "which no node gives"),
+        ('"inputs": ["n4"]', '"inputs": ["n4:3"]', "which no node produces"),
         ('"name": "n2"', '"name": "n1"', "used twice"),
         ('"after": ["n3"]', '"after": ["ghost"]', "does not exist"),
         ("[1.0, 2.0]", "[1.0, 2.0, 3.0]", "do not fill"),
         ("[1.0, 2.0]", '[1.0, "two"]', "is no float32"),
         ('"dtype": "bool"', '"dtype": "int32"', r"is int32\[\], not bool\[\]"),
         ('{"action": "call"}', '{"action": "call", "feeds": 4}', "feeds 4"),
-        ('"settings"', "", "no valid JSON"),
+        ('"settings"', "", "not valid JSON"),
     ],
 )
 def test_a_bad_case_is_refused_with_its_file_and_cause(tmp_path, old, new, cause):

@@ -224,7 +224,7 @@ def test_an_op_lists_the_bugs_whose_cases_hold_it(bugs):
     ("part", "cause"),
     [
         ("remapper", "ids hold 'remapper'"),
-        ("?", "no entry's id"),
+        ("?", "no known bug's id"),
         ("RemoveInvolutoin", "did you mean RemoveInvolution"),
     ],
 )

@@ -81,7 +81,7 @@ def test_a_known_bug_fails_until_the_users_own_list_accepts_it(grapfuzz):
     assert again.exit_code == 0
     assert "It is the optimizer: arithmetic_optimizer" in again.stdout
     assert "Workaround" in again.stdout
-    assert "wrong all the same" in again.stdout
+    assert "is still wrong" in again.stdout
 
 
 def test_a_damaged_model_costs_the_others_in_its_folder_nothing(grapfuzz):

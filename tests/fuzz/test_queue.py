@@ -149,7 +149,10 @@ def test_a_report_joins_a_list_in_any_form_that_toml_allows(bugs, tmp_path, type
     [
         (["arithmetic-convert-pow-stage", "--filed", URL], "needs your own list"),
         (["arithmetic-convert-pow-stage", "--filed", "1234", "--known", "new.toml"], "is not a URL"),
-        (["arithmetic-convert-pow-stage", "--filed", URL, "--known", "bad.toml"], "bad.toml: it is no list"),
+        (
+            ["arithmetic-convert-pow-stage", "--filed", URL, "--known", "bad.toml"],
+            "bad.toml: it is not a list",
+        ),
         (["Pow", "--filed", URL, "--known", "new.toml"], "the one bug"),
         (["--known", "new.toml"], "new.toml: No such file"),
         (["--out", "elsewhere"], "elsewhere: it is not a grapfuzz output folder"),

@@ -1,4 +1,8 @@
-"""Seed whatever the script leaves to chance, so that two runs of one draw meet the same numbers."""
+"""Seed whatever the script leaves to chance, so that two runs of one draw meet the same numbers.
+
+Runs that are compared share a draw. Each of the first `--runs` runs as written gets a different one, so
+that a failure that needs certain numbers can still show.
+"""
 
 from __future__ import annotations
 

@@ -83,7 +83,10 @@ def _adopt_state(
         return
     contents = tables.contents_of(handle)
     if contents is None:
-        raise Unreadable(f"the function uses {name!r}: an iterator, a queue or the like, made outside it")
+        raise Unreadable(
+            f"the function uses {name!r}: an iterator, a queue or a "
+            "similar resource that was created outside it"
+        )
     tables.declare(case["graph"], node, handle, contents)
     tables.fill(case["graph"], node, contents)
 

@@ -17,7 +17,7 @@ def read(path: str) -> dict[str, Any]:
         with open(path, "rb") as file:
             return {"fields": dict(_fields(parsed(file.read(), tf.compat.v1.ConfigProto()), ""))}
     except Unreadable as error:
-        return {"unreadable": f"it is no ConfigProto: {error}"}
+        return {"unreadable": f"it is not a ConfigProto: {error}"}
     except OSError as error:
         return {"unreadable": error.strerror}
 

@@ -86,7 +86,9 @@ def _as_the_script_sets_it(model: dict[str, Any], before: dict[str, Any]) -> dic
 def _keras_model(path: str) -> Any:
     is_archive = not path.lower().endswith(_HDF5)
     if is_archive and not zipfile.is_zipfile(path):
-        raise Unreadable("it is damaged or cut short: a .keras file is a zip archive, and this is none")
+        raise Unreadable(
+            "it is damaged or cut short: a .keras file is a zip archive, and this file is not one"
+        )
     with tempfile.TemporaryDirectory() as folder:
         # Keras goes by the suffix, in lower case only.
         link = os.path.join(folder, "model.keras" if is_archive else "model.h5")
@@ -122,7 +124,8 @@ def _arguments(fn: Any, specs: dict[str, Any]) -> dict[str, Any]:
         is_optional = parameter.default is not parameter.empty or "VAR" in parameter.kind.name
         if name not in specs and not is_optional:
             raise Unreadable(
-                f"nothing says what {name!r} is: give the function an input_signature, or pass --feeds"
+                f"the dtype and shape of {name!r} are unknown: give the "
+                "function an input_signature, or pass --feeds"
             )
     return {name: specs[name] for name in parameters if name in specs}
 

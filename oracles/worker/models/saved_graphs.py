@@ -50,7 +50,7 @@ def graph_file(path: str) -> Saved:
         try:
             meta = parsed(data, meta_graph_pb2.MetaGraphDef())
         except Unreadable:
-            raise Unreadable(f"it is no GraphDef or MetaGraph, or it is cut short: {as_graph}") from None
+            raise Unreadable(f"it is not a GraphDef or MetaGraph, or it is cut short: {as_graph}") from None
     check_node_count(len(meta.graph_def.node))
     dumps.as_users_write_it(meta.graph_def)
     checkpoint = os.path.splitext(path)[0]
@@ -165,7 +165,7 @@ def _check_ops(proto: Any) -> None:
     for node in proto.node:
         if node.op not in OP_DEFS and node.op not in functions:
             raise Unreadable(
-                f"TensorFlow {tf.__version__} has no op {node.op!r}, which node {node.name!r} is"
+                f"TensorFlow {tf.__version__} has no op {node.op!r}, which node {node.name!r} uses"
             )
 
 

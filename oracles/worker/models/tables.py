@@ -63,7 +63,7 @@ def declare(graph: dict[str, Any], node: dict[str, Any], handle: Any, contents: 
         node.update(op="MutableDenseHashTableV2", inputs=[each["name"] for each in markers])
         attrs.update(value_shape=owner._value_shape.as_list(), initial_num_buckets=keys["shape"][0])
     elif len(keys["shape"]) > 1:
-        raise Unreadable("the function uses a DenseHashTable whose empty key cannot be told")
+        raise Unreadable("the function uses a DenseHashTable whose empty key cannot be determined")
     elif len(found["shape"]) > 1:
         node["op"], attrs["value_shape"] = "MutableHashTableOfTensorsV2", found["shape"][1:]
     else:

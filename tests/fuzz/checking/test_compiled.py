@@ -91,7 +91,7 @@ def test_no_switch_is_offered_or_taken_for_the_lowering(compiled):
     )
     assert as_met(given) == [(Kind.WRONG_VALUE, "lowering")]
     assert next(workaround_in_words(given.findings[0], str)) == "Workaround:"
-    with pytest.raises(BadInput, match="no option of TensorFlow's switches lowering off"):
+    with pytest.raises(BadInput, match="has no option that switches lowering off"):
         Question.of(None, ["lowering"])
 
 

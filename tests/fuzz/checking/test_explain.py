@@ -62,7 +62,7 @@ def test_a_missing_kernel_is_named_by_op_device_and_dtype(lab, graph_file):
 
     failure = failure_of(lab, graph_file(build))
     assert "no kernel for the op TruncateMod on the device CPU, T=float16" in failure
-    assert "float32" in failure.partition("There it takes")[2]
+    assert "float32" in failure.partition("the op takes")[2]
 
 
 def test_a_message_alone_gives_the_size_of_the_allocation():

@@ -39,7 +39,9 @@ def test_an_endless_dataset_is_read_for_a_while(verdict):
 
 def test_a_finite_dataset_that_the_time_cuts_short_is_no_all_clear(lab, traced):
     given = answer(lab, traced(Dataset.range(10**9)), Budget(deadline=0), as_given=True)
-    assert given.reasons == ("the time ran out after 96 elements of a dataset: raise --time, or take fewer",)
+    assert given.reasons == (
+        "the time ran out after 96 elements of a dataset: raise --time, or take fewer elements",
+    )
 
 
 def test_a_dataset_that_fails_late_or_is_empty_is_no_all_clear(verdict):

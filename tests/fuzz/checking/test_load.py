@@ -137,7 +137,7 @@ def test_a_function_in_a_file(lab, tmp_path, outputs):
     )
     assert outputs(only(lab, f"{script}:step", {"Batch": X})) == [16]
     for spec, cause in (
-        (":step", "nothing says what 'Batch' is"),
+        (":step", "shape of 'Batch' are unknown"),
         (":leap", "no function 'leap'"),
         ("", "name a"),
     ):
@@ -210,11 +210,11 @@ NEG = 'node {name: "%s" op: "Neg" input: "%s" attr {key: "T" value {type: DT_FLO
         ("comment.pbtxt", "# nothing\n", "holds no node"),
         ("cut.pb", "\n\x40\n\x01x\x12\x0bPlace", "cut short"),
         ("cut.pbtxt", 'node { name: "x', "cut short"),
-        ("prose.pb", "Dear reader", "no GraphDef"),
+        ("prose.pb", "Dear reader", "not a GraphDef"),
         ("lacking.pbtxt", 'node {name: "a" op: "Frobnicate"}', "has no op 'Frobnicate'"),
         ("cycle.pbtxt", NEG % ("a", "b") + NEG % ("b", "a"), "cycle"),
         ("dangling.pbtxt", NEG % ("a", "gone"), "gone"),
-        ("cut.json", '{"format": 1, "graph": {', "no valid JSON"),
+        ("cut.json", '{"format": 1, "graph": {', "not valid JSON"),
         ("prose.keras", "Dear reader", "zip"),
         ("prose.h5", "Dear reader", "damaged"),
         ("saved_model.pb", "\x08\x01", "holds no graph"),
@@ -231,7 +231,7 @@ def test_a_bad_file_is_named_with_its_cause_in_one_line(lab, tmp_path, name, con
 @pytest.mark.parametrize(
     ("feeds", "fetches", "cause"),
     [
-        ({"z": X}, (), "'z' is no input of the graph, which takes 'x'"),
+        ({"z": X}, (), "'z' is not an input of the graph, which takes 'x'"),
         ({"x": X[None]}, (), r"is float32\[1,2\], and the graph takes float32\[\?\]"),
         ({"x": X.astype(np.float64)}, (), "is float64"),
         ({"x": X, "x:0": X}, (), "fed twice"),

@@ -35,7 +35,7 @@ def loaded(path):
 def test_a_huge_file_is_refused_by_its_size(tmp_path, name, read):
     with (tmp_path / name).open("wb") as file:
         file.truncate(3 << 30)
-    with pytest.raises(BadInput, match=f"{tmp_path.name}.*: it is larger than"):
+    with pytest.raises(BadInput, match=f"{tmp_path.name}.*: the file is larger than"):
         read(tmp_path / name)
 
 

@@ -145,10 +145,12 @@ def test_a_model_fails_anyway_only_if_it_does_as_tensorflow_loads_it(checked, ga
     assert checked(gathering, {"ids": np.int32([7])}).verdict is Verdict.FAILS_ANYWAY
     ours = checked(gathering, {"ids": np.int32([1])}, spoiled)
     assert (ours.verdict, ours.failure) == (Verdict.INCONCLUSIVE, ())
-    assert ours.reasons[0].startswith("TensorFlow runs it, and by a fault of grapfuzz's own")
+    assert ours.reasons[0].startswith("TensorFlow runs the model, but grapfuzz's copy of it fails")
 
 
 def test_inputs_that_could_not_be_made_up_are_no_failure_of_the_models(graph_file, checked):
     given = checked(graph_file(lambda: tf.io.decode_png(v1.placeholder(tf.string, [], name="image"))))
     assert (given.verdict, given.failure) == (Verdict.INCONCLUSIVE, ())
-    assert given.reasons[0].startswith("it takes none of the values made up for 'image', so pass --feeds")
+    assert given.reasons[0].startswith(
+        "the model rejects all the values that grapfuzz made up for 'image', so pass --feeds"
+    )

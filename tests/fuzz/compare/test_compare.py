@@ -282,7 +282,7 @@ def test_a_regression_that_cannot_be_named_is_not_green(compare, listing_lab, mo
     monkeypatch.setattr("grapfuzz.triage.sorting.blame", lambda *_, **__: Unknown("it cannot be traced"))
     status, result = compare(twice("Square"), target=Forced(listing_lab, "IsIdempotent=true"))
     assert (status, result["findings"]) == (3, [])
-    assert "on the target alone" in result["problem"]
+    assert "but not on the base" in result["problem"]
 
 
 def test_a_child_shows_the_harm_that_its_parents_values_hide(listing_lab):

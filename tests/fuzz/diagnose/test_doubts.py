@@ -28,5 +28,5 @@ def test_in_a_session_it_cannot_be_and_that_is_a_reason():
     step = GraphCall("Session.run(loss)", 1, runtime="session")
     baseline, cleared = run(step, 20), [Examined(step)]
     (reason,) = doubts.reasons(baseline, run(step, 0), cleared, 1)
-    assert "perhaps by its dataset" in reason
+    assert "perhaps because of its dataset" in reason
     assert not list(doubts.reasons(baseline, run(step, 20.04), cleared, 1))

@@ -247,7 +247,7 @@ def test_failing_either_way_takes_two_runs():
 def test_a_script_that_needs_the_optimizer_does_not_fail_anyway():
     words = words_of(lambda on: "sum 3" if on else Error("ResourceExhausted", "OOM"))
     assert words.startswith("Inconclusive")
-    assert "without the optimizer it stops early" in words
+    assert "without the optimizer the script stops early" in words
 
 
 def test_nothing_compared_is_no_all_clear():
@@ -258,7 +258,7 @@ def test_nothing_compared_is_no_all_clear():
 
 
 def test_an_all_clear_says_what_was_compared():
-    assert "Compared: how it ends; 2 printed lines." in words_of(lambda on: f"a {on.draw}\nb")
+    assert "Compared: how the script ends; 2 printed lines." in words_of(lambda on: f"a {on.draw}\nb")
     assert "2 outputs of 2 calls of 1 graph" in words_of(lambda on: [1, 2.0000002 if on else 2])
 
 
@@ -284,7 +284,7 @@ def test_a_printed_difference_that_no_graph_explains_is_not_blamed():
             return replace(super().run(switches, seconds), printed="fast" if switches.stopped else "slow")
 
     subject = Subject(LAB, Timed(lambda on: [1]), runs=3, timeout=60, progress=lambda _: None)
-    assert "as it would if it timed them" in diagnose(subject).reasons[-1]
+    assert "depends on their timing" in diagnose(subject).reasons[-1]
 
 
 def test_xla_is_not_blamed_where_its_random_numbers_may_be_the_cause():

@@ -130,7 +130,7 @@ def test_a_failure_that_needs_the_users_text_stays_private(grapfuzz):
     ("options", "cause"),
     [
         (("--keep-kind", "crahs"), "did you mean crash"),
-        (("--test", "true", "--keep-kind", "crash"), "does not go with"),
+        (("--test", "true", "--keep-kind", "crash"), "cannot be combined with"),
         (("--test", "'unclosed"), "No closing quotation"),
         (("--test", "./no-such-program"), "cannot run"),
         (("--test", "false"), "does not find the whole graph interesting"),

@@ -65,7 +65,7 @@ def test_a_bug_that_needs_a_config_shows_with_it_alone(grapfuzz):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("graph_option { }", "it is no ConfigProto"),
+        ("graph_option { }", "it is not a ConfigProto"),
         ('graph_options { rewrite_options { custom_optimizers { name: "ours" } } }', "custom_optimizers"),
         (None, "No such file"),
     ],

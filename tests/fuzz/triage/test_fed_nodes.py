@@ -63,7 +63,7 @@ def test_a_feed_cuts_the_order_of_effects(lab):
 
 def test_a_function_cannot_be_fed_inside():
     case = chain("Sin", "Square", fed=[0])
-    with pytest.raises(BadInput, match="is no placeholder"):
+    with pytest.raises(BadInput, match="is not a placeholder"):
         validate(replace(case, settings=replace(case.settings, runtime="function")))
 
 
