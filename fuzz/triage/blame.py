@@ -58,11 +58,11 @@ def blame(
         earlier = order[: order.index(found.switch)]
         found = _bisected(found.alone.without([found.switch]), found.divergence, harm, earlier, [])
     else:
-        return Unknown("it is too intermittent to be traced to a pass")
+        return Unknown("it comes and goes too freely to be traced")
     if isinstance(found, Unknown):
         return found
     if is_on_data(found) and _needs_no_particular_one(runs, found.switch, harm, order):
-        return Unknown("any of tf.data's rewrites triggers it, because the pipeline is then serialized")
+        return Unknown("any of tf.data's rewrites brings it on, as the pipeline is then serialized")
     switch = _among_those_of_one_gate(found.switch, found.alone, harm)
     cured = found.cured if found.harmed is runs and switch == found.switch else runs.without([switch])
     return Culprit(switch, found.alone, found.divergence, runs, cured)
@@ -83,7 +83,7 @@ def _bisected(
 
     switch = first_guilty(order, shows_without, hunches, is_dear=divergence.kind is Kind.HANG)
     if not isinstance(switch, str):
-        return Unknown("it still happens with every pass off") if switch is None else switch
+        return Unknown("it stays with every pass off") if switch is None else switch
     later = tuple(order[order.index(switch) + 1 :])
     if not later and harm.shows_again(runs) is not True:
         return Unknown("it did not happen again")

@@ -172,7 +172,7 @@ def on_base(runs: Runs, harm: Experiment, base: Lab) -> Answer:
         return Unknown("the case is invalid on the base target")
     shows = harm.shows(theirs)
     if shows is False and Experiment.for_harm(Kind.ERROR).shows(theirs) is True:
-        return Unknown("the case goes wrong in a different way on the base target")
+        return Unknown("the base target does the case another harm")
     return shows
 
 

@@ -47,7 +47,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
         ('"name": "n2"', '"name": "n1"', "used twice"),
         ('"after": ["n3"]', '"after": ["ghost"]', "does not exist"),
         ("[1.0, 2.0]", "[1.0, 2.0, 3.0]", "do not fill"),
-        ("[1.0, 2.0]", '[1.0, "two"]', "is no float32"),
+        ("[1.0, 2.0]", '[1.0, "two"]', "is not a valid float32"),
         ('"dtype": "bool"', '"dtype": "int32"', r"is int32\[\], not bool\[\]"),
         ('{"action": "call"}', '{"action": "call", "feeds": 4}', "feeds 4"),
         ('"settings"', "", "not valid JSON"),

@@ -223,7 +223,7 @@ def test_an_op_lists_the_bugs_whose_cases_hold_it(bugs):
 @pytest.mark.parametrize(
     ("part", "cause"),
     [
-        ("remapper", "ids hold 'remapper'"),
+        ("remapper", "ids contain 'remapper'"),
         ("?", "no known bug's id"),
         ("RemoveInvolutoin", "did you mean RemoveInvolution"),
     ],

@@ -295,4 +295,4 @@ def test_xla_is_not_blamed_where_its_random_numbers_may_be_the_cause():
 def test_a_complaint_in_the_log_is_passed_on():
     words = words_of(lambda on: "sum 3", outcome={"complaints": (Complaint("layout failed: no", 0),)})
     assert "The log says: layout failed: no" in words
-    assert "unharmed" in words
+    assert "not affected" in words
