@@ -17,7 +17,11 @@ class Fault(Exception):
         return str(self).strip().splitlines()[-1]
 
 
-class Killed(Fault):
+class MachineFault(Fault):
+    """A limit or a setting of this machine stopped TensorFlow, which says nothing about the build."""
+
+
+class Killed(MachineFault):
     """A process of ours was ended from outside, as by the kernel when memory is short. Another may live."""
 
 

@@ -3,6 +3,7 @@
 A `python` block that begins with `# NAME.py` is saved under that name. In a `console` block each line that
 begins with `$ ` is run, and the lines below it must come in its output, in that order. Numbers may differ,
 and `...` stands for anything. A command must exit with 0, unless `$ echo $?` shows another status.
+Of a campaign's output only the last line that the page shows is required.
 """
 
 import os
@@ -27,6 +28,15 @@ class Step:
     shown: list[str] = field(default_factory=list)
     status: int = 0
 
+    @property
+    def is_a_campaign(self):
+        """What it finds varies, and so does its exit status."""
+        return bool(_BY_THE_CLOCK.search(self.command))
+
+    @property
+    def last_shown(self):
+        return [line for line in self.shown if line != "..."][-1:]
+
 
 def read(page):
     """The files that the page has its reader save, and its commands."""
@@ -46,13 +56,9 @@ def read(page):
     return files, steps
 
 
-def shortened(steps):
+def shortened(command):
     """Without downloads and long runs: every build is this interpreter's, and a campaign has few cases."""
-    for step in steps:
-        command = _BY_THE_CLOCK.sub("--cases 10 --jobs 1 --seed 1", step.command)
-        command = _OTHER_BUILD.sub(sys.executable, command)
-        if not step.is_slow:
-            yield step if command == step.command else Step(command, False, step.shown[-1:])
+    return _OTHER_BUILD.sub(sys.executable, _BY_THE_CLOCK.sub("--cases 10 --jobs 1 --seed 1", command))
 
 
 def run(command, folder, programs=Path(sys.executable).parent):
@@ -84,12 +90,10 @@ def follow(page, folder, *, as_written, programs=Path(sys.executable).parent):
     assert steps
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
-    for step in steps if as_written else shortened(steps):
-        status, output = run(step.command, folder, programs)
-        # What a campaign finds by the clock varies, so only its end is held to the page.
-        varies = bool(_BY_THE_CLOCK.search(step.command))
-        assert status in ((0, 1) if varies else (step.status,)), f"{step.command}\n{output}"
-        missing = first_missing(step.shown[-1:] if varies else step.shown, output)
+    for step in (each for each in steps if as_written or not each.is_slow):
+        status, output = run(step.command if as_written else shortened(step.command), folder, programs)
+        assert status in ((0, 1) if step.is_a_campaign else (step.status,)), f"{step.command}\n{output}"
+        missing = first_missing(step.last_shown if step.is_a_campaign else step.shown, output)
         assert missing is None, f"{step.command} does not print\n{missing}\nbut\n{output}"
 
 

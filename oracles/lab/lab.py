@@ -18,7 +18,7 @@ from msgspec.structs import asdict, replace
 from grapfuzz.corpus.analysis.state import has_dataset_functions, mutates
 from grapfuzz.corpus.case import MOST_DRAINED, Array, Case, Graph, Settings, Tensor, Type
 from grapfuzz.corpus.case.edits import map_tensors, prune, renumber
-from grapfuzz.corpus.errors import Fault
+from grapfuzz.corpus.errors import Fault, MachineFault
 from grapfuzz.corpus.op_traits import SIZED_BY_DATA
 from grapfuzz.corpus.optimizers import optimizer_of, settings_on, xla
 from grapfuzz.corpus.optimizers.record import OPTIMIZED, Side
@@ -167,7 +167,9 @@ class Lab:
         if seen.death and seen.death.is_asleep:
             seen = self._starved(case, side, stubs, limits) or (seen if hasty is limits else run(limits))
         if seen.is_starved and (limit := machine.address_limit()):
-            raise Fault(f"a run was refused memory under this machine's limit on address space, {limit}")
+            raise MachineFault(
+                f"a run was refused memory under this machine's limit on address space, {limit}"
+            )
         self._was_starved = self._was_starved or seen.is_starved
         return seen
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from humanfriendly import format_size
 
-from grapfuzz.corpus.errors import Fault
+from grapfuzz.corpus.errors import MachineFault
 
 _ROOT = Path("/")
 _LIMITS = {resource.RLIMIT_AS: "ulimit -v", resource.RLIMIT_DATA: "ulimit -d"}
@@ -49,10 +49,10 @@ def address_limit() -> str:
 
 
 def require_room(pid: int) -> None:
-    """Raise Fault if a process that has imported TensorFlow has too little address space left for a graph."""
+    """Raise if a process that has imported TensorFlow has too little address space left for a graph."""
     with contextlib.suppress(psutil.Error):
         if room_of(psutil.Process(pid)) < _LEAST_ROOM:
-            raise Fault(
+            raise MachineFault(
                 f"this machine limits a process's address space to {address_limit()}, "
                 "which leaves TensorFlow too little room to run a graph. Raise the limit."
             )

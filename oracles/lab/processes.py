@@ -20,7 +20,7 @@ from typing import IO, Any, Literal
 
 import psutil
 
-from grapfuzz.corpus.errors import Fault, Interrupted, Killed
+from grapfuzz.corpus.errors import Fault, Interrupted, Killed, MachineFault
 from grapfuzz.oracles.lab import machine, stacks
 from grapfuzz.oracles.lab.observation import Death
 
@@ -276,7 +276,7 @@ class Worker:
         lines = whole.partition(stacks.BEGIN)[0].partition(_STACK_TRACE)[0].splitlines()
         log, stack = "\n".join(lines[-_LOG_LINES:]), stacks.stack_in(whole)
         if fault := machine.fault_behind(log, self._room):
-            return Fault(fault)
+            return MachineFault(fault)
         if cause != "crash":
             return Died(Death(cause, "", log, stack, self.cpu_seconds, is_asleep))
         received = signal.SIGABRT if _STACK_TRACE in whole else stacks.received_signal(whole)

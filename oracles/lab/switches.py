@@ -10,7 +10,7 @@ import numpy as np
 from elftools.common.exceptions import ELFError
 
 from grapfuzz.corpus.case import Case, Graph, Node, Settings, Tensor, Type
-from grapfuzz.corpus.errors import Fault, Killed
+from grapfuzz.corpus.errors import Fault, MachineFault
 from grapfuzz.corpus.optimizers import GRAPPLER, XLA
 from grapfuzz.corpus.optimizers.record import OPTIMIZED, Returns, Side
 from grapfuzz.corpus.target import Target
@@ -54,7 +54,7 @@ def proven_switches(target: Target, run: _Run) -> Switches:
     """Those whose kind of stub passes its canary on this build. They are kept in the user's cache."""
     try:
         paths = symbols.libraries(target)
-        key = key_of(paths, _REWRITES, _CODE, _THROTTLE, _canary())
+        key = key_of(paths, _REWRITES, _CODE, _THROTTLE, _canary(), _XLA_CANARY)
         return cached("switches", key, Switches, lambda: _proven(target, paths, run))
     except (symbols.Unsupported, OSError, ELFError) as reason:
         return Switches(absence=str(reason))
@@ -110,7 +110,7 @@ def _survivors(run: _Run, stubs: Sequence[Stub]) -> set[str] | None:
     """The canary's ops that are left under these stubs; None if anything else goes wrong."""
     try:
         seen = run(_canary(), OPTIMIZED, stubs)
-    except Killed:
+    except MachineFault:  # What is proved here is cached, and must hold on a better day too.
         raise
     except Fault:  # The system may forbid writing to code.
         return None

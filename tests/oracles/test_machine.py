@@ -14,7 +14,7 @@ from grapfuzz.campaign.launch import jobs_that_fit
 from grapfuzz.campaign.messages import Setup
 from grapfuzz.checking.adopting import suited
 from grapfuzz.corpus.case import Settings
-from grapfuzz.corpus.errors import BadInput, Fault
+from grapfuzz.corpus.errors import BadInput, Fault, MachineFault
 from grapfuzz.corpus.kinds import Kind
 from grapfuzz.corpus.optimizers import xla
 from grapfuzz.corpus.optimizers.record import OPTIMIZED
@@ -26,6 +26,7 @@ from grapfuzz.generators.focus import Focus
 from grapfuzz.generators.generate import generate
 from grapfuzz.oracles.lab import Lab, Limits, machine, processes
 from grapfuzz.oracles.lab.lab import plain
+from grapfuzz.oracles.lab.switches import proven_switches
 
 GB = 10**9
 
@@ -103,6 +104,18 @@ def test_a_limit_that_leaves_no_room_is_refused_by_name(lab, monkeypatch):
     limit_address_space(monkeypatch, GB)
     with pytest.raises(Fault, match=r"1 GB \(`ulimit -v`\).* too little room"):
         lab.provoke("segfault")
+
+
+def test_a_self_test_that_the_machine_stops_leaves_nothing_in_the_cache(lab, tmp_path, monkeypatch):
+    def run(case, side, stubs):
+        if stubs:
+            raise MachineFault("no thread")
+        return lab.run(case, side)
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with pytest.raises(MachineFault):
+        proven_switches(lab.target, run)
+    assert list(tmp_path.rglob("switches/*.msgpack")) == []
 
 
 def test_an_import_that_sleeps_is_mentioned_and_then_times_out(tmp_path, monkeypatch, caplog):
