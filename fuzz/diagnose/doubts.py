@@ -97,6 +97,8 @@ def out_of_reach(outcome: Outcome) -> Iterator[str]:
             "the script starts another program, whose optimizer grapfuzz "
             f"cannot switch off: diagnose `{program}` itself"
         )
+    if outcome.has_graphs_in_forks:
+        yield "a process that the script forks runs a graph, which was not compared: run it without a fork"
     if outcome.journal.unswitched:
         yield outcome.journal.unswitched
     if oversight := outcome.journal.oversight:

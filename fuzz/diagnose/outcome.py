@@ -111,6 +111,8 @@ class Outcome:
     # Whether a process that it forked had TensorFlow loaded; and the other programs that had.
     has_forks: bool = False
     programs: tuple[str, ...] = ()
+    # A process that it forked ran a graph, whose results were not kept.
+    has_graphs_in_forks: bool = False
 
     @property
     def succeeded(self) -> bool:

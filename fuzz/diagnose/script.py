@@ -104,6 +104,7 @@ class Script:
                 tuple(_complaints(folder / "log")),
                 family.has_forks,
                 tuple(family.programs),
+                (folder / "results.forked").exists(),
             )
             return outcome, list(_records(folder / "captured"))
 

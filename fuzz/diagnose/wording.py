@@ -150,8 +150,6 @@ def _compared(compared: Compared, runs: int) -> Iterator[str]:
         yield from (f"  Checked separately and found correct: {each.call}" for each in cleared)
     if written.journal.has_unkept_calls:
         yield "The script makes so many calls that only some of the later ones were compared."
-    if written.has_forks:
-        yield "The results of graphs in processes that the script forks were not compared."
 
 
 def _extent(compared: Compared) -> Iterator[str]:

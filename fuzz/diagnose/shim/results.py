@@ -17,12 +17,15 @@ class Results:
 
     def __init__(self, path: str) -> None:
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-        self._owner, self._size = os.getpid(), 0
+        self._path, self._owner, self._size = path, os.getpid(), 0
 
     def wants(self, turn: int) -> bool:
         """`turn` counts the calls of one graph."""
-        is_early = turn <= _CALLS_IN_A_ROW and self._size < _MOST_BYTES
-        return os.getpid() == self._owner and (is_early or self.wants_variables(turn))
+        if os.getpid() != self._owner:
+            # Forks run in any order, so their calls cannot be paired. The driver must know that some ran.
+            open(f"{self._path}.forked", "w").close()
+            return False
+        return (turn <= _CALLS_IN_A_ROW and self._size < _MOST_BYTES) or self.wants_variables(turn)
 
     @staticmethod
     def wants_variables(turn: int) -> bool:

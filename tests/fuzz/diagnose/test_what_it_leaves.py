@@ -1,5 +1,6 @@
 """What a diagnosis leaves on disk, and what it does not clear."""
 
+import dataclasses
 import json
 import re
 import stat
@@ -118,3 +119,27 @@ def test_so_the_verdict_on_it_is_inconclusive(tmp_path):
     ]
     done = CliRunner().invoke(app, ["diagnose", *arguments])
     assert (done.exit_code, json.loads(done.stdout)["verdict"]) == (3, "inconclusive")
+
+
+FORKS = """
+import multiprocessing, sys
+import tensorflow as tf
+
+def work():
+    if sys.argv[1:]:
+        tf.function(lambda x: x + 1)(tf.constant(1))
+
+child = multiprocessing.get_context("fork").Process(target=work)
+child.start()
+child.join()
+print(tf.function(lambda x: x * 2)(tf.constant(1)), child.exitcode)
+"""
+
+
+@pytest.mark.parametrize("runs_a_graph", [False, True])
+def test_a_fork_is_a_reason_only_if_it_runs_a_graph(tmp_path, runs_a_graph):
+    program = dataclasses.replace(script(tmp_path, FORKS), arguments=("graph",) * runs_a_graph)
+    outcome = program.run(BASELINE, 300)
+    assert outcome.printed.endswith(" 0\n")
+    reasons = list(doubts.reasons(outcome, outcome, (), steady_lines=1))
+    assert ["forks runs a graph" in each for each in reasons] == [True] * runs_a_graph
