@@ -78,7 +78,8 @@ def _module(lab: Lab, file: Path) -> Module:
     name = file.name.partition(".")[2].removesuffix(_UNOPTIMIZED)
     snapshots = sorted(file.parent.glob(f"module_{name}.execution_*.pb"))[:_MOST_CALLS]
     small = (each.read_bytes() for each in snapshots if each.stat().st_size <= _LARGEST_SNAPSHOT)
-    calls = (tuple(lab.ask("arguments", Limits(), snapshot=each)) for each in small)
+    read = (lab.ask("arguments", Limits(), snapshot=each) for each in small)
+    calls = (tuple(each) for each in read if each is not None)
     return Module(_text(file), tuple(dict.fromkeys(calls)))
 
 

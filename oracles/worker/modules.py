@@ -11,6 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 from google.protobuf import text_format
+from google.protobuf.message import DecodeError
 
 _SOURCE = Path(__file__).with_name("module_runner.cc")
 # The wheel has the libraries that XLA's headers include, under names whose prefixes change between releases.
@@ -33,11 +34,14 @@ def build_runner(compiler: str) -> bytes:
         return b"" if subprocess.run(command).returncode else library.read_bytes()
 
 
-def arguments_of(snapshot: bytes) -> list[str]:
-    """Each as the text of a LiteralProto."""
+def arguments_of(snapshot: bytes) -> list[str] | None:
+    """Each argument as the text of a LiteralProto. None if the bug has damaged the snapshot itself."""
     from tensorflow.compiler.xla.service.hlo_pb2 import HloSnapshot
 
-    arguments = HloSnapshot.FromString(snapshot).arguments
+    try:
+        arguments = HloSnapshot.FromString(snapshot).arguments
+    except DecodeError:
+        return None
     return [text_format.MessageToString(each, as_one_line=True) for each in arguments]
 
 

@@ -125,3 +125,8 @@ def test_a_nested_option_of_a_case_file_reaches_grappler(lab):
 def test_an_option_with_a_bad_value_is_refused_by_name(lab):
     case = with_settings(negation(), rewriter={"remapping": "PERHAPS"})
     assert "'remapping' cannot be 'PERHAPS'" in lab.run(case, OPTIMIZED, fresh=True).rejected
+
+
+def test_a_damaged_snapshot_gives_no_arguments_and_a_whole_one_does(lab):
+    assert lab.ask("arguments", Limits(), snapshot=b"\x12\x7f cut short") is None
+    assert lab.ask("arguments", Limits(), snapshot=b"\x12\x03\x12\x01\x01") == ["preds: true"]
