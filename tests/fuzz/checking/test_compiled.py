@@ -80,7 +80,7 @@ def test_another_shape_is_serious(compiled):
     (finding,) = compiled(lambda limit: tf.range(0.0, limit, 0.1), tf.constant(0.3)).findings
     assert (finding.kind, finding.where.outputs[0].extent) == (
         Kind.WRONG_VALUE,
-        "it has another shape, [4] for [3]",
+        "it has another shape, [4] instead of [3]",
     )
 
 
