@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from grapfuzz.store.folder import Folder
 from grapfuzz.store.ledger import Ledger
+from grapfuzz.store.progress import Reached
 from grapfuzz.store.records import Entry
 
 pytestmark = pytest.mark.tensorflow
@@ -105,7 +106,7 @@ def test_a_night_compares_with_the_build_that_the_folder_was_last_fuzzed_on(home
     assert status_of(tmp_path, "nightly-compare") == 0
     assert "first night" in report(tmp_path, "summary.md")
     # No index has this one, so the message shows what was asked for.
-    Folder(home / OUT).update_progress(lambda stored: replace(stored, version="0.1.0"))
+    Folder(home / OUT).update_progress(lambda stored: stored.after_run("grappler", Reached("0.1.0"), ()))
     job = start(home, "nightly-compare", *BRIEFLY, target=sys.executable)
     assert "TensorFlow 0.1 is too old" in job.communicate()[1]
     assert (
