@@ -8,6 +8,7 @@ from msgspec import Struct
 from grapfuzz.corpus.calls import Calls, shipped
 from grapfuzz.corpus.case import DTYPES, Attr, Case, Node, Ref, Runtime, Type
 from grapfuzz.corpus.case.edits import graphs
+from grapfuzz.corpus.errors import BadInput
 
 
 class Argument(Struct, frozen=True):
@@ -83,6 +84,10 @@ class Target(Struct, frozen=True):
     @property
     def has_gpu(self) -> bool:
         return any("GPU" in each for each in self.devices)
+
+    def require_a_gpu(self, option: str) -> None:
+        if not self.has_gpu:
+            raise BadInput(f"{option}: this TensorFlow sees no GPU; it has {', '.join(self.devices)}")
 
     @property
     def has_xla(self) -> bool:

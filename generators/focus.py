@@ -150,11 +150,6 @@ def draw_data_options(choices: Choices, target: Target, focus: Focus) -> dict[st
     }
 
 
-def require_a_gpu(target: Target) -> None:
-    if not target.has_gpu:
-        raise BadInput(f"--focus gpu: this TensorFlow sees no GPU; it has {', '.join(target.devices)}")
-
-
 def draw_placement(choices: Choices, target: Target, focus: Focus) -> tuple[str, str]:
     """The device of the whole case and that of some of its steps. Either may be empty."""
     if focus.is_xla:
@@ -163,7 +158,7 @@ def draw_placement(choices: Choices, target: Target, focus: Focus) -> tuple[str,
     if "devices" in focus:
         placements = {name: 1 for name in placements if name != "anywhere"}
     if "gpu" in focus:
-        require_a_gpu(target)
+        target.require_a_gpu("--focus gpu")
     extent, _, kind = choices.weighted(placements).partition(" ")
     devices = [
         each

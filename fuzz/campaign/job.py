@@ -30,7 +30,7 @@ from grapfuzz.coverage.rewrites import Pair
 from grapfuzz.engines import open_engine
 from grapfuzz.engines.reach import Reach, Sighting, features_of, fired_in, pairs_of, sites_among
 from grapfuzz.findings.finding import Finding, Presence
-from grapfuzz.generators.focus import Focus, require_a_gpu
+from grapfuzz.generators.focus import Focus
 from grapfuzz.oracles.judge import Judgement, invalidity, judge
 from grapfuzz.oracles.lab import Lab
 from grapfuzz.oracles.lab.symbols import Unsupported
@@ -348,7 +348,7 @@ def _check(lab: Lab, role: str, given: str | None, setup: Setup) -> None:
     if setup.optimizer == XLA.name and not target.has_xla:
         raise BadInput(f"--optimizer xla: TensorFlow {target.version} cannot compile a function with XLA")
     if "gpu" in setup.focus:
-        require_a_gpu(target)
+        target.require_a_gpu("--focus gpu")
 
 
 def _spans(blocks: BlockMap) -> Spans:

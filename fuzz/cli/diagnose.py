@@ -16,7 +16,6 @@ from grapfuzz.checking.acceptance import Lists
 from grapfuzz.cli import options
 from grapfuzz.cli.output import errors, print_json, results
 from grapfuzz.cli.verdicts import Verdicts
-from grapfuzz.corpus.errors import BadInput
 from grapfuzz.diagnose import diagnosis, handover, wording
 from grapfuzz.diagnose.conclusions import Blamed, FailsAnyway, findings_of, is_complete
 from grapfuzz.diagnose.script import Script, check_script
@@ -123,10 +122,7 @@ def diagnose(
 
 def _say_where_it_runs(lab: Lab, device: Device) -> None:
     if device is Device.GPU:
-        if not lab.target.has_gpu:
-            raise BadInput(
-                f"--device GPU: this TensorFlow sees no GPU; it has {', '.join(lab.target.devices)}"
-            )
+        lab.target.require_a_gpu("--device GPU")
         say_that_gpus_are_untested()
     elif lab.target.has_gpu:
         errors.print("The script runs on the CPU alone. Pass --device GPU to let it use your GPU.")

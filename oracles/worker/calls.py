@@ -27,7 +27,6 @@ _objected_to: set[str] = set()
 
 def attempt(calls: list[dict[str, Any]]) -> list[Any]:
     """For each call the types of its outputs, or in words why it will not do."""
-    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = "-1"
     context.context().ensure_initialized()
     return [_outcome(call) for call in calls]
 
